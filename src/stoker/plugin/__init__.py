@@ -1,0 +1,46 @@
+"""The public interface for resource types and clouds.
+
+The names in `__all__` are kept working in every release; the modules that define them are
+private. A type sees its properties and a `Context`, never the store or the graph.
+docs/extending.md shows how to write one.
+"""
+
+from stoker.hot.constraints import AllowedPattern, AllowedValues, CustomConstraint, Length, Range
+from stoker.plugin.cloud import Cloud, CloudSettings, Requirement
+from stoker.plugin.context import Context, Services
+from stoker.plugin.group import Expansion, GroupState, GroupType, Member, Members
+from stoker.plugin.outcomes import Failure, Gone, NotReady, Observed, Ready, Retry
+from stoker.plugin.resource import Attribute, Change, Problem, ResourceType, Sibling, Siblings
+from stoker.plugin.schema import Schema, prop
+
+__all__ = [
+    "AllowedPattern",
+    "AllowedValues",
+    "Attribute",
+    "Change",
+    "Cloud",
+    "CloudSettings",
+    "Context",
+    "CustomConstraint",
+    "Expansion",
+    "Failure",
+    "Gone",
+    "GroupState",
+    "GroupType",
+    "Length",
+    "Member",
+    "Members",
+    "NotReady",
+    "Observed",
+    "Problem",
+    "Range",
+    "Ready",
+    "Requirement",
+    "ResourceType",
+    "Retry",
+    "Schema",
+    "Services",
+    "Sibling",
+    "Siblings",
+    "prop",
+]

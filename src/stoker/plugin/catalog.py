@@ -1,0 +1,70 @@
+"""Finding installed types and clouds through entry points. Each is imported on first use."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import pkgutil
+from collections.abc import Mapping
+from importlib.metadata import EntryPoint, entry_points
+
+from stoker.plugin.cloud import Cloud
+from stoker.plugin.resource import ResourceType
+
+
+class PluginError(Exception):
+    """Installed code could not be loaded."""
+
+
+class Catalog:
+    """The resource types that a stack on one cloud can use."""
+
+    def __init__(self, classes: Mapping[str, str | type[ResourceType]]) -> None:
+        self._classes = dict(classes)
+        self._loaded: dict[str, ResourceType] = {}
+        self.broken: dict[str, str] = {}
+        """Plug-ins that failed to import, each with its error."""
+
+    @classmethod
+    def installed(cls, cloud: str) -> Catalog:
+        catalog = cls(cloud_class(cloud).types)
+        for name, point in sorted(_entry_points("stoker.resources").items()):
+            try:
+                catalog._classes.update(point.load())
+            except Exception as error:  # one broken plug-in must not stop the others
+                catalog.broken[name] = f"{type(error).__name__}: {error}"
+        return catalog
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._classes
+
+    def names(self) -> list[str]:
+        return sorted(self._classes)
+
+    def get(self, name: str) -> ResourceType:
+        if name not in self._loaded:
+            if name not in self._classes:
+                raise PluginError(f"the type {name} is not installed")
+            target = self._classes[name]
+            try:
+                kind = pkgutil.resolve_name(target) if isinstance(target, str) else target
+                self._loaded[name] = kind()
+            except Exception as error:
+                raise PluginError(f"the type {name} cannot be loaded: {error}") from error
+        return self._loaded[name]
+
+    def description(self, name: str) -> str:
+        return inspect.getdoc(type(self.get(name))) or ""
+
+
+def cloud_class(name: str) -> type[Cloud]:
+    points = _entry_points("stoker.clouds")
+    if name not in points:
+        raise PluginError(f'there is no cloud "{name}"; choose from {", ".join(sorted(points))}')
+    found: type[Cloud] = points[name].load()
+    return found
+
+
+@functools.cache
+def _entry_points(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group=group)}

@@ -1,0 +1,76 @@
+"""All that a resource type sees of Stoker."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from stoker.plugin.cloud import Cloud
+
+
+class Services(Protocol):
+    """What Stoker does for one resource. Each call is quick, and safe from any thread."""
+
+    @property
+    def cloud(self) -> Cloud:
+        """The cloud that the stack is on."""
+
+    @property
+    def signal_url(self) -> str:
+        """Where a POST reaches this resource's `signal`, given `signal_token`.
+
+        The token goes in the header `X-Auth-Token`, or in the query as `token`.
+        """
+
+    @property
+    def signal_token(self) -> str:
+        """A secret that allows signals to this resource and nothing else."""
+
+    def note(self, text: str) -> None:
+        """Tell the user something, as an event of this resource."""
+
+    def metadata_of(self, reference: str) -> Mapping[str, Any] | None:
+        """The metadata of the stack's resource that `get_resource` gives this value for."""
+
+    def logs_near(self, reference: str) -> Mapping[str, str]:
+        """The logs of the resources that use that resource, by their names. This one may block."""
+
+    def config(self, config_id: str) -> Mapping[str, Any] | None:
+        """The project's software config with this id: `name`, `group`, `config` and so on."""
+
+    def save_config(self, config_id: str, config: Mapping[str, Any] | None) -> None:
+        """Store a software config with this action's result. None removes it."""
+
+
+@dataclass(kw_only=True)
+class Context:
+    """One resource, during one call.
+
+    Changes to `id`, `data`, `progress` and `metadata` are stored when the call ends, however it
+    ends. They must be JSON data.
+    """
+
+    stoker: Services
+    name: str
+    """The resource's name in its template."""
+    stack_name: str
+    stack_id: str
+    project: str
+    token: str
+    """Unique to this resource, and committed before `create`. Put it on the real thing."""
+    id: str | None = None
+    """The real thing's id. `create` sets it as soon as there is one."""
+    data: dict[str, Any] = field(default_factory=dict)
+    """Private and encrypted. It lasts as long as the resource."""
+    progress: dict[str, Any] = field(default_factory=dict)
+    """Private too, and empty at the start of each action."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    """The template's `metadata`, which the API shows."""
+    elapsed: float = 0.0
+    """Seconds since the action started."""
+
+    @property
+    def physical_name(self) -> str:
+        """A unique name for a real thing that the template does not name."""
+        return f"{self.stack_name}-{self.name}-{self.token.replace('-', '')[:12]}"

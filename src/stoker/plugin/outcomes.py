@@ -1,0 +1,49 @@
+"""What a type can answer. Waiting, a passing error and a final error are three different things."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Ready:
+    """The action is done. `attributes` are JSON data, and are merged over the stored ones."""
+
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class NotReady:
+    """Call the same method again in `seconds`, or sooner if the stack gets a signal.
+
+    No thread is held meanwhile, and the wait survives a restart. `reason` tells the user what is
+    being waited for.
+    """
+
+    seconds: float
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The resource exists. `properties` holds those of its real values that the type can read."""
+
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    properties: Mapping[str, Any] = field(default_factory=dict)
+    error: str | None = None
+    """Why the resource, though it exists, does not work."""
+
+
+@dataclass(frozen=True)
+class Gone:
+    """The resource certainly does not exist. An error or a time-out is never this."""
+
+
+class Failure(Exception):
+    """A final error, worded for the user. Any other exception is final too, and is logged."""
+
+
+class Retry(Exception):
+    """A passing error. The method is called again, with back-off, until the stack times out."""

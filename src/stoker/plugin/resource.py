@@ -1,0 +1,178 @@
+"""A resource type: a schema, a few actions on the world, and a few pure questions."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
+
+from stoker.hot.properties import PropertyType
+from stoker.plugin.context import Context
+from stoker.plugin.outcomes import Failure, Gone, NotReady, Observed, Ready
+from stoker.plugin.schema import Schema, rules
+
+T = TypeVar("T")
+Answer: TypeAlias = T | Awaitable[T]
+
+
+class Change(enum.IntEnum):
+    """What changing a property does to a living resource, from least to most."""
+
+    HARMLESS = 1
+    DISRUPTIVE = 2
+    """It keeps its id, but stops serving for a while or loses its disk: a resize, a rebuild."""
+    REPLACING = 3
+
+
+@dataclass(frozen=True)
+class Attribute:
+    description: str
+    type: PropertyType = "any"
+    secret: bool = False
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What `check` finds. `property` may be a path with dots, such as `networks.0.port`."""
+
+    property: str
+    message: str
+    hint: str | None = None
+    warning: bool = False
+
+
+class Sibling(Protocol):
+    """A resource of the same template, before anything has been created."""
+
+    @property
+    def name(self) -> str: ...
+
+    def refers_to(self, prop: str) -> frozenset[str]:
+        """The resources that a property, in any of its spellings, reads."""
+
+    def value(self, prop: str) -> Any:
+        """A property's value, with None for each part that is unset or not known yet."""
+
+
+class Siblings(Protocol):
+    def of_type(self, name: str) -> Sequence[Sibling]:
+        """The template's resources of this type, after aliases are followed."""
+
+
+class ResourceType:
+    """Subclass this, with a docstring for users. One object serves all resources: keep no state.
+
+    Each action may be `async def`, or a plain function that runs on a thread pool. It may be
+    called again after a crash, so it must be safe to repeat. `props` is a `Properties`.
+
+    The pure questions are also asked by `validate` and `plan`, when some values are not known
+    yet. Reading such a property ends the call, and Stoker assumes the worst until it asks again.
+    """
+
+    Properties: ClassVar[type[Schema]] = Schema
+    attributes: ClassVar[Mapping[str, Attribute]] = {}
+
+    reference: ClassVar[str | None] = None
+    """The attribute that `get_resource` gives, in place of the id."""
+
+    virtual: ClassVar[bool] = False
+    """It exists only in Stoker's store. Its actions are plain, quick functions with no effect but
+    on the context, so they run in line, with no commit before them and no `find`."""
+
+    any_property: ClassVar[bool] = False
+    """Properties outside the schema are accepted, and dropped."""
+
+    any_attribute: ClassVar[bool] = False
+    """Attributes that are not declared may be read, and are null until an action sets them."""
+
+    def create(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
+        """Make the resource, with `ctx.token` on it, and set `ctx.id`.
+
+        If `ctx.id` is set already, the resource exists: finish it, and make no other.
+        """
+        raise NotImplementedError
+
+    def find(self, ctx: Context, props: Any) -> Answer[str | None]:
+        """The id of the real thing that carries `ctx.token`, if a create got that far."""
+        raise NotImplementedError
+
+    def observe(self, ctx: Context, props: Any) -> Answer[Observed | Gone]:
+        """Look at the real thing with `ctx.id`, and change nothing.
+
+        For an `external_id` the template need give no properties, so any of them may be None.
+        """
+        if self.virtual:
+            return Observed()
+        raise NotImplementedError
+
+    def update(self, ctx: Context, props: Any, old: Any) -> Answer[Ready | NotReady]:
+        """Bring the resource to `props`. `old` differs from it wherever the real thing may."""
+        if self.virtual:
+            return Ready(self.predict(props))
+        raise NotImplementedError
+
+    def delete(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
+        """Remove the resource, which may be half made. If it is gone already, that is success."""
+        if self.virtual:
+            return Ready()
+        raise NotImplementedError
+
+    def release(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
+        """Optional. Give up what a replacement `collides` on, such as a fixed address."""
+        raise NotImplementedError
+
+    def restore(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
+        """Take back what `release` gave up, because the replacement is being undone."""
+        raise NotImplementedError
+
+    def suspend(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
+        """Optional. Stop working, and lose nothing."""
+        return Ready()
+
+    def resume(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
+        """Undo `suspend`."""
+        return Ready()
+
+    def signal(self, ctx: Context, props: Any, details: Any) -> Answer[str | None]:
+        """Optional. Take a signal, and return the text of its event. `Failure` refuses it."""
+        raise Failure(f"{ctx.name} takes no signals")
+
+    def log(self, ctx: Context, props: Any) -> Answer[str | None]:
+        """Optional. What the resource has printed, such as a server's boot log."""
+        return None
+
+    def check(self, props: Any) -> Iterable[Problem]:
+        """Pure. Yield what the schema cannot say, such as two properties that exclude each other.
+
+        Ask `props.has` first and read values last, so that most is found before a deployment.
+        """
+        return ()
+
+    def predict(self, props: Any) -> Mapping[str, Any]:
+        """Pure. The attributes that follow from the properties alone. They sharpen a plan."""
+        return {}
+
+    def change(self, name: str, props: Any, old: Any) -> Change:
+        """Pure. What it does to the resource that the property `name` differs from `old`."""
+        return Change.REPLACING if rules(self.Properties)[name].replaces else Change.HARMLESS
+
+    def replaced_by_every_update(self, props: Any) -> bool:
+        """Pure. Whether each update of the stack replaces the resource, changed or not."""
+        return False
+
+    def collides(self, props: Any, old: Any) -> bool:
+        """Pure. Whether a replacement cannot exist beside the old resource.
+
+        The old one is then released first or, if the type has no `release`, deleted first.
+        """
+        return False
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        """Pure. The siblings to wait for, though no property refers to them."""
+        return ()
+
+
+def overrides(kind: ResourceType, method: str) -> bool:
+    """Whether a type has its own version of an optional method."""
+    return getattr(type(kind), method) is not getattr(ResourceType, method)
