@@ -1,0 +1,68 @@
+"""The files in a server's /run/stoker: `boot`, and what that runs and copies."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+
+from stoker.providers.local.boot.cloud_config import File
+from stoker.providers.local.boot.user_data import UserData
+
+_FINISHED = "/var/lib/cloud/instance/boot-finished"
+_STARTED = "/var/lib/cloud/instance/boot-started"
+
+# As under cloud-init, a step that fails is reported and the next one runs.
+_PRELUDE = """\
+step() {
+    name=$1; shift
+    "$@" || echo "stoker: $name failed with status $?"
+}
+put() {
+    mkdir -p -- "$(dirname -- "$2")" || return
+    if [ "$5" = append ]; then cat "$1" >>"$2"; else cat "$1" >"$2"; fi || return
+    [ "$4" = root:root ] || chown -- "$4" "$2"
+    owned=$?
+    chmod -- "$3" "$2" && return $owned
+}
+mkdir -p /var/lib/cloud/instance
+"""
+
+
+def seed(hostname: str, system_files: Sequence[File], user_data: UserData) -> dict[str, bytes]:
+    """The steps are in cloud-init's order: hooks, bootcmd, write_files, then scripts by name."""
+    files: dict[str, bytes] = {}
+
+    def stored(content: bytes) -> str:
+        name = f"part-{len(files)}"
+        files[name] = content
+        return f"/run/stoker/{name}"
+
+    def run(name: str, script: bytes) -> str:
+        return shlex.join(["step", name, stored(script)])
+
+    def put(file: File) -> str:
+        how = [f"{file.mode:o}", file.owner, "append" if file.append else "replace"]
+        path = "/" + file.path.lstrip("/")
+        return shlex.join(["step", f"writing {path}", "put", stored(file.content), path, *how])
+
+    def shell(lines: Sequence[str]) -> bytes:
+        return "\n".join(["#!/bin/sh", *lines, ""]).encode(errors="replace")
+
+    config = user_data.config
+    scripts = user_data.scripts + ([("runcmd", shell(config.runcmd))] if config.runcmd else [])
+    lines = [
+        _PRELUDE,
+        shlex.join(["echo", f"stoker: {hostname} is booting"]),
+        f"if [ ! -e {_STARTED} ]; then first=yes; : >{_STARTED}",
+        *map(put, system_files),
+        "fi",
+        *(run("a boot hook", hook) for hook in user_data.hooks),
+        *([run("bootcmd", shell(config.bootcmd))] if config.bootcmd else []),
+        'if [ "$first" ]; then :',
+        *map(put, config.files),
+        *(run(name, script) for name, script in sorted(scripts, key=lambda each: each[0])),
+        "fi",
+        f"date >{_FINISHED}",
+        'echo "stoker: boot finished"',
+    ]
+    return files | {"boot": shell(lines)}

@@ -1,0 +1,114 @@
+"""The local cloud, as Stoker sees it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import ipaddress
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+from urllib.parse import urlsplit
+
+from stoker.plugin import Cloud, Failure, Requirement, Retry
+
+if TYPE_CHECKING:
+    from stoker.providers.local.client import KeeperClient
+    from stoker.providers.local.model.ledger import Ledger
+    from stoker.providers.local.model.records import Records
+
+_TYPES = "stoker.providers.local.types"
+_GUEST_ONLY_URL = "http://127.0.0.1:8004"
+
+
+class LocalCloud(Cloud):
+    """Servers and networks in Linux namespaces on this machine."""
+
+    types: ClassVar[Mapping[str, str]] = {
+        "OS::Nova::Server": f"{_TYPES}.server:Server",
+        "OS::Nova::KeyPair": f"{_TYPES}.keypair:KeyPair",
+        "OS::Neutron::Net": f"{_TYPES}.network:Net",
+        "OS::Neutron::Subnet": f"{_TYPES}.subnet:Subnet",
+        "OS::Neutron::Port": f"{_TYPES}.port:Port",
+        "OS::Neutron::Router": f"{_TYPES}.router:Router",
+        "OS::Neutron::RouterInterface": f"{_TYPES}.router:RouterInterface",
+        "OS::Neutron::SecurityGroup": f"{_TYPES}.security_group:SecurityGroup",
+        "OS::Neutron::SecurityGroupRule": f"{_TYPES}.security_group:SecurityGroupRule",
+        "OS::Neutron::FloatingIP": f"{_TYPES}.floating_ip:FloatingIP",
+        "OS::Neutron::FloatingIPAssociation": f"{_TYPES}.floating_ip:FloatingIPAssociation",
+    }
+
+    @functools.cached_property
+    def state_dir(self) -> Path:
+        return self.settings.state_dir.absolute()
+
+    @functools.cached_property
+    def ledger(self) -> Ledger:
+        from stoker.providers.local.model.ledger import Ledger
+
+        return Ledger(self.state_dir)
+
+    @functools.cached_property
+    def keeper(self) -> KeeperClient:
+        from stoker.providers.local.client import KeeperClient
+
+        return KeeperClient(self.state_dir)
+
+    @contextlib.contextmanager
+    def change(self) -> Iterator[Records]:
+        """A transaction on the records."""
+        from stoker.providers.local.model.usage import sweep
+
+        url = urlsplit(self.guest_url())
+        address = ["127.0.0.1" if url.hostname == "localhost" else url.hostname, url.port or 80]
+        with self.ledger.change() as records:
+            yield records
+            sweep(records)
+            records.signal_socket = str(self.settings.signal_socket.absolute())
+            if address not in records.signal_addresses:
+                records.signal_addresses.append(address)
+
+    def start(self) -> None:
+        """Finish what a crash interrupted, and bring floating IPs back after a reboot."""
+        from stoker.providers.local.disks import Disk, ids_on_disk
+
+        if not self.state_dir.exists():
+            return
+        try:
+            with self.change() as records:
+                orphans = set(ids_on_disk(self.state_dir)) - records.by_id.keys()
+            self.keeper.sync(start=records.need_keeper)
+            for server_id in orphans:
+                Disk(self.state_dir, server_id).erase()
+        except (Failure, Retry, OSError) as error:  # stacks on other clouds must still work
+            logging.getLogger(__name__).warning("the local cloud did not start: %s", error)
+
+    def guest_url(self) -> str:
+        """Each server has a listener at this address on its own loopback, which relays signals."""
+        url = urlsplit(self.settings.public_url)
+        if url.scheme == "http" and not url.path.strip("/") and _is_this_machine(url.hostname):
+            return self.settings.public_url
+        return _GUEST_ONLY_URL
+
+    def requirements(self) -> Sequence[Requirement]:
+        from stoker.providers.local.requirements import check
+
+        return check(self.state_dir)
+
+    def run(self, server_id: str, command: Sequence[str]) -> int:
+        from stoker.providers.local import terminal
+
+        connection = self.keeper.connect()
+        if connection is None:
+            raise Failure("the server is not running")
+        with connection:
+            return terminal.run(connection, server_id, command or ["bash", "-l"])
+
+
+def _is_this_machine(host: str | None) -> bool:
+    try:
+        address = ipaddress.ip_address(host or "")
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified

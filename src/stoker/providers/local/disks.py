@@ -1,0 +1,58 @@
+"""Each server's folder: the files that it has written, and its boot log."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import subprocess
+from pathlib import Path
+
+from stoker.plugin import Failure
+from stoker.providers.local.programs import SYSTEM_PATH
+
+LOG_BYTES = 256 * 1024
+"""The size at which a log starts a new file. One older file is kept."""
+
+_ID = re.compile(r"[0-9a-f-]{36}")
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Disk:
+    def __init__(self, state_dir: Path, server_id: str) -> None:
+        if not _ID.fullmatch(server_id):
+            raise Failure(f'"{server_id}" is not the id of a server on the local cloud')
+        self.folder = state_dir / "servers" / server_id
+        self._log = self.folder / "boot.log"
+        self._older_log = self.folder / "boot.log.1"
+
+    def append_log(self, data: bytes) -> None:
+        with self._log.open("ab") as file:
+            file.write(data)
+            full = file.tell() >= LOG_BYTES
+        if full:
+            self._log.replace(self._older_log)
+
+    def log(self) -> str:
+        """The end of what the server printed, with nothing that would steer a terminal."""
+        data = b""
+        for path in (self._older_log, self._log):
+            with contextlib.suppress(FileNotFoundError):
+                data += path.read_bytes()
+        return _ESCAPES.sub("", data[-LOG_BYTES:].decode(errors="replace"))
+
+    def erase(self) -> None:
+        """The server must have stopped. Unlike rmtree, these take any depth and any mode."""
+        if not self.folder.exists():
+            return
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf", "--one-file-system"]):
+            done = subprocess.run(
+                [*command, "--", self.folder],
+                capture_output=True,
+                env={"PATH": SYSTEM_PATH},
+            )
+        if done.returncode:
+            raise Failure(f"cannot remove {self.folder}: {done.stderr.decode(errors='replace')}")
+
+
+def ids_on_disk(state_dir: Path) -> list[str]:
+    return [path.name for path in state_dir.glob("servers/*") if _ID.fullmatch(path.name)]

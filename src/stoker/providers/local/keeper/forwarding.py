@@ -1,0 +1,172 @@
+"""Floating IPs: listeners on the machine's loopback, each joined to a port inside a server.
+
+Nobody can listen on 65,535 ports for each address. So the ports that a rule names are opened at
+once, and those of a wide rule while the server is listening on them.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import socket
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from stoker.providers.local.keeper import firewall, relay
+from stoker.providers.local.keeper.fabric import Fabric
+from stoker.providers.local.keeper.kernel import NetworkNamespace
+from stoker.providers.local.model import floating
+from stoker.providers.local.model.records import FloatingIP, Records
+
+Service: TypeAlias = tuple[str, int]
+"""A protocol and a port number, inside the server."""
+
+_PROTOCOLS = {"tcp": firewall.TCP, "udp": firewall.UDP}
+_KINDS = {"tcp": socket.SOCK_STREAM, "udp": socket.SOCK_DGRAM}
+_NARROW = 32
+_MOST_SERVICES = 512
+_FIRST_EPHEMERAL = 32768
+_OFFSETS = (0, 8000, 10000, 20000, 30000)
+_CONNECT_SECONDS = 10
+
+
+@dataclass
+class Forwarder:
+    """One floating IP."""
+
+    address: str
+    claim: socket.socket | None = None
+    port_id: str | None = None
+    fixed: str = ""
+    namespace: NetworkNamespace | None = None
+    allowed: dict[str, list[range]] = field(default_factory=dict)
+    news: list[str] = field(default_factory=list)
+    _open: dict[Service, tuple[asyncio.Task[None], socket.socket]] = field(default_factory=dict)
+    _outer: dict[Service, int] = field(default_factory=dict)
+
+    @property
+    def ports(self) -> dict[str, int]:
+        """The machine's port for each of the server's, as "80" or "53/udp"."""
+        return {_label(service): outer for service, outer in sorted(self._outer.copy().items())}
+
+    async def refresh(self) -> None:
+        wanted = self._wanted() if self.claim else []
+        for service in self._open.keys() - set(wanted):
+            del self._outer[service]
+            await relay.close(*self._open.pop(service))
+        for service in wanted:
+            if service not in self._open:
+                self._listen(service, wanted)
+
+    def _wanted(self) -> list[Service]:
+        services: list[Service] = []
+        for name, spans in self.allowed.items():
+            services += [(name, port) for span in spans if len(span) <= _NARROW for port in span]
+        for name, spans in self.allowed.items():
+            wide = [span for span in spans if len(span) > _NARROW]
+            if wide and self.namespace:
+                found = self.namespace.call(functools.partial(_listening, name))
+                services += [(name, port) for port in found if any(port in span for span in wide)]
+        return list(dict.fromkeys(services))[:_MOST_SERVICES]
+
+    def _listen(self, service: Service, wanted: list[Service]) -> None:
+        name, port = service
+        others = [port + offset for offset in _OFFSETS[1:] if (name, port + offset) not in wanted]
+        refusal = ""
+        for outer in (port, *(other for other in others if other < 65536), 0):
+            try:
+                listener = relay.listen(self.address, outer, _KINDS[name])
+            except OSError as error:
+                is_low = isinstance(error, PermissionError)
+                refusal = refusal or ("only root may use it" if is_low else "the machine uses it")
+                continue
+            dial = functools.partial(self._dial, service)
+            if name == "tcp":
+                serving = relay.serve_stream(listener, dial)
+            else:
+                serving = relay.serve_datagrams(listener, dial, lambda: (self.fixed, port))
+            self._open[service] = (asyncio.create_task(serving), listener)
+            self._outer[service] = listener.getsockname()[1]
+            if refusal:
+                moved = f"{self.address}:{self._outer[service]}"
+                self.news = [*self.news[-9:], f"port {_label(service)} is at {moved}, as {refusal}"]
+            return
+
+    async def _dial(self, service: Service) -> socket.socket:
+        name, port = service
+        if self.namespace is None:
+            raise ConnectionRefusedError
+        inner = self.namespace.call(lambda: socket.socket(socket.AF_INET, _KINDS[name]))
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(inner.close)
+            inner.setblocking(False)
+            inner.bind((firewall.OUTSIDE, 0))  # so that it meets the security groups as a stranger
+            if name == "tcp":
+                inner.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    await asyncio.get_running_loop().sock_connect(inner, (self.fixed, port))
+            on_failure.pop_all()
+        return inner
+
+
+class Forwarding:
+    def __init__(self) -> None:
+        self.by_id: dict[str, Forwarder] = {}
+        self._lock = asyncio.Lock()
+
+    async def apply(self, records: Records, fabric: Fabric, live_ports: set[str]) -> None:
+        groups = firewall.Groups(records)
+        async with self._lock:
+            for key in [key for key in self.by_id if records.get(FloatingIP, key) is None]:
+                gone = self.by_id.pop(key)
+                claim, gone.claim = gone.claim, None
+                await gone.refresh()
+                if claim is not None:
+                    claim.close()
+            for record in records.all(FloatingIP):
+                forwarder = self.by_id.setdefault(record.id, Forwarder(record.address))
+                forwarder.claim = forwarder.claim or floating.claim(record.address)
+                port, forwarder.fixed = floating.target(records, record) or (None, "")
+                forwarder.port_id = record.port
+                live = port is not None and port.id in live_ports
+                forwarder.namespace = fabric.namespace(port.device) if port and live else None
+                forwarder.allowed = {
+                    name: groups.open_to_outside(port, number) if port else []
+                    for name, number in _PROTOCOLS.items()
+                }
+        await self.refresh()
+
+    async def refresh(self) -> None:
+        async with self._lock:
+            for forwarder in self.by_id.values():
+                await forwarder.refresh()
+
+
+def _label(service: Service) -> str:
+    name, port = service
+    return str(port) if name == "tcp" else f"{port}/{name}"
+
+
+def _listening(name: str) -> list[int]:
+    """The ports served in this thread's network namespace, other than to its loopback alone."""
+    found = set()
+    for local, state in _sockets(name):
+        host, _, digits = local.partition(":")
+        port = int(digits, 16)
+        loopback = host == "0" * 24 + "01000000" or (len(host) == 8 and host.endswith("7F"))
+        # A client's UDP socket looks like a server's, but for its port.
+        serving = state == "0A" if name == "tcp" else state == "07" and port < _FIRST_EPHEMERAL
+        if serving and not loopback:
+            found.add(port)
+    return sorted(found)
+
+
+def _sockets(name: str) -> Iterator[tuple[str, str]]:
+    for table in (name, f"{name}6"):
+        with contextlib.suppress(FileNotFoundError):
+            for line in Path("/proc/thread-self/net", table).read_text().splitlines()[1:]:
+                fields = line.split()
+                yield fields[1], fields[3]

@@ -1,0 +1,110 @@
+"""The system calls that Python 3.11 lacks, and namespaces held by a descriptor."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import TypeVar
+
+NEW_MOUNTS, NEW_USERS, NEW_NETWORK = 0x0002_0000, 0x1000_0000, 0x4000_0000
+_NO_SETUID_OR_DEVICES = 0x2 | 0x4
+_RECURSIVE_SLAVE = 0x4000 | 0x80000
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+T = TypeVar("T")
+
+
+class MachineError(Exception):
+    """The machine refused something. The message is for the user."""
+
+
+def _checked(result: int, what: str) -> None:
+    if result != 0:
+        raise MachineError(f"cannot {what}: {os.strerror(ctypes.get_errno())}")
+
+
+def unshare(kind: int) -> None:
+    """Move this thread to a new namespace. Mounts made after NEW_MOUNTS reach nobody else."""
+    _checked(_libc.unshare(kind), "make a namespace")
+    if kind == NEW_MOUNTS:
+        flags = ctypes.c_ulong(_RECURSIVE_SLAVE)
+        _checked(_libc.mount(None, b"/", None, flags, None), "make mounts private")
+
+
+def mount(kind: str, target: Path, options: str) -> None:
+    name, flags = kind.encode(), ctypes.c_ulong(_NO_SETUID_OR_DEVICES)
+    _checked(_libc.mount(name, bytes(target), name, flags, options.encode()), f"mount {kind}")
+
+
+def in_a_thread(work: Callable[[], T]) -> T:
+    """Do work that changes its thread's namespaces."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()
+
+
+class Namespace:
+    """Kept alive for as long as this object is. Its descriptor is never closed under a user."""
+
+    def __init__(self, path: str) -> None:
+        self._file = Path(path).open("rb", buffering=0)  # noqa: SIM115
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    @property
+    def path(self) -> str:
+        """How the keeper's children name it."""
+        return f"/proc/{os.getpid()}/fd/{self.fileno()}"
+
+
+class NetworkNamespace(Namespace):
+    @classmethod
+    def new(cls, settings: Mapping[str, str]) -> NetworkNamespace:
+        """`settings` are paths under /proc/sys/net. Those that the kernel lacks are skipped."""
+
+        def make() -> NetworkNamespace:
+            unshare(NEW_NETWORK)
+            for name, value in settings.items():
+                if (path := Path("/proc/sys/net", name)).exists():
+                    path.write_text(value)
+            return cls("/proc/thread-self/ns/net")
+
+        return in_a_thread(make)
+
+    def enter(self) -> None:
+        _checked(_libc.setns(self.fileno(), NEW_NETWORK), "enter a network namespace")
+
+    def call(self, work: Callable[[], T]) -> T:
+        def inside() -> T:
+            self.enter()
+            return work()
+
+        return in_a_thread(inside)
+
+    def ip(self, commands: Sequence[str]) -> None:
+        if commands:
+            self._run(["ip", "-batch", "-"], "\n".join(commands) + "\n")
+
+    def nft(self, ruleset: str) -> None:
+        self._run(["nft", "-f", "-"], ruleset)
+
+    def _run(self, command: list[str], script: str) -> None:
+        done = self.call(
+            lambda: subprocess.run(command, input=script, capture_output=True, text=True)
+        )
+        if done.returncode:
+            raise MachineError(f"{command[0]} failed: {' '.join(done.stderr.split())[:500]}")

@@ -1,0 +1,137 @@
+"""The keeper's requests, and its life."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import os
+import socket
+import threading
+import time
+import traceback
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from stoker.plugin import Failure
+from stoker.providers.local import messages
+from stoker.providers.local.keeper import session
+from stoker.providers.local.keeper.identity import Identity
+from stoker.providers.local.keeper.kernel import MachineError
+from stoker.providers.local.keeper.machine import Machine
+from stoker.providers.local.model.records import Port
+
+_LOOK_SECONDS = 1.0
+
+
+class Keeper:
+    def __init__(self, state_dir: Path, identity: Identity) -> None:
+        self._state_dir = state_dir
+        self._machine = Machine(state_dir, identity)
+        self._sync_lock = threading.Lock()
+
+    def serve(self, listener: socket.socket, lock_file: int) -> NoReturn:
+        threading.Thread(target=self._look, args=(lock_file,), daemon=True).start()
+        while True:
+            try:
+                connection, _ = listener.accept()
+            except OSError:  # out of descriptors: no reason to end every server
+                time.sleep(0.1)
+            else:
+                threading.Thread(target=self._answer, args=(connection,), daemon=True).start()
+
+    def _look(self, lock_file: int) -> None:
+        """Catch up with a Stoker that died before it could ask, and with new listeners."""
+        complaint = ""
+        while True:
+            time.sleep(_LOOK_SECONDS)
+            if os.fstat(lock_file).st_nlink == 0:
+                os._exit(0)  # the state folder was removed, so nobody could ever delete the servers
+            try:
+                self._sync(None)
+                self._machine.follow_listeners()
+            except Exception as error:
+                if str(error) != complaint:
+                    complaint = str(error)
+                    traceback.print_exc()
+
+    def _answer(self, connection: socket.socket) -> None:
+        with connection, contextlib.suppress(ConnectionError):
+            request, streams = messages.receive(connection)
+            try:
+                answer = self._act(request, streams, connection)
+            except (MachineError, Failure, OSError) as error:
+                answer = {"error": str(error)}
+            except Exception as error:
+                traceback.print_exc()
+                answer = {"error": f"the keeper failed: {error!r}"}
+            finally:
+                for stream in streams:
+                    os.close(stream)
+            messages.send(connection, answer)
+
+    def _act(
+        self, request: Mapping[str, Any], streams: Sequence[int], client: socket.socket
+    ) -> dict[str, Any]:
+        machine, verb, server_id = self._machine, request["verb"], request.get("server", "")
+        guest = machine.guests.get(server_id)
+        seed = {name: base64.b64decode(text) for name, text in request.get("seed", {}).items()}
+        match verb:
+            case "sync":
+                self._sync(client)
+                return {"news": self._news(set(request["ports"]))}
+            case "status":
+                self._sync(None)
+            case "boot":
+                self._sync(client)
+                if server_id in machine.fabric.errors:
+                    raise MachineError(machine.fabric.errors[server_id])
+                machine.boot(server_id, seed)
+            case "stop":
+                machine.stop(server_id)
+            case "seed" | "suspend" | "resume":
+                if guest is not None and guest.running:
+                    guest.seed(seed) if verb == "seed" else guest.suspend(verb == "suspend")
+            case "exec":
+                if guest is None:
+                    raise MachineError("the server is not running")
+                command, terminal = request["command"], request["terminal"]
+                return {"status": session.run(guest, command, terminal, streams, client)}
+            case _:
+                raise MachineError(f'the running keeper is too old to know "{verb}"')
+        return self._status(request.get("id") or server_id)
+
+    def _sync(self, client: socket.socket | None) -> None:
+        """Requests that wait here together are served by one pass. Leave if nothing is left."""
+        with self._sync_lock:
+            self._machine.sync(retry=client is not None)
+            if not self._machine.records.need_keeper:
+                # With the lock held, so any other client finds its connection closed, and asks a
+                # new keeper.
+                (self._state_dir / messages.SOCKET).unlink(missing_ok=True)
+                if client is not None:
+                    with contextlib.suppress(OSError):
+                        messages.send(client, {"news": [], "leaving": True})
+                os._exit(0)
+
+    def _news(self, port_ids: set[str]) -> list[str]:
+        """What became of these ports. Trouble with any other is not this caller's."""
+        machine = self._machine
+        for port in filter(None, (machine.records.get(Port, key) for key in port_ids)):
+            if error := machine.fabric.errors.get(port.device or ""):
+                raise MachineError(error)
+        news: list[str] = []
+        for forwarder in list(machine.forwarding.by_id.values()):
+            if forwarder.port_id in port_ids:
+                told, forwarder.news = forwarder.news, []
+                news += told
+        return news
+
+    def _status(self, record_id: str) -> dict[str, Any]:
+        machine = self._machine
+        status = {"keeper": os.getpid(), "trouble": machine.fabric.errors.get(record_id)}
+        if (guest := machine.guests.get(record_id)) and guest.running:
+            return status | {"pid": guest.pid, "suspended": guest.suspended}
+        if forwarder := machine.forwarding.by_id.get(record_id):
+            return status | {"claimed": bool(forwarder.claim), "ports": forwarder.ports}
+        return status

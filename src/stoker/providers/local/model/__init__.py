@@ -1,0 +1,1 @@
+"""What the local cloud holds, and Neutron's rules about it. Only `ledger` does any I/O."""

@@ -1,0 +1,74 @@
+"""Floating IPs: which loopback address each is, and where it leads."""
+
+from __future__ import annotations
+
+import ipaddress
+import secrets
+import socket
+
+from stoker.plugin import Failure
+from stoker.providers.local.model import subnets
+from stoker.providers.local.model.edit import Edit
+from stoker.providers.local.model.records import FloatingIP, Port, Record, Records
+
+POOL = ipaddress.IPv4Network("127.64.0.0/10")
+"""Away from 127.0.0.1, 127.0.0.53 and 127.0.1.1, which machines use."""
+
+
+def claim(address: str) -> socket.socket | None:
+    """Hold an address against every other Stoker on the machine, for as long as this is open."""
+    holder = socket.socket(socket.AF_UNIX)
+    try:
+        holder.bind(f"\0stoker/floating-ip/{address}")
+    except OSError:
+        holder.close()
+        return None
+    return holder
+
+
+def choose_address(records: Records, wanted: str | None) -> str:
+    """The wanted address if it is in the pool, or else any free one."""
+    ours = {floating.address: floating for floating in records.all(FloatingIP)}
+    if wanted and subnets.address(wanted) in POOL:
+        if wanted in ours:
+            raise Failure(f"the address {wanted} is in use by {ours[wanted]}")
+        return wanted
+    # At random, since the claims of a Stoker that is not running cannot be seen.
+    for _ in range(100):
+        address = POOL[secrets.randbelow(POOL.num_addresses)]
+        if address.packed[-1] in (0, 255) or str(address) in ours:
+            continue
+        if holder := claim(str(address)):
+            holder.close()
+            return str(address)
+    raise Failure("no free floating IP address was found")
+
+
+def point(edit: Edit, floating: FloatingIP, port: Port, fixed: str | None, by: Record) -> None:
+    holder = edit.records.get(Record, floating.pointed_by)
+    if holder is not None and holder.stack_id != by.stack_id and floating.port != port.id:
+        raise Failure(f"{floating} is in use by {holder}")
+    if fixed and fixed not in _ipv4(port):
+        raise Failure(f"{port} does not have the IPv4 address {fixed}")
+    if not _ipv4(port):
+        raise Failure(f"{port} has no IPv4 address for a floating IP to lead to")
+    floating.port, floating.fixed_address, floating.pointed_by = port.id, fixed or None, by.id
+
+
+def unpoint(records: Records, by: Record) -> None:
+    for floating in records.all(FloatingIP):
+        if floating.pointed_by == by.id:
+            floating.port = floating.fixed_address = floating.pointed_by = None
+
+
+def target(records: Records, floating: FloatingIP) -> tuple[Port, str] | None:
+    port = records.get(Port, floating.port)
+    if port is not None:
+        for address in _ipv4(port):
+            if floating.fixed_address in (None, address):
+                return port, address
+    return None
+
+
+def _ipv4(port: Port) -> list[str]:
+    return [address for address in port.addresses if ":" not in address]

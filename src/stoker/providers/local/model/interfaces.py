@@ -1,0 +1,104 @@
+"""A server's `networks`: the ports that it is given, and those that are made for it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from stoker.plugin import Failure
+from stoker.providers.local.model import floating, ports, subnets, usage
+from stoker.providers.local.model.edit import Edit
+from stoker.providers.local.model.records import FloatingIP, Network, Port, Records, Server
+from stoker.providers.schemas.port import PortOptions
+from stoker.providers.schemas.server import Interface
+
+
+def connect(edit: Edit, server: Server, wanted: Sequence[Interface], groups: Sequence[Any]) -> None:
+    """Give a server these interfaces. One that is asked for as before keeps its port."""
+    records = edit.records
+    wanted = [each for each in wanted or [Interface.of()] if each.allocate_network != "none"]
+    spare = [each for each in server.interfaces if records.get(Port, each["port"])]
+    kept: list[Port | None] = []
+    for interface in wanted:
+        match = next((each for each in spare if each["asked"] == _asked(interface)), None)
+        if match is not None:
+            spare.remove(match)
+        kept.append(records.need(Port, match["port"]) if match else None)
+    floating.unpoint(records, server)
+    for each in spare:
+        _disconnect(records, server, records.need(Port, each["port"]))
+    server.interfaces = []
+    for interface, found in zip(wanted, kept, strict=True):
+        port = found or _port_for(edit, server, interface)
+        if any(each["port"] == port.id for each in server.interfaces):
+            raise Failure(f"{port} is in networks twice")
+        if port.owner == server.id:
+            ports.restore(records, port)
+            _configure(edit, port, interface, groups)
+        ports.plug(records, port, server)
+        if interface.floating_ip:
+            outer = edit.existing(FloatingIP, interface.floating_ip)
+            floating.point(edit, outer, port, None, server)
+        server.interfaces.append({"asked": _asked(interface), "port": port.id})
+
+
+def release(records: Records, server: Server) -> None:
+    """Give up the ports and addresses that a replacement may ask for. `connect` undoes it."""
+    floating.unpoint(records, server)
+    for each in server.interfaces:
+        port = records.get(Port, each["port"])
+        if port is None:
+            continue
+        if port.owner != server.id:
+            _disconnect(records, server, port)
+        elif each["asked"]["fixed_ip"] or each["asked"]["mac"]:
+            ports.release(port)
+
+
+def _asked(interface: Interface) -> dict[str, str | None]:
+    """What decides which port an interface has."""
+    extra = interface.port_extra_properties
+    return {
+        "port": interface.port or None,
+        "network": interface.network or None,
+        "subnet": interface.subnet or None,
+        "fixed_ip": interface.fixed_ip or None,
+        "mac": (extra.mac_address or None) if extra is not None else None,
+    }
+
+
+def _disconnect(records: Records, server: Server, port: Port) -> None:
+    if port.owner == server.id:
+        usage.remove(records, port)
+    elif port.device == server.id:
+        port.device = None
+
+
+def _port_for(edit: Edit, server: Server, interface: Interface) -> Port:
+    if interface.port:
+        return edit.existing(Port, interface.port)
+    if interface.network:
+        network = edit.network(interface.network)
+    elif interface.subnet:
+        around = subnets.address(interface.fixed_ip) if interface.fixed_ip else None
+        subnet = subnets.subnet_named(edit, interface.subnet, None, around)
+        network = edit.records.need(Network, subnet.network)
+    else:
+        network = edit.default_network()
+    return ports.new_port(edit, network, _asked(interface)["mac"], **edit.part(), owner=server.id)
+
+
+def _configure(edit: Edit, port: Port, interface: Interface, groups: Sequence[Any]) -> None:
+    options = interface.port_extra_properties or PortOptions.of()
+    # Nova leaves a server's groups off a port that was asked to have no port security.
+    ports.set_options(
+        edit, port, options, None if options.port_security_enabled is False else groups or None
+    )
+    if options.no_fixed_ips:
+        ports.set_addresses(edit, port, [])
+    elif not port.addresses:
+        asked = ports.Wanted(interface.subnet, interface.fixed_ip)
+        ports.set_addresses(edit, port, [asked] if any(asked) else None)
+        if not port.addresses:
+            network = edit.records.need(Network, port.network)
+            raise Failure(f"{network} needs a subnet before a server can be on it")

@@ -1,0 +1,190 @@
+"""The cloud's records. They are stored as JSON, so a new field needs a default."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeVar
+
+
+@dataclass(kw_only=True)
+class Record:
+    noun: ClassVar[str]
+
+    id: str
+    project: str
+    name: str = ""
+    token: str = ""
+    """The token of the resource that made it."""
+    stack_id: str = ""
+    stack_name: str = ""
+    automatic: bool = False
+    """Made because a template referred to it, and removed when nothing does."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Fields that are shown and have no effect, under their names in OpenStack's API."""
+
+    def __str__(self) -> str:
+        owner = f' of the stack "{self.stack_name}"' if self.stack_name else ""
+        return f'the {self.noun} "{self.name or self.id}"{owner}'
+
+
+@dataclass(kw_only=True)
+class Network(Record):
+    noun = "network"
+
+    up: bool = True
+    shared: bool = False
+    port_security: bool = True
+
+
+@dataclass(kw_only=True)
+class Subnet(Record):
+    noun = "subnet"
+
+    network: str
+    cidr: str
+    gateway: str | None = None
+    pools: list[list[str]] = field(default_factory=list)
+    """First and last addresses."""
+    routes: list[list[str]] = field(default_factory=list)
+    """Destinations and next hops."""
+    nameservers: list[str] = field(default_factory=list)
+    slaac: bool = False
+
+
+@dataclass(kw_only=True)
+class Port(Record):
+    noun = "port"
+
+    network: str
+    mac: str = ""
+    addresses: dict[str, str] = field(default_factory=dict)
+    """Each address, and the id of its subnet."""
+    groups: list[str] = field(default_factory=list)
+    pairs: list[dict[str, str]] = field(default_factory=list)
+    up: bool = True
+    port_security: bool = True
+    device: str | None = None
+    """The server or router that is plugged into it."""
+    slot: int = 0
+    """The N of ethN in that device."""
+    owner: str | None = None
+    """The record that it was made for, and is removed with."""
+    released: dict[str, Any] | None = None
+    """The `mac` and `addresses` that it gave up to a replacement."""
+
+
+@dataclass(kw_only=True)
+class Router(Record):
+    noun = "router"
+
+    up: bool = True
+    gateway_port: str | None = None
+    snat: bool = True
+
+
+@dataclass(kw_only=True)
+class RouterInterface(Record):
+    noun = "router interface"
+
+    router: str
+    port: str
+
+
+@dataclass(kw_only=True)
+class SecurityGroup(Record):
+    noun = "security group"
+
+    stateful: bool = True
+
+
+@dataclass(kw_only=True)
+class Rule(Record):
+    noun = "security group rule"
+
+    group: str
+    direction: str = "ingress"
+    version: int = 4
+    protocol: int | None = None
+    low: int | None = None
+    """The first port, or the ICMP type."""
+    high: int | None = None
+    """The last port, or the ICMP code."""
+    prefix: str | None = None
+    remote_group: str | None = None
+    inline: bool = False
+    """Part of its group's definition, and no resource of its own."""
+
+
+@dataclass(kw_only=True)
+class FloatingIP(Record):
+    noun = "floating IP"
+
+    network: str
+    address: str
+    port: str | None = None
+    fixed_address: str | None = None
+    """None follows the port's first IPv4 address."""
+    pointed_by: str | None = None
+    """The record that set `port`. Only that one unsets it."""
+
+
+@dataclass(kw_only=True)
+class Association(Record):
+    noun = "floating IP association"
+
+    floating_ip: str
+
+
+@dataclass(kw_only=True)
+class Server(Record):
+    noun = "server"
+
+    hostname: str
+    interfaces: list[dict[str, Any]] = field(default_factory=list)
+    """In the template's order: what was `asked` for, and the `port` that it got."""
+
+
+@dataclass(kw_only=True)
+class KeyPair(Record):
+    noun = "key pair"
+
+    public_key: str
+
+
+KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in Record.__subclasses__()}
+
+R = TypeVar("R", bound=Record)
+
+
+@dataclass
+class Records:
+    by_id: dict[str, Record] = field(default_factory=dict)
+    signal_socket: str = ""
+    signal_addresses: list[list[Any]] = field(default_factory=list)
+    """Each host and port that has been in a signal URL. Servers keep all of them working."""
+
+    def all(self, kind: type[R]) -> Iterator[R]:
+        return (record for record in list(self.by_id.values()) if isinstance(record, kind))
+
+    def get(self, kind: type[R], record_id: str | None) -> R | None:
+        record = self.by_id.get(record_id or "")
+        return record if isinstance(record, kind) else None
+
+    def need(self, kind: type[R], record_id: str) -> R:
+        """A record that another one refers to, and which therefore exists."""
+        record = self.get(kind, record_id)
+        if record is None:
+            raise LookupError(f"the local cloud's records lack the {kind.noun} {record_id}")
+        return record
+
+    def add(self, record: R) -> R:
+        self.by_id[record.id] = record
+        return record
+
+    def remove(self, record: Record) -> None:
+        self.by_id.pop(record.id, None)
+
+    @property
+    def need_keeper(self) -> bool:
+        return any(isinstance(record, Server | FloatingIP) for record in self.by_id.values())

@@ -1,0 +1,103 @@
+"""What uses what: nothing is removed while in use, and a stand-in lasts only that long."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from stoker.plugin import Failure
+from stoker.providers.local.model.records import (
+    Association,
+    FloatingIP,
+    Port,
+    Record,
+    Records,
+    RouterInterface,
+    Rule,
+    Subnet,
+)
+
+
+def remove(records: Records, record: Record) -> None:
+    """Remove a record with its parts, or refuse because something else needs it."""
+    for other in records.all(Record):
+        if _is_part_of(other, record):
+            remove(records, other)
+    users = [other for other in records.all(Record) if record.id in _uses(other)]
+    if isinstance(record, Port) and record.device and not record.owner:
+        users.append(records.need(Record, record.device))
+    blocking = [user for user in users if not _lets_go(user, record)]
+    if blocking:
+        names = list(dict.fromkeys(str(_whole(records, user)) for user in blocking))
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        raise Failure(f"{record} is in use by {', '.join(names[:5])}{more}")
+    records.remove(record)
+    for user in users:
+        if isinstance(user, Rule | Subnet | Association):
+            remove(records, user)
+    for port in records.all(Port):
+        if port.device == record.id:
+            port.device = None
+    for floating in records.all(FloatingIP):
+        if record.id in (floating.port, floating.pointed_by):
+            floating.port = floating.fixed_address = floating.pointed_by = None
+
+
+def sweep(records: Records) -> None:
+    """Remove the stand-ins that nothing uses any more."""
+    kept: set[str] = set()
+    parts: dict[str, list[Record]] = {}
+    pending: list[Record] = []
+    for record in records.all(Record):
+        if isinstance(record, Rule) and record.inline:
+            parts.setdefault(record.group, []).append(record)
+        elif not record.automatic:
+            pending.append(record)
+    while pending:
+        record = pending.pop()
+        if record.id not in kept:
+            kept.add(record.id)
+            pending += filter(None, (records.get(Record, used) for used in _uses(record)))
+            pending += parts.get(record.id, [])
+    records.by_id = {key: record for key, record in records.by_id.items() if key in kept}
+
+
+def _uses(record: Record) -> Iterator[str | None]:
+    match record:
+        case Subnet():
+            yield record.network
+        case Port():
+            held = record.released["addresses"] if record.released else {}
+            yield from (record.network, *record.groups, *record.addresses.values())
+            yield from held.values()
+        case RouterInterface():
+            yield from (record.router, record.port)
+        case Rule():
+            yield from (record.group, record.remote_group)
+        case FloatingIP():
+            yield from (record.network, record.port)
+        case Association():
+            yield record.floating_ip
+
+
+def _is_part_of(part: Record, whole: Record) -> bool:
+    if isinstance(part, Rule):
+        return part.inline and part.group == whole.id
+    return isinstance(part, Port) and part.owner == whole.id
+
+
+def _lets_go(user: Record, used: Record) -> bool:
+    """Whether the user is detached or removed, as in Neutron. Another stack's never is."""
+    if isinstance(user, FloatingIP) and isinstance(used, Port):
+        return user.stack_id == used.stack_id or user.pointed_by == used.owner
+    if isinstance(user, Port | FloatingIP | RouterInterface):
+        return False
+    return user.automatic or user.stack_id == used.stack_id
+
+
+def _whole(records: Records, record: Record) -> Record:
+    """What the user knows a record as: a server, and not the port that was made for it."""
+    if isinstance(record, Port) and record.owner:
+        return records.get(Record, record.owner) or record
+    if isinstance(record, Rule) and record.inline:
+        return records.get(Record, record.group) or record
+    return record

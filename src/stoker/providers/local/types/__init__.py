@@ -1,0 +1,1 @@
+"""The local cloud's resource types: the shared schemas, with actions."""

@@ -1,0 +1,127 @@
+"""OS::Neutron::FloatingIP and OS::Neutron::FloatingIPAssociation on the local cloud."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Iterable
+from typing import Any
+
+from stoker.plugin import Context, Failure, Gone, Observed, Problem, Ready
+from stoker.providers.local.model import floating, views
+from stoker.providers.local.model import records as model
+from stoker.providers.local.model.edit import Edit
+from stoker.providers.local.types import limits
+from stoker.providers.local.types.recorded import Recorded, cloud_of
+from stoker.providers.schemas import floating_ip as schema
+from stoker.providers.schemas.floating_ip import (
+    FloatingIPAssociationProperties,
+    FloatingIPProperties,
+)
+
+_LOOPBACK = f"a floating IP is a loopback address in {floating.POOL}"
+_IGNORED = {
+    "value_specs": limits.NO_EXTENSIONS,
+    "floating_subnet": _LOOPBACK,
+    "dns_name": limits.NO_DNS,
+    "dns_domain": limits.NO_DNS,
+}
+
+
+def _describe(ctx: Context, records: model.Records, record: model.FloatingIP) -> dict[str, Any]:
+    status = cloud_of(ctx).keeper.ask("status", id=record.id)
+    show = views.floating_ip(records, record, status.get("ports", {}) if status else {})
+    if status is None:
+        fault = "the local cloud is not running"
+    elif not status.get("claimed"):
+        fault = f"another Stoker on this machine has the address {record.address}"
+    else:
+        return show
+    return show | {"status": "ERROR", "fault": {"message": fault}}
+
+
+class FloatingIP(Recorded[model.FloatingIP, FloatingIPProperties], schema.FloatingIP):
+    """A loopback address on this machine that leads to a port.
+
+    Where a port number cannot be had, another is used: see `forwarded_ports` in `show`.
+    """
+
+    kind = model.FloatingIP
+    readable = ("port_id",)
+
+    def check(self, props: FloatingIPProperties) -> Iterable[Problem]:
+        yield from limits.ignored(props, _IGNORED)
+        yield from super().check(props)
+        wanted = props.floating_ip_address
+        if wanted and ipaddress.ip_address(wanted) not in floating.POOL:
+            yield from limits.ignored(props, {"floating_ip_address": _LOOPBACK})
+
+    def create(self, ctx: Context, props: FloatingIPProperties) -> Ready:
+        made = super().create(ctx, props)
+        if fault := made.attributes["show"].get("fault"):
+            raise Failure(fault["message"])
+        return made
+
+    def make(self, edit: Edit, props: FloatingIPProperties) -> model.FloatingIP:
+        address = floating.choose_address(edit.records, props.floating_ip_address)
+        network = edit.network(props.floating_network)
+        made = model.FloatingIP(**edit.own(), name=address, network=network.id, address=address)
+        return edit.records.add(made)
+
+    def configure(
+        self,
+        edit: Edit,
+        record: model.FloatingIP,
+        props: FloatingIPProperties,
+        old: FloatingIPProperties | None,
+    ) -> None:
+        record.details = {"dns_name": props.dns_name or "", "dns_domain": props.dns_domain or ""}
+        floating.unpoint(edit.records, record)
+        if props.port_id:
+            port = edit.existing(model.Port, props.port_id)
+            floating.point(edit, record, port, props.fixed_ip_address, record)
+
+    def ports(self, records: model.Records, record: model.FloatingIP) -> list[str]:
+        return [record.port] if record.port else []
+
+    def describe(
+        self, ctx: Context, records: model.Records, record: model.FloatingIP
+    ) -> dict[str, Any]:
+        return _describe(ctx, records, record)
+
+
+class FloatingIPAssociation(
+    Recorded[model.Association, FloatingIPAssociationProperties], schema.FloatingIPAssociation
+):
+    """Points a floating IP at a port."""
+
+    kind = model.Association
+    readable = ("port_id",)
+
+    def make(self, edit: Edit, props: FloatingIPAssociationProperties) -> model.Association:
+        return edit.records.add(model.Association(**edit.own(), name=edit.ctx.name, floating_ip=""))
+
+    def configure(
+        self,
+        edit: Edit,
+        record: model.Association,
+        props: FloatingIPAssociationProperties,
+        old: FloatingIPAssociationProperties | None,
+    ) -> None:
+        outer = edit.existing(model.FloatingIP, props.floatingip_id)
+        port = edit.existing(model.Port, props.port_id)
+        floating.unpoint(edit.records, record)
+        floating.point(edit, outer, port, props.fixed_ip_address, record)
+        record.floating_ip = outer.id
+
+    def observe(self, ctx: Context, props: FloatingIPAssociationProperties) -> Observed | Gone:
+        seen = super().observe(ctx, props)
+        return seen if isinstance(seen, Observed) and seen.properties["port_id"] else Gone()
+
+    def ports(self, records: model.Records, record: model.Association) -> list[str]:
+        port = records.need(model.FloatingIP, record.floating_ip).port
+        return [port] if port else []
+
+    def describe(
+        self, ctx: Context, records: model.Records, record: model.Association
+    ) -> dict[str, Any]:
+        return _describe(ctx, records, records.need(model.FloatingIP, record.floating_ip))

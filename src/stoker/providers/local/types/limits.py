@@ -1,0 +1,37 @@
+"""Saying, by name, which properties the local cloud does not act on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from stoker.plugin import Problem, Schema
+
+NO_EXTENSIONS = "it has none of Neutron's extensions"
+NO_AGENTS = "it has no agents"
+NO_QOS = "it does not shape traffic"
+NO_DNS = "it serves no DNS"
+OWN_PROJECT = "a resource belongs to its stack's project"
+
+PORT_OPTIONS = {
+    "value_specs": NO_EXTENSIONS,
+    "binding:vnic_type": "every port is a veth pair",
+    "qos_policy": NO_QOS,
+    "propagate_uplink_status": "there is no physical link",
+}
+
+
+def ignored(props: Schema, reasons: Mapping[str, str], inside: str = "") -> Iterator[Problem]:
+    for name, reason in reasons.items():
+        if props.has(name):
+            message = f'"{name}" has no effect on the local cloud: {reason}'
+            yield Problem(inside + name, message, warning=True)
+
+
+def port_options(props: Schema, inside: str = "") -> Iterator[Problem]:
+    yield from ignored(props, PORT_OPTIONS, inside)
+    if props.has("allowed_address_pairs"):
+        message = (
+            "on the local cloud allowed_address_pairs count as members of the port's security "
+            "groups, but a server cannot take on more addresses"
+        )
+        yield Problem(inside + "allowed_address_pairs", message, warning=True)

@@ -1,0 +1,97 @@
+"""OS::Neutron::Subnet on the local cloud."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from stoker.plugin import Context, Failure, Problem
+from stoker.providers.local.model import records as model
+from stoker.providers.local.model import subnets, views
+from stoker.providers.local.model.edit import Edit
+from stoker.providers.local.types import limits
+from stoker.providers.local.types.recorded import Recorded
+from stoker.providers.schemas import subnet as schema
+from stoker.providers.schemas.subnet import NO_GATEWAY, SubnetProperties
+
+_IGNORED = {
+    "value_specs": limits.NO_EXTENSIONS,
+    "tenant_id": limits.OWN_PROJECT,
+    "segment": "a network is one segment",
+    "enable_dhcp": "servers are always given their addresses",
+}
+
+
+class Subnet(Recorded[model.Subnet, SubnetProperties], schema.Subnet):
+    """A range of IPv4 or IPv6 addresses on a network."""
+
+    kind = model.Subnet
+    readable = ("name", "ip_version", "enable_dhcp", "dns_nameservers", "tags")
+
+    def check(self, props: SubnetProperties) -> Iterable[Problem]:
+        yield from limits.ignored(props, _IGNORED)
+        yield from super().check(props)
+
+    def make(self, edit: Edit, props: SubnetProperties) -> model.Subnet:
+        network = edit.network(props.network)
+        if network.project != edit.ctx.project:
+            raise Failure(f"{network} belongs to another project")
+        if props.cidr:
+            cidr = subnets.block(props.cidr)
+        else:
+            cidr = subnets.spare_range(edit.records, props.ip_version, props.prefixlen)
+        if cidr.version != props.ip_version:
+            raise Failure(f"{cidr} is not an IPv{props.ip_version} range; set ip_version")
+        subnets.check_range(edit.records, network, cidr)
+        slaac = (props.ipv6_address_mode or props.ipv6_ra_mode) in ("slaac", "dhcpv6-stateless")
+        if slaac and cidr.prefixlen != 64:
+            raise Failure("a subnet whose addresses come from MAC addresses must be a /64")
+        subnet = model.Subnet(**edit.own(), network=network.id, cidr=str(cidr), slaac=slaac)
+        return edit.records.add(subnet)
+
+    def configure(
+        self,
+        edit: Edit,
+        record: model.Subnet,
+        props: SubnetProperties,
+        old: SubnetProperties | None,
+    ) -> None:
+        record.name = props.name or edit.ctx.physical_name
+        before = record.gateway
+        gateway = None
+        if props.gateway_ip in (None, "auto"):
+            gateway = subnets.usable(subnets.block(record.cidr))[0]
+        elif props.gateway_ip not in NO_GATEWAY:
+            gateway = subnets.address(props.gateway_ip)
+        pools = [(pool.start, pool.end) for pool in props.allocation_pools or ()]
+        subnets.lay_out(record, gateway, pools)
+        for port in edit.records.all(model.Port):
+            router = edit.records.get(model.Router, port.device)
+            if (
+                router
+                and before != record.gateway
+                and port.addresses.get(before or "") == record.id
+            ):
+                raise Failure(f"the gateway {before} is in use by {router}")
+        record.nameservers = [str(subnets.address(each)) for each in props.dns_nameservers]
+        record.routes = []
+        for route in props.host_routes or ():
+            destination, via = subnets.block(route.destination), subnets.address(route.nexthop)
+            if not destination.version == via.version == props.ip_version:
+                raise Failure(f"the host route to {destination} is not IPv{props.ip_version}")
+            record.routes.append([str(destination), str(via)])
+        record.details = {
+            "tags": props.tags or [],
+            "enable_dhcp": props.enable_dhcp,
+            "ipv6_ra_mode": props.ipv6_ra_mode,
+            "ipv6_address_mode": props.ipv6_address_mode,
+            "subnetpool_id": props.subnetpool,
+        }
+
+    def ports(self, records: model.Records, record: model.Subnet) -> list[str]:
+        return [port.id for port in records.all(model.Port) if record.id in port.addresses.values()]
+
+    def describe(
+        self, ctx: Context, records: model.Records, record: model.Subnet
+    ) -> dict[str, Any]:
+        return views.subnet(record)

@@ -1,0 +1,71 @@
+"""A server's two spellings of its disks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from stoker.plugin import AllowedValues, CustomConstraint, Problem, Range, Schema, prop
+from stoker.providers.schemas.conflicts import at_least_one, at_most_one, exactly_one
+
+_VOLUME = [CustomConstraint("cinder.volume")]
+_SNAPSHOT = [CustomConstraint("cinder.snapshot")]
+_BOOTABLE = ("volume_id", "snapshot_id", "image")
+
+
+class BlockDevice(Schema):
+    device_name: str = prop("The device's name in the server. It boots from vda.")
+    volume_id: str | None = prop("The volume to attach.", constraints=_VOLUME)
+    snapshot_id: str | None = prop("The snapshot to make a volume from.", constraints=_SNAPSHOT)
+    volume_size: int | None = prop("The volume's size in GB.")
+    delete_on_termination: bool | None = prop("Whether the volume is deleted with the server.")
+
+
+class BlockDeviceV2(Schema):
+    device_name: str | None = prop("The device's name in the server.")
+    volume_id: str | None = prop("The volume to attach.", constraints=_VOLUME)
+    image: str | None = prop(
+        "The image to make a volume from.",
+        formerly=["image_id"],
+        constraints=[CustomConstraint("glance.image")],
+    )
+    snapshot_id: str | None = prop("The snapshot to make a volume from.", constraints=_SNAPSHOT)
+    swap_size: int | None = prop("The size of a swap disk in MB.")
+    ephemeral_size: int | None = prop("The size of a local disk in GB.", constraints=[Range(1)])
+    ephemeral_format: str | None = prop(
+        "The local disk's file system.",
+        constraints=[AllowedValues(["ext2", "ext3", "ext4", "xfs", "ntfs"])],
+    )
+    device_type: str | None = prop(
+        "The kind of device.", constraints=[AllowedValues(["cdrom", "disk"])]
+    )
+    disk_bus: str | None = prop(
+        "The bus that it is on.",
+        constraints=[AllowedValues(["ide", "lame_bus", "sata", "scsi", "usb", "virtio"])],
+    )
+    boot_index: int | None = prop("Its place in the boot order; negative for none.")
+    volume_size: int | None = prop("The volume's size in GB.")
+    delete_on_termination: bool | None = prop("Whether the volume is deleted with the server.")
+    volume_type: str | None = prop(
+        "The type of the volume to make.", constraints=[CustomConstraint("cinder.vtype")]
+    )
+
+
+def check_disks(
+    has_image: bool, devices: Sequence[BlockDevice], devices_v2: Sequence[BlockDeviceV2]
+) -> Iterator[Problem]:
+    for index, device in enumerate(devices):
+        inside = f"block_device_mapping.{index}."
+        yield from exactly_one(device, "volume_id", "snapshot_id", inside=inside)
+    for index, disk in enumerate(devices_v2):
+        inside = f"block_device_mapping_v2.{index}."
+        local = "ephemeral_size" if disk.has("ephemeral_size") else "ephemeral_format"
+        yield from at_most_one(disk, *_BOOTABLE, "swap_size", local, inside=inside)
+        yield from at_least_one(disk, *_BOOTABLE, "swap_size", local, inside=inside)
+    sources = has_image + sum(
+        any(map(disk.has, _BOOTABLE)) and not disk.boot_index for disk in devices_v2
+    )
+    if sources > 1:
+        hint = "give the other disks boot_index: -1"
+        yield Problem("block_device_mapping_v2", "the server has several things to boot from", hint)
+    if not sources and not any(device.device_name == "vda" for device in devices):
+        yield Problem("", "the server has neither an image nor a volume to boot from", "add image")

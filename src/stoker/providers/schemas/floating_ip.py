@@ -1,0 +1,95 @@
+"""OS::Neutron::FloatingIP and OS::Neutron::FloatingIPAssociation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+from stoker.plugin import (
+    Attribute,
+    CustomConstraint,
+    Problem,
+    ResourceType,
+    Schema,
+    Sibling,
+    Siblings,
+    prop,
+)
+from stoker.providers.schemas.ordering import interfaces_serving, meaning, subnets_of
+from stoker.providers.schemas.router import gateway_network
+
+_ADDRESS = [CustomConstraint("ip_addr")]
+_PORT = [CustomConstraint("neutron.port")]
+
+
+class FloatingIPProperties(Schema):
+    floating_network: str = prop(
+        "The external network to take an address from.",
+        replaces=True,
+        formerly=["floating_network_id"],
+        constraints=[CustomConstraint("neutron.network")],
+    )
+    floating_subnet: str | None = prop(
+        "The subnet to take it from.",
+        replaces=True,
+        constraints=[CustomConstraint("neutron.subnet")],
+    )
+    value_specs: dict[str, Any] = prop(
+        "More fields for the request to Neutron.", default={}, replaces=True
+    )
+    port_id: str | None = prop("The port that it leads to.", constraints=_PORT)
+    fixed_ip_address: str | None = prop("Which of the port's addresses.", constraints=_ADDRESS)
+    floating_ip_address: str | None = prop(
+        "The address to ask for.", replaces=True, constraints=_ADDRESS
+    )
+    dns_name: str | None = prop("Its DNS name.", constraints=[CustomConstraint("rel_dns_name")])
+    dns_domain: str | None = prop("Its DNS domain.", constraints=[CustomConstraint("dns_domain")])
+
+
+class FloatingIP(ResourceType):
+    """An address by which a port is reached from outside."""
+
+    Properties = FloatingIPProperties
+    attributes: ClassVar[Mapping[str, Attribute]] = {
+        "router_id": Attribute("The id of the router that serves it.", "string"),
+        "tenant_id": Attribute("The project that owns it.", "string"),
+        "floating_network_id": Attribute("The id of its external network.", "string"),
+        "fixed_ip_address": Attribute("The address that it leads to.", "string"),
+        "floating_ip_address": Attribute("The address itself.", "string"),
+        "port_id": Attribute("The id of the port that it leads to.", "string"),
+        "show": Attribute("The floating IP, as the cloud describes it.", "map"),
+    }
+
+    def check(self, props: FloatingIPProperties) -> Iterable[Problem]:
+        if props.has("fixed_ip_address") and props.port_id is None:
+            yield Problem("fixed_ip_address", "fixed_ip_address needs port_id")
+
+    def collides(self, props: FloatingIPProperties, old: FloatingIPProperties) -> bool:
+        wanted = props.floating_ip_address
+        return bool(wanted) and wanted == old.floating_ip_address
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        network = meaning(me, "floating_network")
+        yield from subnets_of(network, siblings)
+        yield from interfaces_serving(me, siblings)
+        for router in siblings.of_type("OS::Neutron::Router"):
+            if network & gateway_network(router):
+                yield router.name
+
+
+class FloatingIPAssociationProperties(Schema):
+    floatingip_id: str = prop("The floating IP.")
+    port_id: str = prop("The port that it leads to.", constraints=_PORT)
+    fixed_ip_address: str | None = prop("Which of the port's addresses.", constraints=_ADDRESS)
+
+
+class FloatingIPAssociation(ResourceType):
+    """Points a floating IP at a port."""
+
+    Properties = FloatingIPAssociationProperties
+    attributes: ClassVar[Mapping[str, Attribute]] = {
+        "show": Attribute("The floating IP, as the cloud describes it.", "map"),
+    }
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        return interfaces_serving(me, siblings)

@@ -1,0 +1,196 @@
+"""OS::Nova::Server."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar
+
+from stoker.plugin import (
+    AllowedValues,
+    Attribute,
+    Change,
+    CustomConstraint,
+    Length,
+    Problem,
+    ResourceType,
+    Schema,
+    Sibling,
+    Siblings,
+    prop,
+)
+from stoker.providers.schemas.block_devices import BlockDevice, BlockDeviceV2, check_disks
+from stoker.providers.schemas.conflicts import at_least_one, at_most_one
+from stoker.providers.schemas.ordering import entries, meaning, named, subnets_of
+from stoker.providers.schemas.port import PortOptions
+
+_TRANSPORTS = ["POLL_SERVER_CFN", "POLL_SERVER_HEAT", "POLL_TEMP_URL", "ZAQAR_MESSAGE"]
+
+
+class Interface(Schema):
+    network: str | None = prop(
+        "The network to make a port on.",
+        formerly=["uuid"],
+        constraints=[CustomConstraint("neutron.network")],
+    )
+    allocate_network: str | None = prop(
+        "No network at all, or one that the cloud chooses.",
+        constraints=[AllowedValues(["none", "auto"])],
+    )
+    fixed_ip: str | None = prop("The address.", constraints=[CustomConstraint("ip_addr")])
+    port: str | None = prop("A port that exists.", constraints=[CustomConstraint("neutron.port")])
+    port_extra_properties: PortOptions | None = prop("More about the port to make.")
+    subnet: str | None = prop("The subnet to take an address from.")
+    floating_ip: str | None = prop("The id of a floating IP to point at the port.")
+    tag: str | None = prop("A label for the interface, in the server's metadata.")
+
+
+class SwiftData(Schema):
+    container: str | None = prop("The container.", constraints=[Length(1)])
+    object: str | None = prop("The object.", constraints=[Length(1)])
+
+
+class ServerProperties(Schema):
+    name: str | None = prop("The server's name.")
+    image: str | None = prop("The image to boot.", constraints=[CustomConstraint("glance.image")])
+    block_device_mapping: list[BlockDevice] | None = prop("Its volumes.", replaces=True)
+    block_device_mapping_v2: list[BlockDeviceV2] | None = prop("Its disks.", replaces=True)
+    flavor: str = prop("Its size.", constraints=[CustomConstraint("nova.flavor")])
+    flavor_update_policy: str = prop(
+        "What a new flavor does.",
+        default="RESIZE",
+        constraints=[AllowedValues(["RESIZE", "REPLACE"])],
+    )
+    image_update_policy: str = prop(
+        "What a new image does.",
+        default="REBUILD",
+        constraints=[AllowedValues(["REBUILD", "REPLACE", "REBUILD_PRESERVE_EPHEMERAL"])],
+    )
+    key_name: str | None = prop(
+        "The key pair for logging in.",
+        replaces=True,
+        constraints=[CustomConstraint("nova.keypair")],
+    )
+    admin_user: str | None = prop("The user to create.", replaces=True, status="hidden")
+    availability_zone: str | None = prop("The zone to run in.", replaces=True)
+    security_groups: list[Any] = prop(
+        "The security groups of the ports that are made for it.", default=[], replaces=True
+    )
+    networks: list[Interface] | None = prop("Its network interfaces, in order.")
+    scheduler_hints: dict[str, Any] | None = prop("Advice on where to run it.", replaces=True)
+    metadata: dict[str, Any] = prop("Keys and values that the server can read.", default={})
+    user_data_format: str = prop(
+        "How user_data is wrapped. RAW passes it on as it is.",
+        default="HEAT_CFNTOOLS",
+        replaces=True,
+        constraints=[AllowedValues(["HEAT_CFNTOOLS", "RAW", "SOFTWARE_CONFIG"])],
+    )
+    software_config_transport: str = prop(
+        "How its agent fetches software deployments.",
+        default="POLL_SERVER_CFN",
+        constraints=[AllowedValues(_TRANSPORTS)],
+    )
+    user_data_update_policy: str = prop(
+        "What new user_data does.",
+        default="REPLACE",
+        constraints=[AllowedValues(["REPLACE", "IGNORE", "REBUILD"])],
+    )
+    user_data: str = prop("What to run at first boot, or a software config's id.", default="")
+    reservation_id: str | None = prop("The id of a set of servers.", replaces=True)
+    config_drive: bool | None = prop("Whether its metadata is also on a disk.", replaces=True)
+    disk_config: str | None = prop(
+        "Whether the root partition grows to fill the disk.",
+        name="diskConfig",
+        replaces=True,
+        constraints=[AllowedValues(["AUTO", "MANUAL"])],
+    )
+    personality: dict[str, Any] = prop(
+        "Files to write, by their paths.", default={}, replaces=True, status="deprecated"
+    )
+    admin_pass: str | None = prop("The administrator's password.", secret=True)
+    tags: list[str] | None = prop("Its tags.")
+    deployment_swift_data: SwiftData = prop("Where POLL_TEMP_URL keeps its data.", default={})
+
+
+class Server(ResourceType):
+    """A server, with its network interfaces and what it runs at first boot."""
+
+    Properties = ServerProperties
+    attributes: ClassVar[Mapping[str, Attribute]] = {
+        "name": Attribute("Its name.", "string"),
+        "addresses": Attribute("Its addresses in full, by network name and by network id.", "map"),
+        "networks": Attribute("Its IP addresses, by network name and by network id.", "map"),
+        "first_address": Attribute("Its first IP address."),
+        "instance_name": Attribute("Its name on its host.", "string"),
+        "accessIPv4": Attribute("A public IPv4 address that was set by hand.", "string"),
+        "accessIPv6": Attribute("A public IPv6 address that was set by hand.", "string"),
+        "console_urls": Attribute("The URLs of its consoles, by kind.", "map"),
+        "tags": Attribute("Its tags.", "list"),
+        "os_collect_config": Attribute("The settings of its agent.", "map"),
+        "show": Attribute("The server, as the cloud describes it.", "map"),
+    }
+
+    def check(self, props: ServerProperties) -> Iterable[Problem]:
+        yield from at_most_one(props, "block_device_mapping", "block_device_mapping_v2")
+        yield from check_disks(
+            props.has("image") or (props.image == "" and not props.has("block_device_mapping_v2")),
+            props.block_device_mapping or (),
+            props.block_device_mapping_v2 or (),
+        )
+        interfaces = props.networks or []
+        for index, interface in enumerate(interfaces):
+            yield from _check_interface(interface, f"networks.{index}.", len(interfaces))
+        if props.has("security_groups") and any(each.has("port") for each in interfaces):
+            yield Problem(
+                "security_groups",
+                "Cannot define the following properties at the same time: "
+                "security_groups, networks/port.",
+                "put the security groups on the port",
+            )
+
+    def change(self, name: str, props: ServerProperties, old: ServerProperties) -> Change:
+        if name not in ("flavor", "image", "user_data"):
+            return super().change(name, props, old)
+        policy = getattr(props, f"{name}_update_policy")
+        return {"REPLACE": Change.REPLACING, "IGNORE": Change.HARMLESS}.get(
+            policy, Change.DISRUPTIVE
+        )
+
+    def collides(self, props: ServerProperties, old: ServerProperties) -> bool:
+        if any(map(_pins_an_address, props.networks or ())):
+            return True
+        held = {each.port for each in old.networks or () if each.port}
+        return bool(held) and any(each.port in held for each in props.networks or ())
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        networks = meaning(me, "networks", entries(me.value("networks"), "network"))
+        yield from subnets_of(networks, siblings)
+        yield from named("OS::Neutron::SecurityGroup", meaning(me, "security_groups"), siblings)
+        yield from named("OS::Nova::KeyPair", meaning(me, "key_name"), siblings)
+
+
+def _check_interface(interface: Interface, inside: str, count: int) -> Iterator[Problem]:
+    has = interface.has
+    yield from at_least_one(
+        interface, "network", "port", "subnet", "allocate_network", inside=inside
+    )
+    yield from at_most_one(interface, "port", "fixed_ip", inside=inside)
+    others = (
+        "network",
+        "fixed_ip",
+        "port",
+        "port_extra_properties",
+        "subnet",
+        "floating_ip",
+        "tag",
+    )
+    if has("allocate_network") and (count > 1 or any(map(has, others))):
+        yield Problem(inside + "allocate_network", "allocate_network must be alone in networks")
+    own_port = any(map(has, ("port", "subnet", "port_extra_properties")))
+    if has("floating_ip") and has("network") and not own_port:
+        yield Problem(inside + "floating_ip", "floating_ip needs port or subnet beside network")
+
+
+def _pins_an_address(interface: Interface) -> bool:
+    extra = interface.port_extra_properties
+    pinned = interface.has("fixed_ip") or interface.has("floating_ip")
+    return pinned or (extra is not None and extra.has("mac_address"))
