@@ -57,8 +57,8 @@ outputs:
   url:
     description: The page. The local cloud forwards a higher port where it cannot have port 80.
     value:
-      make_url:
-        scheme: http
-        host: {get_attr: [floating_ip, floating_ip_address]}
-        port: {get_attr: [floating_ip, show, forwarded_ports, "80"]}
-        path: /
+      str_replace:
+        template: http://ADDRESS:PORT/
+        params:
+          ADDRESS: {get_attr: [floating_ip, floating_ip_address]}
+          PORT: {get_attr: [floating_ip, show, forwarded_ports, "80"]}

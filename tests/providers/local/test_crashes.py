@@ -1,6 +1,9 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -43,6 +46,30 @@ def test_a_create_whose_answer_was_lost_is_found_and_not_made_twice(rig, kind, g
     assert set(resource.attributes) == set(resource.kind.attributes)
     assert resource.observe().error is None
     assert resource.do("delete").do("delete").observe() == Gone()
+
+
+def test_servers_and_floating_ips_outlive_the_process_that_made_them(tmp_path):
+    script = (
+        "import os, pathlib, sys\n"
+        "from tests.providers.local.test_crashes import *\n"
+        "server, floating = web_server(Rig(pathlib.Path(sys.argv[1])))\n"
+        "server.serving()\n"
+        "eventually(lambda: forwarded(floating))\n"
+        "print(floating.url(), flush=True)\n"
+        "os.killpg(0, 9)"
+    )
+    try:
+        maker = subprocess.run(
+            [sys.executable, "-c", script, tmp_path],
+            cwd=Path(__file__).parents[3],
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        assert maker.returncode == -signal.SIGKILL
+        assert fetch(maker.stdout.strip()) == "web"
+    finally:
+        Rig(tmp_path).reboot()
 
 
 def test_a_killed_server_is_seen_and_harms_no_other(rig):

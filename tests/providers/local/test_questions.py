@@ -23,18 +23,34 @@ def problems(kind, **given):
     [
         ("Server", {"flavor": "any"}, ""),
         ("Server", SERVER | {"networks": [{"tag": "a"}]}, "networks.0"),
-        ("Server", SERVER | {"networks": [{"port": "a", "fixed_ip": "10.0.0.2"}]}, "networks.0.fixed_ip"),
-        ("Server", SERVER | {"networks": [{"port": "a"}], "security_groups": ["b"]}, "security_groups"),
-        ("Server", SERVER | {"block_device_mapping_v2": [{"volume_id": "a"}]}, "block_device_mapping_v2"),
+        (
+            "Server",
+            SERVER | {"networks": [{"port": "a", "fixed_ip": "10.0.0.2"}]},
+            "networks.0.fixed_ip",
+        ),
+        (
+            "Server",
+            SERVER | {"networks": [{"port": "a"}], "security_groups": ["b"]},
+            "security_groups",
+        ),
+        (
+            "Server",
+            SERVER | {"block_device_mapping_v2": [{"volume_id": "a"}]},
+            "block_device_mapping_v2",
+        ),
         ("Subnet", {"network": "a"}, ""),
         ("Subnet", {"network": "a", "cidr": "10.0.0.0/8", "ipv6_ra_mode": "slaac"}, "ipv6_ra_mode"),
         ("Port", {"network": "a", "no_fixed_ips": True, "fixed_ips": [{}]}, "no_fixed_ips"),
         ("Router", {"ha": True, "distributed": True}, "ha"),
         ("RouterInterface", {"router": "a", "subnet": "b", "port_id": "c"}, "port"),
         ("SecurityGroup", {"name": "default"}, "name"),
-        ("FloatingIP", {"floating_network": "a", "fixed_ip_address": "10.0.0.2"}, "fixed_ip_address"),
+        (
+            "FloatingIP",
+            {"floating_network": "a", "fixed_ip_address": "10.0.0.2"},
+            "fixed_ip_address",
+        ),
     ],
-)  # fmt: skip
+)
 def test_what_heat_refuses_is_an_error(kind, given, where):
     assert [each.property for each in problems(kind, **given) if not each.warning] == [where]
 

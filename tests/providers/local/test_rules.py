@@ -92,18 +92,30 @@ def test_an_address_moves_to_a_replacement_server_and_back(rig, how):
         ("Subnet", {"network": "lan", "cidr": "127.0.0.0/24"}, "reserved"),
         ("Subnet", {"network": "lan", "cidr": "fd00::/64"}, "set ip_version"),
         ("Subnet", {"network": "lan", "cidr": "10.2.0.0/24", "gateway_ip": "10.3.0.1"}, "gateway"),
-        ("Subnet", {"network": "lan", "cidr": "10.2.0.0/24", "dns_nameservers": ["a\nb"]}, "not an IP"),
+        (
+            "Subnet",
+            {"network": "lan", "cidr": "10.2.0.0/24", "dns_nameservers": ["a\nb"]},
+            "not an IP",
+        ),
         ("Port", {"network": "lan", "fixed_ips": [{"ip_address": "10.2.0.9"}]}, "any subnet"),
         ("Port", {"network": "lan", "fixed_ips": [{"ip_address": "fd00::1%a b"}]}, "not an IP"),
         ("Port", {"network": "lan", "fixed_ips": [{}] * 254}, "no free address"),
         ("Port", {"network": "lan", "mac_address": "01:00:00:00:00:01"}, "single host"),
-        ("Port", {"network": "lan", "port_security_enabled": False, "security_groups": ["a"]}, "off"),
-        ("SecurityGroup", {"rules": [{"port_range_min": 1, "port_range_max": 2}]}, "rules.0: a range"),
+        (
+            "Port",
+            {"network": "lan", "port_security_enabled": False, "security_groups": ["a"]},
+            "off",
+        ),
+        (
+            "SecurityGroup",
+            {"rules": [{"port_range_min": 1, "port_range_max": 2}]},
+            "rules.0: a range",
+        ),
         ("SecurityGroup", {"rules": [{"remote_ip_prefix": "::/0"}]}, "ethertype: IPv6"),
         ("FloatingIP", {"floating_network": "public", "port_id": "nope"}, 'no port "nope"'),
         ("KeyPair", {"name": "key", "public_key": "other"}, "already exists"),
     ],
-)  # fmt: skip
+)
 def test_bad_input_is_refused_and_leaves_no_trace(rig, kind, properties, message):
     rig.create("Net", name="lan")
     rig.create("Subnet", network="lan", cidr="10.1.0.0/24")

@@ -3,6 +3,7 @@ import socket
 import pytest
 
 from stoker.plugin import Failure
+from stoker.providers.local.keeper.firewall import OUTSIDE
 from tests.providers.local.rig import WEB, Rig, eventually, fetch
 
 HTTP = {"protocol": "tcp", "port_range_min": 80, "port_range_max": 80}
@@ -139,6 +140,15 @@ def test_a_floating_ip_obeys_the_groups_and_can_move(rig):
     assert fetch(floating.url()) == "b"
     link.do("delete")
     assert fetch(url) is None
+
+
+def test_nftables_itself_judges_what_comes_from_outside(rig):
+    group = rig.create("SecurityGroup", rules=[HTTP])
+    server = rig.server(name="web", security_groups=[group.id], user_data=WEB).serving()
+    as_outsider = f"curl -s -m 1 --interface {OUTSIDE} {server['first_address']}"
+    assert server.out(as_outsider) == "web"
+    group.update(rules=[HTTP | {"remote_ip_prefix": "10.0.0.0/8"}])
+    assert server.run(as_outsider).returncode == 28
 
 
 def test_removing_a_rule_cuts_connections_through_a_floating_ip(rig):

@@ -14,10 +14,10 @@ from stoker.plugin import Sibling, Siblings
 Meaning: TypeAlias = frozenset[tuple[str, str]]
 
 
-def entries(value: Any, key: str) -> list[Any]:
+def entries(value: Any, *spellings: str) -> list[Any]:
     """The values under one key in a list of maps, any part of which may be unknown."""
     items = value if isinstance(value, list) else [value]
-    return [item.get(key) for item in items if isinstance(item, dict)]
+    return [item.get(key) for item in items if isinstance(item, dict) for key in spellings]
 
 
 def meaning(resource: Sibling, prop: str, texts: Iterable[Any] | None = None) -> Meaning:
@@ -59,8 +59,8 @@ def interfaces_serving(me: Sibling, siblings: Siblings) -> list[str]:
     subnets: Meaning = frozenset()
     for port in siblings.of_type("OS::Neutron::Port"):
         if port.name in ports:
-            asked = meaning(port, "fixed_ips", entries(port.value("fixed_ips"), "subnet"))
-            subnets |= asked or {
+            texts = entries(port.value("fixed_ips"), "subnet", "subnet_id")
+            subnets |= meaning(port, "fixed_ips", texts) or {
                 ("resource", name) for name in subnets_of(meaning(port, "network"), siblings)
             }
     return [other.name for other in interfaces if subnets & meaning(other, "subnet")]

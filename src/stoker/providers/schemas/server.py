@@ -162,7 +162,7 @@ class Server(ResourceType):
         return bool(held) and any(each.port in held for each in props.networks or ())
 
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
-        networks = meaning(me, "networks", entries(me.value("networks"), "network"))
+        networks = meaning(me, "networks", entries(me.value("networks"), "network", "uuid"))
         yield from subnets_of(networks, siblings)
         yield from named("OS::Neutron::SecurityGroup", meaning(me, "security_groups"), siblings)
         yield from named("OS::Nova::KeyPair", meaning(me, "key_name"), siblings)

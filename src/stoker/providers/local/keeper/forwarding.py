@@ -31,6 +31,7 @@ _MOST_SERVICES = 512
 _FIRST_EPHEMERAL = 32768
 _OFFSETS = (0, 8000, 10000, 20000, 30000)
 _CONNECT_SECONDS = 10
+_LISTEN, _TIME_WAIT = "0A", "06"
 
 
 @dataclass
@@ -68,7 +69,8 @@ class Forwarder:
         for name, spans in self.allowed.items():
             wide = [span for span in spans if len(span) > _NARROW]
             if wide and self.namespace:
-                found = self.namespace.call(functools.partial(_listening, name))
+                already = {port for protocol, port in self._open if protocol == name}
+                found = self.namespace.call(functools.partial(_served, name, already))
                 services += [(name, port) for port in found if any(port in span for span in wide)]
         return list(dict.fromkeys(services))[:_MOST_SERVICES]
 
@@ -150,16 +152,19 @@ def _label(service: Service) -> str:
     return str(port) if name == "tcp" else f"{port}/{name}"
 
 
-def _listening(name: str) -> list[int]:
-    """The ports served in this thread's network namespace, other than to its loopback alone."""
+def _served(name: str, already: set[int]) -> list[int]:
+    """The ports served in this thread's network namespace, other than to its loopback alone.
+
+    One that is `already` forwarded stays until its last connection ends.
+    """
     found = set()
     for local, state in _sockets(name):
         host, _, digits = local.partition(":")
         port = int(digits, 16)
         loopback = host == "0" * 24 + "01000000" or (len(host) == 8 and host.endswith("7F"))
         # A client's UDP socket looks like a server's, but for its port.
-        serving = state == "0A" if name == "tcp" else state == "07" and port < _FIRST_EPHEMERAL
-        if serving and not loopback:
+        waiting = state == _LISTEN or (name == "udp" and port < _FIRST_EPHEMERAL)
+        if not loopback and (waiting or (port in already and state != _TIME_WAIT)):
             found.add(port)
     return sorted(found)
 
