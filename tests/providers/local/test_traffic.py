@@ -184,6 +184,22 @@ def test_a_wide_rule_follows_the_servers_listeners_over_tcp_and_udp(rig):
         assert client.recv(99) == b"HELLO"
 
 
+def test_a_connection_outlives_the_listener_that_accepted_it(rig):
+    script = (
+        "#!/usr/bin/python3\nimport socket\n"
+        "with socket.create_server(('', 7001)) as listener: peer = listener.accept()[0]\n"
+        "peer.sendall(peer.recv(9))\n"
+    )
+    port = rig.create("Port", network="any", security_groups=["not-defined"])
+    floating = rig.create("FloatingIP", floating_network="public", port_id=port.id)
+    server = rig.server(networks=[{"port": port.id}], user_data=script)
+    ports = eventually(lambda: floating.observe().attributes["show"]["forwarded_ports"])
+    with socket.create_connection((floating["floating_ip_address"], ports["7001"]), 5) as client:
+        server.out("sleep 1.5")  # the keeper looks at a server's listeners each second
+        client.sendall(b"hello")
+        assert client.recv(9) == b"hello"
+
+
 def test_a_port_that_the_machine_has_is_moved_and_the_user_is_told(rig):
     floating = rig.create("FloatingIP", floating_network="public")
     address = floating["floating_ip_address"]

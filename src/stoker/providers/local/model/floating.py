@@ -8,7 +8,6 @@ import socket
 
 from stoker.plugin import Failure
 from stoker.providers.local.model import subnets
-from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.model.records import FloatingIP, Port, Record, Records
 
 POOL = ipaddress.IPv4Network("127.64.0.0/10")
@@ -44,10 +43,8 @@ def choose_address(records: Records, wanted: str | None) -> str:
     raise Failure("no free floating IP address was found")
 
 
-def point(edit: Edit, floating: FloatingIP, port: Port, fixed: str | None, by: Record) -> None:
-    holder = edit.records.get(Record, floating.pointed_by)
-    if holder is not None and holder.stack_id != by.stack_id and floating.port != port.id:
-        raise Failure(f"{floating} is in use by {holder}")
+def point(floating: FloatingIP, port: Port, fixed: str | None, by: Record) -> None:
+    """As in Neutron, the last to ask wins: a replacement takes over before the old one goes."""
     if fixed and fixed not in _ipv4(port):
         raise Failure(f"{port} does not have the IPv4 address {fixed}")
     if not _ipv4(port):

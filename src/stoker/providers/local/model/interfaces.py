@@ -38,7 +38,7 @@ def connect(edit: Edit, server: Server, wanted: Sequence[Interface], groups: Seq
         ports.plug(records, port, server)
         if interface.floating_ip:
             outer = edit.existing(FloatingIP, interface.floating_ip)
-            floating.point(edit, outer, port, None, server)
+            floating.point(outer, port, None, server)
         server.interfaces.append({"asked": _asked(interface), "port": port.id})
 
 

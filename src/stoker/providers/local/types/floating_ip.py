@@ -78,7 +78,7 @@ class FloatingIP(Recorded[model.FloatingIP, FloatingIPProperties], schema.Floati
         floating.unpoint(edit.records, record)
         if props.port_id:
             port = edit.existing(model.Port, props.port_id)
-            floating.point(edit, record, port, props.fixed_ip_address, record)
+            floating.point(record, port, props.fixed_ip_address, record)
 
     def ports(self, records: model.Records, record: model.FloatingIP) -> list[str]:
         return [record.port] if record.port else []
@@ -110,7 +110,7 @@ class FloatingIPAssociation(
         outer = edit.existing(model.FloatingIP, props.floatingip_id)
         port = edit.existing(model.Port, props.port_id)
         floating.unpoint(edit.records, record)
-        floating.point(edit, outer, port, props.fixed_ip_address, record)
+        floating.point(outer, port, props.fixed_ip_address, record)
         record.floating_ip = outer.id
 
     def observe(self, ctx: Context, props: FloatingIPAssociationProperties) -> Observed | Gone:
