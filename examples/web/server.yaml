@@ -41,7 +41,7 @@ resources:
             echo "Hello from $(hostname)" >/srv/index.html
             python3 -m http.server 80 --directory /srv &
             until curl -fs localhost; do sleep 0.1; done
-            NOTIFY --silent --data-binary '{"status": "SUCCESS"}'
+            NOTIFY --silent --output /dev/null --data-binary '{"status": "SUCCESS"}'
 
   handle:
     type: OS::Heat::WaitConditionHandle
