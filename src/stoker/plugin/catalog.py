@@ -35,7 +35,7 @@ class Catalog:
                 catalog.broken[name] = f"{type(error).__name__}: {error}"
         return catalog
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self._classes
 
     def names(self) -> list[str]:

@@ -32,6 +32,8 @@ class Member:
 class GroupState:
     """What is stored of a group."""
 
+    new: bool = True
+    """The group has never been expanded."""
     data: Mapping[str, Any] = field(default_factory=dict)
     """What the last expansion asked to keep."""
     members: Mapping[str, Any] = field(default_factory=dict)

@@ -16,10 +16,11 @@ class Ready:
 
 @dataclass(frozen=True)
 class NotReady:
-    """Call the same method again in `seconds`, or sooner if the stack gets a signal.
+    """Call the same method again in `seconds`.
 
-    No thread is held meanwhile, and the wait survives a restart. `reason` tells the user what is
-    being waited for.
+    That is sooner if this resource gets a signal, or one whose metadata it has read does. No
+    thread is held meanwhile, and the wait survives a restart. `reason` tells the user what is being
+    waited for.
     """
 
     seconds: float

@@ -118,9 +118,6 @@ class Schema:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and self.as_dict() == other.as_dict()
 
-    def __hash__(self: object) -> int:
-        return hash(type(self))
-
     def __repr__(self) -> str:
         return f"<{type(self).__qualname__}>"  # the values may be secret
 
@@ -148,13 +145,17 @@ def build(schema: type[S], values: Mapping[str, Any]) -> S:
     return built
 
 
-@functools.cache
 def rules(schema: type[Schema]) -> Mapping[str, Property]:
+    return _rules(typing.cast(Any, schema))  # mypy takes a class with __eq__ for unhashable
+
+
+@functools.cache
+def _rules(schema: Any) -> Mapping[str, Property]:
     return {field.name: field.rule for field in _fields(schema).values()}
 
 
 @functools.cache
-def _fields(schema: type[Schema]) -> dict[str, _Field]:
+def _fields(schema: Any) -> dict[str, _Field]:
     hints = typing.get_type_hints(schema)
     fields = {}
     for attribute, declared in schema._declared.items():

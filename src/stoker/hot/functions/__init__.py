@@ -1,0 +1,1 @@
+"""The intrinsic functions. `versions` says which of them each template version has."""

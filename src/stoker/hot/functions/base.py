@@ -1,0 +1,93 @@
+"""What a function is, and what it may ask of the stack that it is evaluated in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from stoker.hot.diagnostics import Diagnostic, Place
+from stoker.hot.values import Secret, conceal, kind_of
+
+
+class FunctionError(Exception):
+    """A function cannot give a value.
+
+    `message` holds none of its arguments. `detail` may, and is dropped if any is secret. `at` is
+    the path of the argument at fault.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        detail: str = "",
+        *,
+        hint: str | None = None,
+        at: tuple[str | int, ...] = (),
+        kind: str = "value",
+    ) -> None:
+        super().__init__(message)
+        self.detail, self.hint, self.at, self.kind = detail, hint, at, kind
+
+
+class Bindings(Protocol):
+    """The names in one stack. Each method raises FunctionError for a name that is not there."""
+
+    def parameter(self, name: str) -> Any: ...
+
+    def condition(self, name: str) -> Any:
+        """True, False or UNKNOWN."""
+
+    def has_resource(self, name: str) -> bool: ...
+
+    def reference(self, resource: str) -> Any: ...
+
+    def attribute(self, resource: str, path: list[Any]) -> Any:
+        """With an empty path, all the attributes."""
+
+    def file(self, name: str, place: Place) -> str: ...
+
+    def facade(self, key: str) -> Any: ...
+
+    def mappings(self) -> Any: ...
+
+    def report(self, diagnostic: Diagnostic) -> None: ...
+
+    def tentatively(self, evaluate: Callable[[], Any]) -> None:
+        """Evaluate what may never be used, so that its errors are only warnings."""
+
+
+@dataclass(frozen=True)
+class Function:
+    apply: Callable[[Any, Bindings, Place], Any]
+    usage: str
+    fits: Callable[[Any], object] = lambda written: True
+    """Whether the arguments, as written, have the right form. It may raise FunctionError."""
+    handles_marks: bool = False
+    """Otherwise it gets plain data, and its result is secret or unknown if any argument is."""
+    reads: Literal["parameter", "resource", "either"] | None = None
+    """What its first argument names."""
+
+
+def pure(apply: Callable[[Any], Any]) -> Callable[[Any, Bindings, Place], Any]:
+    return lambda args, bindings, place: apply(args)
+
+
+def list_of(least: int, most: int | None = None) -> Callable[[Any], bool]:
+    return lambda args: type(args) is list and least <= len(args) <= (most or len(args))
+
+
+def expect(kind: type, value: Any, what: str, *at: str | int) -> Any:
+    if type(value) is not kind:
+        message = f"{what} must be {kind_of(kind())}, not {kind_of(value)}"
+        raise FunctionError(message, at=at)
+    return value
+
+
+def spread(value: Any) -> Any:
+    """A secret map or list as a plain one of secrets, so that it can be taken apart."""
+    if type(value) is Secret and type(value.value) is dict:
+        return {key: conceal(item) for key, item in value.value.items()}
+    if type(value) is Secret and type(value.value) is list:
+        return [conceal(item) for item in value.value]
+    return value

@@ -1,0 +1,98 @@
+"""The resource registry: what a type's name means, for one stack."""
+
+from __future__ import annotations
+
+import fnmatch
+import functools
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from stoker.hot.diagnostics import Place
+
+TEMPLATE_ENDINGS = (".yaml", ".yml", ".template", ".json")
+HOOKS = tuple(
+    f"{when}-{action}" for when in ("pre", "post") for action in ("create", "update", "delete")
+)
+RESTRICTIONS = ("update", "replace")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A mapping from a name, or from a prefix that ends in `*`, to another name or a template."""
+
+    name: str
+    target: str
+    place: Place | None = None
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """Where a type's name leads. `entry` is the mapping that named the template, if one did."""
+
+    name: str
+    is_template: bool = False
+    entry: Entry | None = None
+
+
+@dataclass(frozen=True)
+class Registry:
+    entries: Mapping[str, Entry] = field(default_factory=dict)
+    resources: Mapping[str, Any] = field(default_factory=dict)
+    """By resource name or glob: entries, settings such as `hooks`, and the same one level down."""
+
+    def resolve(self, name: str, resource: str, installed: Container[str]) -> Resolved | None:
+        return self._follow(name, resource, installed, ())
+
+    def _follow(
+        self, name: str, resource: str, installed: Container[str], seen: tuple[str, ...]
+    ) -> Resolved | None:
+        if name.endswith(TEMPLATE_ENDINGS):
+            return Resolved(name, is_template=True)
+        if name not in seen and len(seen) < 16:
+            for entry in self._candidates(name, resource):
+                target = entry.target
+                if entry.name.endswith("*") and target.endswith("*"):
+                    target = target[:-1] + name[len(entry.name) - 1 :]
+                if target.endswith(TEMPLATE_ENDINGS):
+                    return Resolved(target, is_template=True, entry=entry)
+                if found := self._follow(target, resource, installed, (*seen, name)):
+                    return found
+        return Resolved(name) if name in installed else None
+
+    def _candidates(self, name: str, resource: str) -> list[Entry]:
+        """In Heat's order: the resource's own entry, then the others by name."""
+        found = [e for e in self._globs if name.startswith(e.name[:-1]) and name != e.target]
+        if name in self.entries:
+            found = sorted([*found, self.entries[name]], key=lambda entry: entry.name)
+        own = self.resources.get(resource)
+        if type(own) is dict and isinstance(entry := own.get(name), Entry):
+            found.insert(0, entry)
+        if name.startswith("OS::Quantum"):
+            found.append(Entry("OS::Quantum*", "OS::Neutron*"))
+        return found
+
+    @functools.cached_property
+    def _globs(self) -> list[Entry]:
+        return [entry for name, entry in sorted(self.entries.items()) if name.endswith("*")]
+
+    def setting(self, resource: str, key: str) -> set[str]:
+        """A resource's `hooks` or `restricted_actions`, from every pattern that matches it."""
+        found: set[str] = set()
+        for part in self._matching(resource):
+            if type(part.get(key)) is list:
+                found.update(part[key])
+        return found
+
+    def inside(self, resource: str, used: Entry | None) -> Registry:
+        """The registry of a nested stack. There, the name that led to it means the original."""
+        resources = {key: value for part in self._matching(resource) for key, value in part.items()}
+        if used is None or self.entries.get(used.name) is not used:
+            return Registry(self.entries, resources) if resources or self.resources else self
+        return Registry({k: e for k, e in self.entries.items() if e is not used}, resources)
+
+    def _matching(self, resource: str) -> list[dict[str, Any]]:
+        """The parts for a resource, with the one that names it exactly last."""
+        patterns = [p for p in self.resources if p != resource and fnmatch.fnmatchcase(resource, p)]
+        parts = (self.resources.get(pattern) for pattern in (*patterns, resource))
+        return [part for part in parts if type(part) is dict]

@@ -1,0 +1,147 @@
+"""One of a user's files: its name, its data, and where in its text each value is."""
+
+from __future__ import annotations
+
+import functools
+import json
+import math
+import re
+from collections.abc import Container
+from typing import Any
+from urllib.parse import quote, unquote, urljoin
+
+from stoker.hot import limits
+from stoker.hot.diagnostics import Diagnostic, Place, Problems, Span
+from stoker.hot.properties import Path
+from stoker.hot.values import marks
+from stoker.hot.yaml_reader import Document, Unreadable, read_yaml
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class Source:
+    """A template or an environment, given as text or, by Heat's clients, already parsed."""
+
+    def __init__(self, name: str, content: Any, problems: Problems) -> None:
+        self.name = name
+        self.text = content.removeprefix("\ufeff") if isinstance(content, str) else None
+        self.data: Any = None
+        self.readable = False
+        try:
+            self.data = content if self.text is None else self._parse(self.text, problems)
+            if self.text is None:
+                marks(self.data)
+            self.readable = True
+        except Unreadable as error:
+            place = Place(self, span=error.span)
+            problems.add(Diagnostic(str(error), place, error.hint, kind="unreadable"))
+        except limits.TooLarge as error:
+            self.data = None
+            problems.error(str(error), Place(self, span=Span(1, 1)), kind="limit")
+
+    def _parse(self, text: str, problems: Problems) -> Any:
+        if len(text) > limits.FILE_BYTES:
+            raise limits.TooLarge(f"the file is larger than {limits.FILE_BYTES // 2**20} MiB")
+        document = _read_json(text) if text.lstrip().startswith("{") else None
+        document = document or read_yaml(text)
+        for key, span in document.duplicates:
+            message = f'the key "{key}" is given twice, and only this last value counts'
+            problems.warning(message, Place(self, span=span), "remove or rename one of them")
+        return document.data
+
+    def locate(self, path: Path, at_key: bool) -> Span | None:
+        """Where a value is written, or else the nearest value around it that is."""
+        if self.text is None:
+            return None
+        for end in range(len(path), 0, -1):
+            key, value = (self._spans.get((path[:end], is_key)) for is_key in (True, False))
+            below_its_key = key and value and value.line != key.line
+            if span := (key if at_key or below_its_key else None) or value:
+                return span
+        return Span(1, 1)
+
+    def line(self, number: int) -> str:
+        return self._lines[number - 1] if number <= len(self._lines) else ""
+
+    def resolve(self, reference: str, names: Container[str]) -> str | None:
+        """The file among `names` that this one means by `reference`."""
+        if reference in names:
+            return reference
+        joined = relative_name(self.name, reference)
+        return joined if joined in names else None
+
+    @functools.cached_property
+    def _lines(self) -> list[str]:
+        return re.split("\r\n|[\n\r\x85\u2028\u2029]", self.text or "")
+
+    @functools.cached_property
+    def _spans(self) -> dict[tuple[Path, bool], Span]:
+        text = self.text or ""
+        if text.lstrip().startswith("{"):  # JSON is YAML but for these; the length stays the same
+            text = _ESCAPED_SURROGATE.sub("____", text.replace("\t", " "))
+        try:
+            return read_yaml(text, with_spans=True).spans
+        except Unreadable:
+            return {}
+
+
+def relative_name(base: str, reference: str) -> str:
+    """The name of the file at `reference`, seen from the file named `base`."""
+    if "://" in reference:
+        return reference
+    try:
+        return unquote(urljoin(quote(base, safe="/:"), quote(reference)))
+    except ValueError:
+        return reference
+
+
+def decode(content: bytes) -> str:
+    """A file's text: UTF-8, or UTF-16 or UTF-32 as editors save them. Raises UnicodeError."""
+    return content.decode(json.detect_encoding(content))
+
+
+def parse_json(text: str | bytes) -> Any:
+    """JSON that can be stored and sent again, within the limits. Raises ValueError."""
+    try:
+        data = json.loads(text, parse_constant=_finite, parse_float=_finite)
+    except RecursionError:
+        raise limits.TooLarge(f"it is nested over {limits.VALUE_DEPTH} levels deep") from None
+    marks(data)
+    text = text if isinstance(text, str) else decode(text)
+    if _ESCAPED_SURROGATE.search(text) and _SURROGATE.search(json.dumps(data, ensure_ascii=False)):
+        raise ValueError("it holds half of a Unicode surrogate pair")
+    return data
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a number that JSON allows")
+    return number
+
+
+def _read_json(text: str) -> Document | None:
+    """None if this is YAML that starts with a brace."""
+    repeated = False
+
+    def pairs(items: list[tuple[str, Any]]) -> None:
+        nonlocal repeated
+        repeated = repeated or len(dict(items)) < len(items)
+
+    try:
+        document = Document(parse_json(text))
+    except limits.TooLarge:
+        raise
+    except ValueError as error:
+        try:
+            read_yaml(text)
+        except Unreadable:
+            at = error if isinstance(error, json.JSONDecodeError) else None
+            message = f"this is not valid JSON: {at.msg if at else error}"
+            raise Unreadable(message, Span(at.lineno, at.colno) if at else None) from None
+        return None
+    json.loads(text, object_pairs_hook=pairs)
+    if repeated:
+        plain = _ESCAPED_SURROGATE.sub("____", text.replace("\t", " "))
+        document.duplicates = read_yaml(plain).duplicates
+    return document
