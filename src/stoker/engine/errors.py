@@ -1,0 +1,31 @@
+"""Why a request is refused. Invalid templates raise `hot.diagnostics.Invalid`."""
+
+from __future__ import annotations
+
+
+class Refused(Exception):
+    """The request makes no sense for this stack."""
+
+
+class NotFound(Refused):
+    def __init__(self, what: str, name: str) -> None:
+        super().__init__(f"The {what} ({name}) could not be found.")
+
+
+class Exists(Refused):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"The Stack ({name}) already exists.")
+
+
+class Busy(Refused):
+    def __init__(self, name: str, action: str) -> None:
+        super().__init__(f"Stack {name} already has an action ({action}) in progress.")
+
+
+class Unsupported(Refused):
+    def __init__(self, feature: str) -> None:
+        super().__init__(f"{feature} is not supported.")
+
+
+class Stale(Refused):
+    """The stack is not as the request assumed."""

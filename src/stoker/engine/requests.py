@@ -1,0 +1,221 @@
+"""What users ask of a stack. Each request is checked, then committed before it is answered."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stoker.engine.errors import Busy, Exists, NotFound, Refused, Stale, Unsupported
+from stoker.engine.inbox import SIGNAL
+from stoker.engine.nesting import describe
+from stoker.engine.operations import CANCEL
+from stoker.engine.starting import start_operation, start_rollback
+from stoker.engine.state import State
+from stoker.engine.worker import Worker
+from stoker.graph.blueprint import Blueprint, Bundle
+from stoker.graph.plan import Plan, plan, validate
+from stoker.graph.scope import Identity
+from stoker.graph.stored import Nothing
+from stoker.hot.diagnostics import Report
+from stoker.plugin.catalog import Catalog, PluginError
+from stoker.store import stacks
+from stoker.store.errors import NameTaken
+from stoker.store.records import IN_PROGRESS, Instance, Message, Revision, Root, Stack
+from stoker.store.transaction import Transaction
+
+_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
+_ANSWER_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Options:
+    """On an update, None keeps what the stack has."""
+
+    timeout_mins: int | None = None
+    rollback: bool | None = None
+    tags: Sequence[str] | None = None
+    cloud: str | None = None
+    after_operation: str | None = None
+    """Refuse the update if this is no longer the stack's last operation: its plan is stale."""
+
+
+@dataclass(frozen=True)
+class Accepted:
+    stack: Stack
+    warnings: list[Report]
+
+
+class _Parameters(Nothing):
+    """Of stored state, validation needs only the root's parameters, to see which are immutable."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack = stack
+
+    def parameters(self, stack_id: str) -> dict[str, Any]:
+        return self._stack.parameters
+
+
+class Requests:
+    def __init__(self, worker: Worker) -> None:
+        self.worker, self.runtime, self.database = worker, worker.runtime, worker.runtime.database
+
+    def catalog(self, cloud: str | None = None) -> Catalog:
+        try:
+            return self.runtime.catalog(cloud or self.runtime.default_cloud)
+        except PluginError as error:
+            raise Refused(str(error)) from None
+
+    def create(self, project: str, name: str, bundle: Bundle, options: Options) -> Accepted:
+        _check_name(name)
+        stack_id = str(uuid.uuid4())
+        stack = Stack(
+            id=stack_id,
+            root_id=stack_id,
+            project=project,
+            name=name,
+            action="CREATE",
+            created_at=time.time(),
+        )
+        cloud = options.cloud or self.runtime.default_cloud
+        root = Root(id=stack_id, cloud=cloud, operation_id="", revision_id="")
+        blueprint, checked = self._check(stack, cloud, bundle)
+        try:
+            with self.database.writing() as tx:
+                stacks.add_root(tx, stack)
+                tx.insert([root])
+                self._apply(tx, stack, root, "CREATE", blueprint, checked, options)
+        except NameTaken:
+            raise Exists(name) from None
+        return Accepted(stack, checked.reports)
+
+    def update(self, stack: Stack, bundle: Bundle, options: Options) -> Accepted:
+        with self.database.reading() as tx:
+            stack, root = _updatable(tx, stack, options)
+        blueprint, checked = self._check(stack, root.cloud, bundle)
+        with self.database.writing() as tx:
+            stack, root = _updatable(tx, stack, options)
+            self._apply(tx, stack, root, "UPDATE", blueprint, checked, options)
+        return Accepted(stack, checked.reports)
+
+    def plan_create(self, project: str, name: str, bundle: Bundle, options: Options) -> Plan:
+        _check_name(name)
+        identity = Identity(name=name, project=project)
+        return plan(Blueprint(bundle), self.catalog(options.cloud), identity, Nothing()).checked()
+
+    def plan_update(self, stack: Stack, bundle: Bundle, options: Options) -> Plan:
+        with self.database.reading() as tx:
+            stack, root = _updatable(tx, stack, options)
+            state = State.load(tx, stack.id)
+        identity = Identity(stack.id, stack.name, stack.project)
+        return plan(Blueprint(bundle), self.catalog(root.cloud), identity, state).checked()
+
+    def delete(self, stack: Stack, *, abandon: bool = False) -> None:
+        with self.database.writing() as tx:
+            stack, root = living_root(tx, stack, "Deleting a nested stack")
+            start_operation(tx, stack, root, "DELETE", None, abandon=abandon)
+            self.worker.wake(tx, stack.id)
+
+    def cancel(self, stack: Stack, *, rollback: bool) -> None:
+        with self.database.writing() as tx:
+            stack, root = living_root(tx, stack, "Cancelling a nested stack")
+            allowed = ("UPDATE",) if rollback else ("CREATE", "UPDATE", "ROLLBACK", "DELETE")
+            if stack.status != IN_PROGRESS or stack.action not in allowed:
+                raise Unsupported(f"Cancelling update when stack is {stack.action}_{stack.status}")
+            if rollback:
+                start_rollback(tx, stack, root)
+            else:
+                start_operation(tx, stack, root, CANCEL, None, announce=False)
+            self.worker.wake(tx, stack.id)
+
+    def signal(self, instance: Instance, details: Any) -> None:
+        self.tell(instance, SIGNAL, details)
+
+    def tell(self, instance: Instance, kind: str, body: Any) -> None:
+        """Leave a message, and wait a while for its answer. It is delivered even if none comes."""
+        message = Message(root_id=instance.root_id, kind=kind, instance_id=instance.id, body=body)
+        with self.database.writing() as tx:
+            message_id = tx.insert_numbered(message)
+            self.worker.wake(tx, instance.root_id)
+        began = time.monotonic()
+        while (waited := time.monotonic() - began) < _ANSWER_SECONDS:
+            time.sleep(min(0.25, 0.005 + waited / 4))
+            with self.database.reading() as tx:
+                answered = tx.get(Message, message_id)
+            if answered and answered.refusal is not None:
+                raise Refused(answered.refusal)
+            if answered is None or answered.answered_at is not None:
+                return
+
+    def bundle_of(self, stack: Stack) -> Bundle:
+        with self.database.reading() as tx:
+            root = tx.get(Root, stack.root_id)
+            revision = tx.get(Revision, root.revision_id) if root else None
+        if revision is None:
+            raise NotFound("Stack", stack.name)
+        return Bundle(**revision.bundle)
+
+    def _check(self, stack: Stack, cloud: str, bundle: Bundle) -> tuple[Blueprint, Plan]:
+        blueprint, identity = Blueprint(bundle), Identity(stack.id, stack.name, stack.project)
+        catalog, stored = self.catalog(cloud), _Parameters(stack)
+        found = validate(blueprint, catalog, identity, need_values=True, stored=stored)
+        return blueprint, found.checked()
+
+    def _apply(
+        self,
+        tx: Transaction,
+        stack: Stack,
+        root: Root,
+        action: str,
+        blueprint: Blueprint,
+        checked: Plan,
+        options: Options,
+    ) -> None:
+        bundle = {f.name: getattr(blueprint.bundle, f.name) for f in dataclasses.fields(Bundle)}
+        revision = Revision(id=str(uuid.uuid4()), root_id=root.id, bundle=bundle)
+        tx.insert([revision])
+        vars(stack).update(describe(stack, checked.root))
+        if options.tags is not None:
+            stack.tags = "".join(f",{tag}" for tag in options.tags) + "," * bool(options.tags)
+        root.timeout_mins = options.timeout_mins or root.timeout_mins
+        root.rollback = root.rollback if options.rollback is None else options.rollback
+        start_operation(tx, stack, root, action, revision.id)
+        self.worker.offer(revision.id, blueprint)
+        self.worker.wake(tx, root.id)
+
+
+def living_root(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]:
+    """A root stack's records as they are now."""
+    if stack.parent_id is not None:
+        raise Unsupported(doing)
+    fresh, root = tx.get(Stack, stack.id), tx.get(Root, stack.id)
+    if fresh is None or root is None or fresh.deleted_at is not None:
+        raise NotFound("Stack", stack.name)
+    return fresh, root
+
+
+def _updatable(tx: Transaction, stack: Stack, options: Options) -> tuple[Stack, Root]:
+    stack, root = living_root(tx, stack, "Updating a nested stack")
+    if stack.action == "DELETE" and stack.status == IN_PROGRESS:
+        raise Unsupported("Updating a stack when it is deleting")
+    if stack.action == "SUSPEND":
+        raise Unsupported("Updating a stack when it is suspended")
+    if stack.status == IN_PROGRESS and stack.action in ("RESUME", "CHECK", "SNAPSHOT"):
+        raise Busy(stack.name, stack.action)
+    if options.after_operation not in (None, root.operation_id):
+        raise Stale(f"{stack.name} has been changed since its plan was made: plan again")
+    if options.cloud not in (None, root.cloud):
+        raise Refused(f"{stack.name} is on the cloud {root.cloud}, and a stack cannot move")
+    return stack, root
+
+
+def _check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise Refused(
+            f'Invalid stack name "{name[:300]}": it must start with a letter, contain only letters,'
+            ' digits, "_", "-" and ".", and be 255 characters or less.'
+        )

@@ -1,0 +1,52 @@
+"""What all passes and requests of one process share."""
+
+from __future__ import annotations
+
+import hmac
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stoker.engine.calls import Caller
+from stoker.plugin import Cloud, CloudSettings
+from stoker.plugin.catalog import Catalog, cloud_class
+from stoker.store.database import Database
+
+
+@dataclass
+class Runtime:
+    database: Database
+    home: Path
+    public_url: str
+    signal_socket: Path
+    default_cloud: str = "local"
+    caller: Caller = field(default_factory=Caller)
+    catalogs: dict[str, Catalog] = field(default_factory=dict)
+    _clouds: dict[str, Cloud] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def catalog(self, cloud: str) -> Catalog:
+        with self._lock:
+            if cloud not in self.catalogs:
+                self.catalogs[cloud] = Catalog.installed(cloud)
+            return self.catalogs[cloud]
+
+    def cloud(self, name: str) -> Cloud:
+        with self._lock:
+            if name not in self._clouds:
+                cloud = cloud_class(name)(self.cloud_settings(name))
+                cloud.start()
+                self._clouds[name] = cloud
+            return self._clouds[name]
+
+    def cloud_settings(self, name: str) -> CloudSettings:
+        return CloudSettings(name, self.home / "clouds" / name, self.public_url, self.signal_socket)
+
+    def signal_token(self, instance_id: str) -> str:
+        return hmac.new(self.database.signing_key, instance_id.encode(), "sha256").hexdigest()
+
+    def close(self) -> None:
+        self.caller.close()
+        for cloud in self._clouds.values():
+            cloud.stop()
+        self.database.close()

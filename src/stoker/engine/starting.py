@@ -1,0 +1,62 @@
+"""Starting an operation, which takes over from any that is running."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from typing import Any
+
+from stoker.engine.state import stack_event
+from stoker.store import steering
+from stoker.store.records import IN_PROGRESS, Operation, Root, Stack
+from stoker.store.transaction import Transaction
+
+DEFAULT_TIMEOUT_MINS = 60
+SUPERSEDED = "SUPERSEDED"
+
+
+def start_operation(
+    tx: Transaction,
+    stack: Stack,
+    root: Root,
+    action: str,
+    revision_id: str | None,
+    *,
+    announce: bool = True,
+    **options: Any,
+) -> Operation:
+    """Writes `stack` and `root` as they are given. The caller queues a pass.
+
+    Without `announce`, the stack's status stays as it is.
+    """
+    now = time.time()
+    older = tx.get(Operation, root.operation_id)
+    if older is not None and older.status == IN_PROGRESS:
+        older.status = SUPERSEDED
+        tx.update([older])
+    operation = Operation(
+        id=str(uuid.uuid4()),
+        root_id=root.id,
+        action=action,
+        revision_id=revision_id,
+        rollback=root.rollback and action in ("CREATE", "UPDATE"),
+        started_at=now,
+        deadline=now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS),
+        options=options,
+    )
+    root.operation_id, root.revision_id = operation.id, revision_id or root.revision_id
+    if announce:
+        stack.action, stack.status, stack.reason = action, IN_PROGRESS, f"Stack {action} started"
+        stack.updated_at = stack.updated_at if action == "CREATE" else now
+        tx.insert([stack_event(stack)])
+    tx.insert([operation])
+    tx.update([stack])
+    tx.update([root])
+    if older is not None:
+        steering.forget_revisions(tx, root)
+    return operation
+
+
+def start_rollback(tx: Transaction, stack: Stack, root: Root) -> Operation:
+    """Back to the last revision that was reached or, if there is none, to an empty stack."""
+    return start_operation(tx, stack, root, "ROLLBACK", root.good_revision_id)

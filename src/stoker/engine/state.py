@@ -1,0 +1,181 @@
+"""A root stack's stored records, held in memory, with what has changed since the last commit."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from stoker.hot.scrubbing import Scrubber
+from stoker.hot.values import mask, unwrap
+from stoker.store import stacks
+from stoker.store.records import Event, Instance, Stack
+from stoker.store.steering import Batch
+from stoker.store.transaction import Transaction
+
+STACK_TYPE = "OS::Heat::Stack"
+NO_REASON = "state changed"
+_LONGEST_REASON = 4000
+
+
+class State:
+    def __init__(self, root: Stack, nested: Sequence[Stack], instances: Sequence[Instance]) -> None:
+        self.root = root
+        self.stacks = {stack.id: stack for stack in (*nested, root)}
+        self.instances: dict[str, Instance] = {}
+        self.scrubber = Scrubber()
+        self.batch = Batch()
+        self._members: dict[str, dict[str, list[Instance]]] = {}
+        self._by_reference: dict[str, Instance] = {}
+        self._serial = instances[-1].serial if instances else 0
+        for stack in self.stacks.values():
+            self.scrubber.learn(stack.parameters)
+        for instance in instances:
+            self._index(instance)
+            self.remember(instance)
+
+    @classmethod
+    def load(cls, tx: Transaction, root_id: str) -> State:
+        found = stacks.of_root(tx, root_id)
+        root = next(stack for stack in found if stack.id == root_id)
+        return cls(root, found, stacks.instances_of_root(tx, root_id))
+
+    def replace_root(self, root: Stack) -> None:
+        """Take the root's record as a request has written it."""
+        self.batch.changed.pop(self.root, None)
+        self.root = self.stacks[root.id] = root
+        self.scrubber.learn(root.parameters)
+
+    def members(self, stack_id: str) -> Mapping[str, Sequence[Instance]]:
+        return self._members.get(stack_id, {})
+
+    def parameters(self, stack_id: str) -> Mapping[str, Any]:
+        stack = self.stacks.get(stack_id)
+        return stack.parameters if stack else {}
+
+    def by_reference(self, reference: str) -> Instance | None:
+        found = self._by_reference.get(reference)
+        return found if found and found.id in self.instances else None
+
+    def facade_of(self, stack: Stack) -> Instance | None:
+        return self.instances.get(stack.facade_id or "")
+
+    def path_of(self, instance: Instance) -> list[str]:
+        return [*self.stacks[instance.stack_id].path, instance.name]
+
+    def add(self, stack_id: str, name: str, written_type: str) -> Instance:
+        """A new instance, which becomes the current one of its name."""
+        now = time.time()
+        self._serial += 1
+        instance = Instance(
+            id=str(uuid.uuid4()),
+            root_id=self.root.id,
+            stack_id=stack_id,
+            name=name,
+            serial=self._serial,
+            type=written_type,
+            created_at=now,
+            updated_at=now,
+        )
+        self._index(instance)
+        self.batch.new[instance] = None
+        self.make_current(instance)
+        return instance
+
+    def add_stack(self, stack: Stack) -> None:
+        self.stacks[stack.id] = stack
+        self.batch.new[stack] = None
+
+    def make_current(self, instance: Instance) -> None:
+        for other in self._members[instance.stack_id][instance.name]:
+            if other.current != (other is instance):
+                other.current = other is instance
+                self.save(other)
+
+    def save(self, record: Instance | Stack) -> None:
+        if record not in self.batch.new:
+            self.batch.changed[record] = None
+
+    def remember(self, instance: Instance) -> None:
+        """Take note of an instance's reference and secrets."""
+        if type(reference := unwrap(instance.reference)) is str:
+            self._by_reference[reference] = instance
+        self.scrubber.learn(instance.attributes)
+
+    def remove(self, instance: Instance) -> None:
+        del self.instances[instance.id]
+        members = self._members[instance.stack_id]
+        members[instance.name] = [i for i in members[instance.name] if i is not instance]
+        if not members[instance.name]:
+            del members[instance.name]
+        self.batch.changed.pop(instance, None)
+        if self.batch.new.pop(instance, True):
+            self.batch.removed.append(instance.id)
+
+    def move(self, instance: Instance, action: str, status: str, reason: str = "") -> None:
+        """Give an instance a new status, with its event."""
+        instance.action, instance.status = action, status
+        instance.reason = self.safe(reason, instance) if reason else NO_REASON
+        instance.updated_at = time.time()
+        self.save(instance)
+        self._event(instance, action, status, instance.reason)
+
+    def note(
+        self, instance: Instance, text: str, action: str | None = None, status: str | None = None
+    ) -> None:
+        """An event that changes no status."""
+        reason = self.safe(text, instance)
+        self._event(instance, action or instance.action, status or instance.status, reason)
+
+    def move_stack(self, stack: Stack, action: str, status: str, reason: str) -> None:
+        stack.action, stack.status, stack.reason = action, status, self.safe(reason)
+        self.save(stack)
+        self.batch.events.append(stack_event(stack))
+
+    def safe(self, text: str, about: Instance | None = None) -> str:
+        """Others' text, fit to store in the clear: no secrets, and not too long."""
+        if about is not None:
+            own = Scrubber()
+            own.learn([about.properties, about.previous, about.template_metadata])
+            text = own.scrub(text)
+        text = self.scrubber.scrub(text)
+        if len(text) > _LONGEST_REASON:
+            half, left_out = _LONGEST_REASON // 2, len(text) - _LONGEST_REASON
+            text = f"{text[:half]} [{left_out:,} characters left out] {text[-half:]}"
+        return text.replace("\0", "").encode(errors="replace").decode()
+
+    def _event(self, instance: Instance, action: str, status: str, reason: str) -> None:
+        self.batch.events.append(
+            Event(
+                root_id=instance.root_id,
+                stack_id=instance.stack_id,
+                name=instance.name,
+                type=instance.type,
+                shown_id=instance.shown_id,
+                action=action,
+                status=status,
+                reason=reason,
+                time=time.time(),
+                properties=mask(instance.properties) if instance.may_exist else None,
+            )
+        )
+
+    def _index(self, instance: Instance) -> None:
+        self.instances[instance.id] = instance
+        members = self._members.setdefault(instance.stack_id, {})
+        members.setdefault(instance.name, []).append(instance)
+
+
+def stack_event(stack: Stack) -> Event:
+    return Event(
+        root_id=stack.root_id,
+        stack_id=stack.id,
+        name=stack.name,
+        type=STACK_TYPE,
+        shown_id=stack.id,
+        action=stack.action,
+        status=stack.status,
+        reason=stack.reason,
+        time=time.time(),
+    )

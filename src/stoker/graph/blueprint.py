@@ -1,0 +1,92 @@
+"""All the files and values that say what a stack should be, each parsed once."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from stoker.hot.diagnostics import Diagnostic, Problems
+from stoker.hot.environment import Given, merge_environments
+from stoker.hot.parameters import Parameter, ParameterType
+from stoker.hot.source import Source
+from stoker.hot.template import Template, read_template
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """What a user sends. It is stored as it is, as one revision of the stack."""
+
+    template: Any
+    template_name: str = "template"
+    files: Mapping[str, Any] = field(default_factory=dict)
+    environments: Sequence[Any] = ()
+    environment_files: Sequence[str] = ()
+    """Names in `files`, merged in order over `environments`."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Blueprint:
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.files = bundle.files
+        self.problems = Problems()
+        """Those of the root template and the environments."""
+        self._nested: dict[str, tuple[Template, list[Diagnostic]]] = {}
+        source = Source(bundle.template_name, bundle.template, self.problems)
+        self.template = read_template(source, self.problems)
+        self.environment = merge_environments(
+            self._environments(), self.files, self._declared_type, self.problems
+        )
+        for name, value in bundle.parameters.items():
+            self.environment.parameters[name] = Given(value, None)
+
+    def nested(self, name: str) -> tuple[Template, list[Diagnostic]]:
+        """The template in one of the files, and what is wrong with it."""
+        if name not in self._nested:
+            problems = Problems()
+            template = read_template(Source(name, self.files[name], problems), problems)
+            self._nested[name] = template, list(problems)
+        return self._nested[name]
+
+    def parameters(self) -> list[Parameter]:
+        """Those of the root template, and of every file that is a template."""
+        templates = [self.template]
+        for name, content in self.files.items():
+            if not isinstance(content, str) or "parameters" in content.lower():
+                templates.append(self.nested(name)[0])
+        return [parameter for t in templates for parameter in t.parameters.values()]
+
+    def _environments(self) -> list[Source]:
+        sources = [
+            Source("environment", given, self.problems) for given in self.bundle.environments
+        ]
+        for name in self.bundle.environment_files:
+            if name in self.files:
+                sources.append(Source(name, self.files[name], self.problems))
+            else:
+                self.problems.error(f'the environment "{name}" is not among the files sent', None)
+        return sources
+
+    def _declared_type(self, name: str) -> ParameterType | None:
+        return next((p.type for p in self.parameters() if p.name == name), None)
+
+
+def patched(old: Bundle, new: Bundle, clear: Collection[str] = ()) -> Bundle:
+    """`new`, with all that it leaves out taken from `old`, except the parameters to `clear`."""
+    source = old if new.template is None else new
+    declared = Blueprint(Bundle(source.template, source.template_name)).template.parameters
+    earlier = Blueprint(old).environment.as_data()
+    earlier["parameters"] = {
+        name: value
+        for name, value in earlier["parameters"].items()
+        if name in declared and name not in clear
+    }
+    return Bundle(
+        source.template,
+        source.template_name,
+        {**old.files, **new.files},
+        [earlier, *new.environments],
+        new.environment_files,
+        new.parameters,
+    )

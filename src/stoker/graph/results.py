@@ -1,0 +1,170 @@
+"""What `get_resource` and `get_attr` give, for each sort of resource."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stoker.graph.scope import Scope
+from stoker.hot.functions.base import FunctionError
+from stoker.hot.scrubbing import Scrubber
+from stoker.hot.suggestions import did_you_mean
+from stoker.hot.values import UNKNOWN, Unknown, conceal, marks, same, select
+from stoker.plugin import Failure, GroupType, ResourceType
+
+STACK_ID_OUTPUT = "OS::stack_id"
+SHOW = "show"
+
+
+def _no_attribute(resource: str, name: str, known: Iterable[str]) -> FunctionError:
+    message = f"The Referenced Attribute ({resource} {name}) is incorrect."
+    return FunctionError(message, hint=did_you_mean(name, known), at=(1,), kind="attribute")
+
+
+def mark_attributes(
+    kind: ResourceType, properties: Mapping[str, Any], attributes: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Put the secret marks back on what a type computed from plain values.
+
+    An attribute that repeats a property takes its marks, key by key. A virtual type's other
+    attributes are made of its properties, so they are as secret as any of those. A real thing's
+    are secret where they hold a secret's text.
+    """
+    marked = dict(attributes)
+    secrets = [value for value in properties.values() if marks(value).secret]
+    if secrets:
+        scrubber = Scrubber()
+        scrubber.learn(secrets)
+        for name, value in attributes.items():
+            repeated = next((secret for secret in secrets if same(secret, value)), None)
+            marked[name] = repeated or (conceal(value) if kind.virtual else scrubber.mark(value))
+    for name in attributes:
+        if name in kind.attributes and kind.attributes[name].secret:
+            marked[name] = conceal(marked[name])
+    return marked
+
+
+class Unavailable:
+    """A resource that could not be made sense of. Its own error has been reported."""
+
+    def reference(self) -> Any:
+        return UNKNOWN
+
+    def attribute(self, path: list[Any]) -> Any:
+        return UNKNOWN
+
+
+@dataclass(frozen=True, slots=True)
+class PlainResult:
+    name: str
+    kind: ResourceType
+    id: Any
+    attributes: Mapping[str, Any]
+    missing: Any = None
+    """The value of the attributes that are not there: null, or UNKNOWN in a plan."""
+
+    def reference(self) -> Any:
+        return self.id
+
+    def attribute(self, path: list[Any]) -> Any:
+        declared = self.kind.attributes
+        if not path:
+            return {name: self.attributes.get(name, self.missing) for name in declared}
+        if path[0] not in declared and path[0] != SHOW and not self.kind.any_attribute:
+            raise _no_attribute(self.name, path[0], declared)
+        return select(self.attributes.get(path[0], self.missing), path[1:])
+
+
+@dataclass(frozen=True, slots=True)
+class NestedResult:
+    scope: Scope
+
+    def reference(self) -> Any:
+        output = self.scope.outputs.get(STACK_ID_OUTPUT)
+        if output and not output.error:
+            return output.value
+        arn = self.scope.identity.arn
+        return Unknown.NEW_ID if type(arn) is Unknown else arn
+
+    def attribute(self, path: list[Any]) -> Any:
+        outputs = self.scope.outputs
+        if not path:
+            return {name: self._output(name) for name in outputs if name != SHOW}
+        name, *rest = path
+        if name.startswith("resource."):
+            _, member, *attribute = name.split(".", 2)
+            return _Members(self.scope, {}).attribute(member, [*attribute, *rest])
+        if name in outputs:
+            return select(self._output(name), rest)
+        if name == SHOW:
+            return None
+        raise _no_attribute(self.scope.path[-1], name, outputs)
+
+    def _output(self, name: str) -> Any:
+        output = self.scope.outputs[name]
+        if error := output.error:
+            raise FunctionError(f"Error in {self.scope.path[-1]} output {name}: {error.message}")
+        return output.value
+
+
+@dataclass(frozen=True, slots=True)
+class GroupResult:
+    kind: GroupType
+    scope: Scope
+    data: Mapping[str, Any]
+    complete: bool = True
+    """False if the scope holds only a sample of the members, or a guess at them."""
+
+    def reference(self) -> Any:
+        stack_id = self.scope.identity.id
+        return Unknown.NEW_ID if type(stack_id) is Unknown else stack_id
+
+    def attribute(self, path: list[Any]) -> Any:
+        if not path:
+            return {name: self._read(name, [], quiet=True) for name in self.kind.attributes}
+        return self._read(path[0], path[1:])
+
+    def _read(self, name: str, path: list[Any], quiet: bool = False) -> Any:
+        members = _Members(self.scope, self.data, self.complete)
+        try:
+            value = self.kind.read(members, name, path)
+        except Failure as error:
+            if quiet:
+                return None
+            raise FunctionError(str(error), at=(1,)) from None
+        return value if self.complete else UNKNOWN
+
+
+@dataclass(frozen=True, slots=True)
+class _Members:
+    scope: Scope
+    data: Mapping[str, Any]
+    complete: bool = True
+
+    @property
+    def names(self) -> Sequence[str]:
+        return list(self.scope.resources)
+
+    def reference(self, name: str) -> Any:
+        return self.attribute(name, [])
+
+    def attribute(self, name: str, path: Sequence[Any]) -> Any:
+        node = self.scope.resources.get(name)
+        if node is None or node.result is None:
+            if not self.complete:
+                return UNKNOWN
+            message = f"Member '{name}' not found in group resource '{self.scope.path[-1]}'."
+            raise FunctionError(message, hint=did_you_mean(name, self.scope.resources), at=(1,))
+        try:
+            return (
+                node.result.attribute([str(path[0]), *path[1:]])
+                if path
+                else node.result.reference()
+            )
+        except FunctionError as error:
+            error.kind = "member"  # Heat finds this only when the value is read
+            raise
+
+    def select(self, value: Any, path: Sequence[Any]) -> Any:
+        return select(value, list(path))

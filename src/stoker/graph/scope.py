@@ -1,0 +1,195 @@
+"""One stack in the graph, root or nested: its nodes, and the names that its functions see."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from stoker.graph.nodes import OutputNode, ParameterNode, ResourceNode, Result, ScopeEnd
+from stoker.hot.diagnostics import Diagnostic, Place, soften
+from stoker.hot.expressions import value_of
+from stoker.hot.functions.base import FunctionError
+from stoker.hot.registry import Registry
+from stoker.hot.suggestions import did_you_mean
+from stoker.hot.template import Template
+from stoker.hot.values import UNKNOWN, Unknown, kind_of, unwrap
+
+_MOST_NESTED_CONDITIONS = 30
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A stack's names. In a plan, those of a stack that does not exist yet are UNKNOWN."""
+
+    id: Any = UNKNOWN
+    name: Any = UNKNOWN
+    project: Any = UNKNOWN
+
+    @property
+    def arn(self) -> Any:
+        if UNKNOWN in (self.id, self.name, self.project):
+            return UNKNOWN
+        return f"arn:openstack:heat::{self.project}:stacks/{self.name}/{self.id}"
+
+    def pseudo_parameters(self, template: Template) -> dict[str, Any]:
+        if template.version.is_hot:
+            names = ("OS::stack_id", "OS::stack_name", "OS::project_id")
+            return dict(zip(names, (self.id, self.name, self.project), strict=True))
+        region = "ap-southeast-1"  # Heat's constant
+        return {"AWS::StackId": self.arn, "AWS::StackName": self.name, "AWS::Region": region}
+
+
+class Scope:
+    def __init__(
+        self,
+        identity: Identity,
+        template: Template,
+        registry: Registry,
+        files: Mapping[str, Any],
+        facade: ResourceNode | None = None,
+    ) -> None:
+        self.identity, self.template, self.registry = identity, template, registry
+        self.files = files
+        self.facade_node = facade
+        self.facade_values: Mapping[str, Any] = {}
+        self.path: tuple[str, ...] = facade.path if facade else ()
+        self.certain: bool = facade is None or (facade.certain and facade.scope.certain)
+        self.copies: int = facade.copies * facade.scope.copies if facade else 1
+        self.parameters: dict[str, ParameterNode] = {}
+        self.resources: dict[str, ResourceNode] = {}
+        self.outputs: dict[str, OutputNode] = {}
+        self.end = ScopeEnd(self)
+        self.result: Result | None = None
+        """What the facade's readers will see, once the end is reached."""
+        self._conditions: dict[str, tuple[Any, list[Diagnostic]]] = {}
+        self._deciding: set[str] = set()
+        self._found: list[Diagnostic] = []
+        self._early = False
+
+    def take_problems(self, within: tuple[str, ...], certain: bool = True) -> list[Diagnostic]:
+        """What was reported since the last call."""
+        if not self._found:
+            return []
+        found = [dataclasses.replace(d, within=d.within or within) for d in self._found]
+        self._found.clear()
+        return found if certain and self.certain else list(map(soften, found))
+
+    @contextlib.contextmanager
+    def early(self) -> Iterator[None]:
+        """Look at values too soon: what is not done is unknown, and nothing is reported."""
+        before, self._early = len(self._found), True
+        try:
+            yield
+        finally:
+            self._early = False
+            del self._found[before:]
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        self._found.append(diagnostic)
+
+    def tentatively(self, evaluate: Callable[[], Any]) -> None:
+        before = len(self._found)
+        evaluate()
+        self._found[before:] = map(soften, self._found[before:])
+
+    def parameter(self, name: str) -> Any:
+        if name in self.parameters:
+            return self.parameters[name].value
+        hint = did_you_mean(name, self.template.parameters) or "declare it under parameters"
+        if name in self.template.resources:
+            hint = "that is a resource: use get_resource"
+        raise FunctionError(
+            f"The Parameter ({name}) was not provided.", hint=hint, kind="parameter"
+        )
+
+    def condition(self, name: str) -> Any:
+        conditions = self.template.conditions
+        if name not in conditions:
+            hint = did_you_mean(name, conditions) or "declare it under conditions"
+            if name in self.parameters:
+                hint = f"that is a parameter: write {{get_param: {name}}}"
+            raise FunctionError(f'Invalid condition "{name}"', hint=hint, kind="condition")
+        if name in self._deciding:
+            raise FunctionError(f'Circular definition for condition "{name}"', kind="condition")
+        if name in self._conditions:
+            self._found += self._conditions[name][1]  # the first use may have been a muted one
+        elif len(self._deciding) > _MOST_NESTED_CONDITIONS:
+            raise FunctionError("conditions refer to each other too deeply", kind="limit")
+        else:
+            before = len(self._found)
+            self._deciding.add(name)
+            self._conditions[name] = self._decide(name), self._found[before:][:10]
+            self._deciding.remove(name)
+        return self._conditions[name][0]
+
+    def check_conditions(self) -> None:
+        """Heat looks at the form of every condition, and at the value of those that are used."""
+        before = len(self._found)
+        for name in self.template.conditions:
+            self.condition(name)
+        self._found[before:] = [
+            d if d.kind == "invalid" else soften(d) for d in self._found[before:]
+        ]
+
+    def _decide(self, name: str) -> Any:
+        value = unwrap(value_of(self.template.conditions[name], self))
+        if type(value) is bool or type(value) is Unknown:
+            return value
+        place = Place(self.template.source).at(self.template.version.spell("conditions"), name)
+        message = f'The definition of condition "{name}" is invalid: it is {kind_of(value)}'
+        self.report(Diagnostic(message, place, "use a boolean, or equals", kind="condition"))
+        return UNKNOWN
+
+    def has_resource(self, name: str) -> bool:
+        return name in self.resources
+
+    def reference(self, resource: str) -> Any:
+        result = self._result_of(resource)
+        return result.reference() if result else UNKNOWN
+
+    def attribute(self, resource: str, path: list[Any]) -> Any:
+        result = self._result_of(resource)
+        return result.attribute(path) if result else UNKNOWN
+
+    def _result_of(self, name: str) -> Result | None:
+        if node := self.resources.get(name):
+            if not node.done and not self._early:
+                message = f'the name "{name}" was computed too late to wait for that resource'
+                raise FunctionError(message, hint="add it to depends_on", kind="reference")
+            return node.result
+        raise FunctionError(
+            f'The specified reference "{name}" is incorrect.',
+            hint=self.missing_resource_hint(name),
+            at=(0,),
+            kind="reference",
+        )
+
+    def missing_resource_hint(self, name: str) -> str:
+        if name in self.template.resources:
+            return "its condition is false here: guard this with the same condition"
+        if name in self.template.parameters:
+            return "that is a parameter: use get_param"
+        return did_you_mean(name, self.template.resources) or "declare it under resources"
+
+    def file(self, name: str, place: Place) -> str:
+        found = place.source.resolve(name, self.files)
+        if found is None:
+            raise FunctionError(
+                f'No content found in the "files" section for get_file path: {name}',
+                hint="the path starts at this template's folder",
+                kind="file",
+            )
+        content = self.files[found]
+        return content if isinstance(content, str) else json.dumps(content)
+
+    def facade(self, key: str) -> Any:
+        if self.facade_node is None:
+            raise FunctionError("only a nested template has a facade")
+        return self.facade_values[key]
+
+    def mappings(self) -> Any:
+        return self.template.mappings

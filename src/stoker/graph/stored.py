@@ -1,0 +1,62 @@
+"""What the graph reads of stored state. The store's records fit these, and so do a test's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+TEMPLATE = "template"
+"""The implementation of a resource that is a nested template."""
+
+
+class Instance(Protocol):
+    """One real thing. A resource's name has several while it is being replaced."""
+
+    id: str
+    name: str
+    type: str
+    implementation: str
+    """The type after aliases are followed, or TEMPLATE."""
+    action: str
+    status: str
+    current: bool
+    physical_id: str | None
+    inner_id: str | None
+    """The id of the nested stack, for a template or a group."""
+    reference: Any
+    properties: dict[str, Any]
+    """What the last create or update aimed for."""
+    previous: dict[str, Any] | None
+    """What the properties were before an update that has not succeeded."""
+    attributes: dict[str, Any]
+    template_metadata: dict[str, Any]
+    data: dict[str, Any]
+    deletion_policy: str
+    external: bool
+    operation_id: str
+    """The operation that created it."""
+    requires: list[str]
+    """The instances of its own stack that it depends on."""
+    once_required: list[str]
+    """Those that it depended on earlier, until the next clean-up has succeeded."""
+
+
+class Stored(Protocol):
+    def members(self, stack_id: str) -> Mapping[str, Sequence[Instance]]:
+        """A stack's instances by name. Both the names and the instances come oldest first."""
+
+    def parameters(self, stack_id: str) -> Mapping[str, Any]: ...
+
+
+class Nothing:
+    """The state of a stack that does not exist."""
+
+    def members(self, stack_id: str) -> Mapping[str, Sequence[Instance]]:
+        return {}
+
+    def parameters(self, stack_id: str) -> Mapping[str, Any]:
+        return {}
+
+
+def current_of(instances: Sequence[Instance]) -> Instance | None:
+    return next((instance for instance in instances if instance.current), None)

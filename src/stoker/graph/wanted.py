@@ -1,0 +1,175 @@
+"""What a resource should be, once all that it reads is known."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from stoker.graph.binding import bind_nested
+from stoker.graph.nodes import ResourceNode, Target
+from stoker.hot.diagnostics import Diagnostic, Place
+from stoker.hot.environment import Given
+from stoker.hot.expressions import Expression, value_of
+from stoker.hot.functions.base import spread
+from stoker.hot.limits import TooLarge
+from stoker.hot.properties import Mistake, check_properties
+from stoker.hot.scrubbing import Scrubber
+from stoker.hot.suggestions import did_you_mean
+from stoker.hot.template import NOTHING
+from stoker.hot.values import UNKNOWN, Unknown, kind_of, marks, reveal, show
+from stoker.plugin import GroupType, ResourceType
+from stoker.plugin.resource import overrides
+from stoker.plugin.schema import NotKnownYet, build, rules
+
+DELETE, RETAIN = "Delete", "Retain"
+
+
+@dataclass(slots=True)
+class Wanted:
+    target: Target
+    properties: dict[str, Any] = field(default_factory=dict)
+    """Checked, with defaults. A nested template has `parameters` instead."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    metadata: Any = field(default_factory=dict)
+    update_policy: Any = field(default_factory=dict)
+    deletion_policy: str = DELETE
+    external_id: Any = None
+    faulty: bool = False
+    """The properties have failed their checks, so the type must be asked no more about them."""
+
+    @property
+    def is_scope(self) -> bool:
+        return self.target.kind is None or isinstance(self.target.kind, GroupType)
+
+
+def evaluate(
+    node: ResourceNode, target: Target, defaults: Mapping[str, Given], scrubber: Scrubber
+) -> Wanted:
+    """Problems are reported to the node's scope."""
+    written, spell = node.definition, node.scope.template.version.spell
+    wanted = Wanted(target)
+    if written.metadata is not NOTHING:
+        wanted.metadata = _map(node, written.metadata, written.place.at(spell("metadata")))
+    if written.update_policy is not NOTHING:
+        place = written.place.at(spell("update_policy"))
+        wanted.update_policy = _map(node, written.update_policy, place)
+        _check_update_policy(node, wanted, place)
+    if written.deletion_policy is not NOTHING:
+        wanted.deletion_policy = deletion_policy(node)
+    if written.external_id is not NOTHING:
+        wanted.external_id = _external_id(node, wanted)
+    if target.template is not None:
+        given = _map(node, written.properties, written.properties_place)
+        wanted.parameters, problems = bind_nested(
+            target.template, given, written.properties_place, written.type, defaults, scrubber
+        )
+        for problem in problems:
+            node.scope.report(problem)
+    elif target.kind is not None:
+        _check_properties(node, target.kind, wanted)
+    return wanted
+
+
+def deletion_policy(node: ResourceNode) -> str:
+    scope, written = node.scope, node.definition
+    value = reveal(value_of(written.deletion_policy, scope))
+    names = [DELETE, RETAIN, "Snapshot"]
+    if scope.template.version.since("2016-10-14"):
+        names += [name.lower() for name in names]
+    place = written.place.at(scope.template.version.spell("deletion_policy"))
+    if value is None:
+        return DELETE
+    if value not in names:
+        if type(value) is not Unknown:
+            hint = did_you_mean(str(value), names[:3])
+            scope.report(Diagnostic(f"Invalid deletion policy {show(value)}", place, hint))
+    elif value.title() == "Snapshot":
+        message = f'"Snapshot" deletion policy not supported by {written.type}'
+        scope.report(Diagnostic(message, place, "use Retain to keep it"))
+    else:
+        return str(value.title())
+    return RETAIN  # when in doubt, keep
+
+
+def _map(node: ResourceNode, expression: Expression, place: Place) -> Any:
+    """A map, or UNKNOWN."""
+    value = value_of(expression, node.scope)
+    try:
+        marks(value)
+    except TooLarge as error:
+        node.scope.report(Diagnostic(str(error), place, kind="limit"))
+        return UNKNOWN
+    value = spread(value)
+    if value is None or type(value) in (dict, Unknown):
+        return {} if value is None else value
+    node.scope.report(Diagnostic(f'"{place.path[-1]}" must be a map, not {kind_of(value)}', place))
+    return UNKNOWN
+
+
+def _check_update_policy(node: ResourceNode, wanted: Wanted, place: Place) -> None:
+    if wanted.update_policy and wanted.target.template is None:
+        message = f"update_policy has no effect on {node.definition.type}"
+        node.scope.report(Diagnostic(message, place.key(), severity="warning"))
+
+
+def _external_id(node: ResourceNode, wanted: Wanted) -> Any:
+    place = node.definition.place.at("external_id")
+    value = reveal(value_of(node.definition.external_id, node.scope))
+    if value is None or type(value) is Unknown:
+        return value
+    if wanted.is_scope:
+        node.scope.report(Diagnostic("a nested stack or a group cannot have an external_id", place))
+    elif type(value) not in (str, int):
+        node.scope.report(Diagnostic(f"external_id must be text, not {kind_of(value)}", place))
+    return str(value)
+
+
+def _check_properties(node: ResourceNode, kind: ResourceType, wanted: Wanted) -> None:
+    scope, written = node.scope, node.definition
+    if kind.any_property:  # a placeholder's values are never used, so they cannot fail it
+        scope.tentatively(lambda: value_of(written.properties, scope))
+        return
+    schema = rules(kind.Properties)
+    given = _map(node, written.properties, written.properties_place)
+    if type(given) is Unknown:
+        wanted.properties = dict.fromkeys(schema, UNKNOWN)
+        return
+    wanted.properties, mistakes = check_properties(schema, given, written.type)
+    if wanted.external_id is not None:  # Heat does not look at them, so they may be missing
+        return
+    for name in given:
+        if name in schema and schema[name].status == "deprecated":
+            message = f'the property "{name}" of {written.type} is deprecated'
+            scope.report(Diagnostic(message, written.properties_place.key(name), None, "warning"))
+    wanted.faulty = bool(mistakes)
+    for mistake in mistakes:
+        scope.report(_diagnostic(mistake, written.properties_place, schema))
+    if not mistakes and overrides(kind, "check"):
+        _ask_the_type(node, kind, wanted)
+
+
+def _diagnostic(mistake: Mistake, place: Place, schema: Mapping[str, Any]) -> Diagnostic:
+    at = place.key(*mistake.path) if mistake.at_key else place.at(*mistake.path)
+    rule = schema.get(str(mistake.path[0])) if mistake.path else None
+    private = bool(rule and rule.secret)
+    return Diagnostic(mistake.message, at, mistake.hint, kind="property", private=private)
+
+
+def _ask_the_type(node: ResourceNode, kind: ResourceType, wanted: Wanted) -> None:
+    own = Scrubber()
+    own.learn(wanted.properties)
+    with contextlib.suppress(NotKnownYet):
+        for problem in kind.check(build(kind.Properties, wanted.properties)):
+            wanted.faulty |= not problem.warning
+            steps = (int(s) if s.isdecimal() else s for s in problem.property.split(".") if s)
+            node.scope.report(
+                Diagnostic(
+                    own.scrub(problem.message),
+                    node.definition.properties_place.key(*steps),
+                    problem.hint and own.scrub(problem.hint),
+                    "warning" if problem.warning else "error",
+                    "property",
+                )
+            )

@@ -1,0 +1,20 @@
+"""Finding a project's documents."""
+
+from __future__ import annotations
+
+from stoker.store import tables
+from stoker.store.records import Document
+from stoker.store.transaction import Transaction
+
+_documents = tables.documents.c
+
+
+def get(tx: Transaction, project: str, kind: str, document_id: str) -> Document | None:
+    found = tx.get(Document, document_id)
+    return found if found and (found.project, found.kind) == (project, kind) else None
+
+
+def search(tx: Transaction, project: str, kind: str, subject: str | None = None) -> list[Document]:
+    where = [_documents.project == project, _documents.kind == kind]
+    where += [] if subject is None else [_documents.subject == subject]
+    return tx.select(Document, *where, order=[_documents.created_at, _documents.id])

@@ -1,0 +1,175 @@
+"""What is stored. A field that has no column of its name goes in the record's sealed column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+IN_PROGRESS, COMPLETE, FAILED = "IN_PROGRESS", "COMPLETE", "FAILED"
+
+
+@dataclass(eq=False, kw_only=True)
+class Stack:
+    """A root stack, or a scope inside one: a nested template or a group."""
+
+    id: str
+    root_id: str
+    parent_id: str | None = None
+    project: str
+    name: str
+    path: list[str] = field(default_factory=list)
+    """The names of the resources that lead to it from the root."""
+    action: str
+    status: str = IN_PROGRESS
+    reason: str = ""
+    description: str = ""
+    tags: str = ""
+    """Each tag between commas, as in `,a,b,`, so that any database can search them."""
+    created_at: float
+    updated_at: float | None = None
+    deleted_at: float | None = None
+
+    facade_id: str | None = None
+    template_name: str | None = None
+    """The file that a nested template came from. A group has none."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    outputs: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each with its `description`, its `value`, and its `error` if it has one."""
+    declared: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The resources that it should hold, each with its `type` and what it `needs`."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Root:
+    """How work on a root stack is steered."""
+
+    id: str
+    cloud: str
+    operation_id: str
+    revision_id: str
+    good_revision_id: str | None = None
+    """The last revision that was reached, and so the target of a rollback."""
+    timeout_mins: int | None = None
+    rollback: bool = False
+    epoch: int = 0
+    """Raised by each pass as it starts. A pass whose epoch has passed can write nothing."""
+    queued_at: float | None = None
+    """Set while a pass is queued that has not started."""
+    next_due: float | None = None
+
+
+@dataclass(eq=False, kw_only=True)
+class Revision:
+    id: str
+    root_id: str
+    bundle: dict[str, Any]
+
+
+@dataclass(eq=False, kw_only=True)
+class Operation:
+    id: str
+    root_id: str
+    action: str
+    status: str = IN_PROGRESS
+    revision_id: str | None = None
+    """What to move toward. With none, that is an empty stack."""
+    rollback: bool = False
+    started_at: float
+    deadline: float
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(eq=False, kw_only=True)
+class Instance:
+    """One real thing, or one nested stack. `graph.stored.Instance` explains what it compares."""
+
+    id: str
+    """Also the token that is put on the real thing."""
+    root_id: str
+    stack_id: str
+    name: str
+    serial: int
+    """Its place in the order of creation."""
+    type: str
+    action: str = "INIT"
+    status: str = COMPLETE
+    reason: str = ""
+    current: bool = True
+    shown_id: str = ""
+    """The physical id, with any secret masked."""
+    inner_id: str | None = None
+    created_at: float
+    updated_at: float
+
+    implementation: str = ""
+    description: str = ""
+    physical_id: str | None = None
+    reference: Any = None
+    properties: dict[str, Any] = field(default_factory=dict)
+    previous: dict[str, Any] | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
+    template_metadata: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    data: dict[str, Any] = field(default_factory=dict)
+    deletion_policy: str = "Delete"
+    external: bool = False
+    released: bool = False
+    operation_id: str = ""
+    requires: list[str] = field(default_factory=list)
+    once_required: list[str] = field(default_factory=list)
+
+    may_exist: bool = False
+    """A create was about to be called, so there may be a real thing though no id is stored."""
+    method: str | None = None
+    """The method of its type that the action in progress calls next, at the time `due`."""
+    due: float | None = None
+    started_at: float | None = None
+    acted_by: str = ""
+    """The operation that started the last action."""
+    retries: int = 0
+    progress: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(eq=False, kw_only=True)
+class Event:
+    id: int | None = None
+    root_id: str
+    stack_id: str
+    name: str
+    type: str
+    shown_id: str
+    action: str
+    status: str
+    reason: str
+    time: float
+    properties: dict[str, Any] | None = None
+    """With secrets masked."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Message:
+    """Something for a resource, such as a signal. Only a pass changes resources, so it reads these.
+
+    The answer is committed with the effect, so a message is neither lost nor applied twice.
+    """
+
+    id: int | None = None
+    root_id: str
+    kind: str
+    instance_id: str
+    answered_at: float | None = None
+    refusal: str | None = None
+    body: Any = None
+
+
+@dataclass(eq=False, kw_only=True)
+class Document:
+    """Something of a project that the API shows by its id, such as a software config."""
+
+    id: str
+    project: str
+    kind: str
+    subject: str = ""
+    """The id of what it belongs to, if anything."""
+    created_at: float
+    body: dict[str, Any] = field(default_factory=dict)

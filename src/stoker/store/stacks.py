@@ -1,0 +1,88 @@
+"""Finding stacks, and the instances in them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from stoker.store import tables
+from stoker.store.errors import NameTaken
+from stoker.store.records import Instance, Stack
+from stoker.store.transaction import Transaction
+
+_stacks, _instances = tables.stacks.c, tables.instances.c
+
+
+@dataclass(frozen=True)
+class StackQuery:
+    project: str
+    equal: Mapping[str, Collection[Any]] = field(default_factory=dict)
+    """Columns, each with the values that it may have."""
+    nested: bool = False
+    deleted: bool = False
+    all_tags: Sequence[str] = ()
+    any_tags: Sequence[str] = ()
+    not_all_tags: Sequence[str] = ()
+    not_any_tags: Sequence[str] = ()
+    sort: Sequence[str] = ("created_at",)
+    descending: bool = True
+
+
+def add_root(tx: Transaction, stack: Stack) -> None:
+    try:
+        tx.insert([stack])
+    except sa.exc.IntegrityError:
+        raise NameTaken from None
+
+
+def named(tx: Transaction, project: str, name: str) -> Stack | None:
+    """The living stack of this name. A root comes before a nested stack."""
+    where = (_stacks.project == project, _stacks.name == name, _stacks.deleted_at.is_(None))
+    found = tx.select(Stack, *where, order=[_stacks.parent_id.is_not(None)], limit=1)
+    return found[0] if found else None
+
+
+def search(tx: Transaction, query: StackQuery) -> list[Stack]:
+    """Stacks without their sealed fields."""
+
+    def tagged(tags: Sequence[str]) -> list[Any]:
+        # Not LIKE, which SQLite matches without regard to case.
+        return [sa.func.replace(_stacks.tags, f",{tag},", "") != _stacks.tags for tag in tags]
+
+    where = [_stacks.project == query.project, *tagged(query.all_tags)]
+    where += [_stacks[column].in_(values) for column, values in query.equal.items()]
+    where += [sa.not_(has) for has in tagged(query.not_any_tags)]
+    if query.any_tags:
+        where.append(sa.or_(*tagged(query.any_tags)))
+    if query.not_all_tags:
+        where.append(sa.not_(sa.and_(*tagged(query.not_all_tags))))
+    if not query.nested:
+        where.append(_stacks.parent_id.is_(None))
+    if not query.deleted:
+        where.append(_stacks.deleted_at.is_(None))
+    direction = sa.desc if query.descending else sa.asc
+    order = [direction(_stacks[column]) for column in (*query.sort, "id")]
+    return tx.select(Stack, *where, order=order, unseal=False)
+
+
+def of_root(
+    tx: Transaction, root_id: str, *, deleted: bool = False, unseal: bool = True
+) -> list[Stack]:
+    """A root stack and all that are nested in it."""
+    living = () if deleted else (sa.or_(_stacks.deleted_at.is_(None), _stacks.id == root_id),)
+    return tx.select(Stack, _stacks.root_id == root_id, *living, unseal=unseal)
+
+
+def instances_of_root(tx: Transaction, root_id: str, *, unseal: bool = True) -> list[Instance]:
+    where = _instances.root_id == root_id
+    return tx.select(Instance, where, order=[_instances.serial], unseal=unseal)
+
+
+def instances_of(
+    tx: Transaction, stack_id: str, name: str | None = None, *, unseal: bool = True
+) -> list[Instance]:
+    where = [_instances.stack_id == stack_id, *([] if name is None else [_instances.name == name])]
+    return tx.select(Instance, *where, order=[_instances.serial], unseal=unseal)
