@@ -1,0 +1,41 @@
+"""The ASGI application: all routes on the server's port, and only signals on the guests' socket."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from stoker.api.errors import HttpError
+from stoker.api.heat import routes as heat
+from stoker.api.native import routes as native
+from stoker.api.routing import Endpoint, Router, refuse
+
+
+def make_app(router: Router) -> ASGIApp:
+    everything = _application(router, [*heat.ENDPOINTS, *native.ENDPOINTS, *native.FOR_GUESTS])
+    for_guests = _application(router, native.FOR_GUESTS)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        _, port = scope.get("server") or (None, None)
+        await (everything if isinstance(port, int) else for_guests)(scope, receive, send)
+
+    return app
+
+
+def _application(router: Router, endpoints: Iterable[Endpoint]) -> Starlette:
+    app = Starlette(
+        routes=[router.route(endpoint) for endpoint in endpoints],
+        exception_handlers={HTTPException: _no_such_route},
+    )
+    app.router.redirect_slashes = False
+    return app
+
+
+async def _no_such_route(request: Request, error: Exception) -> Response:
+    status = error.status_code if isinstance(error, HTTPException) else 404
+    return refuse(HttpError(status, f"There is no route for {request.method} at this path."))

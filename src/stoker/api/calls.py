@@ -1,0 +1,112 @@
+"""One HTTP request as a handler sees it, and reading its parts without trusting them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from starlette.datastructures import Headers, QueryParams
+
+from stoker.api.errors import BadRequest
+from stoker.engine.requests import Requests
+from stoker.hot.source import parse_json
+from stoker.hot.values import kind_of
+from stoker.store.database import Database
+
+
+@dataclass(frozen=True)
+class Call:
+    requests: Requests
+    method: str
+    origin: str
+    """Where the client reached this server."""
+    path: Mapping[str, str]
+    query: QueryParams
+    headers: Headers
+    content: bytes
+
+    @property
+    def database(self) -> Database:
+        return self.requests.database
+
+    @property
+    def project(self) -> str:
+        return self.path["project"]
+
+    def url(self, *steps: str) -> str:
+        """Of something in the project, in Heat's API."""
+        return "/".join([self.origin, "v1", *(quote(s, safe="") for s in (self.project, *steps))])
+
+    def json(self) -> Any:
+        """None if there is no body."""
+        try:
+            return parse_json(self.content) if self.content.strip() else None
+        except ValueError as error:
+            raise BadRequest(f"The body is not valid JSON: {error}") from None
+
+    def body(self) -> Body:
+        data = self.json()
+        if data is not None and type(data) is not dict:
+            raise BadRequest(f"The body must be a JSON object, not {kind_of(data)}")
+        return Body(data or {})
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        return to_boolean(name, self.query[name]) if name in self.query else default
+
+    def number(self, name: str) -> int | None:
+        return to_count(name, self.query[name]) if name in self.query else None
+
+    def choice(self, name: str, choices: Collection[str], default: str) -> str:
+        value = self.query.get(name, default).lower()
+        if value not in choices:
+            raise BadRequest(f'Invalid {name} "{value}": choose from {", ".join(choices)}')
+        return value
+
+
+@dataclass(frozen=True)
+class Body:
+    data: Mapping[str, Any]
+
+    def get(self, name: str, *kinds: type) -> Any:
+        """None if it is missing or null."""
+        value = self.data.get(name)
+        if value is not None and type(value) not in kinds:
+            wanted = " or ".join(kind_of(kind()) for kind in kinds)
+            raise BadRequest(f'"{name}" must be {wanted}, not {kind_of(value)}')
+        return value
+
+    def text(self, name: str, longest: int = 255) -> str | None:
+        """Text that can go in a column."""
+        value: str | None = self.get(name, str)
+        if value is not None and (len(value) > longest or "\0" in value):
+            raise BadRequest(f'"{name}" must be at most {longest} characters, with no NUL')
+        return value
+
+    def texts(self, name: str) -> list[str]:
+        values: list[str] = self.get(name, list) or []
+        if not all(type(value) is str for value in values):
+            raise BadRequest(f'"{name}" must be a list of strings')
+        return values
+
+    def flag(self, name: str) -> bool | None:
+        return None if self.data.get(name) is None else to_boolean(name, self.data[name])
+
+    def number(self, name: str) -> int | None:
+        return None if self.data.get(name) is None else to_count(name, self.data[name])
+
+
+def to_boolean(name: str, value: Any) -> bool:
+    if (word := str(value).lower()) not in ("true", "false"):
+        raise BadRequest(
+            f'Unrecognized value "{value!s:.100}" for "{name}", acceptable values are: true, false.'
+        )
+    return word == "true"
+
+
+def to_count(name: str, value: Any) -> int:
+    text = str(value)
+    if not (text.isascii() and text.isdigit() and len(text) < 19):
+        raise BadRequest(f"Only a non-negative integer is acceptable by '{name}'.")
+    return int(text)

@@ -1,0 +1,59 @@
+"""Errors as Heat's clients expect them. Stoker's own routes answer in the same shape."""
+
+from __future__ import annotations
+
+import dataclasses
+from http import HTTPStatus
+from typing import Any
+
+from stoker.engine import errors
+from stoker.hot.diagnostics import Invalid
+
+_ENGINE_ERRORS: dict[type[Exception], tuple[int, str]] = {
+    errors.NotFound: (404, "EntityNotFound"),
+    errors.Exists: (409, "StackExists"),
+    errors.Busy: (409, "ActionInProgress"),
+    errors.Stale: (409, "ActionInProgress"),
+    errors.Unsupported: (400, "NotSupported"),
+    errors.Refused: (400, "StackValidationFailed"),
+}
+_DIAGNOSTICS = {
+    "attribute": "InvalidTemplateAttribute",
+    "cycle": "CircularDependencyException",
+    "immutable": "ImmutableParameterModified",
+    "limit": "RequestLimitExceeded",
+    "parameter": "UserParameterMissing",
+    "reference": "InvalidTemplateReference",
+    "unknown-parameter": "UnknownUserParameter",
+    "version": "InvalidTemplateVersion",
+}
+
+
+class HttpError(Exception):
+    def __init__(self, status: int, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        self.kind = kind or "HTTP" + HTTPStatus(status).phrase.replace(" ", "")
+
+
+class BadRequest(HttpError):
+    def __init__(self, message: str) -> None:
+        super().__init__(400, message)
+
+
+def error_body(error: HttpError | Invalid | errors.Refused) -> dict[str, Any]:
+    more = {}
+    if isinstance(error, HttpError):
+        status, kind = error.status, error.kind
+    elif isinstance(error, Invalid):
+        first = next(report for report in error.reports if report.severity == "error")
+        status, kind = 400, _DIAGNOSTICS.get(first.kind, "StackValidationFailed")
+        more["diagnostics"] = [dataclasses.asdict(report) for report in error.reports]
+    else:
+        status, kind = _ENGINE_ERRORS[type(error)]
+    return {
+        "code": status,
+        "title": HTTPStatus(status).phrase,
+        "explanation": HTTPStatus(status).description,
+        "error": {"type": kind, "message": str(error), "traceback": None, **more},
+    }

@@ -1,0 +1,1 @@
+"""Heat's v1 API, under `/v1/PROJECT`."""

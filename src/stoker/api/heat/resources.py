@@ -1,0 +1,88 @@
+"""A stack's resources."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from stoker.api.calls import Call
+from stoker.api.errors import BadRequest
+from stoker.api.heat.views import addressed_stack, resource_view
+from stoker.engine import reading
+from stoker.engine.reading import Resource
+from stoker.graph.results import SHOW
+from stoker.hot import limits
+from stoker.hot.values import reveal
+from stoker.store import stacks
+from stoker.store.records import Instance, Stack
+from stoker.store.transaction import Transaction
+
+_FILTERS = ("type", "status", "name", "action", "id", "physical_resource_id")
+
+
+def list_resources(call: Call) -> dict[str, Any]:
+    if unknown := sorted(set(call.query) - {*_FILTERS, "nested_depth", "with_detail"}):
+        raise BadRequest(f"Invalid filter parameters {unknown}")
+    depth = min(call.number("nested_depth") or 0, limits.STACK_DEPTH)
+    detail = call.flag("with_detail")
+    with call.database.reading() as tx:
+        stack = addressed_stack(call, tx)
+        inner = {s.id: s for s in stacks.of_root(tx, stack.root_id, unseal=False)}
+        views = []
+        for resource in reading.resources(tx, stack, depth, unseal=detail):
+            if _matches(call, resource):
+                inner_id = resource.instance.inner_id if resource.instance else None
+                views.append(resource_view(call, resource, inner.get(inner_id or "")))
+                views[-1] |= _detail(call, tx, resource) if detail else {}
+    return {"resources": views}
+
+
+def _matches(call: Call, resource: Resource) -> bool:
+    instance, (action, status) = resource.instance, resource.state
+    own = {
+        "type": resource.type,
+        "name": resource.name,
+        "action": action,
+        "status": status,
+        "id": instance.id if instance else "",
+        "physical_resource_id": instance.shown_id if instance else "",
+    }
+    return all(own[name] in call.query.getlist(name) for name in _FILTERS if name in call.query)
+
+
+def _detail(call: Call, tx: Transaction, resource: Resource) -> dict[str, Any]:
+    asked = call.query.getlist("with_attr")
+    attributes = reveal(reading.attributes(call.requests.runtime, tx, resource, asked))
+    if type(shown := attributes.pop(SHOW, None)) is dict:
+        attributes = shown | {name: attributes.get(name) for name in asked if name not in shown}
+    description = resource.instance.description if resource.instance else ""
+    return {"description": description, "attributes": attributes}
+
+
+def _addressed(call: Call, tx: Transaction) -> Resource:
+    return reading.find_resource(tx, addressed_stack(call, tx), call.path["resource"])
+
+
+def instance_of(call: Call) -> Instance:
+    with call.database.reading() as tx:
+        resource = _addressed(call, tx)
+    if resource.instance is None:
+        raise BadRequest(f"The Resource ({resource.name}) has not been created yet.")
+    return resource.instance
+
+
+def show(call: Call) -> dict[str, Any]:
+    with call.database.reading() as tx:
+        resource = _addressed(call, tx)
+        inner_id = resource.instance.inner_id if resource.instance else None
+        view = resource_view(call, resource, tx.get(Stack, inner_id) if inner_id else None)
+        return {"resource": view | _detail(call, tx, resource)}
+
+
+def show_metadata(call: Call) -> dict[str, Any]:
+    with call.database.reading() as tx:
+        instance = _addressed(call, tx).instance
+    return {"metadata": instance.metadata if instance else {}}
+
+
+def signal(call: Call) -> None:
+    call.requests.signal(instance_of(call), call.json())

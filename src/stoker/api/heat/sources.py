@@ -1,0 +1,65 @@
+"""What a stack was made from: its template, environment and files."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from stoker.api.calls import Call
+from stoker.api.heat.stacks import stack_of
+from stoker.engine.reading import resources
+from stoker.graph.blueprint import Blueprint
+from stoker.hot.scrubbing import Scrubber
+from stoker.hot.values import MASK, conceal, mask
+from stoker.hot.versions import LATEST
+from stoker.store.records import Stack
+
+_PSEUDO = ("OS::", "AWS::")
+
+
+def template_of(call: Call, stack: Stack, blueprint: Blueprint) -> Any:
+    if stack.parent_id is None:
+        return blueprint.template.source.data
+    if stack.template_name in blueprint.files:
+        return blueprint.nested(stack.template_name or "")[0].source.data
+    with call.database.reading() as tx:  # a group has no file: write what it amounts to
+        members = resources(tx, stack, unseal=True)
+    written = {
+        member.name: {
+            "type": member.type,
+            "properties": mask(member.instance.properties) if member.instance else {},
+            "depends_on": stack.declared.get(member.name, {}).get("needs", []),
+        }
+        for member in members
+    }
+    return {LATEST.key: LATEST.date, "resources": written}
+
+
+def environment_of(stack: Stack, blueprint: Blueprint) -> dict[str, Any]:
+    data = {**blueprint.environment.as_data(), "event_sinks": [], "encrypted_param_names": []}
+    if stack.parent_id is not None:
+        own = stack.parameters.items()
+        data["parameters"] = {name: value for name, value in own if not name.startswith(_PSEUDO)}
+    return data
+
+
+def show_template(call: Call) -> Any:
+    stack = stack_of(call)
+    return template_of(call, stack, Blueprint(call.requests.bundle_of(stack)))
+
+
+def show_environment(call: Call) -> dict[str, Any]:
+    stack = stack_of(call)
+    blueprint = Blueprint(call.requests.bundle_of(stack))
+    data = environment_of(stack, blueprint)
+    hidden = {parameter.name for parameter in blueprint.parameters() if parameter.hidden}
+    sections = [data["parameters"], data["parameter_defaults"]]
+    scrubber = Scrubber()
+    scrubber.learn([conceal(values.get(name)) for values in sections for name in hidden])
+    for values in sections:
+        values |= {name: MASK for name in values if name in hidden}
+        values |= mask(scrubber.mark(values))
+    return data
+
+
+def show_files(call: Call) -> Any:
+    return call.requests.bundle_of(stack_of(call)).files

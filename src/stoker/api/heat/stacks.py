@@ -1,0 +1,77 @@
+"""Creating, showing, updating and deleting a stack."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from starlette.responses import Response
+
+from stoker.api.bodies import read_bundle, read_options, read_update
+from stoker.api.calls import Body, Call
+from stoker.api.errors import BadRequest, HttpError
+from stoker.api.heat.views import addressed_stack, link, output_view, stack_detail, stack_url
+from stoker.api.routing import reply
+from stoker.engine.reading import root_of
+from stoker.store.records import Stack
+
+
+def stack_of(call: Call) -> Stack:
+    with call.database.reading() as tx:
+        return addressed_stack(call, tx)
+
+
+def stack_name(body: Body) -> str:
+    name: str | None = body.get("stack_name", str)
+    if name is None:
+        raise BadRequest("No stack name specified")
+    if "converge" in body.data:
+        raise BadRequest("converge flag only supported in stack update request.")
+    return name
+
+
+def create(call: Call) -> Response:
+    body = call.body()
+    name = stack_name(body)
+    stack = call.requests.create(call.project, name, read_bundle(body), read_options(body)).stack
+    url = stack_url(call, stack)
+    return reply({"stack": {"id": stack.id, "links": [link(url)]}}, 201, location=url)
+
+
+def show(call: Call) -> dict[str, Any]:
+    outputs = call.flag("resolve_outputs", default=True)
+    with call.database.reading() as tx:
+        stack = addressed_stack(call, tx)
+        return {"stack": stack_detail(call, stack, root_of(tx, stack), outputs=outputs)}
+
+
+def update(call: Call) -> Response:
+    stack, body = stack_of(call), call.body()
+    bundle = read_update(call, body, stack, existing=call.method == "PATCH")
+    call.requests.update(stack, bundle, read_options(body))
+    return reply(None, 202)
+
+
+def delete(call: Call) -> Response:
+    call.requests.delete(stack_of(call))
+    return reply(None, 204)
+
+
+def act(call: Call) -> None:
+    stack, actions = stack_of(call), list(call.body().data)
+    if len(actions) != 1:
+        raise BadRequest("Multiple actions specified" if actions else "No action specified")
+    if actions[0] not in ("cancel_update", "cancel_without_rollback"):
+        raise BadRequest(f"Invalid action {actions[0]} specified")
+    call.requests.cancel(stack, rollback=actions[0] == "cancel_update")
+
+
+def list_outputs(call: Call) -> dict[str, Any]:
+    stack = stack_of(call)
+    return {"outputs": [output_view(stack, name, with_value=False) for name in stack.outputs]}
+
+
+def show_output(call: Call) -> dict[str, Any]:
+    stack, name = stack_of(call), call.path["output"]
+    if name not in stack.outputs:
+        raise HttpError(404, f"Specified output key {name} not found.", "NotFound")
+    return {"output": output_view(stack, name)}

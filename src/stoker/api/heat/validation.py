@@ -1,0 +1,87 @@
+"""Validating a template, and describing its parameters."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from stoker.api.bodies import read_bundle
+from stoker.api.calls import Call
+from stoker.graph.blueprint import Blueprint
+from stoker.graph.plan import validate
+from stoker.graph.scope import Scope
+from stoker.hot import constraints
+from stoker.hot.environment import Environment
+from stoker.hot.parameter_reader import CFN_TYPES
+from stoker.hot.parameters import Parameter
+from stoker.hot.values import marks, mask
+
+_TYPE_NAMES = {kind: name for name, kind in CFN_TYPES.items()}
+
+
+def validate_template(call: Call) -> dict[str, Any]:
+    blueprint = Blueprint(read_bundle(call.body()))
+    root = validate(blueprint, call.requests.catalog()).checked().root
+    answer = _describe(root, blueprint.environment, call.flag("show_nested"))
+    return answer | {"Environment": {**blueprint.environment.as_data(), "event_sinks": []}}
+
+
+def _describe(scope: Scope, environment: Environment, nested: bool) -> dict[str, Any]:
+    template = scope.template
+    described: dict[str, Any] = {
+        "Description": template.description or "No description",
+        "Parameters": {
+            name: _parameter(parameter, scope, environment)
+            for name, parameter in template.parameters.items()
+        },
+    }
+    if template.parameter_groups:
+        described["ParameterGroups"] = template.parameter_groups
+    inner = {name: node for name, node in scope.resources.items() if nested and node.inner}
+    if inner:
+        described["NestedParameters"] = {
+            name: {"Type": node.definition.type} | _describe(node.inner, environment, nested)
+            for name, node in inner.items()
+            if node.inner
+        }
+    return described
+
+
+def _parameter(parameter: Parameter, scope: Scope, environment: Environment) -> dict[str, Any]:
+    described: dict[str, Any] = {
+        "Type": _TYPE_NAMES[parameter.type],
+        "Description": parameter.description,
+        "Label": parameter.label,
+        "NoEcho": str(parameter.hidden).lower(),
+    }
+    default = environment.parameter_defaults.get(parameter.name)
+    default = parameter.default if default is None or default.value is None else default.value
+    if default is not None:
+        described["Default"] = default
+    value = scope.parameters[parameter.name].value
+    if scope.facade_node is None and parameter.name in environment.parameters:
+        described["Value"] = environment.parameters[parameter.name].value
+    elif scope.facade_node is not None and value != default and not marks(value).unknown:
+        described["Value"] = mask(value)
+    if parameter.tags:
+        described["Tags"] = list(parameter.tags)
+    for constraint in parameter.constraints:
+        described |= {key: v for key, v in _constraint(constraint).items() if v is not None}
+    if words := [c.description for c in parameter.constraints if c.description]:
+        described["ConstraintDescription"] = " ".join(words)
+    return described
+
+
+def _constraint(constraint: constraints.Constraint) -> dict[str, Any]:
+    match constraint:
+        case constraints.Length(low, high):
+            return {"MinLength": low, "MaxLength": high}
+        case constraints.Range(low, high):
+            return {"MinValue": low, "MaxValue": high}
+        case constraints.Modulo(step, offset):
+            return {"Step": step, "Offset": offset}
+        case constraints.AllowedValues(values):
+            return {"AllowedValues": list(values)}
+        case constraints.AllowedPattern(pattern):
+            return {"AllowedPattern": pattern}
+        case constraints.CustomConstraint(name):
+            return {"CustomConstraint": name}

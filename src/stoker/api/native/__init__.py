@@ -1,0 +1,1 @@
+"""Stoker's own routes, under `/stoker/v1`. docs/api.md lists them."""

@@ -1,0 +1,28 @@
+"""Stoker's own routes."""
+
+from __future__ import annotations
+
+from importlib.metadata import version
+
+from stoker.api.native import changes, guests, views
+from stoker.api.routing import Endpoint
+from stoker.engine.services import SIGNAL_PATH
+
+_STACKS = "/stoker/v1/projects/{project}/stacks"
+_STACK = _STACKS + "/{name}"
+
+ENDPOINTS = [
+    Endpoint("/stoker/v1", {"GET": lambda call: {"version": version("stoker")}}),
+    Endpoint(_STACKS, {"GET": views.list_stacks, "POST": changes.create}),
+    Endpoint(_STACK, {"GET": views.show, "PUT": changes.update, "DELETE": changes.delete}),
+    Endpoint(_STACK + "/plan", {"POST": changes.plan}),
+    Endpoint(_STACK + "/plan-delete", {"GET": changes.plan_delete}),
+    Endpoint(_STACK + "/cancel", {"POST": changes.cancel}),
+    Endpoint(_STACK + "/outputs", {"GET": views.outputs}),
+    Endpoint(_STACK + "/events", {"GET": views.list_events}),
+    Endpoint(_STACK + "/servers/{server}", {"GET": views.server}),
+]
+
+FOR_GUESTS = [
+    Endpoint(SIGNAL_PATH + "/{instance}", {"POST": guests.signal, "PUT": guests.signal}, open=True)
+]

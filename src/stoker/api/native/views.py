@@ -1,0 +1,138 @@
+"""Stacks as the command line shows them. Secrets are masked, except where outputs are asked for."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from stoker.api.calls import Call
+from stoker.api.errors import HttpError
+from stoker.api.heat.views import timestamp
+from stoker.engine import reading
+from stoker.engine.reading import Resource, find_stack, root_of
+from stoker.engine.state import NO_REASON, STACK_TYPE
+from stoker.hot import limits
+from stoker.hot.suggestions import did_you_mean
+from stoker.hot.values import mask, reveal
+from stoker.plugin.resource import overrides
+from stoker.store import events, stacks
+from stoker.store.records import IN_PROGRESS, Event, Instance, Stack
+
+_EVENTS_AT_ONCE = 5000
+
+
+def _summary(stack: Stack) -> dict[str, Any]:
+    return {
+        "id": stack.id,
+        "name": stack.name,
+        "status": f"{stack.action}_{stack.status}",
+        "reason": stack.reason,
+        "created_at": timestamp(stack.created_at),
+        "updated_at": timestamp(stack.updated_at),
+    }
+
+
+def list_stacks(call: Call) -> dict[str, Any]:
+    with call.database.reading() as tx:
+        found = stacks.search(tx, stacks.StackQuery(call.project, sort=["name"], descending=False))
+    return {"stacks": list(map(_summary, found))}
+
+
+def show(call: Call) -> dict[str, Any]:
+    with call.database.reading() as tx:
+        stack = find_stack(tx, call.project, call.path["name"])
+        cloud, inside = root_of(tx, stack).cloud, reading.resources(tx, stack, limits.STACK_DEPTH)
+    return _summary(stack) | {
+        "description": stack.description,
+        "cloud": cloud,
+        "parameters": {k: mask(v) for k, v in stack.parameters.items() if "::" not in k},
+        "outputs": {name: mask(output["value"]) for name, output in stack.outputs.items()},
+        "output_errors": _errors(stack),
+        "resources": list(map(_resource, inside)),
+    }
+
+
+def _resource(resource: Resource) -> dict[str, Any]:
+    instance = resource.instance
+    return {
+        "resource": ".".join(resource.path),
+        "type": resource.type,
+        "status": "_".join(resource.state),
+        "reason": _reason(instance.reason) if instance else "",
+        "id": instance.shown_id if instance else "",
+    }
+
+
+def _reason(stored: str) -> str:
+    return "" if stored == NO_REASON else stored
+
+
+def _errors(stack: Stack) -> dict[str, str]:
+    return {name: output["error"] for name, output in stack.outputs.items() if "error" in output}
+
+
+def outputs(call: Call) -> dict[str, Any]:
+    with call.database.reading() as tx:
+        stack = find_stack(tx, call.project, call.path["name"])
+    values = {name: reveal(output["value"]) for name, output in stack.outputs.items()}
+    return {"outputs": values, "output_errors": _errors(stack)}
+
+
+def list_events(call: Call) -> dict[str, Any]:
+    """The events and the status come from one snapshot, so a client that stops misses none."""
+    with call.database.reading() as tx:
+        stack = find_stack(tx, call.project, call.path["name"])
+        found = events.search(tx, stack.root_id, after=call.number("after"), limit=_EVENTS_AT_ONCE)
+        family = stacks.of_root(tx, stack.root_id, deleted=True, unseal=False) if found else []
+    paths = {member.id: member.path for member in family}
+    # A nested stack's own events say the same as those of the resource that stands for it.
+    shown = [e for e in found if e.stack_id == stack.root_id or not _is_own(e)]
+    return {
+        "stack": _summary(stack),
+        "events": [_event(event, paths[event.stack_id]) for event in shown],
+        "after": found[-1].id if found else call.number("after") or 0,
+        "more": len(found) == _EVENTS_AT_ONCE or stack.status == IN_PROGRESS,
+    }
+
+
+def _is_own(event: Event) -> bool:
+    return (event.type, event.shown_id) == (STACK_TYPE, event.stack_id)
+
+
+def _event(event: Event, path: list[str]) -> dict[str, Any]:
+    return {
+        "id": event.id,
+        "time": event.time,
+        "resource": None if _is_own(event) else ".".join([*path, event.name]),
+        "type": event.type,
+        "status": f"{event.action}_{event.status}",
+        "reason": _reason(event.reason),
+    }
+
+
+def server(call: Call) -> dict[str, Any]:
+    """A resource that keeps a log, by its path or by the path of a nested stack that holds it."""
+    runtime, wanted = call.requests.runtime, call.path["server"]
+    with call.database.reading() as tx:
+        stack = find_stack(tx, call.project, call.path["name"])
+        around = reading.surroundings(runtime, tx, stack)
+
+    def is_server(instance: Instance) -> bool:
+        exists = instance.current and instance.physical_id and not instance.inner_id
+        return bool(exists and overrides(around.kind_of(instance), "log"))
+
+    state = around.state
+    servers = {".".join(state.path_of(i)): i for i in state.instances.values() if is_server(i)}
+    names = [wanted] if wanted in servers else [n for n in servers if n.startswith(wanted + ".")]
+    if len(names) != 1:
+        hint = f"choose from {', '.join(names[:10])}" if names else did_you_mean(wanted, servers)
+        count = "more than one" if names else "no"
+        raise HttpError(
+            404, f'{stack.name} has {count} server "{wanted}"' + f": {hint}" * bool(hint)
+        )
+    settings = runtime.cloud_settings(around.cloud_name)
+    return {
+        "resource": names[0],
+        "id": servers[names[0]].physical_id,
+        "log": around.log_of(servers[names[0]]) if call.flag("log") else None,
+        "cloud": {name: str(value) for name, value in vars(settings).items()},
+    }

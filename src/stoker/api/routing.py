@@ -1,0 +1,130 @@
+"""From a handler to a route: who may call it, how much it may send, and what an error becomes."""
+
+from __future__ import annotations
+
+import hmac
+import ipaddress
+import json
+import logging
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+from urllib.parse import urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from stoker.api.calls import Call
+from stoker.api.errors import BadRequest, HttpError, error_body
+from stoker.engine.errors import Refused
+from stoker.engine.requests import Requests
+from stoker.hot.diagnostics import Invalid
+
+logger = logging.getLogger(__name__)
+
+LARGEST_BODY = 64 * 2**20
+_LARGEST_OPEN_BODY = 2**20
+
+Handler: TypeAlias = Callable[[Call], Any]
+"""Returns a Response, or data to send as JSON with the status 200."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    path: str
+    methods: dict[str, Handler]
+    open: bool = False
+    """Needs no token of the server's: it shows nothing, or checks a token of its own."""
+
+
+def reply(data: Any, status: int = 200, **headers: str) -> Response:
+    headers["x-openstack-request-id"] = f"req-{uuid.uuid4()}"
+    if status == 204 or (data is None and status != 200):
+        return Response(status_code=status, headers=headers)
+    return Response(json.dumps(data), status, headers, "application/json")
+
+
+def refuse(error: HttpError | Invalid | Refused) -> Response:
+    body = error_body(error)
+    return reply(body, body["code"])
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+@dataclass(frozen=True)
+class Router:
+    requests: Requests
+    token: str | None
+    """None lets in anyone who can reach the socket."""
+    public_url: str | None = None
+
+    def route(self, endpoint: Endpoint) -> Route:
+        async def respond(request: Request) -> Response:
+            try:
+                if not endpoint.open:
+                    self._authorise(request)
+                largest = _LARGEST_OPEN_BODY if endpoint.open else LARGEST_BODY
+                call = self._call(request, await _read(request, largest))
+            except HttpError as error:
+                return refuse(error)
+            handler = endpoint.methods["GET" if request.method == "HEAD" else request.method]
+            return await run_in_threadpool(_handle, handler, call)
+
+        return Route(endpoint.path, respond, methods=list(endpoint.methods))
+
+    def _authorise(self, request: Request) -> None:
+        if self.token is not None:
+            given = request.headers.get("x-auth-token", "")
+            if not hmac.compare_digest(given.encode("latin-1"), self.token.encode()):
+                raise HttpError(401, "Authentication required: send the token in X-Auth-Token")
+            return
+        # With no token to ask for, a web page in the user's browser must not get in.
+        try:
+            host = urlsplit("//" + request.headers.get("host", "localhost")).hostname
+        except ValueError:
+            host = None
+        if "origin" in request.headers or not is_loopback(host):
+            raise HttpError(403, "With --auth none, only programs on this machine are served")
+
+    def _call(self, request: Request, content: bytes) -> Call:
+        texts = [*request.path_params.values(), *(v for _, v in request.query_params.multi_items())]
+        if any("\0" in text for text in texts):
+            raise BadRequest("The URL holds a NUL character")
+        origin = self.public_url or str(request.base_url).rstrip("/")
+        path, query = request.path_params, request.query_params
+        return Call(self.requests, request.method, origin, path, query, request.headers, content)
+
+
+async def _read(request: Request, largest: int) -> bytes:
+    too_large = HttpError(413, f"The body is over {largest // 2**20} MiB", "RequestLimitExceeded")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > largest:
+        raise too_large
+    content = bytearray()
+    try:
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > largest:
+                raise too_large
+    except ClientDisconnect:
+        raise BadRequest("The body was cut short") from None
+    return bytes(content)
+
+
+def _handle(handler: Handler, call: Call) -> Response:
+    try:
+        answer = handler(call)
+        return answer if isinstance(answer, Response) else reply(answer)
+    except (HttpError, Invalid, Refused) as error:
+        return refuse(error)
+    except Exception as error:
+        logger.exception("%s failed", handler.__name__)
+        return refuse(HttpError(500, f"Stoker met an error ({type(error).__name__}): see its log"))

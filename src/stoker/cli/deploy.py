@@ -1,0 +1,175 @@
+"""`stoker plan`, `up`, `down` and `cancel`."""
+
+from __future__ import annotations
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from stoker.cli.bundling import FILE, gather, input_options
+from stoker.cli.client import Client, read_reports, with_client
+from stoker.cli.following import follow
+from stoker.cli.look import print_outputs
+from stoker.cli.plans import destroys, print_plan
+from stoker.cli.printing import Failed, count, json_option, print_json, print_reports, say
+
+_existing = click.option(
+    "--existing",
+    is_flag=True,
+    help="Keep the template, environments and parameters that are not given again.",
+)
+_cloud = click.option("--cloud", help="The cloud of a new stack.  [default: the server's]")
+_yes = click.option("-y", "--yes", is_flag=True, help="Do not ask before destroying anything.")
+
+
+def _body(
+    template: Path | None,
+    environments: list[Path],
+    parameters: dict[str, str],
+    existing: bool,
+    cloud: str | None,
+) -> dict[str, Any]:
+    bundle = gather(template, environments, parameters)
+    return {
+        "template": bundle.template,
+        "template_name": bundle.template_name,
+        "files": bundle.files,
+        "environment_files": bundle.environment_files,
+        "parameters": bundle.parameters,
+        "existing": existing or template is None,
+        "cloud": cloud,
+    }
+
+
+def _confirm(question: str, yes: bool) -> None:
+    if not yes and sys.stdin.isatty() and not click.confirm(question, err=True):
+        raise Failed("nothing was changed")
+
+
+def _finish(client: Client, accepted: dict[str, Any], wanted: str, quiet: bool = False) -> None:
+    began = time.monotonic()
+    stack = follow(client, accepted, quiet=quiet)
+    if stack["status"] == "ROLLBACK_COMPLETE" != wanted:
+        raise Failed(
+            f"{stack['name']} failed and was rolled back: see `stoker events {stack['name']}`"
+        )
+    if stack["status"] != wanted:
+        raise Failed(f"{stack['name']} is {stack['status']}: {stack['reason']}")
+    say(f"{stack['name']} is {wanted}, after {time.monotonic() - began:.1f} s.")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("template", type=FILE, required=False)
+@input_options
+@_existing
+@_cloud
+@json_option
+@with_client
+def plan(client: Client, name: str, as_json: bool, **inputs: Any) -> None:
+    """Show what `up` would do, and why. Nothing is changed.
+
+    \b
+    Example:
+      stoker plan web web.yaml -p count=5
+    """
+    found = client.call("POST", name, "plan", body=_body(**inputs))
+    if as_json:
+        return print_json(found)
+    print_reports(read_reports(found))
+    return print_plan(found)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("template", type=FILE, required=False)
+@input_options
+@_existing
+@_cloud
+@_yes
+@click.option("--rollback/--no-rollback", default=None, help="Undo a create or update that fails.")
+@click.option(
+    "--timeout", type=click.IntRange(1), metavar="MINUTES", help="When to give up.  [default: 60]"
+)
+@json_option
+@with_client
+def up(
+    client: Client,
+    name: str,
+    yes: bool,
+    rollback: bool | None,
+    timeout: int | None,
+    as_json: bool,
+    **inputs: Any,
+) -> None:
+    """Create a stack, or update it. Ctrl-C leaves the work running.
+
+    With no TEMPLATE, the stack's own is used, as with --existing.
+
+    \b
+    Examples:
+      stoker up web web.yaml -e production.yaml
+      stoker up web -p count=5
+    """
+    body = _body(**inputs)
+    found = client.call("POST", name, "plan", body=body)
+    print_reports(read_reports(found))
+    body |= {
+        "timeout_mins": timeout,
+        "disable_rollback": None if rollback is None else not rollback,
+    }
+    if found["stack"] is None:
+        accepted, wanted = client.call("POST", body=body | {"stack_name": name}), "CREATE_COMPLETE"
+    else:
+        print_plan(found, err=as_json)
+        if harmed := sum(map(destroys, found["changes"])):
+            _confirm(f"This may destroy or interrupt {count(harmed, 'resource')}. Go on?", yes)
+        body["after_operation"] = found["stack"]["operation"]
+        accepted, wanted = client.call("PUT", found["stack"]["id"], body=body), "UPDATE_COMPLETE"
+    _finish(client, accepted, wanted, quiet=as_json)
+    stack = client.call("GET", accepted["id"])
+    if as_json:
+        print_json(stack)
+    else:
+        print_outputs(stack)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--abandon", is_flag=True, help="Forget the stack, and leave its resources running.")
+@_yes
+@with_client
+def down(client: Client, name: str, abandon: bool, yes: bool) -> None:
+    """Delete a stack and its resources.
+
+    \b
+    Example:
+      stoker down web --yes
+    """
+    found = client.call("GET", name, "plan-delete", abandon=abandon)
+    if not yes and sys.stdin.isatty():
+        print_plan(found)
+        _confirm(f"{'Forget' if abandon else 'Delete'} the stack {name}?", yes)
+    accepted = client.call("DELETE", found["stack"]["id"], abandon=abandon)
+    _finish(client, accepted, "DELETE_COMPLETE")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--rollback", is_flag=True, help="Also go back to how it was before the update.")
+@with_client
+def cancel(client: Client, name: str, rollback: bool) -> None:
+    """Stop a stack's running operation. What it has made stays, unless it is rolled back.
+
+    \b
+    Example:
+      stoker cancel web --rollback
+    """
+    accepted = client.call("POST", name, "cancel", body={"rollback": rollback})
+    if rollback:
+        _finish(client, accepted, "ROLLBACK_COMPLETE")
+    else:
+        say(f"{name} is {follow(client, accepted)['status']}.")

@@ -1,0 +1,75 @@
+"""Following a stack's events: live on a terminal, and as plain lines elsewhere."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from stoker.cli.client import Client, Unreachable
+from stoker.cli.printing import plain, say, status_colour
+
+Event = dict[str, Any]
+
+_PATIENCE = 60.0
+"""How long a server may take to come back, since the work goes on when it does."""
+
+
+def poll(client: Client, stack: str, after: int, *, for_ever: bool = False) -> Iterator[Any]:
+    """Each answer, until the stack is at rest."""
+    quiet_since = time.monotonic()
+    lost_at = None
+    while True:
+        try:
+            answer = client.call("GET", stack, "events", after=after)
+        except Unreachable:
+            if lost_at is None:
+                say("The server does not answer. Waiting for it to come back.")
+            lost_at = lost_at or time.monotonic()
+            if time.monotonic() > lost_at + _PATIENCE:
+                raise
+            time.sleep(0.5)
+            continue
+        yield answer
+        if answer["after"] != after:
+            quiet_since = time.monotonic()
+        stack, after, lost_at = answer["stack"]["id"], answer["after"], None
+        if not answer["more"] and (not for_ever or answer["stack"]["status"] == "DELETE_COMPLETE"):
+            return
+        time.sleep(min(0.5, 0.03 + (time.monotonic() - quiet_since) / 10))
+
+
+def event_line(event: Event, stack_name: str) -> str:
+    moment = time.strftime("%H:%M:%S", time.localtime(event["time"]))
+    status = click.style(f"{event['status']:<20}", status_colour(event["status"]))
+    what = f"{event['resource'] or stack_name}  {event['reason']}".rstrip()
+    return f"{moment}  {status}  {plain(what)}"
+
+
+def follow(client: Client, accepted: dict[str, Any], *, quiet: bool = False) -> dict[str, Any]:
+    """Show a request's progress, and return the stack's summary at its end."""
+    stack: dict[str, Any] = {}
+    try:
+        with _display(accepted["name"], quiet) as show:
+            for answer in poll(client, accepted["id"], accepted["after"]):
+                stack = answer["stack"]
+                for event in answer["events"]:
+                    show(event)
+    except KeyboardInterrupt:
+        name = accepted["name"]
+        say(f"\nDetached; the work goes on. Watch it with `stoker events {name} -f`,")
+        say(f"or end it with `stoker cancel {name}`.")
+        raise click.exceptions.Exit(130) from None
+    return stack
+
+
+def _display(name: str, quiet: bool) -> contextlib.AbstractContextManager[Callable[[Event], None]]:
+    if sys.stdout.isatty() and not quiet:
+        from stoker.cli.board import live_board
+
+        return live_board()
+    return contextlib.nullcontext(lambda event: click.echo(event_line(event, name), err=quiet))

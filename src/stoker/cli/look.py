@@ -1,0 +1,146 @@
+"""`stoker list`, `show`, `outputs` and `events`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sys
+from typing import Any
+
+import click
+
+from stoker.cli.client import Client, with_client
+from stoker.cli.following import event_line, poll
+from stoker.cli.printing import (
+    Failed,
+    json_option,
+    plain,
+    print_json,
+    print_table,
+    say,
+    status_colour,
+    value_text,
+)
+from stoker.hot.suggestions import did_you_mean
+
+
+def _heading(title: str) -> None:
+    click.echo("\n" + click.style(title, bold=True))
+
+
+def _output_rows(answer: dict[str, Any]) -> list[tuple[str, str]]:
+    errors = answer["output_errors"]
+    return [
+        (name, f"error: {errors[name]}" if name in errors else value_text(value))
+        for name, value in answer["outputs"].items()
+    ]
+
+
+def print_outputs(stack: dict[str, Any]) -> None:
+    if stack["outputs"]:
+        _heading("Outputs")
+        print_table(_output_rows(stack), indent="  ")
+
+
+@click.command("list")
+@json_option
+@with_client
+def list_stacks(client: Client, as_json: bool) -> None:
+    """List the stacks.
+
+    \b
+    Example:
+      stoker list --json
+    """
+    stacks = client.call("GET")["stacks"]
+    rows = [(s["name"], s["status"], s["updated_at"] or s["created_at"]) for s in stacks]
+    if as_json:
+        print_json(stacks)
+    elif rows:
+        print_table([("NAME", "STATUS", "CHANGED"), *rows], status=1)
+    else:
+        say("There are no stacks. Make one with `stoker up NAME TEMPLATE`.")
+
+
+@click.command()
+@click.argument("name")
+@json_option
+@with_client
+def show(client: Client, name: str, as_json: bool) -> None:
+    """Show a stack: its status, parameters, resources and outputs. Secrets are masked.
+
+    \b
+    Example:
+      stoker show web
+    """
+    stack = client.call("GET", name)
+    if as_json:
+        return print_json(stack)
+    status = click.style(stack["status"], status_colour(stack["status"]))
+    click.echo(f"{click.style(plain(stack['name']), bold=True)}  {status}  on {stack['cloud']}")
+    click.echo(plain(stack["reason"]))
+    if stack["parameters"]:
+        _heading("Parameters")
+        print_table([(k, value_text(v)) for k, v in stack["parameters"].items()], indent="  ")
+    if stack["resources"]:
+        _heading("Resources")
+        print_table(list(map(_resource_row, stack["resources"])), status=2, indent="  ")
+    return print_outputs(stack)
+
+
+def _resource_row(resource: dict[str, Any]) -> tuple[str, ...]:
+    detail = resource["reason"].partition("\n")[0] or resource["id"]
+    return resource["resource"], resource["type"].rpartition("/")[2], resource["status"], detail
+
+
+@click.command()
+@click.argument("name")
+@click.argument("key", required=False)
+@json_option
+@with_client
+def outputs(client: Client, name: str, key: str | None, as_json: bool) -> None:
+    """Print a stack's outputs, or the value of one. Secrets are shown.
+
+    \b
+    Example:
+      stoker outputs web urls --json
+    """
+    answer = client.call("GET", name, "outputs")
+    values, errors = answer["outputs"], answer["output_errors"]
+    if key is not None and key not in values:
+        raise Failed(f'{name} has no output "{key}": {did_you_mean(key, values) or "see its list"}')
+    if key in errors:
+        raise Failed(f'the output "{key}" has no value: {errors[key]}')
+    if as_json:
+        print_json(values if key is None else values[key])
+    elif key is None:
+        print_table(_output_rows(answer))
+    else:  # a script gets the value untouched
+        text = value_text(values[key])
+        click.echo(plain(text) if sys.stdout.isatty() else text, color=True)
+
+
+@click.command()
+@click.argument("name")
+@click.option("-f", "--follow", is_flag=True, help="Go on printing new ones, until Ctrl-C.")
+@json_option
+@with_client
+def events(client: Client, name: str, follow: bool, as_json: bool) -> None:
+    """Print what has happened to a stack, oldest first.
+
+    With --json and -f, each event is one line of JSON.
+
+    \b
+    Example:
+      stoker events web -f
+    """
+    seen: list[dict[str, Any]] = []
+    with contextlib.suppress(KeyboardInterrupt):
+        for answer in poll(client, name, 0, for_ever=follow):
+            seen += answer["events"] if as_json and not follow else ()
+            for event in answer["events"] if follow or not as_json else ():
+                click.echo(json.dumps(event) if as_json else event_line(event, name))
+            if not follow and not answer["events"]:
+                break
+    if as_json and not follow:
+        print_json(seen)

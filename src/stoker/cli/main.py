@@ -1,0 +1,56 @@
+"""The command's entry point, and the table of its subcommands."""
+
+from __future__ import annotations
+
+import pkgutil
+import sys
+
+import click
+
+_COMMANDS = {
+    "validate": "validate:validate",
+    "plan": "deploy:plan",
+    "up": "deploy:up",
+    "down": "deploy:down",
+    "cancel": "deploy:cancel",
+    "list": "look:list_stacks",
+    "show": "look:show",
+    "outputs": "look:outputs",
+    "events": "look:events",
+    "exec": "servers:exec_command",
+    "logs": "servers:logs",
+    "types": "types:types",
+    "env": "machine:env",
+    "doctor": "machine:doctor",
+    "stop": "machine:stop",
+    "serve": "serve:serve",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = pkgutil.resolve_name(f"stoker.cli.{_COMMANDS[cmd_name]}")
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="stoker", prog_name="stoker")
+def stoker() -> None:
+    """Deploy OpenStack Heat templates, on this machine or on a cloud.
+
+    \b
+    Example:
+      stoker up web web.yaml -p count=3
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    stoker(prog_name="stoker")

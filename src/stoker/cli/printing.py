@@ -1,0 +1,90 @@
+"""Writing to the terminal. What comes from templates and servers is text, never a control code."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from stoker.hot.diagnostics import Report, render
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+_STATUS_COLOURS = {"COMPLETE": "green", "FAILED": "red", "PROGRESS": "yellow"}
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class Failed(click.ClickException):
+    """Ends the command with the status 1."""
+
+    def show(self, file: IO[Any] | None = None) -> None:
+        if self.message:
+            click.echo(f"{click.style('error:', 'red', bold=True)} {plain(self.message)}", err=True)
+
+
+def plain(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def say(text: str) -> None:
+    """For the user and not for a script, so on standard error."""
+    click.echo(plain(text), err=True)
+
+
+def print_json(data: Any) -> None:
+    click.echo(json.dumps(data, indent=2))
+
+
+def value_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def status_colour(status: str) -> str | None:
+    return None if status.startswith("INIT") else _STATUS_COLOURS.get(status.rpartition("_")[2])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def print_table(rows: Sequence[Sequence[str]], status: int | None = None, indent: str = "") -> None:
+    """The column `status` is coloured. A last cell's further lines go under its first."""
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = [cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False)]
+        last = row[-1].replace("\n", "\n" + indent + " " * sum(w + 2 for w in widths[:-1]))
+        if status is not None:
+            padded[status] = click.style(padded[status], status_colour(row[status]))
+        click.echo((indent + "  ".join([*padded, last])).rstrip())
+
+
+def short_name(name: str) -> str:
+    """A file's name as the user would type it."""
+    if not name.startswith("file://"):
+        return name
+    path = name.removeprefix("file://")
+    return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd().parent) else path
+
+
+def localised(report: Report) -> Report:
+    return dataclasses.replace(report, file=report.file and short_name(report.file))
+
+
+def print_reports(reports: Iterable[Report]) -> None:
+    for report in reports:
+        head, _, rest = plain(render(localised(report))).partition(":")
+        colour = _SEVERITY_COLOURS[report.severity]
+        click.echo(f"{click.style(head + ':', colour, bold=True)}{rest}\n", err=True)
+
+
+def summary(reports: Sequence[Report]) -> str:
+    found = [(sum(r.severity == s for r in reports), s) for s in ("error", "warning")]
+    return " and ".join(count(number, noun) for number, noun in found if number)

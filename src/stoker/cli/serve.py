@@ -1,0 +1,81 @@
+"""`stoker serve`."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from urllib.parse import urlsplit
+
+import click
+
+from stoker.cli.home import Home
+from stoker.cli.printing import Failed, say
+
+
+def _address(ctx: click.Context, option: click.Parameter, text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise click.BadParameter("write HOST:PORT, such as 127.0.0.1:8004")
+    return host.strip("[]"), int(port)
+
+
+def _url(ctx: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not (
+        text.startswith(("http://", "https://")) and urlsplit(text).netloc
+    ):
+        raise click.BadParameter("write a URL, such as https://stoker.example.com")
+    return text and text.rstrip("/")
+
+
+@click.command()
+@click.option(
+    "--bind",
+    metavar="HOST:PORT",
+    default="127.0.0.1:8004",
+    show_default=True,
+    callback=_address,
+    help="Where to listen. Port 0 takes any that is free.",
+)
+@click.option("--db", metavar="URL", help="The database.  [default: SQLite in the state folder]")
+@click.option(
+    "--auth",
+    type=click.Choice(["token", "keystone", "none"]),
+    default="token",
+    show_default=True,
+    help="token: the one in the state folder's file `token`. none: loopback only.",
+)
+@click.option("--cloud", default="local", show_default=True, help="The cloud of new stacks.")
+@click.option("--public-url", callback=_url, help="Where clients reach it, if not at --bind.")
+def serve(
+    bind: tuple[str, int], db: str | None, auth: str, cloud: str, public_url: str | None
+) -> None:
+    """Run the server in the foreground. Its state is in $STOKER_HOME.
+
+    \b
+    Example:
+      stoker serve --bind 127.0.0.1:8004 --auth none
+    """
+    if auth == "keystone":
+        raise click.UsageError("--auth keystone is not supported yet")
+    home = Home()
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    with home.serving():
+        from stoker.api import server
+
+        def ready(url: str) -> None:
+            home.announce(url)
+            say(f"Serving at {url}, with state in {home.path}")
+
+        token = home.token() if auth == "token" else None
+        if token == "":
+            raise Failed(f"{home.path / 'token'} is empty: remove it to get a new token")
+        database = db or f"sqlite:///{home.path / 'stoker.db'}"
+        try:
+            server.serve(
+                server.Settings(home.path, *bind, database, token, cloud, public_url), ready
+            )
+        except server.CannotServe as error:
+            raise Failed(str(error)) from None
+    sys.stderr.flush()
+    os._exit(0)  # a call that hangs in a provider's thread must not keep the process

@@ -1,0 +1,84 @@
+"""`stoker types`: the resource types that are installed here."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import click
+
+from stoker.cli.printing import Failed, json_option, print_json, print_table, say
+from stoker.graph.describing import describe_type
+from stoker.hot.suggestions import closest
+from stoker.plugin.catalog import Catalog, PluginError
+
+
+@click.command()
+@click.argument("name", metavar="[TYPE]", required=False)
+@json_option
+def types(name: str | None, as_json: bool) -> None:
+    """List the resource types, or show one's properties and attributes.
+
+    \b
+    Example:
+      stoker types OS::Nova::Server
+    """
+    catalog = Catalog.installed("local")
+    for plugin, error in catalog.broken.items():
+        say(f"warning: the plug-in {plugin} failed to load: {error}")
+    try:
+        if name is None:
+            _list(catalog, as_json)
+        else:
+            _show(describe_type(catalog, _full_name(catalog, name)), as_json)
+    except PluginError as error:
+        raise Failed(str(error)) from None
+
+
+def _full_name(catalog: Catalog, name: str) -> str:
+    ending = [full for full in catalog.names() if f"::{full}".lower().endswith(f"::{name.lower()}")]
+    if len(ending) == 1:
+        return ending[0]
+    meant = " or ".join(ending) or closest(name, catalog.names())
+    hint = f"did you mean {meant}?" if meant else "`stoker types` lists them"
+    raise Failed(f'there is no type "{name}": {hint}')
+
+
+def _list(catalog: Catalog, as_json: bool) -> None:
+    summaries = {
+        name: " ".join(catalog.description(name).partition("\n\n")[0].split())
+        for name in catalog.names()
+    }
+    if as_json:
+        print_json(summaries)
+    else:
+        print_table(list(summaries.items()))
+
+
+def _show(described: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        return print_json(described)
+    click.echo(f"{click.style(described['name'], bold=True)}\n{described['description']}")
+    attributes = [(k, a["type"], a["description"]) for k, a in described["attributes"].items()]
+    sections = {"Properties": list(_rows(described["properties"])), "Attributes": attributes}
+    for title, rows in sections.items():
+        if rows:
+            click.echo(f"\n{click.style(title, bold=True)}")
+            print_table(rows, indent="  ")
+    return None
+
+
+def _rows(properties: Mapping[str, Any], indent: str = "") -> Iterator[tuple[str, str, str]]:
+    for name, rule in properties.items():
+        facts = ["Required."] * rule["required"]
+        if rule.get("default") not in (None, "", [], {}):
+            facts.append(f"Default: {json.dumps(rule['default'])}.")
+        for constraint in rule.get("constraints", ()):
+            if 0 < len(allowed := constraint.get("allowed_values", ())) <= 10:
+                facts.append(f"One of {', '.join(map(str, allowed))}.")
+        if not rule["update_allowed"] and not indent:
+            facts.append("A change replaces the resource.")
+        yield indent + name, rule["type"], " ".join([rule["description"], *facts])
+        inside = rule.get("schema", {})
+        yield from _rows(inside["*"].get("schema", {}) if "*" in inside else inside, indent + "  ")

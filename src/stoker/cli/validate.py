@@ -1,0 +1,44 @@
+"""`stoker validate`, which needs no server."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+
+import click
+
+from stoker.cli.bundling import FILE, gather, input_options
+from stoker.cli.printing import Failed, json_option, localised, print_json, print_reports, summary
+from stoker.graph import plan
+from stoker.graph.blueprint import Blueprint
+from stoker.plugin.catalog import Catalog
+
+
+@click.command()
+@click.argument("template", type=FILE)
+@input_options
+@json_option
+def validate(
+    template: Path, environments: list[Path], parameters: dict[str, str], as_json: bool
+) -> None:
+    """Check a template and all that it includes, offline.
+
+    A parameter with no value is allowed; what depends on it is checked as far as can be.
+
+    \b
+    Example:
+      stoker validate web.yaml -e production.yaml -p count=3
+    """
+    blueprint = Blueprint(gather(template, environments, parameters))
+    reports = plan.validate(blueprint, Catalog.installed("local")).reports
+    valid = all(report.severity != "error" for report in reports)
+    if as_json:
+        found = [dataclasses.asdict(localised(report)) for report in reports]
+        print_json({"valid": valid, "diagnostics": found})
+    else:
+        print_reports(reports)
+    if not valid:
+        raise Failed("" if as_json else f"{template} has {summary(reports)}")
+    if not as_json:
+        warnings = summary(reports)
+        click.echo(f"{template} is valid" + (f", with {warnings}" if warnings else ""))

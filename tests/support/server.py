@@ -1,0 +1,89 @@
+"""The real `stoker` command and server, in a state folder of their own."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+BIN = Path(sys.executable).parent
+
+
+def eventually(question, seconds=60):
+    """The first true answer."""
+    deadline = time.monotonic() + seconds
+    while not (answer := question()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+    return answer
+
+
+class Stoker:
+    def __init__(self, folder, **variables):
+        self.folder = Path(folder)
+        self.home = self.folder / "home"
+        ours = ("STOKER_", "OS_")
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+        self.env |= {"STOKER_HOME": str(self.home), **variables}
+        self.process = None
+
+    def run(self, *arguments, status=0, program="stoker", env=None, **options):
+        """Run a command, which starts the background server if it needs one."""
+        done = subprocess.run(
+            [BIN / program, *map(str, arguments)],
+            env=self.env | (env or {}),
+            capture_output=True,
+            text=True,
+            **{"cwd": self.folder, "timeout": 240, "input": ""} | options,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert status is None or done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments, "--json").stdout)
+
+    def openstack(self, *arguments, **options):
+        return self.run(*arguments, program="openstack", env=self.json("env"), **options)
+
+    def serve(self, *flags):
+        """Start a server as a child of the test, on the port of the last one if there was one."""
+        self.home.mkdir(mode=0o700, exist_ok=True)
+        address = self.home / "server.json"
+        address.unlink(missing_ok=True)
+        port = self.url.rpartition(":")[2] if self.process else 0
+        with (self.home / "server.log").open("a") as log:
+            command = [BIN / "stoker", "serve", "--bind", f"127.0.0.1:{port}", *flags]
+            self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
+        eventually(lambda: address.exists() or self.process.poll() is not None)
+        assert address.exists(), self.log()
+        self.url = json.loads(address.read_text())["url"]
+        return self
+
+    def kill(self):
+        self.process.send_signal(signal.SIGKILL)
+        self.process.wait()
+
+    def http(self, project="default"):
+        """A client for Heat's API of a server that `serve` started."""
+        token = self.home / "token"
+        headers = {"X-Auth-Token": token.read_text().strip() if token.exists() else "none"}
+        base = f"{self.url}/v1/{project}"
+        return httpx.Client(base_url=base, headers=headers, trust_env=False, timeout=120)
+
+    def log(self):
+        path = self.home / "server.log"
+        return path.read_text() if path.exists() else ""
+
+    def close(self):
+        """Delete the stacks that may have processes, and end the server."""
+        if (self.home / "clouds" / "local").exists():
+            for stack in self.json("list"):
+                self.run("down", stack["name"], status=None)
+        self.run("stop")
+        if self.process:
+            self.process.wait(60)
