@@ -18,9 +18,6 @@ from stoker.providers.local.keeper.wiring import Device, Link
 _EVERY_DEVICE = {
     "ipv4/conf/all/promote_secondaries": "1",
     "ipv4/conf/all/arp_ignore": "1",
-    # Tell neighbours at once when an address has moved to a replacement.
-    "ipv4/conf/all/arp_notify": "1",
-    "ipv6/conf/default/ndisc_notify": "1",
     "ipv6/conf/default/accept_dad": "0",
     "ipv6/conf/default/accept_ra": "0",
     "ipv6/conf/default/keep_addr_on_down": "1",
@@ -43,6 +40,8 @@ class Fabric:
         self._bridges: dict[str, str] = {}
         self._made: dict[str, _Made] = {}
         self._numbers = itertools.count()
+        self._macs: dict[tuple[str, str], str] = {}
+        """The last holder of each address on each network."""
         self.errors: dict[str, str] = {}
         """Why a device is not as wanted. Its trouble stops no other."""
 
@@ -63,6 +62,21 @@ class Fabric:
         with ThreadPoolExecutor(8) as pool:
             outcomes = pool.map(lambda key: self._wire(key, wanted[key]), stale)
             self.errors = {key: error for key, error in zip(stale, outcomes, strict=True) if error}
+            moved = self._networks_where_addresses_moved(wanted)
+            list(pool.map(lambda made: _forget_neighbours(made, moved), self._made.values()))
+
+    def _networks_where_addresses_moved(self, wanted: Mapping[str, Device]) -> set[str]:
+        now = {
+            (link.network, address): link.mac
+            for device in wanted.values()
+            for link in device.links
+            for address in link.addresses
+        }
+        moved = {key[0] for key, mac in now.items() if self._macs.get(key, mac) != mac}
+        self._macs = {
+            key: mac for key, mac in (self._macs | now).items() if key[0] in self._bridges
+        }
+        return moved
 
     def _unplug(self, wanted: Mapping[str, Device], networks: set[str]) -> None:
         """First, so that an address or a MAC is never in two places."""
@@ -128,3 +142,9 @@ class Fabric:
             commands += [f"route replace {each} {device} proto static" for each in link.routes]
         made.namespace.ip(commands)
         made.links[link.cable] = link
+
+
+def _forget_neighbours(made: _Made, networks: set[str]) -> None:
+    """Or a replacement is unreachable for half a minute. A gratuitous ARP is sometimes lost."""
+    links = [link for link in made.links.values() if link.network in networks]
+    made.namespace.ip([f"neighbour flush dev {link.name}" for link in links])
