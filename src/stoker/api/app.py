@@ -11,14 +11,17 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stoker.api.errors import HttpError
+from stoker.api.heat import lifecycle, software
 from stoker.api.heat import routes as heat
+from stoker.api.native import guests
 from stoker.api.native import routes as native
 from stoker.api.routing import Endpoint, Router, refuse
 
 
 def make_app(router: Router) -> ASGIApp:
-    everything = _application(router, [*heat.ENDPOINTS, *native.ENDPOINTS, *native.FOR_GUESTS])
-    for_guests = _application(router, native.FOR_GUESTS)
+    parts = (heat, lifecycle, software, native, guests)
+    everything = _application(router, [endpoint for p in parts for endpoint in p.ENDPOINTS])
+    for_guests = _application(router, guests.ENDPOINTS)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         _, port = scope.get("server") or (None, None)

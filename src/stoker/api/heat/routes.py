@@ -46,7 +46,6 @@ ENDPOINTS = [
         _STACK,
         {"GET": stacks.show, "PUT": stacks.update, "PATCH": stacks.update, "DELETE": stacks.delete},
     ),
-    Endpoint(_STACK + "/actions", {"POST": stacks.act}),
     Endpoint(_STACK + "/template", {"GET": sources.show_template}),
     Endpoint(_STACK + "/environment", {"GET": sources.show_environment}),
     Endpoint(_STACK + "/files", {"GET": sources.show_files}),

@@ -56,15 +56,6 @@ def delete(call: Call) -> Response:
     return reply(None, 204)
 
 
-def act(call: Call) -> None:
-    stack, actions = stack_of(call), list(call.body().data)
-    if len(actions) != 1:
-        raise BadRequest("Multiple actions specified" if actions else "No action specified")
-    if actions[0] not in ("cancel_update", "cancel_without_rollback"):
-        raise BadRequest(f"Invalid action {actions[0]} specified")
-    call.requests.cancel(stack, rollback=actions[0] == "cancel_update")
-
-
 def list_outputs(call: Call) -> dict[str, Any]:
     stack = stack_of(call)
     return {"outputs": [output_view(stack, name, with_value=False) for name in stack.outputs]}

@@ -6,7 +6,9 @@ import hmac
 
 from stoker.api.calls import Call
 from stoker.api.errors import HttpError
+from stoker.api.routing import Endpoint
 from stoker.engine.errors import NotFound
+from stoker.engine.services import SIGNAL_PATH
 from stoker.store.records import Instance
 
 
@@ -25,3 +27,6 @@ def authorised_instance(call: Call) -> Instance:
 
 def signal(call: Call) -> None:
     call.requests.signal(authorised_instance(call), call.json())
+
+
+ENDPOINTS = [Endpoint(SIGNAL_PATH + "/{instance}", {"POST": signal, "PUT": signal}, open=True)]

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from importlib.metadata import version
 
-from stoker.api.native import changes, guests, views
+from stoker.api.native import changes, views
 from stoker.api.routing import Endpoint
-from stoker.engine.services import SIGNAL_PATH
 
 _STACKS = "/stoker/v1/projects/{project}/stacks"
 _STACK = _STACKS + "/{name}"
@@ -21,8 +20,4 @@ ENDPOINTS = [
     Endpoint(_STACK + "/outputs", {"GET": views.outputs}),
     Endpoint(_STACK + "/events", {"GET": views.list_events}),
     Endpoint(_STACK + "/servers/{server}", {"GET": views.server}),
-]
-
-FOR_GUESTS = [
-    Endpoint(SIGNAL_PATH + "/{instance}", {"POST": guests.signal, "PUT": guests.signal}, open=True)
 ]

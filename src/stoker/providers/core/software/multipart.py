@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from typing import Any, ClassVar
 
 from stoker.plugin import AllowedValues, Attribute, Context, Problem, Schema, prop
-from stoker.providers.core.configs import UNGROUPED, StoredConfig
+from stoker.providers.core.software.configs import UNGROUPED, StoredConfig
 
 _TOKEN = re.compile(r"[\w.+-]+", re.ASCII)
 

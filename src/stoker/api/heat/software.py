@@ -1,0 +1,5 @@
+"""Software configs and deployments."""
+
+from stoker.api.routing import Endpoint
+
+ENDPOINTS: list[Endpoint] = []
