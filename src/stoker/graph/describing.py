@@ -15,6 +15,7 @@ def describe_type(catalog: Catalog, name: str) -> dict[str, Any]:
     return {
         "name": name,
         "description": catalog.description(name),
+        "status": catalog.status(name),
         "properties": {
             key: _describe_property(rule)
             for key, rule in rules(kind.Properties).items()
@@ -32,7 +33,9 @@ def _describe_property(rule: Property) -> dict[str, Any]:
         "type": rule.type,
         "description": rule.description,
         "required": rule.required,
-        "update_allowed": not rule.replaces,
+        "update_allowed": not (rule.replaces or rule.immutable),
+        "immutable": rule.immutable,
+        "status": rule.status,
     }
     if rule.default is not None:
         described["default"] = rule.default

@@ -42,6 +42,8 @@ class Property:
     """Older spellings, which mean the same."""
     verbatim: bool = False
     """Handed on to a group's members with its marks, and not read by the type."""
+    immutable: bool = False
+    """An update that changes it is refused."""
 
 
 class Mistake(NamedTuple):

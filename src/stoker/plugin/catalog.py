@@ -8,6 +8,7 @@ import pkgutil
 from collections.abc import Mapping
 from importlib.metadata import EntryPoint, entry_points
 
+from stoker.hot.properties import Status
 from stoker.plugin.cloud import Cloud
 from stoker.plugin.resource import ResourceType
 
@@ -55,6 +56,11 @@ class Catalog:
 
     def description(self, name: str) -> str:
         return inspect.getdoc(type(self.get(name))) or ""
+
+    def status(self, name: str) -> Status:
+        """A type says that it is not simply supported in its class attribute `status`."""
+        status: Status = getattr(self.get(name), "status", "supported")
+        return status
 
 
 def cloud_class(name: str) -> type[Cloud]:

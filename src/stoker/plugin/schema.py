@@ -42,6 +42,7 @@ def prop(
     *,
     default: Any = None,
     replaces: bool = False,
+    immutable: bool = False,
     constraints: Sequence[Constraint] = (),
     required: bool | None = None,
     secret: bool = False,
@@ -52,11 +53,13 @@ def prop(
 ) -> Any:
     """Declare a property. It is required unless it has a default or its type allows None.
 
-    replaces: a change needs a new resource.
-    secret:   the value is masked wherever it is shown.
-    name:     the name in templates, where that is no Python identifier.
-    formerly: older spellings, which templates may still use.
-    verbatim: a group hands the value to its members and does not look inside.
+    replaces:  a change needs a new resource.
+    immutable: an update that changes it is refused.
+    secret:    the value is masked wherever it is shown.
+    name:      the name in templates, where that is no Python identifier.
+    formerly:  older spellings, which templates may still use.
+    status:    "deprecated" warns of its use; "hidden" leaves it out of listings.
+    verbatim:  a group hands the value to its members and does not look inside.
     """
     rule = Property(
         "any",
@@ -68,6 +71,7 @@ def prop(
         status=status,
         formerly=tuple(formerly),
         verbatim=verbatim,
+        immutable=immutable,
     )
     return _Declared(rule, name, required)
 
