@@ -6,10 +6,19 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from stoker.hot import convergence
 from stoker.hot.diagnostics import Place, Problems
 from stoker.hot.merging import STRATEGIES, merge_values
 from stoker.hot.parameters import ParameterType
-from stoker.hot.registry import HOOKS, RESTRICTIONS, TEMPLATE_ENDINGS, Entry, Registry
+from stoker.hot.registry import (
+    HOOKS,
+    RESTRICTIONS,
+    TEMPLATE_ENDINGS,
+    Entry,
+    Overrides,
+    Registry,
+    merge_parts,
+)
 from stoker.hot.sections import as_map, check_keys
 from stoker.hot.source import Source, relative_name
 from stoker.hot.suggestions import did_you_mean
@@ -44,10 +53,26 @@ class Environment:
         return {
             "parameters": {name: given.value for name, given in self.parameters.items()},
             "parameter_defaults": {name: g.value for name, g in self.parameter_defaults.items()},
-            "resource_registry": map_leaves(
-                registry, lambda leaf: leaf.target if isinstance(leaf, Entry) else leaf
-            ),
+            "resource_registry": map_leaves(registry, _as_written),
         }
+
+
+def _as_written(leaf: Any) -> Any:
+    if isinstance(leaf, Overrides):
+        return {k: list(v) if type(v) is tuple else v for k, v in leaf.settings.items()}
+    return leaf.target if isinstance(leaf, Entry) else leaf
+
+
+def _is_resource_part(value: Any) -> bool:
+    """Under the key `convergence`, whether this is about a nested resource of that name."""
+    return (
+        type(value) is dict
+        and bool(value)
+        and all(
+            key not in convergence.KEYS and (key in _SETTINGS or "::" in key or type(item) is dict)
+            for key, item in value.items()
+        )
+    )
 
 
 def merge_environments(
@@ -136,7 +161,8 @@ class _Merger:
         for name, target in written.items():
             if name == "resources":
                 at = place.at(name)
-                resources |= self.per_resource(as_map(target, at, f'"{name}"', self.problems), at)
+                parts = as_map(target, at, f'"{name}"', self.problems)
+                resources = merge_parts(resources, self.by_resource(parts, at))
             elif target is None:
                 prefix = name[:-1] if name.endswith("*") else None
                 for known in list(entries):
@@ -157,11 +183,30 @@ class _Merger:
             target = place.source.resolve(target, self.files) or target
         return Entry(name, target, place)
 
+    def by_resource(self, written: dict[str, Any], place: Place) -> dict[str, Any]:
+        read = {}
+        for name, part in written.items():
+            if (name in _SETTINGS and type(part) is not dict) or (
+                name == "convergence" and type(part) is dict and part.keys() & set(convergence.KEYS)
+            ):
+                message = f'"{name}" has no effect outside a resource'
+                self.problems.warning(message, place.key(name), 'put it under a name, or under "*"')
+            elif type(part) is dict:
+                read[name] = self.per_resource(part, place.at(name))
+            elif part is not None:
+                message = f'the entry of the resource "{name}" has no effect, since it is not a map'
+                self.problems.warning(message, place.at(name), "write {TYPE: OTHER_TYPE}")
+        return read
+
     def per_resource(self, written: dict[str, Any], place: Place) -> dict[str, Any]:
         read: dict[str, Any] = {}
         for key, value in written.items():
             if key in _SETTINGS and type(value) is not dict:
                 read[key] = self.setting(key, value, place.at(key))
+            elif key == "convergence" and not _is_resource_part(value):
+                settings, mistakes = convergence.check_convergence(value, place.at(key))
+                self.problems.extend(mistakes)
+                read[key] = Overrides(settings)
             elif type(value) is dict:
                 read[key] = self.per_resource(value, place.at(key))
             elif value is not None and (entry := self.entry(key, value, place.at(key))):

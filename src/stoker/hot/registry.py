@@ -27,6 +27,13 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Overrides:
+    """A resource's `convergence`. It is no plain map, which would be a nested resource's part."""
+
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
 class Resolved:
     """Where a type's name leads. `entry` is the mapping that named the template, if one did."""
 
@@ -84,9 +91,20 @@ class Registry:
                 found.update(part[key])
         return found
 
+    def convergence(self, resource: str) -> dict[str, Any]:
+        """Arguments for `Convergence` that override the template's. The exact name wins."""
+        found: dict[str, Any] = {}
+        for part in self._matching(resource):
+            if isinstance(overrides := part.get("convergence"), Overrides):
+                found |= overrides.settings
+        return found
+
     def inside(self, resource: str, used: Entry | None) -> Registry:
         """The registry of a nested stack. There, the name that led to it means the original."""
-        resources = {key: value for part in self._matching(resource) for key, value in part.items()}
+        resources: dict[str, Any] = {}
+        for part in self._matching(resource):
+            below = {key: value for key, value in part.items() if type(value) is dict}
+            resources = merge_parts(resources, below)
         if used is None or self.entries.get(used.name) is not used:
             return Registry(self.entries, resources) if resources or self.resources else self
         return Registry({k: e for k, e in self.entries.items() if e is not used}, resources)
@@ -96,3 +114,16 @@ class Registry:
         patterns = [p for p in self.resources if p != resource and fnmatch.fnmatchcase(resource, p)]
         parts = (self.resources.get(pattern) for pattern in (*patterns, resource))
         return [part for part in parts if type(part) is dict]
+
+
+def merge_parts(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """Two `resources` sections as one. Where both give the same setting, the new one wins."""
+    merged = dict(old)
+    for key, value in new.items():
+        before = merged.get(key)
+        if type(before) is dict and type(value) is dict:
+            value = merge_parts(before, value)
+        elif isinstance(before, Overrides) and isinstance(value, Overrides):
+            value = Overrides({**before.settings, **value.settings})
+        merged[key] = value
+    return merged

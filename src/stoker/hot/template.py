@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stoker.hot.compiler import Compiler
+from stoker.hot.convergence import check_convergence
 from stoker.hot.diagnostics import Place, Problems, soften
-from stoker.hot.expressions import Constant, Expression
+from stoker.hot.expressions import Constant, Expression, MapOf
 from stoker.hot.parameter_reader import read_groups, read_parameter
 from stoker.hot.parameters import Parameter
 from stoker.hot.sections import as_map, check_keys
 from stoker.hot.source import Source
 from stoker.hot.suggestions import closest
-from stoker.hot.values import kind_of
+from stoker.hot.values import UNKNOWN, kind_of
 from stoker.hot.versions import LATEST, VERSION_KEYS, VERSIONS, Version, find_version
 
 NOTHING = Constant(None)
@@ -23,8 +24,10 @@ HOT_PSEUDO_PARAMETERS = ("OS::stack_id", "OS::stack_name", "OS::project_id")
 
 _RESOURCE_KEYS = (
     *("type", "properties", "metadata", "depends_on"),
-    *("deletion_policy", "update_policy", "description"),
+    *("deletion_policy", "update_policy", "description", "convergence"),
 )
+_NOT_YET_IN_TEMPLATES = ("wraps",)
+_NOT_YET_IN_RESOURCES = ("relationships", "hooks")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,8 @@ class Definition:
     external_id: Expression = NOTHING
     condition: Expression = ALWAYS
     description: str = ""
+    convergence: Expression = NOTHING
+    convergence_place: Place | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +71,8 @@ class Template:
     mappings: dict[str, Any] = field(default_factory=dict)
     resources: dict[str, Definition] = field(default_factory=dict)
     outputs: dict[str, Output] = field(default_factory=dict)
+    convergence: Expression = NOTHING
+    convergence_place: Place | None = None
     usable: bool = True
     """False if the file could not be read as a template at all."""
 
@@ -113,11 +120,12 @@ class _Reader:
 
     def template(self) -> Template:
         version, data = self.version, self.source.data
-        sections = ["description", "parameters", "resources", "outputs"]
+        sections = ["description", "parameters", "resources", "outputs", "convergence"]
         sections += ["parameter_groups"] if version.is_hot else ["mappings"]
         sections += ["conditions"] if self.has_conditions else []
         known = [version.key, *map(version.spell, sections)]
-        check_keys(data, known, self.top, "a template", self.problems, later=("conditions",))
+        rest = self.without_unsupported(data, _NOT_YET_IN_TEMPLATES, self.top)
+        check_keys(rest, known, self.top, "a template", self.problems, later=("conditions",))
         parameters = {
             name: read_parameter(name, body, place, version, self.problems)
             for name, body, place in self.entries("parameters")
@@ -137,7 +145,31 @@ class _Reader:
             {name: body for name, body, _ in self.entries("mappings")},
             {entry[0]: self.resource(*entry) for entry in self.entries("resources")},
             {entry[0]: self.output(*entry) for entry in self.entries("outputs")},
+            *self.convergence(data, self.top),
         )
+
+    def without_unsupported(
+        self, body: dict[str, Any], keys: tuple[str, ...], place: Place
+    ) -> dict[str, Any]:
+        for key in keys:
+            if key in body:
+                message = f'"{key}" is not supported yet'
+                self.problems.error(message, place.key(key), "remove it", "unsupported")
+        return {key: value for key, value in body.items() if key not in keys}
+
+    def convergence(self, body: dict[str, Any], place: Place) -> tuple[Expression, Place | None]:
+        """Literal values are checked here, and what a function gives once it is known."""
+        key = self.version.spell("convergence")
+        found = self.part(body, key, place)
+        if found is NOTHING:
+            return NOTHING, None
+        written = found.value if type(found) is Constant else UNKNOWN
+        if type(found) is MapOf:
+            written = {
+                k: v.value if type(v) is Constant else UNKNOWN for k, v in found.items.items()
+            }
+        self.problems.extend(check_convergence(written, place.at(key))[1])
+        return found, place.at(key)
 
     def entries(self, section: str) -> list[tuple[str, Any, Place]]:
         key = self.version.spell(section)
@@ -152,7 +184,8 @@ class _Reader:
         keys += ["condition"] if self.has_conditions else []
         keys += ["external_id"] if self.version.since("2016-10-14") else []
         later = ("condition", "external_id")
-        check_keys(body, list(map(spell, keys)), place, what, self.problems, later)
+        rest = self.without_unsupported(body, _NOT_YET_IN_RESOURCES, place)
+        check_keys(rest, list(map(spell, keys)), place, what, self.problems, later)
         if "/" in name or not name:
             self.problems.error('Resource name may not be empty or contain "/"', place.key())
         kind = body.get(spell("type"))
@@ -174,6 +207,7 @@ class _Reader:
             self.part(body, "external_id", place),
             self.condition(body, place),
             str(body.get(spell("description")) or ""),
+            *self.convergence(body, place),
         )
         if definition.external_id is not NOTHING and definition.depends_on:
             message = f"The external resource {name} cannot depend on other resources"

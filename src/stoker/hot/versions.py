@@ -25,6 +25,7 @@ _CFN_NAMES = {
     "update_policy": "UpdatePolicy",
     "condition": "Condition",
     "value": "Value",
+    "convergence": "Convergence",
 }
 
 
