@@ -1,4 +1,4 @@
-"""The ASGI application: all routes on the server's port, and only signals on the guests' socket."""
+"""The ASGI application: all routes on the server's port, and few on the guests' socket."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stoker.api.errors import HttpError
-from stoker.api.heat import lifecycle, software
 from stoker.api.heat import routes as heat
 from stoker.api.native import guests
 from stoker.api.native import routes as native
@@ -19,7 +18,7 @@ from stoker.api.routing import Endpoint, Router, refuse
 
 
 def make_app(router: Router) -> ASGIApp:
-    parts = (heat, lifecycle, software, native, guests)
+    parts = (heat, native, guests)
     everything = _application(router, [endpoint for p in parts for endpoint in p.ENDPOINTS])
     for_guests = _application(router, guests.ENDPOINTS)
 

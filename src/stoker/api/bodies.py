@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 
 from stoker.api.calls import Body, Call
 from stoker.api.errors import BadRequest
 from stoker.engine.requests import Options
 from stoker.graph.blueprint import Bundle, patched
+from stoker.graph.steps import Mend
 from stoker.hot import limits
+from stoker.hot.diagnostics import Problems
+from stoker.hot.source import Source
 from stoker.store.records import Stack
 
 _LONGEST_TIMEOUT_MINS = 525_600
@@ -51,6 +55,26 @@ def read_update(call: Call, body: Body, stack: Stack, *, existing: bool) -> Bund
     return patched(call.requests.bundle_of(stack), bundle, body.texts("clear_parameters"))
 
 
+def read_create(body: Body) -> tuple[Bundle, Options]:
+    """To adopt, what the request leaves out is taken from the adopt data."""
+    given = body.get("adopt_stack_data", str, dict)
+    if given is None:
+        return read_bundle(body), read_options(body)
+    data = Source("adopt_stack_data", given, Problems()).data
+    if type(data) is not dict:
+        raise BadRequest("Invalid adopt data: it must be a map, as abandon and export give")
+    adopted, sent = Body(data), read_bundle(body, needs_template=False)
+    earlier = read_bundle(Body({**data, "template": adopted.data.get("template") or sent.template}))
+    bundle = dataclasses.replace(
+        sent,
+        template=earlier.template,
+        files={**earlier.files, **sent.files},
+        environments=[*earlier.environments, *sent.environments],
+    )
+    options = read_options(Body({"tags": data.get("tags"), **body.data}))
+    return bundle, dataclasses.replace(options, adopt={"resources": adopted.get("resources", dict)})
+
+
 def read_options(body: Body) -> Options:
     timeout, disable_rollback = body.number("timeout_mins"), body.flag("disable_rollback")
     if timeout is not None and timeout > _LONGEST_TIMEOUT_MINS:
@@ -62,6 +86,7 @@ def read_options(body: Body) -> Options:
         None if tags is None else read_tags(body.texts("tags") if type(tags) is list else tags),
         body.text("cloud"),
         body.text("after_operation"),
+        Mend.ALL if body.flag("repair") else Mend(bool(body.flag("converge"))),
     )
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import hmac
 import ipaddress
 import json
 import logging
+import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +21,7 @@ from starlette.routing import Route
 
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError, error_body
+from stoker.api.heat.wording import message_for
 from stoker.engine.errors import Refused
 from stoker.engine.requests import Requests
 from stoker.hot.diagnostics import Invalid
@@ -27,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 LARGEST_BODY = 64 * 2**20
 _LARGEST_OPEN_BODY = 2**20
+_PATIENCE = 30.0
 
 Handler: TypeAlias = Callable[[Call], Any]
 """Returns a Response, or data to send as JSON with the status 200."""
@@ -38,6 +42,8 @@ class Endpoint:
     methods: dict[str, Handler]
     open: bool = False
     """Needs no token of the server's: it shows nothing, or checks a token of its own."""
+    patient: bool = False
+    """With `wait` in the query, a 304 is held back until a deployment changes."""
 
 
 def reply(data: Any, status: int = 200, **headers: str) -> Response:
@@ -76,7 +82,16 @@ class Router:
             except HttpError as error:
                 return refuse(error)
             handler = endpoint.methods["GET" if request.method == "HEAD" else request.method]
-            return await run_in_threadpool(_handle, handler, call)
+            runtime, deadline = self.requests.runtime, time.monotonic() + _PATIENCE
+            while True:
+                seen = runtime.deployments_changed
+                response = await run_in_threadpool(_handle, handler, call)
+                if not (endpoint.patient and response.status_code == 304 and "wait" in call.query):
+                    return response
+                while runtime.deployments_changed == seen:
+                    if time.monotonic() > deadline or runtime.stopping.is_set():
+                        return response
+                    await asyncio.sleep(0.1)
 
         return Route(endpoint.path, respond, methods=list(endpoint.methods))
 
@@ -124,7 +139,10 @@ def _handle(handler: Handler, call: Call) -> Response:
         answer = handler(call)
         return answer if isinstance(answer, Response) else reply(answer)
     except (HttpError, Invalid, Refused) as error:
-        return refuse(error)
+        body = error_body(error)
+        if isinstance(error, Invalid) and ".heat." in handler.__module__:
+            body["error"]["message"] = message_for(error)
+        return reply(body, body["code"])
     except Exception as error:
         logger.exception("%s failed", handler.__name__)
         return refuse(HttpError(500, f"Stoker met an error ({type(error).__name__}): see its log"))

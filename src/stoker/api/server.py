@@ -40,6 +40,16 @@ class Settings:
     public_url: str | None = None
 
 
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, runtime: Runtime) -> None:
+        super().__init__(config)
+        self._runtime = runtime
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._runtime.stopping.set()  # agents that wait for news would hold it up
+        await super().shutdown(sockets)
+
+
 def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     """Returns after SIGTERM or SIGINT. `on_ready` is given the URL that this machine can use."""
     if settings.token is None and not is_loopback(settings.host):
@@ -69,7 +79,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             server_header=False,
             timeout_graceful_shutdown=3,
         )
-        server = uvicorn.Server(config)
+        server = _Server(config, runtime)
         for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises them again when it is done
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         # What is imported by now lives for ever, and a pass makes few cycles: spare the collector.

@@ -21,6 +21,9 @@ _existing = click.option(
     is_flag=True,
     help="Keep the template, environments and parameters that are not given again.",
 )
+_repair = click.option(
+    "--repair", is_flag=True, help="Also undo drift, and replace what is gone or broken."
+)
 _cloud = click.option("--cloud", help="The cloud of a new stack.  [default: the server's]")
 _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask before destroying anything.")
 
@@ -30,6 +33,7 @@ def _body(
     environments: list[Path],
     parameters: dict[str, str],
     existing: bool,
+    repair: bool,
     cloud: str | None,
 ) -> dict[str, Any]:
     bundle = gather(template, environments, parameters)
@@ -40,6 +44,7 @@ def _body(
         "environment_files": bundle.environment_files,
         "parameters": bundle.parameters,
         "existing": existing or template is None,
+        "repair": repair,
         "cloud": cloud,
     }
 
@@ -66,6 +71,7 @@ def _finish(client: Client, accepted: dict[str, Any], wanted: str, quiet: bool =
 @click.argument("template", type=FILE, required=False)
 @input_options
 @_existing
+@_repair
 @_cloud
 @json_option
 @with_client
@@ -88,6 +94,7 @@ def plan(client: Client, name: str, as_json: bool, **inputs: Any) -> None:
 @click.argument("template", type=FILE, required=False)
 @input_options
 @_existing
+@_repair
 @_cloud
 @_yes
 @click.option("--rollback/--no-rollback", default=None, help="Undo a create or update that fails.")

@@ -19,7 +19,9 @@ _PATIENCE = 60.0
 """How long a server may take to come back, since the work goes on when it does."""
 
 
-def poll(client: Client, stack: str, after: int, *, for_ever: bool = False) -> Iterator[Any]:
+def poll(
+    client: Client, stack: str, after: int, *, for_ever: bool = False, background: bool = False
+) -> Iterator[Any]:
     """Each answer, until the stack is at rest."""
     quiet_since = time.monotonic()
     lost_at = None
@@ -38,6 +40,8 @@ def poll(client: Client, stack: str, after: int, *, for_ever: bool = False) -> I
         if answer["after"] != after:
             quiet_since = time.monotonic()
         stack, after, lost_at = answer["stack"]["id"], answer["after"], None
+        if background and answer["stack"]["health"] == "converging":
+            answer["more"] = True
         if not answer["more"] and (not for_ever or answer["stack"]["status"] == "DELETE_COMPLETE"):
             return
         time.sleep(min(0.5, 0.03 + (time.monotonic() - quiet_since) / 10))
@@ -50,19 +54,21 @@ def event_line(event: Event, stack_name: str) -> str:
     return f"{moment}  {status}  {plain(what)}"
 
 
-def follow(client: Client, accepted: dict[str, Any], *, quiet: bool = False) -> dict[str, Any]:
+def follow(
+    client: Client, accepted: dict[str, Any], *, quiet: bool = False, background: bool = False
+) -> dict[str, Any]:
     """Show a request's progress, and return the stack's summary at its end."""
     stack: dict[str, Any] = {}
     try:
         with _display(accepted["name"], quiet) as show:
-            for answer in poll(client, accepted["id"], accepted["after"]):
+            for answer in poll(client, accepted["id"], accepted["after"], background=background):
                 stack = answer["stack"]
                 for event in answer["events"]:
                     show(event)
     except KeyboardInterrupt:
         name = accepted["name"]
         say(f"\nDetached; the work goes on. Watch it with `stoker events {name} -f`,")
-        say(f"or end it with `stoker cancel {name}`.")
+        say(f"or stop it with `stoker {'pause' if background else 'cancel'} {name}`.")
         raise click.exceptions.Exit(130) from None
     return stack
 

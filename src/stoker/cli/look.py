@@ -23,6 +23,8 @@ from stoker.cli.printing import (
 )
 from stoker.hot.suggestions import did_you_mean
 
+_MOST_WAITS = 20
+
 
 def _heading(title: str) -> None:
     click.echo("\n" + click.style(title, bold=True))
@@ -53,11 +55,13 @@ def list_stacks(client: Client, as_json: bool) -> None:
       stoker list --json
     """
     stacks = client.call("GET")["stacks"]
-    rows = [(s["name"], s["status"], s["updated_at"] or s["created_at"]) for s in stacks]
+    rows = [
+        (s["name"], s["status"], s["health"], s["updated_at"] or s["created_at"]) for s in stacks
+    ]
     if as_json:
         print_json(stacks)
     elif rows:
-        print_table([("NAME", "STATUS", "CHANGED"), *rows], status=1)
+        print_table([("NAME", "STATUS", "HEALTH", "CHANGED"), *rows], status=1)
     else:
         say("There are no stacks. Make one with `stoker up NAME TEMPLATE`.")
 
@@ -76,9 +80,17 @@ def show(client: Client, name: str, as_json: bool) -> None:
     stack = client.call("GET", name)
     if as_json:
         return print_json(stack)
+    where = f"{stack['health']}  on {stack['cloud']}"
     status = click.style(stack["status"], status_colour(stack["status"]))
-    click.echo(f"{click.style(plain(stack['name']), bold=True)}  {status}  on {stack['cloud']}")
+    click.echo(f"{click.style(plain(stack['name']), bold=True)}  {status}  {where}")
     click.echo(plain(stack["reason"]))
+    if stack["waiting_for"]:
+        _heading("Waiting for")
+        print_table([(each,) for each in stack["waiting_for"][:_MOST_WAITS]], indent="  ")
+    if stack["findings"]:
+        _heading("Not converged")
+        rows = [(f["resource"], f["health"], f["reason"]) for f in stack["findings"]]
+        print_table(rows, indent="  ")
     if stack["parameters"]:
         _heading("Parameters")
         print_table([(k, value_text(v)) for k, v in stack["parameters"].items()], indent="  ")

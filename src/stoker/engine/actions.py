@@ -5,6 +5,7 @@ Nothing here knows why an action was started, so any later pass can continue it.
 
 from __future__ import annotations
 
+import collections
 import heapq
 import logging
 import queue
@@ -33,11 +34,14 @@ Finished = Callable[[Call], None]
 class Actions:
     def __init__(self, around: Surroundings, returned: queue.SimpleQueue[Call | None]) -> None:
         self.around, self.state = around, around.state
-        self.ended: list[tuple[Instance, str]] = []
-        """Instances to look at again, each with the name of the error class that failed it."""
+        self.ended: collections.deque[Instance] = collections.deque()
+        """Instances to look at again."""
+        self.failed: list[tuple[Instance, str]] = []
+        """Each with the name of the error class that failed it."""
+        self.started = 0
         self._returned = returned
         self._unsent: list[Call] = []
-        self._calls: dict[Call, tuple[Instance, StackServices, Finished]] = {}
+        self._calls: dict[Call, tuple[Instance, StackServices | None, Finished]] = {}
         self._calling: set[str] = set()
         self._due: list[tuple[float, str]] = []
         self._watchers: dict[str, set[str]] = {}
@@ -46,7 +50,7 @@ class Actions:
             self._schedule(instance, instance.due if instance.retries else 0)
 
     def pending(self) -> list[Instance]:
-        return [i for i in self.state.instances.values() if i.method is not None]
+        return [i for i in self.state.troubled() if i.method is not None]
 
     @property
     def in_flight(self) -> bool:
@@ -72,6 +76,7 @@ class Actions:
         instance.method, instance.acted_by = method, operation_id
         instance.started_at = instance.due = time.time()
         instance.retries, instance.progress = 0, {}
+        self.started += 1
         self._continue(instance, announce=(action, reason))
 
     def run_due(self) -> None:
@@ -96,6 +101,10 @@ class Actions:
         call, services = self.around.prepare(instance, method, *more)
         self._dispatch(instance, call, services, finished)
 
+    def look(self, instance: Instance, finished: Finished) -> None:
+        """Call `observe`, and store nothing."""
+        self._dispatch(instance, self.around.prepare(instance, "observe")[0], None, finished)
+
     def send(self) -> None:
         """Start the calls that are waiting. Their intents must have been committed."""
         for call in self._unsent:
@@ -106,11 +115,12 @@ class Actions:
         if call in self._calls:
             instance, services, finished = self._calls.pop(call)
             self._calling.discard(instance.id)
-            self._absorb(instance, call, services)
+            if services:
+                self._absorb(instance, call, services)
             finished(call)
             if instance.method and instance.due is not None:
                 self._schedule(instance, instance.due)
-            self.ended.append((instance, _label(call.error)))
+            self.ended.append(instance)
 
     def unrecorded(self) -> list[tuple[Instance, Call]]:
         """The calls that were sent and have not been received."""
@@ -123,7 +133,7 @@ class Actions:
         except PluginError as error:
             instance.action = announce[0] if announce else instance.action
             self._end(instance, FAILED, str(error))
-            self.ended.append((instance, ""))
+            self.ended.append(instance)
             return
         call.find_first = instance.may_exist and instance.physical_id is None
         instance.may_exist |= method == "create" and not call.kind.virtual
@@ -132,7 +142,7 @@ class Actions:
         self._dispatch(instance, call, services, lambda call: self._conclude(instance, call))
 
     def _dispatch(
-        self, instance: Instance, call: Call, services: StackServices, finished: Finished
+        self, instance: Instance, call: Call, services: StackServices | None, finished: Finished
     ) -> None:
         self._calls[call] = instance, services, finished
         if call.kind.virtual:
@@ -184,11 +194,13 @@ class Actions:
                 instance.retries += 1
             case Gone():
                 what = f"Resource {instance.physical_id} ({instance.type})"
+                instance.drift = {"gone": True}
                 self._end(instance, FAILED, f"{what} can not be found.")
             case Observed(error=problem):
+                instance.drift = {"error": self.state.safe(str(problem), instance)}
                 self._end(instance, FAILED, str(problem))
             case Exception() as error:
-                self._end(instance, FAILED, self.explain(instance, call, error))
+                self._end(instance, FAILED, self.explain(instance, call, error), _label(error))
             case answer:
                 self._end(instance, FAILED, f"{call.method} answered {type(answer).__name__}")
 
@@ -203,16 +215,24 @@ class Actions:
     def _succeed(self, instance: Instance, method: str) -> None:
         if method == "update":
             instance.previous = None
+            instance.drift = {k: v for k, v in instance.drift.items() if k != "properties"}
+        elif method in ("observe", "resume"):
+            instance.drift = {k: v for k, v in instance.drift.items() if k == "properties"}
         elif method == "restore":
             instance.released = False
+        instance.failures = 0
         self._end(instance, COMPLETE)
-        if method == "delete":
+        if method == "delete" and "post-delete" in instance.hooks:
+            instance.physical_id, instance.may_exist = None, False
+        elif method == "delete":
             self.state.remove(instance)
 
-    def _end(self, instance: Instance, status: str, reason: str = "") -> None:
+    def _end(self, instance: Instance, status: str, reason: str = "", label: str = "") -> None:
         instance.method, instance.due, instance.started_at = None, None, None
         instance.retries, instance.progress = 0, {}
         self.state.move(instance, instance.action, status, reason)
+        if status == FAILED:
+            self.failed.append((instance, label))
 
     def _wait(self, instance: Instance, seconds: float, reason: str) -> None:
         instance.due = time.time() + seconds

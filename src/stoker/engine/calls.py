@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from stoker.plugin import Context, Failure, Ready, ResourceType
+from stoker.plugin import Context, Failure, Ready, Resize, ResourceType
 
 _THREADS = 32
 
@@ -27,6 +27,7 @@ class Call:
     find_first: bool = False
     """An earlier create may have made something whose id was never stored."""
     notes: list[str] = field(default_factory=list)
+    resizes: list[tuple[str, Resize]] = field(default_factory=list)
     answer: Any = None
     error: Exception | None = None
 

@@ -1,8 +1,9 @@
-"""The last phase of an operation: deleting what the template no longer wants."""
+"""Deleting stored instances, each after all that used it."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 
 from stoker.engine.work import Work
 from stoker.graph.order import Order, Visit
@@ -10,72 +11,93 @@ from stoker.graph.wanted import RETAIN
 from stoker.store.records import COMPLETE, IN_PROGRESS, Instance
 
 
-def discard(work: Work, instance: Instance, *, retain: bool = False) -> bool:
+def discard(work: Work, instance: Instance, *, retain: bool = False, why: str = "") -> bool:
     """Start deleting an idle instance. True if that needs no action, and so is done."""
     if retain or instance.external or instance.deletion_policy == RETAIN:
-        reason = "left in place, and no longer part of this stack"
-    elif instance.physical_id is None and not instance.may_exist:
-        reason = ""
-    else:
-        work.start(instance, "DELETE", "delete")
+        why = "left in place, and no longer part of this stack"
+    elif instance.physical_id is not None or instance.may_exist:
+        work.start(instance, "DELETE", "delete", why)
         return False
-    if instance.action != "INIT":
+    if instance.action != "INIT" and (instance.action, instance.status) != ("DELETE", COMPLETE):
         work.progress.touch(instance.stack_id)
-        work.state.move(instance, "DELETE", COMPLETE, reason)
+        work.state.move(instance, "DELETE", COMPLETE, why)
     work.state.remove(instance)
     return True
 
 
 class Cleanup:
-    def __init__(self, work: Work, stack_id: str, *, retain: bool = False) -> None:
-        """With `retain`, every real thing is left in place."""
-        self.work, self.state, self._retain = work, work.state, retain
-        self._order = None
-        if not work.kept.issuperset(self.state.instances):
-            self._order = Order(
-                self.state, stack_id, lambda i: i.id not in work.kept, backwards=True
-            )
+    def __init__(
+        self,
+        work: Work,
+        stack_id: str,
+        chosen: Callable[[Instance], bool] = lambda instance: True,
+        *,
+        retain: bool = False,
+        why: str = "",
+    ) -> None:
+        """With `retain`, every real thing is left in place. `chosen` may change its mind."""
+        self.work, self.state = work, work.state
+        self._chosen, self._retain, self._why = chosen, retain, why
+        self._order = Order(
+            self.state, stack_id, lambda i: chosen(work.state.instances[i.id]), backwards=True
+        )
 
     @property
     def finished(self) -> bool:
-        return self._order is None or self._order.finished
+        return self._order.finished
 
     def step(self) -> bool:
-        visit = next(self._order.ready(), None) if self._order else None
-        if self._order and visit and self._visit(visit, self._order):
+        visit = next(self._order.ready(), None)
+        if visit and self._visit(visit):
             self._order.done(visit)
         return visit is not None
 
-    def _visit(self, visit: Visit, order: Order) -> bool:
+    def _visit(self, visit: Visit) -> bool:
         """True if the visit is over."""
         work, instance = self.work, self.state.instances.get(visit.instance.id)
-        if instance is None:
+        if instance is None or not self._chosen(instance):
             return True
+
+        def again() -> None:
+            self._order.again(visit)
+
+        retained = self._retained(instance)
+        hooks = () if retained or instance.action == "INIT" else instance.hooks
+        begun = instance.action == "DELETE" and instance.status in (IN_PROGRESS, COMPLETE)
+        if not begun and not visit.leaves and work.pauses(instance, "pre-delete", hooks, again):
+            return False
         if instance.inner_id is not None:
             self._visit_stack(instance, visit.leaves)
+        gone = (instance.action, instance.status) == ("DELETE", COMPLETE)
+        if instance.inner_id is not None and not visit.leaves:
             return True
+        if gone and work.pauses(instance, "post-delete", hooks, again):
+            return False
+        if gone or instance.inner_id is not None:
+            self.state.remove(instance)
+            return True
+        if work.backs_off(instance, again):
+            return False
         if instance.method != "delete" and not work.actions.calling(instance):
             if instance.method:
                 work.actions.abandon(instance, "it is being deleted")
-            if discard(work, instance, retain=self._retained(visit)):
+            if discard(work, instance, retain=retained, why=self._why):
                 return True
-        work.when_idle(instance, lambda: order.again(visit))
+        work.when_idle(instance, again)
         return False
 
     def _visit_stack(self, facade: Instance, leaves: bool) -> None:
         stack = self.state.stacks.get(facade.inner_id or "")
-        if stack and not leaves and (stack.action, stack.status) != ("DELETE", IN_PROGRESS):
-            self.work.progress.begin(stack, "DELETE")
-        if stack and leaves:
+        if stack is None:
+            return
+        if (stack.action, stack.status) != ("DELETE", IN_PROGRESS):
+            self.work.progress.begin(stack, "DELETE", self._why)
+        if leaves:
             stack.deleted_at = time.time()
             self.work.progress.complete(stack)
             del self.state.stacks[stack.id]
-        if leaves:
-            self.state.remove(facade)
 
-    def _retained(self, visit: Visit) -> bool:
+    def _retained(self, instance: Instance) -> bool:
         """What is in a retained nested stack is retained with it."""
-        outer = visit.parent
-        while outer and not (outer.chosen and outer.instance.deletion_policy == RETAIN):
-            outer = outer.parent
-        return self._retain or outer is not None
+        holders = list(self.state.lineage(instance))[1:]
+        return self._retain or any(h.deletion_policy == RETAIN and self._chosen(h) for h in holders)

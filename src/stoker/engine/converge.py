@@ -1,49 +1,55 @@
-"""The first phase of a create, update or rollback: walking the graph and acting on each step.
+"""Walking the graph and acting on each step, for an operation and then in the background.
 
 A node is handed out again whenever its resource has finished something, and is decided afresh
-from stored state. So the same code starts an action, continues after a crash, and takes over from
-an older operation.
+from stored state. So the same code starts an action, continues after a crash, takes over from an
+older operation, and follows a change.
 """
 
 from __future__ import annotations
 
 import dataclasses
 
-from stoker.engine.cleanup import discard
+from stoker.engine import adoption, holds
+from stoker.engine.acting import Acting
+from stoker.engine.batches import Batches, expansion_of
+from stoker.engine.claims import Claims
+from stoker.engine.departures import Departures
 from stoker.engine.nesting import Nesting
+from stoker.engine.sweeper import Sweeper
 from stoker.engine.work import Work
+from stoker.graph import deadlock
 from stoker.graph.blueprint import Blueprint
 from stoker.graph.nodes import OutputNode, ResourceNode, ScopeEnd
-from stoker.graph.results import PlainResult, mark_attributes
+from stoker.graph.recalled import Recalled
 from stoker.graph.scope import Identity
-from stoker.graph.steps import Action, Step, collides, decide
-from stoker.graph.stored import current_of
+from stoker.graph.steps import Action, Mend, Occasion, Step, choose
 from stoker.graph.walk import Graph
 from stoker.graph.wanted import Wanted
 from stoker.hot.diagnostics import Diagnostic, location, report
-from stoker.hot.values import reveal
-from stoker.plugin import ResourceType
-from stoker.plugin.catalog import Catalog
-from stoker.plugin.resource import overrides
 from stoker.store.records import COMPLETE, FAILED, Instance
 
 
 class Converge:
-    def __init__(self, work: Work, blueprint: Blueprint, catalog: Catalog) -> None:
+    def __init__(self, work: Work, blueprint: Blueprint) -> None:
         self.work, self.state = work, work.state
-        self.graph = Graph(blueprint, catalog, self.state, self.state.scrubber)
-        self.nesting = Nesting(work, self.graph)
-        self._wanted: dict[ResourceNode, Wanted] = {}
+        self.graph = Graph(blueprint, work.actions.around.catalog, self.state, self.state.scrubber)
+        self.sweeper = Sweeper(work)
+        self.nesting, self.claims = Nesting(work, self.sweeper), Claims(work, self.sweeper)
+        self.acting = Acting(work, self.graph, self.claims)
+        self.batches = Batches(work, self.graph, self.sweeper)
+        self.departures = Departures(work, self.graph, self.sweeper, self.batches)
+        work.on_failure = self.departures.hurry
         stack = self.state.root
         self._root, problems = self.graph.open_root(Identity(stack.id, stack.name, stack.project))
         if message := self._message(problems):
             work.failure = message
         else:
             self.nesting.opened(self._root)
+            self.departures.opened(self._root)
 
     @property
     def finished(self) -> bool:
-        return self._root.end.done
+        return self._root.end.done and not self.sweeper.doomed and not self.sweeper.busy
 
     def step(self) -> bool:
         match node := self.graph.next():
@@ -52,171 +58,157 @@ class Converge:
             case OutputNode():
                 self.nesting.output(node)
             case ScopeEnd():
-                self.nesting.close(node)
-        return node is not None
+                self._close(node)
+        if node is not None:
+            return True
+        if self.sweeper.step():
+            return True
+        moved = self.sweeper.report() or self.sweeper.sweep_unused(every=self._root.end.done)
+        self.nesting.swept()
+        if self.finished:
+            self.claims.forget_old_edges()
+        return moved or self._break_deadlock()
+
+    def node_of(self, instance: Instance) -> ResourceNode | None:
+        """Its node or, if the walk is not inside the stack that holds it, that stack's."""
+        scope, node = self._root, None
+        for name in self.state.path_of(instance):
+            node = scope.resources.get(name) or node
+            if node is None or node.inner is None:
+                break
+            scope = node.inner
+        return node
+
+    def reconsider(self, instance: Instance, cause: str) -> None:
+        """Decide about a resource again, and then about all that depends on it."""
+        node = self.node_of(instance)
+        while node and node.target is None:  # a leaver, which only its group knows of
+            node = node.scope.facade_node
+        if node:
+            self.graph.flow.undo(node, cause)
 
     def _resource(self, node: ResourceNode) -> None:
-        work, operation = self.work, self.work.operation
-        wanted = self._wanted.get(node)
-        if wanted is None:
-            wanted, problems = self.graph.want(node)
-            if (message := self._message(problems)) or wanted is None:
-                return self._refuse(node, message or "its type cannot be used")
-            self._wanted[node] = wanted
-        instances = self._instances(node)
+        work, wanted, node.frozen = self.work, node.wanted, False
+        if (message := self._message(node.problems)) or wanted is None:
+            return self._refuse(node, message or "its type cannot be used")
+        instances = self.claims.instances(node)
         if busy := next(filter(work.actions.calling, instances), None):
-            return self._look_again(node, busy)
-        step = decide(wanted, instances, None if operation.action == "ROLLBACK" else operation.id)
-        chosen = self.state.instances[step.instance.id] if step.instance else None
+            return self.acting.look_again(node, busy)
+        current = next((i for i in instances if i.current and i.action != "INIT"), None)
+        if current and work.background:
+            if not wanted.is_scope and work.backs_off(current, lambda: self.graph.flow.again(node)):
+                return None
+            if not node.early_readers:
+                holds.stop_propagation(self.state, wanted, current)
+        if node.path in self.acting.refreshed:
+            wanted.former = None
+        wanted, step = choose(wanted, instances, self._occasion())
+        if current and work.background and not holds.may_act(work, node, wanted, step, current):
+            node.instance_id = current.id
+            return self.graph.freeze(node, Recalled(current, self.state, self.graph.catalog))
         if step.action is Action.REFUSE:
-            return self._refuse(node, step.reason)
-        if step.action is Action.REPLACE:
-            chosen = None
-        if wanted.target.kind is None or wanted.is_scope:
-            return self._enter(node, wanted, chosen)
-        if step.action is Action.USE:
-            return self._use(node, wanted, chosen)
-        if chosen is None:
-            return self._create(node, wanted, step)
-        return self._keep_or_update(node, wanted, wanted.target.kind, step, chosen)
-
-    def _enter(self, node: ResourceNode, wanted: Wanted, chosen: Instance | None) -> None:
-        facade = chosen or self._new_instance(node, wanted)
-        self._claim(node, wanted, facade)
-        del self._wanted[node]
-        if message := self._message(self.nesting.open(node, wanted, facade)):
-            self.work.progress.touch(facade.inner_id or facade.stack_id)
-            self.work.fail(facade, facade.action, message)
-
-    def _use(self, node: ResourceNode, wanted: Wanted, chosen: Instance | None) -> None:
-        instance = chosen or self._new_instance(node, wanted)
-        instance.external, instance.physical_id = True, wanted.external_id
-        instance.shown_id = self.state.safe(wanted.external_id)
-        self._claim(node, wanted, instance)
-        self._act(node, instance, "CHECK", "observe")
-
-    def _create(self, node: ResourceNode, wanted: Wanted, step: Step) -> None:
-        if self._make_room(node, wanted, None):
-            instance = self._new_instance(node, wanted)
-            self._claim(node, wanted, instance)
-            changed = ", ".join(cause.name for cause in step.causes)
-            why = step.reason or (changed and f"{changed} changed")
-            self._act(node, instance, "CREATE", "create", why and f"a replacement, since {why}")
-
-    def _keep_or_update(
-        self, node: ResourceNode, wanted: Wanted, kind: ResourceType, step: Step, instance: Instance
-    ) -> None:
-        if not self._make_room(node, wanted, instance):
+            return self._refuse(node, step.reason, untouched=True)
+        changes = step.action is not Action.KEEP
+        if changes and not self.batches.admits(node):
             return None
-        self._claim(node, wanted, instance)
-        changes = step.action is Action.UPDATE
-        if instance.method == "create" and changes and kind.virtual:
-            self._aim(instance, wanted)  # nothing real has been made from the old properties
-            self.work.actions.wake(instance)
-        if instance.method and not (changes and instance.method == "update"):
-            return self._look_again(node, instance)
-        if instance.released:
-            return self._act(node, instance, "UPDATE", "restore", "taking back what it gave up")
-        if changes:
-            instance.previous = dict(step.old or instance.properties)
-            self._aim(instance, wanted)
-            changed = ", ".join(cause.name for cause in step.causes)
-            return self._act(node, instance, "UPDATE", "update", changed and f"{changed} changed")
-        if wanted.external_id is None and instance.properties != wanted.properties:
-            instance.properties = wanted.properties  # the same values, with other marks
-            plain = reveal(instance.attributes)
-            instance.attributes = mark_attributes(kind, instance.properties, plain)
-            self.state.save(instance)
-        del self._wanted[node]
-        result = PlainResult(node.name, kind, instance.reference or node.name, instance.attributes)
-        return self.graph.settle(node, result)
+        if (
+            current
+            and self._is_updated(current, changes)
+            and self.acting.pauses(node, wanted, current, "pre-update")
+        ):
+            return None
+        if wanted.target.kind is None or wanted.is_scope:
+            return self._enter(node, wanted, step)
+        return self.acting.carry_out(node, wanted, wanted.target.kind, step)
 
-    def _make_room(self, node: ResourceNode, wanted: Wanted, chosen: Instance | None) -> bool:
-        """Have the name's other instances give way. False if the node must wait for that."""
-        for other in self._instances(node):
-            if other is chosen or other.action == "INIT":
-                continue
-            if other.method in ("create", "update"):
-                self.work.actions.abandon(other, "it is being replaced")
-            if (other.released and other.status == COMPLETE) or not collides(wanted, other):
-                continue
-            kind = self.work.actions.around.kind_of(other)
-            unusable = other.action == "DELETE" or (other.action, other.status) == (
-                "CREATE",
-                FAILED,
-            )
-            if other.method is None and overrides(kind, "release") and not unusable:
-                other.released = True
-                self._act(node, other, "UPDATE", "release", "making way for its replacement")
-            elif other.method is not None or not discard(self.work, other):
-                self._look_again(node, other)
-            else:
-                continue
-            return False
-        return True
+    def _occasion(self) -> Occasion:
+        operation = self.work.operation
+        if self.work.background:
+            return Occasion(background=True)
+        mend = Mend(operation.options.get("mend", 0))
+        return Occasion(None if operation.action == "ROLLBACK" else operation.id, mend)
 
-    def _new_instance(self, node: ResourceNode, wanted: Wanted) -> Instance:
-        unused = (i for i in self._instances(node) if i.action == "INIT")
-        instance = next(unused, None) or self.state.add(
-            node.scope.identity.id, node.name, node.definition.type
-        )
-        instance.implementation = wanted.target.implementation
-        instance.operation_id = self.work.operation.id
-        self._aim(instance, wanted)
-        return instance
+    def _is_updated(self, instance: Instance, changes: bool) -> bool:
+        """As in Heat, a user's update counts for the resources that it does not change too."""
+        work = self.work
+        if work.background:
+            return changes and instance.method is None
+        made_earlier = instance.operation_id != work.operation.id
+        return made_earlier and (changes or work.operation.action == "UPDATE")
 
-    def _aim(self, instance: Instance, wanted: Wanted) -> None:
-        old = instance.template_metadata
-        added = {key: value for key, value in instance.metadata.items() if key not in old}
-        instance.metadata = added | reveal(wanted.metadata)
-        instance.properties, instance.template_metadata = wanted.properties, wanted.metadata
-        self.state.save(instance)
+    def _enter(self, node: ResourceNode, wanted: Wanted, step: Step) -> None:
+        work, kept = self.work, step.instance if step.action is not Action.REPLACE else None
+        facade = self.state.instances[kept.id] if kept else self.claims.new(node, wanted)
+        self.claims.claim(node, wanted, facade)
+        if facade.action == "INIT":
+            if self.acting.pauses(node, wanted, facade, "pre-create"):
+                return
+            facade.owed = "post-create" if "post-create" in wanted.hooks else ""
+            if work.adopts:
+                adoption.take_over_group(work, node.path, facade)
+        why = holds.cause_of(work, node)
+        stack = self.nesting.stack_of(facade, why)
+        requested = not (work.background or work.adopts) and facade.applied_by != work.operation.id
+        identity = Identity(stack.id, stack.name, stack.project)
+        problems = self.graph.open(node, wanted, identity, facade, requested=requested)
+        if message := self._message(problems):
+            self.graph.shut(node)
+            self.state.assign(facade, stuck=message if work.background else "")
+            work.progress.touch(stack.id)
+            self.state.move_stack(stack, stack.action, FAILED, message)
+            self.state.move(facade, facade.action, FAILED, message)
+            work.fail(facade, facade.action, message)
+        elif (scope := node.inner) and node.entered is wanted:
+            self.departures.opened(scope)
+            if self.nesting.would_change(scope) and not self.batches.admits(node):
+                return
+            if expansion_of(scope):
+                self.batches.round_of(scope)
+            self.nesting.opened(scope, wanted, why)
 
-    def _claim(self, node: ResourceNode, wanted: Wanted, instance: Instance) -> None:
-        """Make an instance the node's own, and store what has changed with no action needed."""
-        node.instance_id = instance.id
-        self.work.kept.add(instance.id)
-        self.work.kept.difference_update(i.id for i in self._instances(node) if i is not instance)
-        self.state.make_current(instance)
-        requires = sorted(need.instance_id or "" for need in node.needs)
-        facts = {
-            "type": node.definition.type,
-            "description": node.definition.description,
-            "deletion_policy": wanted.deletion_policy,
-            "external": wanted.external_id is not None,
-            "requires": requires,
-            "once_required": sorted({*instance.once_required, *instance.requires} - {*requires}),
-        }
-        if any(getattr(instance, name) != value for name, value in facts.items()):
-            vars(instance).update(facts)
-            self.state.save(instance)
+    def _close(self, end: ScopeEnd) -> None:
+        scope, node = end.scope, end.scope.facade_node
+        facade = self.state.facade_of(self.state.stacks[scope.identity.id])
+        if node is None or facade is None or node.entered is None:
+            return self.graph.close(end)
+        if self.batches.goes_on(scope, departures=self.departures.go_on(scope)):
+            return None
+        if (
+            facade.status != COMPLETE
+            and "post-update" in node.entered.hooks
+            and facade.action == "UPDATE"
+        ):
+            facade.owed = "post-update"
+        self.nesting.close(scope, facade)
+        hooks = node.entered.hooks
+        if self.work.pauses(facade, facade.owed, hooks, lambda: self.graph.flow.again(end)):
+            return None
+        cleared = {} if self.work.background else facade.cleared
+        self.state.assign(facade, owed="", cleared=cleared)
+        return self.graph.close(end)
 
-    def _act(
-        self, node: ResourceNode, instance: Instance, action: str, method: str, reason: str = ""
-    ) -> None:
-        self._look_again(node, instance)
-        self.work.start(instance, action, method, reason)
+    def _break_deadlock(self) -> bool:
+        """Validation finds a true cycle among peers, unless values decide whether there is one."""
+        work = self.work
+        idle = not (work.waiters or work.next_due() or work.background or self.sweeper.busy)
+        if idle and (parked := self.graph.flow.parked()):
+            work.failure = self._message(deadlock.explain(parked[0]))
+            return True
+        return False
 
-    def _look_again(self, node: ResourceNode, instance: Instance) -> None:
-        self.work.when_idle(instance, lambda: self.graph.again(node))
-
-    def _refuse(self, node: ResourceNode, message: str) -> None:
+    def _refuse(self, node: ResourceNode, message: str, *, untouched: bool = False) -> None:
         """Fail a resource whose type was never called, leaving what exists as it is."""
-        found = current_of(self._instances(node))
-        instance = self.state.instances[found.id] if found else None
-        instance = instance or self.state.add(
-            node.scope.identity.id, node.name, node.definition.type
-        )
+        instance = self.state.current(node.scope.identity.id, node.name)
+        instance = instance or self.claims.placeholder(node)
         action = "CREATE" if instance.action == "INIT" else "UPDATE"
         self.work.progress.touch(instance.stack_id)
-        if instance.status == COMPLETE and instance.inner_id is None:
+        if self.work.background:
+            self.state.assign(instance, stuck=message)
+        if instance.status == COMPLETE and instance.inner_id is None and not untouched:
             self.state.move(instance, action, FAILED, message)
         else:
             self.state.note(instance, message, action, FAILED)
         self.work.fail(instance, action, message)
-
-    def _instances(self, node: ResourceNode) -> list[Instance]:
-        return list(self.state.members(node.scope.identity.id).get(node.name, ()))
 
     def _message(self, problems: list[Diagnostic]) -> str:
         errors = (p for p in problems if p.severity == "error")

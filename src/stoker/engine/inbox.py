@@ -1,21 +1,43 @@
-"""Messages for a stack's resources: signals, and results that reached a pass too late."""
+"""Messages for a stack's resources: signals, users' wishes, and results that came too late."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
+from stoker.engine import scaling
 from stoker.engine.actions import Actions
 from stoker.engine.calls import Call
+from stoker.hot.registry import HOOKS
+from stoker.plugin import Failure, Resize
 from stoker.plugin.catalog import PluginError
-from stoker.store.records import COMPLETE, FAILED, Instance, Message
+from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Instance, Message
 
-SIGNAL, LATE_RESULT = "signal", "late result"
+SIGNAL, LATE_RESULT, WAKE = "signal", "late result", "wake"
+SCALE, MARK, LOOK = "scale", "mark", "look"
+
+
+class NotNow(Exception):
+    """The message must wait for the running operation to get further."""
+
+
+class Ignored(Failure):
+    """A signal that is well formed, and has no effect."""
+
+
+class Stewardship(Protocol):
+    def before_resize(self, group: Instance) -> None:
+        """Raises NotNow, or Failure."""
+
+    def reconsider(self, instance: Instance, cause: str) -> None: ...
+
+    def look(self, then: Callable[[], None]) -> None: ...
 
 
 class Inbox:
-    def __init__(self, actions: Actions) -> None:
-        self.actions, self.state = actions, actions.state
+    def __init__(self, actions: Actions, stack: Stewardship) -> None:
+        self.actions, self.state, self._stack = actions, actions.state, stack
         self._taken: set[int | None] = set()
 
     def read(self, messages: Sequence[Message]) -> bool:
@@ -27,29 +49,99 @@ class Inbox:
             if message.id in self._taken or (instance and self.actions.calling(instance)):
                 continue
             self._taken.add(message.id)
-            if message.kind == LATE_RESULT:
-                self._late_result(message, instance)
-            elif instance is None:
-                self._answer(message, "the resource has been deleted")
-            else:
-                self._signal(message, instance)
+            try:
+                self._take(message, instance)
+            except NotNow:
+                self._taken.remove(message.id)
+            except (Failure, PluginError) as error:
+                self._answer(message, self.state.safe(str(error), instance))
         return len(self._taken) > before
+
+    def _take(self, message: Message, instance: Instance | None) -> None:
+        if message.kind == LATE_RESULT:
+            self._late_result(message, instance)
+        elif message.kind == LOOK:
+            return self._stack.look(lambda: self._answer(message))
+        elif instance is None:
+            raise Failure("the resource has been deleted")
+        elif message.kind == SCALE:
+            size, remove = message.body["size"], message.body["remove"]
+            wish = Resize(lambda _: size, remove=remove, by_user=True)
+            self.state.note(instance, self._resize(instance, wish, "a user"), "SIGNAL", COMPLETE)
+        elif message.kind == MARK:
+            self._mark(instance, **message.body)
+        elif message.kind == WAKE:
+            self.actions.wake(instance)
+        elif type(message.body) is dict and "unset_hook" in message.body:
+            self._clear_hook(instance, message.body["unset_hook"])
+        else:
+            return self._signal(message, instance)
+        return self._answer(message)
 
     def _signal(self, message: Message, instance: Instance) -> None:
         def finished(call: Call) -> None:
             if call.error:
                 refusal = self.actions.explain(instance, call, call.error)
                 return self._answer(message, self.state.safe(refusal, instance))
-            self.state.note(instance, f"Signal: {call.answer or 'received'}", "SIGNAL", COMPLETE)
+            try:
+                results = [self._grant(instance, *wish) for wish in call.resizes]
+            except NotNow:
+                return self._taken.remove(message.id)
+            except Failure as error:
+                self.state.note(instance, f"Signal: {error}", "SIGNAL", FAILED)
+                return self._answer(message, str(error))
+            text = "; ".join(filter(None, [call.answer, *results])) or "received"
+            self.state.note(instance, f"Signal: {text}", "SIGNAL", COMPLETE)
             self.actions.wake(instance)
             return self._answer(message)
 
+        root = self.state.root
+        asleep = root.action == "SUSPEND" or (root.action, root.status) == ("DELETE", IN_PROGRESS)
+        if asleep and instance.method is None:
+            raise Failure(f"Signal resource during {root.action} is not supported.")
         if instance.inner_id is not None or instance.physical_id is None:
-            return self._answer(message, f"{instance.name} takes no signals now")
+            raise Failure(f"{instance.name} takes no signals now")
+        self.actions.call(instance, "signal", finished, message.body)
+
+    def _grant(self, asker: Instance, reference: str, wish: Resize) -> str:
+        group = self.state.by_reference(reference) or self.state.instances.get(
+            getattr(self.state.stacks.get(reference), "facade_id", "")
+        )
+        if group is None:
+            raise Failure(f"there is no group {reference} in this stack")
         try:
-            return self.actions.call(instance, "signal", finished, message.body)
-        except PluginError as error:
-            return self._answer(message, str(error))
+            return self._resize(group, wish, f"a signal to {'.'.join(self.state.path_of(asker))}")
+        except Ignored as why:
+            return f"ignored, since {why}"
+
+    def _resize(self, group: Instance, wish: Resize, by: str) -> str:
+        self._stack.before_resize(group)
+        changed, what = scaling.resize(self.actions.around, group, wish)
+        if changed:
+            self._stack.reconsider(group, f"{what} by {by}")
+        return what
+
+    def _clear_hook(self, instance: Instance, hook: Any) -> None:
+        if hook not in HOOKS:
+            raise Failure(f'Invalid hook type "{hook!s:.100}" for {instance.name}')
+        named = self.state.members(instance.stack_id)[instance.name]
+        waiting = next((other for other in named if other.hook == hook), None)
+        if waiting is None:
+            raise Failure(f'The "{hook}" hook is not defined on {instance.name}')
+        self.state.assign(waiting, hook="", cleared={**waiting.cleared, hook: waiting.hook_set_by})
+        self.state.note(waiting, f"Hook {hook} is cleared")
+        self.actions.ended.append(waiting)
+
+    def _mark(self, instance: Instance, unhealthy: bool, reason: str) -> None:
+        if instance.status == IN_PROGRESS:
+            raise Failure(f"{instance.name} has an action ({instance.action}) in progress")
+        if unhealthy and instance.action not in ("DELETE", "INIT"):
+            instance.unhealthy = True
+            self.state.move(instance, "CHECK", FAILED, reason)
+            self._stack.reconsider(instance, f"{instance.name} was marked unhealthy")
+        elif not unhealthy and (instance.action, instance.status) == ("CHECK", FAILED):
+            instance.unhealthy = False
+            self.state.move(instance, "CHECK", COMPLETE, reason)
 
     def _late_result(self, message: Message, instance: Instance | None) -> None:
         """A create that an earlier pass sent has returned. What it made must not be forgotten."""
@@ -70,7 +162,6 @@ class Inbox:
             instance.physical_id, instance.data = made["physical_id"], made["data"]
             instance.shown_id = self.state.safe(made["physical_id"], instance)
             self.state.save(instance)
-        self._answer(message)
 
     def _answer(self, message: Message, refusal: str | None = None) -> None:
         message.answered_at, message.refusal = time.time(), refusal

@@ -6,27 +6,32 @@ import time
 import uuid
 from typing import Any
 
-from stoker.engine.state import State
+from stoker.engine.sweeper import Sweeper
 from stoker.engine.work import Work
-from stoker.graph.nodes import OutputNode, ResourceNode, ScopeEnd
+from stoker.graph.nodes import OutputNode
 from stoker.graph.plan import nested_name
 from stoker.graph.results import GroupResult
-from stoker.graph.scope import Identity, Scope
-from stoker.graph.walk import Graph
+from stoker.graph.scope import Scope
 from stoker.graph.wanted import RETAIN, Wanted, deletion_policy
-from stoker.hot.diagnostics import Diagnostic
 from stoker.hot.template import NOTHING
-from stoker.hot.values import reveal, same
-from stoker.store.records import COMPLETE, Instance, Stack
+from stoker.hot.values import identical, reveal, same
+from stoker.store.records import COMPLETE, FAILED, Instance, Stack
 
 
 def describe(stack: Stack, scope: Scope) -> dict[str, Any]:
     """The fields of a stack's record that follow from its scope. Outputs keep their last value."""
-    template = scope.template
+    template, parameters = scope.template, {}
+    for name, node in scope.parameters.items():
+        unchanged = node.former is not None and same(node.former, stack.parameters.get(name))
+        if node.done:
+            parameters[name] = node.former if unchanged else node.value
+    is_group, name = isinstance(scope.result, GroupResult), template.source.name
+    inline = scope.facade_node and not is_group and name not in scope.files
     return {
         "description": template.description.replace("\0", ""),
-        "template_name": None if isinstance(scope.result, GroupResult) else template.source.name,
-        "parameters": {name: node.value for name, node in scope.parameters.items()},
+        "template_name": None if is_group else name,
+        "template_text": template.source.text if inline else None,
+        "parameters": parameters,
         "outputs": {
             name: {"value": None, **stack.outputs.get(name, {}), "description": output.description}
             for name, output in template.outputs.items()
@@ -39,36 +44,41 @@ def describe(stack: Stack, scope: Scope) -> dict[str, Any]:
 
 
 class Nesting:
-    def __init__(self, work: Work, graph: Graph) -> None:
-        self.work, self.state, self.graph = work, work.state, graph
-        self.unswept: dict[str, None] = {}
+    def __init__(self, work: Work, sweeper: Sweeper) -> None:
+        self.work, self.state, self.sweeper = work, work.state, sweeper
+        self._unswept: dict[str, Scope] = {}
         """Stacks that are complete only when the clean-up is. The innermost come first."""
 
-    def open(self, node: ResourceNode, wanted: Wanted, facade: Instance) -> list[Diagnostic]:
-        stack = self.state.stacks.get(facade.inner_id or "") or self._new_stack(facade)
-        if stack.status != COMPLETE or facade.status != COMPLETE:
-            self.work.progress.touch(stack.id)
-        identity = Identity(stack.id, stack.name, stack.project)
-        problems = self.graph.open(node, wanted, identity, facade)
-        if node.inner is None or any(problem.severity == "error" for problem in problems):
-            return problems
-        result = node.inner.result
-        _assign(
-            self.state,
-            facade,
-            properties=wanted.properties,
-            template_metadata=wanted.metadata,
-            metadata=reveal(wanted.metadata),
-            data=dict(result.data) if isinstance(result, GroupResult) else {},
-        )
-        self.opened(node.inner)
-        return problems
+    def stack_of(self, facade: Instance, why: str) -> Stack:
+        return self.state.stacks.get(facade.inner_id or "") or self._new_stack(facade, why)
 
-    def opened(self, scope: Scope) -> None:
+    def would_change(self, scope: Scope) -> bool:
         stack = self.state.stacks[scope.identity.id]
-        if _assign(self.state, stack, **describe(stack, scope)):
-            self.state.scrubber.learn(stack.parameters)
-            self.work.progress.touch(stack.id)
+        return any(not identical(getattr(stack, k), v) for k, v in self._fields(scope).items())
+
+    def opened(self, scope: Scope, wanted: Wanted | None = None, why: str = "") -> None:
+        state, progress = self.state, self.work.progress
+        stack = state.stacks[scope.identity.id]
+        facade = state.facade_of(stack)
+        if facade and wanted:
+            unfinished = stack.status != COMPLETE or facade.status != COMPLETE
+            if stack.action == "DELETE":
+                progress.begin(stack, "UPDATE", why)
+            elif unfinished and not (self.work.background and facade.action == "CHECK"):
+                progress.touch(stack.id, why)
+            result = scope.result
+            data = dict(result.expansion.data) if isinstance(result, GroupResult) else {}
+            state.assign(facade, data=data)
+        if facade and wanted and not wanted.pending:
+            state.assign(
+                facade,
+                properties=wanted.properties,
+                template_metadata=wanted.metadata,
+                metadata=reveal(wanted.metadata),
+            )
+        if state.assign(stack, **self._fields(scope)):
+            state.scrubber.learn(stack.parameters)
+            progress.touch(stack.id, why)
         self._protect(scope)
 
     def output(self, node: OutputNode) -> None:
@@ -76,26 +86,44 @@ class Nesting:
         output = {"value": node.value, "description": node.output.description}
         if node.error:
             output["error"] = self.state.safe(node.error.message)
-        if not _identical(stack.outputs.get(node.output.name), output):
+        if not identical(stack.outputs.get(node.output.name), output):
             stack.outputs[node.output.name] = output
             self.state.save(stack)
 
-    def close(self, end: ScopeEnd) -> None:
-        self.graph.close(end)
-        stack = self.state.stacks[end.scope.identity.id]
-        facade = self.state.facade_of(stack)
-        if facade is None or end.scope.result is None:
-            return
-        if _assign(self.state, facade, reference=end.scope.result.reference()):
+    def close(self, scope: Scope, facade: Instance) -> None:
+        stack, progress = self.state.stacks[scope.identity.id], self.work.progress
+        founded = isinstance(scope.result, GroupResult)
+        reference = scope.result.reference() if scope.result else None
+        if self.state.assign(facade, reference=reference, founded=founded):
             self.state.remember(facade)
-        inside = [i for instances in self.state.members(stack.id).values() for i in instances]
-        if any(i.id not in self.work.kept or i.inner_id in self.unswept for i in inside):
-            self.work.progress.touch(stack.id)
-            self.unswept[stack.id] = None
+        if stack.status == FAILED and stack.action != "CHECK":
+            progress.touch(stack.id)
+        self._unswept.pop(stack.id, None)
+        if self._has_leftovers(stack.id):
+            progress.touch(stack.id)
+            self._unswept[stack.id] = scope
         else:
-            self.work.progress.complete(stack)
+            progress.complete(stack)
 
-    def _new_stack(self, facade: Instance) -> Stack:
+    def swept(self) -> None:
+        for stack_id, scope in list(self._unswept.items()):
+            if scope.discarded or not scope.end.done or stack_id not in self.state.stacks:
+                del self._unswept[stack_id]
+            elif not self._has_leftovers(stack_id):
+                del self._unswept[stack_id]
+                self.work.progress.complete(self.state.stacks[stack_id])
+
+    def _has_leftovers(self, stack_id: str) -> bool:
+        inside = (i for instances in self.state.members(stack_id).values() for i in instances)
+        return any(i.id in self.sweeper.doomed or i.inner_id in self._unswept for i in inside)
+
+    def _fields(self, scope: Scope) -> dict[str, Any]:
+        """A stack keeps its record until its peers are known."""
+        stack = self.state.stacks[scope.identity.id]
+        partial = not scope.start.done and not isinstance(scope.result, GroupResult)
+        return {} if partial and stack.template_name else describe(stack, scope)
+
+    def _new_stack(self, facade: Instance, why: str) -> Stack:
         parent = self.state.stacks[facade.stack_id]
         stack = Stack(
             id=str(uuid.uuid4()),
@@ -111,7 +139,7 @@ class Nesting:
         )
         facade.inner_id = facade.physical_id = facade.shown_id = stack.id
         self.state.add_stack(stack)
-        self.work.progress.begin(stack, "CREATE")
+        self.work.progress.begin(stack, "ADOPT" if self.work.adopts else "CREATE", why)
         return stack
 
     def _protect(self, scope: Scope) -> None:
@@ -122,18 +150,4 @@ class Nesting:
                 with scope.early():
                     policy = deletion_policy(node)
                 for instance in members[name] if policy == RETAIN else ():
-                    _assign(self.state, instance, deletion_policy=RETAIN)
-
-
-def _identical(one: Any, other: Any) -> bool:
-    """Equal in values and in marks."""
-    return bool(one == other) and same(one, other)
-
-
-def _assign(state: State, record: Instance | Stack, **fields: Any) -> bool:
-    """Set fields, and save the record if that changes it."""
-    changed = not all(_identical(getattr(record, name), value) for name, value in fields.items())
-    if changed:
-        vars(record).update(fields)
-        state.save(record)
-    return changed
+                    self.state.assign(instance, deletion_policy=RETAIN)

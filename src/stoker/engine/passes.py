@@ -3,23 +3,37 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import queue
 import threading
 import time
 from collections.abc import Callable
 
+from stoker.engine import health
 from stoker.engine.actions import Actions
+from stoker.engine.background import Background
 from stoker.engine.calls import Call
-from stoker.engine.inbox import Inbox, late_result
+from stoker.engine.inbox import Ignored, Inbox, NotNow, late_result
+from stoker.engine.observer import Observer
 from stoker.engine.operations import Running
 from stoker.engine.runtime import Runtime
-from stoker.engine.services import Surroundings
+from stoker.engine.services import SNAPSHOT, Surroundings
 from stoker.engine.starting import start_rollback
 from stoker.engine.state import State
 from stoker.graph.blueprint import Blueprint
-from stoker.store import steering
+from stoker.plugin import Failure
+from stoker.store import documents, steering
 from stoker.store.errors import Fenced
-from stoker.store.records import COMPLETE, FAILED, Message, Operation, Root, Stack
+from stoker.store.records import (
+    COMPLETE,
+    FAILED,
+    Document,
+    Instance,
+    Message,
+    Operation,
+    Root,
+    Stack,
+)
 from stoker.store.steering import Batch
 from stoker.store.transaction import Transaction
 
@@ -41,8 +55,11 @@ class LiveStack:
         self._blueprint = blueprint
         self._returned: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
         self._actions = Actions(Surroundings(runtime, self.state, root.cloud), self._returned)
-        self._inbox = Inbox(self._actions)
+        self._runtime, self._root = runtime, root
+        self._inbox = Inbox(self._actions, self)
+        self._observer = Observer(self._actions, self.reconsider)
         self._messages: list[Message] = []
+        self._background: Background | None = None
         self._running = self._resume(tx, root)
         self._news = False
 
@@ -52,10 +69,53 @@ class LiveStack:
 
     def catch_up(self, tx: Transaction, root: Root) -> None:
         """Learn of a newer operation, and of messages."""
-        self.epoch = root.epoch
-        if root.operation_id != self._running.operation.id:
-            self._running, self._news = self._resume(tx, root), True
+        self._news |= root.paused != self._root.paused
+        self.epoch, self._root, running = root.epoch, root, self._running
+        if root.operation_id != running.operation.id:
+            running = self._running = self._resume(tx, root)
+            self._background, self._news = None, True
+        if self._background is None and not running.active and root.settled and not root.suspended:
+            behind = root.health != health.CONVERGED
+            self._background = Background(
+                running.operation, self._actions, self._blueprint, running.converge, behind=behind
+            )
+            self._news |= self._background.busy
         self._messages = steering.unanswered(tx, root.id)
+
+    def reconsider(self, instance: Instance, cause: str) -> None:
+        if self._background:
+            self._background.reconsider(instance, cause)
+        elif converge := self._running.converge:
+            converge.reconsider(instance, cause)
+            if instance.inner_id:
+                self.state.assign(instance, applied_by=self._running.operation.id)
+
+    def before_resize(self, group: Instance) -> None:
+        """An update gives a group its template's size, so a signal must come after that."""
+        running, stack = self._running, self.state.root
+        if self._root.paused:
+            raise Ignored(f"{stack.name} is paused")
+        if running.active and running.converge and running.work.failure is None:
+            node = running.converge.node_of(group)
+            if not (node and node.instance_id == group.id and node.inner and group.properties):
+                raise NotNow
+        elif running.active or running.just_ended:
+            raise NotNow
+        elif self._background is None:
+            status = f"{stack.action}_{stack.status}"
+            raise Failure(f"{stack.name} is {status}, so nothing is scaled until it is updated")
+
+    def look(self, then: Callable[[], None]) -> None:
+        if self._watching:
+            self._observer.look(then)
+        else:
+            then()
+
+    @property
+    def _watching(self) -> bool:
+        running = self._running
+        resting = not (running.active or running.just_ended or self._root.suspended)
+        return resting and self.state.root.deleted_at is None
 
     def run(self, stopping: threading.Event) -> float | None:
         """Returns when the next pass is due. Raises Fenced."""
@@ -67,14 +127,16 @@ class LiveStack:
             due = self._next_due()
             soon = due is not None and due < time.time() + _LINGER_SECONDS
             last = not (more or soon or self._actions.in_flight)
-            self._commit(due if last else None)
+            self._commit(due, last)
             self._actions.send()
             if stopping.is_set() and not self._actions.in_flight:
                 return due
             if more or self._news or self._inbox.read(self._messages):
                 continue
-            if last:
+            if last and due == self._next_due():
                 return due
+            if last:
+                continue
             self._wait(due)
 
     def hand_over(self) -> list[Message]:
@@ -91,9 +153,20 @@ class LiveStack:
             while True:
                 self._receive(self._returned.get_nowait())
         # The operation goes first, since it may give up an action that is due.
-        more = self._running.advance(until)
+        more = self._advance(until)
         self._actions.run_due()
-        return self._running.advance(until) or more
+        if self._watching:
+            self._observer.look()
+        return self._advance(until) or more
+
+    def _advance(self, until: float) -> bool:
+        if self._running.active:
+            return self._running.advance(until)
+        if self._background:
+            return self._background.advance(self._root, until)
+        self._actions.ended.clear()
+        self._actions.failed.clear()
+        return False
 
     def _wait(self, due: float | None) -> None:
         seconds = _POLL_SECONDS if due is None else min(_POLL_SECONDS, due - time.time())
@@ -105,32 +178,55 @@ class LiveStack:
             self._actions.receive(call)
 
     def _next_due(self) -> float | None:
-        due, deadline = self._actions.next_due(), self._running.operation.deadline
-        if due is None:
-            return deadline if self._running.active else None
-        return min(due, deadline) if deadline > time.time() else due
+        running, moments = self._running, [self._actions.next_due()]
+        deadline = running.operation.deadline
+        if running.active:
+            moments += [deadline, running.work.next_due()]
+        elif running.operation.status == FAILED and moments[0] is not None:
+            moments.append(deadline if deadline > time.time() else None)
+        if self._background:
+            moments.append(self._background.next_due(self._root))
+        if self._watching:
+            moments.append(self._observer.next_due())
+        return min((moment for moment in moments if moment is not None), default=None)
 
-    def _commit(self, next_due: float | None) -> None:
+    def _commit(self, next_due: float | None, last: bool) -> None:
         state, running = self.state, self._running
-        writes = state.batch or next_due is not None
+        busy = self._background is not None and self._background.busy
+
+        def judge(root: Root) -> str:
+            behind = running.just_ended and root.settled and running.converge is None
+            return health.health(state, root, operating=running.active, busy=busy or behind)
+
+        writes = state.batch or last or running.just_ended or judge(self._root) != self._root.health
         with self.database.writing() if writes else self.database.reading() as tx:
             root = steering.owned_root(tx, self.root_id, self.epoch)
-            ours = root.operation_id == running.operation.id
+            before, ours = dataclasses.astuple(root), root.operation_id == running.operation.id
             if not ours:
                 _leave_root_alone(state)
             steering.write(tx, state.batch)
             if ours and running.just_ended:
                 self._conclude(tx, root, running.operation)
-            if next_due is not None or (ours and running.just_ended):
-                root.next_due = next_due
+            if writes and root.operation_id == running.operation.id:
+                root.health = judge(root)
+            root.next_due = next_due if last else root.next_due
+            if dataclasses.astuple(root) != before:
                 tx.update([root])
+            running.just_ended = False
             self.catch_up(tx, root)
-        running.just_ended, state.batch = False, Batch()
+        self._runtime.deployments_changed += bool(state.batch.documents)
+        state.batch = Batch()
 
     def _conclude(self, tx: Transaction, root: Root, operation: Operation) -> None:
         tx.update([operation])
-        if operation.status == COMPLETE and operation.revision_id is not None:
-            root.good_revision_id = operation.revision_id
+        self._observer.start_over()
+        if (stack := self.state.root).deleted_at is not None:
+            snapshots = documents.search(tx, stack.project, SNAPSHOT, stack.id)
+            tx.delete(Document, [snapshot.id for snapshot in snapshots])
+        if operation.status == COMPLETE and operation.action == "RESUME":
+            root.suspended = False
+        elif operation.status == COMPLETE and operation.revision_id is not None:
+            root.good_revision_id, root.settled, root.suspended = operation.revision_id, True, False
         elif operation.status == FAILED and operation.rollback:
             start_rollback(tx, self.state.root, root)
 
@@ -139,6 +235,7 @@ class LiveStack:
         if operation is None or stack is None:
             raise Fenced
         self.state.replace_root(stack)
+        self._actions.failed.clear()
         return Running(operation, self._actions, self._blueprint)
 
 

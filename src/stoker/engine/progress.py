@@ -13,21 +13,24 @@ class Progress:
         self.state = state
         self._change = "ROLLBACK" if action == "ROLLBACK" else "UPDATE"
 
-    def touch(self, stack_id: str) -> None:
+    def touch(self, stack_id: str, why: str = "") -> None:
         """Something in this stack is about to change. One that is never touched has no event."""
         stack = self.state.stacks[stack_id]
         if stack.parent_id is not None and stack.status != IN_PROGRESS:
-            self.begin(stack, self._change)
+            self.begin(stack, self._change, why)
 
-    def begin(self, stack: Stack, action: str) -> None:
-        self.touch(stack.parent_id or stack.id)
+    def begin(self, stack: Stack, action: str, why: str = "") -> None:
+        self.touch(stack.parent_id or stack.id, why)
         if action in ("UPDATE", "ROLLBACK"):
             stack.updated_at = time.time()
-        self._move_facade(stack, action, IN_PROGRESS)
+        self._move_facade(stack, action, IN_PROGRESS, why)
         self.state.move_stack(stack, action, IN_PROGRESS, f"Stack {action} started")
 
-    def complete(self, stack: Stack) -> None:
-        if stack.status == IN_PROGRESS:
+    def complete(self, stack: Stack, failure: str | None = None) -> None:
+        if failure:
+            self.state.move_stack(stack, stack.action, FAILED, failure)
+            self._move_facade(stack, stack.action, FAILED, failure)
+        elif stack.status == IN_PROGRESS:
             reason = f"Stack {stack.action} completed successfully"
             self.state.move_stack(stack, stack.action, COMPLETE, reason)
             self._move_facade(stack, stack.action, COMPLETE)
@@ -38,7 +41,8 @@ class Progress:
         label = f"{label}: " if label else ""
         while facade := self.state.facade_of(stack):
             reason = f"Resource {action} failed: {label}{where}: {message}"
-            self.touch(stack.id)
+            if stack.status == COMPLETE:
+                self.touch(stack.id)
             self.state.move_stack(stack, stack.action, FAILED, reason)
             where = f"resources.{facade.name}.{where}"
             self._move_facade(stack, stack.action, FAILED, f"{label}{where}: {message}")
@@ -55,4 +59,6 @@ class Progress:
 
     def _move_facade(self, stack: Stack, action: str, status: str, reason: str = "") -> None:
         if facade := self.state.facade_of(stack):
+            if status == COMPLETE:
+                facade.failures = 0
             self.state.move(facade, "UPDATE" if action == "ROLLBACK" else action, status, reason)

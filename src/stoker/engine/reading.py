@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,9 +11,8 @@ from stoker.engine.errors import NotFound
 from stoker.engine.runtime import Runtime
 from stoker.engine.services import Surroundings
 from stoker.engine.state import State
-from stoker.graph.stored import TEMPLATE, current_of
-from stoker.hot.values import select
-from stoker.plugin import Failure, GroupType
+from stoker.graph.recalled import Recalled
+from stoker.graph.stored import TEMPLATE
 from stoker.plugin.catalog import PluginError
 from stoker.store import stacks
 from stoker.store.records import Instance, Root, Stack
@@ -120,50 +119,10 @@ def attributes(
     try:
         kind = runtime.catalog(root_of(tx, resource.stack).cloud).get(instance.implementation)
         names = [*kind.attributes, *more]
-        if not isinstance(kind, GroupType):
+        if instance.inner_id is None:
             return dict.fromkeys(names) | instance.attributes
         around = surroundings(runtime, tx, resource.stack)
-        return {name: _attribute(around, instance, [name]) for name in names}
+        recalled = Recalled(instance, around.state, around.catalog)
+        return {name: recalled.attribute([name]) for name in names}
     except PluginError:
         return instance.attributes
-
-
-def _attribute(around: Surroundings, instance: Instance, path: Sequence[Any]) -> Any:
-    inner = around.state.stacks.get(instance.inner_id or "")
-    if inner is None:
-        return select(instance.attributes, list(path))
-    if instance.implementation == TEMPLATE:
-        return select(inner.outputs, [path[0], "value", *path[1:]])
-    kind = around.kind_of(instance)
-    try:
-        members = _StoredMembers(around, inner, instance.data)
-        return kind.read(members, path[0], path[1:]) if isinstance(kind, GroupType) else None
-    except Failure:
-        return None
-
-
-@dataclass
-class _StoredMembers:
-    around: Surroundings
-    stack: Stack
-    data: Mapping[str, Any]
-
-    @property
-    def names(self) -> Sequence[str]:
-        return list(self.stack.declared)
-
-    def reference(self, name: str) -> Any:
-        member = self._member(name)
-        return member.reference if member else None
-
-    def attribute(self, name: str, path: Sequence[Any]) -> Any:
-        member = self._member(name)
-        return _attribute(self.around, member, path) if member else None
-
-    def select(self, value: Any, path: Sequence[Any]) -> Any:
-        return select(value, list(path))
-
-    def _member(self, name: str) -> Instance | None:
-        state = self.around.state
-        found = current_of(state.members(self.stack.id).get(name, ()))
-        return state.instances[found.id] if found else None

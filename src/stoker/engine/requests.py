@@ -11,21 +11,31 @@ from dataclasses import dataclass
 from typing import Any
 
 from stoker.engine.errors import Busy, Exists, NotFound, Refused, Stale, Unsupported
-from stoker.engine.inbox import SIGNAL
+from stoker.engine.health import CONVERGING, PAUSED
+from stoker.engine.inbox import LOOK, SIGNAL
 from stoker.engine.nesting import describe
-from stoker.engine.operations import CANCEL
-from stoker.engine.starting import start_operation, start_rollback
-from stoker.engine.state import State
+from stoker.engine.starting import CANCEL, PRUNE, start_operation, start_rollback
+from stoker.engine.state import State, stack_event
 from stoker.engine.worker import Worker
 from stoker.graph.blueprint import Blueprint, Bundle
 from stoker.graph.plan import Plan, plan, validate
 from stoker.graph.scope import Identity
+from stoker.graph.steps import Mend
 from stoker.graph.stored import Nothing
 from stoker.hot.diagnostics import Report
 from stoker.plugin.catalog import Catalog, PluginError
 from stoker.store import stacks
 from stoker.store.errors import NameTaken
-from stoker.store.records import IN_PROGRESS, Instance, Message, Revision, Root, Stack
+from stoker.store.records import (
+    IN_PROGRESS,
+    Document,
+    Instance,
+    Message,
+    Operation,
+    Revision,
+    Root,
+    Stack,
+)
 from stoker.store.transaction import Transaction
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
@@ -42,6 +52,9 @@ class Options:
     cloud: str | None = None
     after_operation: str | None = None
     """Refuse the update if this is no longer the stack's last operation: its plan is stale."""
+    mend: Mend = Mend.NOTHING
+    adopt: dict[str, Any] | None = None
+    """Take over the resources that this names, in place of making them."""
 
 
 @dataclass(frozen=True)
@@ -88,18 +101,23 @@ class Requests:
             with self.database.writing() as tx:
                 stacks.add_root(tx, stack)
                 tx.insert([root])
-                self._apply(tx, stack, root, "CREATE", blueprint, checked, options)
+                action = "CREATE" if options.adopt is None else "ADOPT"
+                self._apply(tx, stack, root, action, blueprint, checked, options)
         except NameTaken:
             raise Exists(name) from None
         return Accepted(stack, checked.reports)
 
-    def update(self, stack: Stack, bundle: Bundle, options: Options) -> Accepted:
+    def update(
+        self, stack: Stack, bundle: Bundle, options: Options, action: str = "UPDATE"
+    ) -> Accepted:
         with self.database.reading() as tx:
             stack, root = _updatable(tx, stack, options)
+        if options.mend and options.after_operation is None:  # a plan has looked already
+            self.look(stack)
         blueprint, checked = self._check(stack, root.cloud, bundle)
         with self.database.writing() as tx:
             stack, root = _updatable(tx, stack, options)
-            self._apply(tx, stack, root, "UPDATE", blueprint, checked, options)
+            self._apply(tx, stack, root, action, blueprint, checked, options)
         return Accepted(stack, checked.reports)
 
     def plan_create(self, project: str, name: str, bundle: Bundle, options: Options) -> Plan:
@@ -108,17 +126,52 @@ class Requests:
         return plan(Blueprint(bundle), self.catalog(options.cloud), identity, Nothing()).checked()
 
     def plan_update(self, stack: Stack, bundle: Bundle, options: Options) -> Plan:
+        if options.mend:
+            self.look(stack)
         with self.database.reading() as tx:
             stack, root = _updatable(tx, stack, options)
             state = State.load(tx, stack.id)
         identity = Identity(stack.id, stack.name, stack.project)
-        return plan(Blueprint(bundle), self.catalog(root.cloud), identity, state).checked()
+        return plan(
+            Blueprint(bundle), self.catalog(root.cloud), identity, state, options.mend
+        ).checked()
 
     def delete(self, stack: Stack, *, abandon: bool = False) -> None:
         with self.database.writing() as tx:
-            stack, root = living_root(tx, stack, "Deleting a nested stack")
-            start_operation(tx, stack, root, "DELETE", None, abandon=abandon)
+            if stack.parent_id is None or abandon:
+                stack, root = living_root(tx, stack, "Abandoning a nested stack")
+                start_operation(tx, stack, root, "DELETE", None, abandon=abandon)
+            else:
+                outer = tx.get(Stack, stack.root_id)
+                if outer is None or stack.deleted_at is not None:
+                    raise NotFound("Stack", stack.name)
+                outer, root = _idle(tx, outer, "")
+                start_operation(tx, outer, root, PRUNE, None, announce=False, nested=stack.id)
+            self.worker.wake(tx, root.id)
+
+    def act(self, stack: Stack, action: str, *also: Document) -> None:
+        """Suspend, resume, check or snapshot."""
+        with self.database.writing() as tx:
+            stack, root = _idle(tx, stack, f"{action.title()} of a nested stack")
+            if action == "RESUME" and not root.suspended:
+                raise Unsupported(f"Resuming a stack when it is {stack.action}_{stack.status}")
+            tx.insert(also)
+            start_operation(tx, stack, root, action, None)
             self.worker.wake(tx, stack.id)
+
+    def pause(self, stack: Stack, paused: bool) -> None:
+        with self.database.writing() as tx:
+            stack, root = living_root(tx, stack, "Pausing a nested stack")
+            if root.paused != paused:
+                root.paused, root.health = paused, PAUSED if paused else CONVERGING
+                reason = f"Background work {'paused' if paused else 'resumed'}"
+                tx.update([root])
+                tx.insert([dataclasses.replace(stack_event(stack), reason=reason)])
+        self.look(stack)
+
+    def look(self, stack: Stack) -> None:
+        """Have its real resources looked at now."""
+        self._send(Message(root_id=stack.root_id, kind=LOOK, instance_id=""))
 
     def cancel(self, stack: Stack, *, rollback: bool) -> None:
         with self.database.writing() as tx:
@@ -135,12 +188,14 @@ class Requests:
     def signal(self, instance: Instance, details: Any) -> None:
         self.tell(instance, SIGNAL, details)
 
-    def tell(self, instance: Instance, kind: str, body: Any) -> None:
+    def tell(self, instance: Instance, kind: str, body: Any = None) -> None:
+        self._send(Message(root_id=instance.root_id, kind=kind, instance_id=instance.id, body=body))
+
+    def _send(self, message: Message) -> None:
         """Leave a message, and wait a while for its answer. It is delivered even if none comes."""
-        message = Message(root_id=instance.root_id, kind=kind, instance_id=instance.id, body=body)
         with self.database.writing() as tx:
             message_id = tx.insert_numbered(message)
-            self.worker.wake(tx, instance.root_id)
+            self.worker.wake(tx, message.root_id)
         began = time.monotonic()
         while (waited := time.monotonic() - began) < _ANSWER_SECONDS:
             time.sleep(min(0.25, 0.005 + waited / 4))
@@ -183,7 +238,8 @@ class Requests:
             stack.tags = "".join(f",{tag}" for tag in options.tags) + "," * bool(options.tags)
         root.timeout_mins = options.timeout_mins or root.timeout_mins
         root.rollback = root.rollback if options.rollback is None else options.rollback
-        start_operation(tx, stack, root, action, revision.id)
+        more = {"mend": int(options.mend), "adopt": options.adopt}
+        start_operation(tx, stack, root, action, revision.id, announce=True, **more)
         self.worker.offer(revision.id, blueprint)
         self.worker.wake(tx, root.id)
 
@@ -198,11 +254,19 @@ def living_root(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]
     return fresh, root
 
 
+def _idle(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]:
+    stack, root = living_root(tx, stack, doing)
+    operation = tx.get(Operation, root.operation_id)
+    if operation and operation.status == IN_PROGRESS:
+        raise Busy(stack.name, stack.action)
+    return stack, root
+
+
 def _updatable(tx: Transaction, stack: Stack, options: Options) -> tuple[Stack, Root]:
     stack, root = living_root(tx, stack, "Updating a nested stack")
     if stack.action == "DELETE" and stack.status == IN_PROGRESS:
         raise Unsupported("Updating a stack when it is deleting")
-    if stack.action == "SUSPEND":
+    if root.suspended and stack.action != "RESUME":
         raise Unsupported("Updating a stack when it is suspended")
     if stack.status == IN_PROGRESS and stack.action in ("RESUME", "CHECK", "SNAPSHOT"):
         raise Busy(stack.name, stack.action)

@@ -22,6 +22,9 @@ class Runtime:
     default_cloud: str = "local"
     caller: Caller = field(default_factory=Caller)
     catalogs: dict[str, Catalog] = field(default_factory=dict)
+    deployments_changed: int = 0
+    """Raised at each change, so that a waiting agent need not ask the store."""
+    stopping: threading.Event = field(default_factory=threading.Event)
     _clouds: dict[str, Cloud] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import time
 from collections.abc import Iterator, Mapping
@@ -11,15 +12,18 @@ from typing import Any
 from stoker.engine.calls import Call, copied
 from stoker.engine.runtime import Runtime
 from stoker.engine.state import State
+from stoker.graph.drift import overlay
 from stoker.graph.stored import TEMPLATE
-from stoker.plugin import Cloud, Context, ResourceType
+from stoker.plugin import Cloud, Context, Gone, Observed, Resize, ResourceType
+from stoker.plugin.catalog import Catalog
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
-from stoker.store import documents
-from stoker.store.records import Document, Instance
+from stoker.store import documents, stacks
+from stoker.store.records import Document, Instance, Root
 
 SIGNAL_PATH = "/stoker/v1/signals"
-CONFIG = "config"
+METADATA_PATH = "/stoker/v1/metadata"
+CONFIG, DEPLOYMENT, SNAPSHOT = "config", "deployment", "snapshot"
 _MOST_LOGS = 3
 
 
@@ -31,8 +35,17 @@ class Surroundings:
     state: State
     cloud_name: str
 
+    @functools.cached_property
+    def catalog(self) -> Catalog:
+        return self.runtime.catalog(self.cloud_name)
+
     def kind_of(self, instance: Instance) -> ResourceType:
-        return self.runtime.catalog(self.cloud_name).get(instance.implementation)
+        return self.catalog.get(instance.implementation)
+
+    def plain_kind_of(self, instance: Instance) -> ResourceType | None:
+        """None for a nested stack or a group, and where nothing has been made yet."""
+        plain = instance.inner_id is None and instance.implementation not in ("", TEMPLATE)
+        return self.kind_of(instance) if plain else None
 
     def prepare(self, instance: Instance, method: str, *more: Any) -> tuple[Call, StackServices]:
         kind, stack = self.kind_of(instance), self.state.stacks[instance.stack_id]
@@ -51,9 +64,28 @@ class Surroundings:
             elapsed=time.time() - (instance.started_at or time.time()),
         )
         args = [build(kind.Properties, instance.properties), *more]
-        if method == "update":
-            args.append(build(kind.Properties, instance.previous or instance.properties))
-        return Call(kind, method, context, tuple(args), notes=services.notes), services
+        if method == "update":  # what someone else owns stays as it was last seen
+            versions = (instance.properties, instance.previous or instance.properties)
+            owned = instance.foreign if instance.convergence.get("ignore") else {}
+            args = [build(kind.Properties, overlay(version, owned)) for version in versions]
+        call = Call(kind, method, context, tuple(args), False, services.notes, services.resizes)
+        return call, services
+
+    def is_running(self, server_id: str) -> bool:
+        """Blocks. A server that cannot be looked at may be running."""
+        around, server = self, self.state.by_reference(server_id)
+        if server is None or server.inner_id:
+            with self.runtime.database.reading() as tx:
+                found = stacks.instance_with_id(tx, self.state.root.project, server_id)
+                root = tx.get(Root, found.root_id) if found else None
+                if found is None or root is None or root.id == self.state.root.id:
+                    return False
+                around = Surroundings(self.runtime, State.load(tx, root.id), root.cloud)
+                server = around.state.instances[found.id]
+        if server.action == "SUSPEND" or server.released:
+            return False
+        answer = self.runtime.caller.run(around.prepare(server, "observe")[0]).answer
+        return not (isinstance(answer, Gone) or (isinstance(answer, Observed) and answer.error))
 
     def log_of(self, instance: Instance) -> str | None:
         """Blocks. None if the type keeps no log."""
@@ -97,6 +129,7 @@ class StackServices:
     around: Surroundings
     instance_id: str
     notes: list[str] = field(default_factory=list)
+    resizes: list[tuple[str, Resize]] = field(default_factory=list)
     watched: set[str] = field(default_factory=set)
     documents: dict[str, Document | None] = field(default_factory=dict)
 
@@ -111,6 +144,36 @@ class StackServices:
     @property
     def signal_token(self) -> str:
         return self.around.runtime.signal_token(self.instance_id)
+
+    @property
+    def public_signal_url(self) -> str:
+        base = self.around.runtime.public_url
+        return f"{base}{SIGNAL_PATH}/{self.instance_id}?token={self.signal_token}"
+
+    @property
+    def metadata_url(self) -> str:
+        base = self.cloud.guest_url()
+        return f"{base}{METADATA_PATH}/{self.instance_id}?token={self.signal_token}"
+
+    def resize(self, group: str, wish: Resize) -> None:
+        self.resizes.append((group, wish))
+
+    def is_running(self, server_id: str) -> bool:
+        return self.around.is_running(server_id)
+
+    def lacks_agent(self, server_id: str) -> bool:
+        server = self.around.state.by_reference(server_id)
+        kind = self.around.plain_kind_of(server) if server and not server.external else None
+        return bool(
+            server and kind and kind.is_server and "os-collect-config" not in server.metadata
+        )
+
+    def deployment(self) -> Mapping[str, Any] | None:
+        found = self._document(DEPLOYMENT, self.instance_id)
+        return dict(copied(found.body)) if found else None
+
+    def save_deployment(self, deployment: Mapping[str, Any] | None) -> None:
+        self._save(DEPLOYMENT, self.instance_id, deployment)
 
     def note(self, text: str) -> None:
         self.notes.append(text)
@@ -133,14 +196,26 @@ class StackServices:
         return dict(copied(found.body)) if found else None
 
     def save_config(self, config_id: str, config: Mapping[str, Any] | None) -> None:
-        self.documents[config_id] = None
-        if config is not None:
-            self.documents[config_id] = Document(
-                id=config_id,
+        self._save(CONFIG, config_id, config)
+
+    def _save(self, kind: str, document_id: str, body: Mapping[str, Any] | None) -> None:
+        """Ids are global, so only one that is this resource's own may be written."""
+        old = (
+            None
+            if document_id == self.instance_id and kind == CONFIG
+            else self._document(kind, document_id)
+        )
+        if body is None and old is None and document_id != self.instance_id:
+            return
+        self.documents[document_id] = None
+        if body is not None:
+            self.documents[document_id] = Document(
+                id=document_id,
                 project=self.around.state.root.project,
-                kind=CONFIG,
-                created_at=time.time(),
-                body=copied(dict(config)),
+                kind=kind,
+                subject=str(body.get("server_id", "")).replace("\0", ""),
+                created_at=old.created_at if old else time.time(),
+                body=copied(dict(body)),
             )
 
     def _document(self, kind: str, document_id: str) -> Document | None:

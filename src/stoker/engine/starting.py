@@ -13,6 +13,10 @@ from stoker.store.transaction import Transaction
 
 DEFAULT_TIMEOUT_MINS = 60
 SUPERSEDED = "SUPERSEDED"
+CANCEL = "CANCEL"
+PRUNE = "PRUNE"
+"""Deleting one nested stack."""
+_CHANGING_NOTHING = ("CHECK", "SNAPSHOT", "SUSPEND", "RESUME")
 
 
 def start_operation(
@@ -39,15 +43,17 @@ def start_operation(
         root_id=root.id,
         action=action,
         revision_id=revision_id,
-        rollback=root.rollback and action in ("CREATE", "UPDATE"),
+        rollback=root.rollback and action in ("CREATE", "UPDATE", "ADOPT", "RESTORE"),
         started_at=now,
         deadline=now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS),
         options=options,
     )
     root.operation_id, root.revision_id = operation.id, revision_id or root.revision_id
+    root.settled = root.settled and action in _CHANGING_NOTHING
+    root.suspended, root.health = root.suspended or action == "SUSPEND", "converging"
     if announce:
         stack.action, stack.status, stack.reason = action, IN_PROGRESS, f"Stack {action} started"
-        stack.updated_at = stack.updated_at if action == "CREATE" else now
+        stack.updated_at = stack.updated_at if action in ("CREATE", "ADOPT") else now
         tx.insert([stack_event(stack)])
     tx.insert([operation])
     tx.update([stack])
@@ -59,4 +65,5 @@ def start_operation(
 
 def start_rollback(tx: Transaction, stack: Stack, root: Root) -> Operation:
     """Back to the last revision that was reached or, if there is none, to an empty stack."""
-    return start_operation(tx, stack, root, "ROLLBACK", root.good_revision_id)
+    adopted = stack.action == "ADOPT"  # what it names was there before, and stays
+    return start_operation(tx, stack, root, "ROLLBACK", root.good_revision_id, abandon=adopted)

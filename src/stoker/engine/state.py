@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from stoker.hot.scrubbing import Scrubber
-from stoker.hot.values import mask, unwrap
+from stoker.hot.values import identical, mask, unwrap
 from stoker.store import stacks
 from stoker.store.records import Event, Instance, Stack
 from stoker.store.steering import Batch
@@ -26,6 +26,9 @@ class State:
         self.instances: dict[str, Instance] = {}
         self.scrubber = Scrubber()
         self.batch = Batch()
+        self.intervals: set[float] = set()
+        """Those at which its resources are looked at."""
+        self._notable: set[Instance] = set()
         self._members: dict[str, dict[str, list[Instance]]] = {}
         self._by_reference: dict[str, Instance] = {}
         self._serial = instances[-1].serial if instances else 0
@@ -53,6 +56,43 @@ class State:
     def parameters(self, stack_id: str) -> Mapping[str, Any]:
         stack = self.stacks.get(stack_id)
         return stack.parameters if stack else {}
+
+    def outputs(self, stack_id: str) -> Mapping[str, Any]:
+        stack = self.stacks.get(stack_id)
+        return {name: output["value"] for name, output in stack.outputs.items()} if stack else {}
+
+    def declared(self, stack_id: str) -> Iterable[str]:
+        stack = self.stacks.get(stack_id)
+        return stack.declared if stack else ()
+
+    def current(self, stack_id: str, name: str) -> Instance | None:
+        return next((i for i in self.members(stack_id).get(name, ()) if i.current), None)
+
+    def lineage(self, instance: Instance) -> Iterator[Instance]:
+        """It, and then each nested stack or group that holds it."""
+        holder: Instance | None = instance
+        while holder is not None:
+            yield holder
+            stack = self.stacks.get(holder.stack_id)
+            holder = self.facade_of(stack) if stack else None
+
+    def troubled(self) -> list[Instance]:
+        """All that are acting, paused, failing or adrift, found without a look at the others."""
+        self._notable = {i for i in self._notable if i.id in self.instances and _is_notable(i)}
+        return list(self._notable)
+
+    def waits(self) -> list[str]:
+        """What the stack is waiting for, in words."""
+        found = []
+        for instance in sorted(self.troubled(), key=lambda instance: instance.serial):
+            name = ".".join(self.path_of(instance))
+            if instance.hook:
+                found.append(f"{name} (the hook {instance.hook})")
+            elif instance.method:
+                found.append(
+                    name + ("" if instance.reason == NO_REASON else f" ({instance.reason})")
+                )
+        return found
 
     def by_reference(self, reference: str) -> Instance | None:
         found = self._by_reference.get(reference)
@@ -96,11 +136,24 @@ class State:
     def save(self, record: Instance | Stack) -> None:
         if record not in self.batch.new:
             self.batch.changed[record] = None
+        if type(record) is Instance:
+            self._take_note(record)
+
+    def assign(self, record: Instance | Stack, **fields: Any) -> bool:
+        """Set fields, and save the record if that changes it."""
+        changed = not all(identical(getattr(record, name), v) for name, v in fields.items())
+        if changed:
+            vars(record).update(fields)
+            self.save(record)
+        return changed
 
     def remember(self, instance: Instance) -> None:
         """Take note of an instance's reference and secrets."""
         if type(reference := unwrap(instance.reference)) is str:
-            self._by_reference[reference] = instance
+            # A nested stack may go by the id of a resource inside it, which comes first.
+            known = self.by_reference(reference)
+            if not (instance.inner_id and known and known.inner_id is None):
+                self._by_reference[reference] = instance
         self.scrubber.learn(instance.attributes)
 
     def remove(self, instance: Instance) -> None:
@@ -161,10 +214,22 @@ class State:
             )
         )
 
+    def _take_note(self, instance: Instance) -> None:
+        if _is_notable(instance):
+            self._notable.add(instance)
+        if instance.look_every:
+            self.intervals.add(instance.look_every)
+
     def _index(self, instance: Instance) -> None:
+        self._take_note(instance)
         self.instances[instance.id] = instance
         members = self._members.setdefault(instance.stack_id, {})
         members.setdefault(instance.name, []).append(instance)
+
+
+def _is_notable(i: Instance) -> bool:
+    adrift = i.drift or i.held or i.contested or i.unhealthy
+    return bool(i.method or i.hook or adrift or i.failures or i.stuck or i.look_error)
 
 
 def stack_event(stack: Stack) -> Event:

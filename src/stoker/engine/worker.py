@@ -113,7 +113,7 @@ class Worker:
         with self._lock:
             live = self._cached.pop(root_id, None)
         with self._database.writing() as tx:
-            root = steering.begin_pass(tx, root_id)
+            root = steering.begin_pass(tx, root_id, time.time() + _LOST_SECONDS)
         if root is None:
             return
         try:
@@ -143,9 +143,11 @@ class Worker:
             with self._database.writing() as tx:
                 root, stack = tx.get(Root, root_id), tx.get(Stack, root_id)
                 operation = root and tx.get(Operation, root.operation_id)
-                if stack and operation and operation.status == IN_PROGRESS:
+                if root and stack and operation and operation.status == IN_PROGRESS:
                     operation.status = stack.status = FAILED
                     stack.reason = f"Stoker met an error ({type(error).__name__}): see its log"
+                    root.health = "failing"
+                    tx.update([root])
                     tx.update([operation])
                     tx.update([stack])
                     tx.insert([stack_event(stack)])

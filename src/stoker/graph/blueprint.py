@@ -49,6 +49,14 @@ class Blueprint:
             self._nested[name] = template, list(problems)
         return self._nested[name]
 
+    def inline(self, text: str) -> tuple[Template, list[Diagnostic]]:
+        """A template given as text. It has the name of the file with that text, if there is one."""
+        name = next((name for name, content in self.files.items() if content == text), None)
+        if name is not None:
+            return self.nested(name)
+        problems = Problems()
+        return read_template(Source("(inline template)", text, problems), problems), list(problems)
+
     def parameters(self) -> list[Parameter]:
         """Those of the root template, and of every file that is a template."""
         templates = [self.template]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -12,6 +13,7 @@ from stoker.plugin import ResourceType
 
 if TYPE_CHECKING:
     from stoker.graph.scope import Scope
+    from stoker.graph.wanted import Wanted
 
 
 class Result(Protocol):
@@ -38,6 +40,12 @@ class Node:
     waiting: int = 0
     dependents: list[Node] = field(default_factory=list)
     done: bool = False
+    blockers: Sequence[Node] = ()
+    """What it found PENDING, when it was last evaluated."""
+
+    @property
+    def live(self) -> bool:
+        return not self.scope.discarded
 
     def wait_for(self, other: Node) -> None:
         other.dependents.append(self)
@@ -47,6 +55,8 @@ class Node:
 @dataclass(eq=False, slots=True, kw_only=True)
 class ParameterNode(Node):
     value: Any
+    former: Any = None
+    """Its value before a group was founded, if that is another."""
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -62,6 +72,35 @@ class ResourceNode(Node):
     result: Result | None = None
     inner: Scope | None = None
     instance_id: str | None = None
+    wanted: Wanted | None = None
+    """Set when it is handed out, unless its type was not found."""
+    problems: list[Diagnostic] = field(default_factory=list)
+    entered: Wanted | None = None
+    """What `inner` was opened with, while that still holds."""
+    opened_with: Wanted | None = None
+    early_readers: Sequence[Node] = ()
+    """Those in a cycle with this nested stack, which read it before it is done."""
+    held_by: Sequence[Node] = ()
+    """What its condition or its definition waits for. A new node will take its place."""
+    former_definition: Definition | None = None
+    """A member's definition before its group was founded, if that is another."""
+    frozen: bool = False
+    """It is left as it is stored, for now."""
+    unfounded: bool = False
+    """It has kept its values from before a group was founded."""
+    cause: str = ""
+    """Why it is being looked at again."""
+
+    @property
+    def live(self) -> bool:
+        return not self.scope.discarded and self.scope.resources.get(self.name) is self
+
+    def lineage(self) -> Iterator[ResourceNode]:
+        """It, and then each nested stack or group that holds it."""
+        node: ResourceNode | None = self
+        while node is not None:
+            yield node
+            node = node.scope.facade_node
 
     @property
     def name(self) -> str:

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from stoker.graph import deadlock
 from stoker.graph.blueprint import Blueprint
 from stoker.graph.nodes import OutputNode, ResourceNode, ScopeEnd
+from stoker.graph.peer_warnings import PeerWarnings
 from stoker.graph.results import PlainResult, Unavailable, mark_attributes
 from stoker.graph.scope import Identity, Scope
-from stoker.graph.steps import Action, Cause, Step, collides, decide
+from stoker.graph.steps import Action, Cause, Mend, Occasion, Step, choose, collides
 from stoker.graph.stored import Instance, Nothing, Stored
 from stoker.graph.walk import Graph
 from stoker.graph.wanted import RETAIN, Wanted
@@ -73,8 +75,14 @@ def validate(
     return _Planner(graph).walk(identity, need_values)
 
 
-def plan(blueprint: Blueprint, catalog: Catalog, identity: Identity, stored: Stored) -> Plan:
-    planner = _Planner(Graph(blueprint, catalog, stored, Scrubber()))
+def plan(
+    blueprint: Blueprint,
+    catalog: Catalog,
+    identity: Identity,
+    stored: Stored,
+    mend: Mend = Mend.NOTHING,
+) -> Plan:
+    planner = _Planner(Graph(blueprint, catalog, stored, Scrubber()), mend)
     result = planner.walk(identity, need_values=True)
     if type(identity.id) is str:
         result.resources += removals(stored, identity.id, planner.kept, planner.unopened)
@@ -114,10 +122,11 @@ def removals(
 
 
 class _Planner:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, mend: Mend = Mend.NOTHING) -> None:
+        self.graph, self.occasion = graph, Occasion("the next", mend)
+        self.peers = PeerWarnings(graph)
         self.problems = Problems()
-        self.resources: list[Planned] = []
+        self.resources: dict[tuple[str, ...], Planned] = {}
         self.kept: set[str] = set()
         """Instances that stay, or whose going is already shown as a replacement."""
         self.unopened: set[str] = set()
@@ -134,7 +143,10 @@ class _Planner:
                     self.note(soften(p) if p.kind in _FOUND_LATE else p for p in node.problems)
                 case ScopeEnd():
                     self.graph.close(node)
-        return Plan(root, self.resources, reports(self.problems, self.graph.scrubber.scrub))
+        if not self.over_limit and (parked := self.graph.flow.parked()):
+            self.note(deadlock.explain(parked[0]))
+        planned = [p for p in self.resources.values() if p.node and p.node.live]
+        return Plan(root, planned, reports(self.problems, self.graph.scrubber.scrub))
 
     def note(self, problems: Iterable[Diagnostic]) -> None:
         for problem in problems:
@@ -142,9 +154,10 @@ class _Planner:
             self.over_limit |= problem.kind == "limit" and problem.severity == "error"
 
     def resource(self, node: ResourceNode) -> None:
-        wanted, problems = self.graph.want(node)
-        self.note(problems)
+        wanted = node.wanted
+        self.note(node.problems)
         if wanted is None or wanted.faulty:
+            self.graph.shut(node)
             kind = wanted.target.kind if wanted and not wanted.is_scope else None
             result = PlainResult(node.name, kind, UNKNOWN, {}, UNKNOWN) if kind else Unavailable()
             self.graph.settle(node, result)
@@ -152,9 +165,11 @@ class _Planner:
         stack_id = node.scope.identity.id
         known = self.graph.stored.members(stack_id) if type(stack_id) is str else {}
         instances = known.get(node.name, ())
-        step = decide(wanted, instances, "the next")
+        self.note(self.peers.about(node, wanted))
+        wanted, step = choose(wanted, instances, self.occasion)
         if step.action is Action.REFUSE:
-            self.problems.error(step.reason, node.definition.place.at("external_id"))
+            refusal = Diagnostic(step.reason, node.definition.place.key(), within=node.path)
+            self.problems.add(refusal if step.certain else soften(refusal))
         if step.instance:
             self.kept.add(step.instance.id)
         opened = self.open(node, wanted, step) if wanted.is_scope else True
@@ -169,7 +184,8 @@ class _Planner:
             name = nested_name(node.scope.identity.name, node.name, instance.id)
             identity = Identity(instance.inner_id, name, identity.project)
         self.note(self.graph.open(node, wanted, identity, instance))
-        if node.inner is None:
+        if node.entered is not wanted and not wanted.pending:
+            self.graph.shut(node)
             self.graph.settle(node, Unavailable())
             self.unopened.update([instance.id] if instance else [])
         return node.inner is not None and node.inner.certain == node.scope.certain
@@ -192,6 +208,8 @@ class _Planner:
                 action, certain = Action.UPDATE, False
         elif action is Action.KEEP and step.instance and not step.instance.current:
             action, reason = Action.UPDATE, "the original comes back"
+        if action is Action.REFUSE:
+            action = Action.UPDATE
         if action is Action.CREATE and not node.scope.certain:
             certain = False
         kind = wanted.target.kind
@@ -201,20 +219,18 @@ class _Planner:
             and not overrides(kind, "release")
             and any(collides(wanted, other) for other in instances)
         )
-        self.resources.append(
-            Planned(
-                node.path,
-                node.definition.type,
-                action,
-                step.causes,
-                reason,
-                certain,
-                deletes_first,
-                wanted.is_scope,
-                step.instance,
-                node,
-                wanted,
-            )
+        self.resources[node.path] = Planned(
+            node.path,
+            node.definition.type,
+            action,
+            step.causes,
+            reason,
+            certain,
+            deletes_first,
+            wanted.is_scope,
+            step.instance,
+            node,
+            wanted,
         )
 
 
@@ -226,7 +242,7 @@ def nested_name(parent: Any, resource: str, instance_id: str) -> Any:
 
 def _predict(node: ResourceNode, kind: ResourceType, wanted: Wanted, step: Step) -> PlainResult:
     instance = step.instance
-    if instance and step.action is Action.KEEP and instance.status == "COMPLETE":
+    if instance and step.action is Action.KEEP and instance.status != "IN_PROGRESS":
         return PlainResult(node.name, kind, instance.reference, instance.attributes)
     attributes: dict[str, Any] = {}
     if wanted.external_id is None and overrides(kind, "predict"):

@@ -6,15 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stoker.graph.scope import Scope
+from stoker.graph.nodes import Result
+from stoker.graph.scope import Reading, Scope
 from stoker.hot.functions.base import FunctionError
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import UNKNOWN, Unknown, conceal, marks, same, select
-from stoker.plugin import Failure, GroupType, ResourceType
+from stoker.plugin import Expansion, Failure, GroupType, ResourceType
+from stoker.plugin.stack import StackType
 
 STACK_ID_OUTPUT = "OS::stack_id"
 SHOW = "show"
+FOUNDED = "founded"
 
 
 def _no_attribute(resource: str, name: str, known: Iterable[str]) -> FunctionError:
@@ -77,11 +80,28 @@ class PlainResult:
 
 
 @dataclass(frozen=True, slots=True)
+class TwofoldResult:
+    """A value that is stored as it was before a group was founded, and would be another now."""
+
+    reading: Reading
+    now: Result
+    former: Result
+
+    def reference(self) -> Any:
+        return self.former.reference()
+
+    def attribute(self, path: list[Any]) -> Any:
+        return self.reading.either(self.now, self.former).attribute(path)
+
+
+@dataclass(frozen=True, slots=True)
 class NestedResult:
     scope: Scope
 
     def reference(self) -> Any:
         output = self.scope.outputs.get(STACK_ID_OUTPUT)
+        if output and not output.done:
+            return self.scope.reading.defer(output)
         if output and not output.error:
             return output.value
         arn = self.scope.identity.arn
@@ -103,16 +123,45 @@ class NestedResult:
 
     def _output(self, name: str) -> Any:
         output = self.scope.outputs[name]
+        if not output.done:
+            return self.scope.reading.defer(output)
         if error := output.error:
             raise FunctionError(f"Error in {self.scope.path[-1]} output {name}: {error.message}")
         return output.value
 
 
 @dataclass(frozen=True, slots=True)
+class StackResult:
+    """A nested stack whose template is a property."""
+
+    kind: StackType
+    scope: Scope
+
+    def reference(self) -> Any:
+        identity = self.scope.identity
+        reference = identity.arn if self.kind.refers_by_arn else identity.id
+        return Unknown.NEW_ID if type(reference) is Unknown else reference
+
+    def attribute(self, path: list[Any]) -> Any:
+        if not path:
+            return {name: self.attribute([name]) for name in self.kind.attributes}
+        inside = self.kind.locate(path)
+        if inside is None:
+            raise _no_attribute(self.scope.path[-1], path[0], self.kind.attributes)
+        if inside[0] == "name":
+            return self.scope.identity.name
+        outputs = NestedResult(self.scope)
+        if len(inside) == 1:
+            return outputs.attribute([])
+        return outputs.attribute(inside[1:]) if inside[1] in self.scope.outputs else None
+
+
+@dataclass(slots=True)
 class GroupResult:
     kind: GroupType
     scope: Scope
-    data: Mapping[str, Any]
+    expansion: Expansion
+    founded: bool
     complete: bool = True
     """False if the scope holds only a sample of the members, or a guess at them."""
 
@@ -123,10 +172,12 @@ class GroupResult:
     def attribute(self, path: list[Any]) -> Any:
         if not path:
             return {name: self._read(name, [], quiet=True) for name in self.kind.attributes}
+        if path[0] == FOUNDED:
+            return self.founded and self.scope.reading.either(True, False)
         return self._read(path[0], path[1:])
 
     def _read(self, name: str, path: list[Any], quiet: bool = False) -> Any:
-        members = _Members(self.scope, self.data, self.complete)
+        members = _Members(self.scope, self.expansion.data, self.complete)
         try:
             value = self.kind.read(members, name, path)
         except Failure as error:
@@ -144,24 +195,26 @@ class _Members:
 
     @property
     def names(self) -> Sequence[str]:
-        return list(self.scope.resources)
+        """A member that waits for its batch, and does not exist yet, is left out."""
+        if self.scope.withheld:
+            self.scope.reading.defer(self.scope.start)
+        return [name for name, n in self.scope.resources.items() if n.result or not n.frozen]
 
     def reference(self, name: str) -> Any:
         return self.attribute(name, [])
 
     def attribute(self, name: str, path: Sequence[Any]) -> Any:
         node = self.scope.resources.get(name)
-        if node is None or node.result is None:
-            if not self.complete:
+        result = node.result if node else None
+        if node and not node.done:
+            result = self.scope.result_so_far(node)
+        if result is None:
+            if not self.complete or (node and not node.done):
                 return UNKNOWN
             message = f"Member '{name}' not found in group resource '{self.scope.path[-1]}'."
             raise FunctionError(message, hint=did_you_mean(name, self.scope.resources), at=(1,))
         try:
-            return (
-                node.result.attribute([str(path[0]), *path[1:]])
-                if path
-                else node.result.reference()
-            )
+            return result.attribute([str(path[0]), *path[1:]]) if path else result.reference()
         except FunctionError as error:
             error.kind = "member"  # Heat finds this only when the value is read
             raise

@@ -6,17 +6,18 @@ import contextlib
 import dataclasses
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from stoker.graph.nodes import OutputNode, ParameterNode, ResourceNode, Result, ScopeEnd
+from stoker.graph.nodes import Node, OutputNode, ParameterNode, ResourceNode, Result, ScopeEnd
+from stoker.hot.convergence import DEFAULT, Convergence
 from stoker.hot.diagnostics import Diagnostic, Place, soften
 from stoker.hot.expressions import value_of
 from stoker.hot.functions.base import FunctionError
 from stoker.hot.registry import Registry
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.template import Template
-from stoker.hot.values import UNKNOWN, Unknown, kind_of, unwrap
+from stoker.hot.values import UNKNOWN, Unknown, kind_of, marks, unwrap
 
 _MOST_NESTED_CONDITIONS = 30
 
@@ -43,6 +44,32 @@ class Identity:
         return {"AWS::StackId": self.arn, "AWS::StackName": self.name, "AWS::Region": region}
 
 
+@dataclass
+class Reading:
+    """What one evaluation meets, in whichever scopes it reads. A graph has one."""
+
+    deferred: list[Node] = field(default_factory=list)
+    as_former: bool = False
+    """Read each group as if it were not founded yet."""
+    twofold: int = 0
+    """How many reads `as_former` would have answered differently."""
+
+    def defer(self, node: Node) -> Unknown:
+        self.deferred.append(node)
+        return Unknown.PENDING
+
+    def either(self, now: Any, former: Any) -> Any:
+        self.twofold += 1
+        return former if self.as_former else now
+
+
+class _Decided(NamedTuple):
+    answer: Any
+    problems: list[Diagnostic]
+    deferred: list[Node]
+    twofold: int
+
+
 class Scope:
     def __init__(
         self,
@@ -50,10 +77,18 @@ class Scope:
         template: Template,
         registry: Registry,
         files: Mapping[str, Any],
+        reading: Reading,
         facade: ResourceNode | None = None,
     ) -> None:
         self.identity, self.template, self.registry = identity, template, registry
-        self.files = files
+        self.files, self.reading, self.deferred = files, reading, reading.deferred
+        self.convergence: Convergence = DEFAULT
+        self.overrides: Mapping[str, Any] = {}
+        """The environment's convergence settings for the stacks around it, which win inside."""
+        self.discarded = False
+        self.withheld = False
+        """A group's list of members may not be read yet."""
+        self.size = 0
         self.facade_node = facade
         self.facade_values: Mapping[str, Any] = {}
         self.path: tuple[str, ...] = facade.path if facade else ()
@@ -62,10 +97,11 @@ class Scope:
         self.parameters: dict[str, ParameterNode] = {}
         self.resources: dict[str, ResourceNode] = {}
         self.outputs: dict[str, OutputNode] = {}
-        self.end = ScopeEnd(self)
+        self.start, self.end = Node(self), ScopeEnd(self)
+        """The start is done while all of the facade's inputs are known and current."""
         self.result: Result | None = None
         """What the facade's readers will see, once the end is reached."""
-        self._conditions: dict[str, tuple[Any, list[Diagnostic]]] = {}
+        self._conditions: dict[tuple[str, bool], _Decided] = {}
         self._deciding: set[str] = set()
         self._found: list[Diagnostic] = []
         self._early = False
@@ -97,8 +133,12 @@ class Scope:
         self._found[before:] = map(soften, self._found[before:])
 
     def parameter(self, name: str) -> Any:
-        if name in self.parameters:
-            return self.parameters[name].value
+        if node := self.parameters.get(name):
+            if not node.done:
+                return self.reading.defer(node)
+            return (
+                node.value if node.former is None else self.reading.either(node.value, node.former)
+            )
         hint = did_you_mean(name, self.template.parameters) or "declare it under parameters"
         if name in self.template.resources:
             hint = "that is a resource: use get_resource"
@@ -115,16 +155,26 @@ class Scope:
             raise FunctionError(f'Invalid condition "{name}"', hint=hint, kind="condition")
         if name in self._deciding:
             raise FunctionError(f'Circular definition for condition "{name}"', kind="condition")
-        if name in self._conditions:
-            self._found += self._conditions[name][1]  # the first use may have been a muted one
-        elif len(self._deciding) > _MOST_NESTED_CONDITIONS:
+        reading = self.reading
+        key = name, reading.as_former
+        if known := self._conditions.get(key):
+            self._found += known.problems  # the first use may have been a muted one
+            reading.deferred += known.deferred
+            reading.twofold += known.twofold
+            return known.answer
+        if len(self._deciding) > _MOST_NESTED_CONDITIONS:
             raise FunctionError("conditions refer to each other too deeply", kind="limit")
-        else:
-            before = len(self._found)
-            self._deciding.add(name)
-            self._conditions[name] = self._decide(name), self._found[before:][:10]
-            self._deciding.remove(name)
-        return self._conditions[name][0]
+        found, deferred, twofold = len(self._found), len(self.deferred), reading.twofold
+        self._deciding.add(name)
+        answer = self._decide(name)
+        self._deciding.remove(name)
+        self._conditions[key] = _Decided(
+            answer,
+            self._found[found:][:10],
+            self.deferred[deferred:][:1],
+            min(1, reading.twofold - twofold),
+        )
+        return answer
 
     def check_conditions(self) -> None:
         """Heat looks at the form of every condition, and at the value of those that are used."""
@@ -155,8 +205,17 @@ class Scope:
         result = self._result_of(resource)
         return result.attribute(path) if result else UNKNOWN
 
+    def result_so_far(self, node: ResourceNode) -> Result | None:
+        """Of a resource that is not done. A nested stack gives the outputs that it has."""
+        if node.entered and node.inner:
+            return node.inner.result
+        self.reading.defer(node)
+        return None
+
     def _result_of(self, name: str) -> Result | None:
         if node := self.resources.get(name):
+            if not node.done and node.early_readers:
+                return self.result_so_far(node)
             if not node.done and not self._early:
                 message = f'the name "{name}" was computed too late to wait for that resource'
                 raise FunctionError(message, hint="add it to depends_on", kind="reference")
@@ -189,6 +248,8 @@ class Scope:
     def facade(self, key: str) -> Any:
         if self.facade_node is None:
             raise FunctionError("only a nested template has a facade")
+        if not self.start.done and marks(self.facade_values[key]).unknown:
+            return self.reading.defer(self.start)
         return self.facade_values[key]
 
     def mappings(self) -> Any:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stoker.graph.stored import Instance, current_of
+from stoker.graph.stored import Instance, current_of, is_dead
 from stoker.graph.wanted import Wanted
 from stoker.hot.values import Unknown, leaves, same
 from stoker.plugin import Change, ResourceType
@@ -52,8 +52,61 @@ class Step:
     """For an update, the properties that differ from the wanted ones wherever reality may."""
 
 
-def decide(wanted: Wanted, instances: Sequence[Instance], operation_id: str | None) -> Step:
-    """`operation_id` is None in a rollback, which replaces nothing for the sake of it."""
+class Mend(enum.IntEnum):
+    """How much drift to undo, even where `convergence` does not ask for repair."""
+
+    NOTHING = 0
+    CHANGES = 1
+    """Put properties back, and recreate what is gone."""
+    ALL = 2
+    """Also replace what is in an error state."""
+
+
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    operation_id: str | None = None
+    """None in a rollback or in the background, which replace nothing for the sake of it."""
+    mend: Mend = Mend.NOTHING
+    background: bool = False
+
+
+def choose(
+    wanted: Wanted, instances: Sequence[Instance], occasion: Occasion
+) -> tuple[Wanted, Step]:
+    """That a group has been founded is no reason to touch anything."""
+    step = decide(wanted, instances, occasion)
+    if wanted.former and step.action is not Action.KEEP and not wanted.is_scope:
+        spared = decide(wanted.former, instances, occasion)
+        if spared.action is Action.KEEP or (harms(step) and not harms(spared)):
+            return wanted.former, spared
+    return wanted, step
+
+
+def harms(step: Step) -> bool:
+    disrupts = any(cause.change is not Change.HARMLESS for cause in step.causes)
+    return disrupts or step.action in (Action.REPLACE, Action.REFUSE)
+
+
+def mend_of(wanted: Wanted, occasion: Occasion) -> Mend:
+    return Mend.ALL if wanted.convergence.drift == "repair" else occasion.mend
+
+
+def decide(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) -> Step:
+    step = _decide(wanted, instances, occasion)
+    kind = wanted.target.kind
+    if step.action.value in wanted.restricted:
+        reason = f"{step.action.value} is restricted for resource."
+        return Step(Action.REFUSE, step.instance, step.causes, reason, step.certain)
+    schema = rules(kind.Properties) if kind and step.causes else {}
+    if fixed := [c for c in step.causes if c.name in schema and schema[c.name].immutable]:
+        reason = f"Update to properties {', '.join(c.name for c in fixed)} is not supported."
+        return Step(
+            Action.REFUSE, step.instance, step.causes, reason, any(c.certain for c in fixed)
+        )
+    return step
+
+
+def _decide(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) -> Step:
     current = current_of(instances)
     if current is not None and current.action == "INIT":
         current = None
@@ -62,8 +115,10 @@ def decide(wanted: Wanted, instances: Sequence[Instance], operation_id: str | No
     if not instances or (current is None and len(instances) == 1 and instances[0].current):
         return Step(Action.CREATE)
     # An instance that a failed update left behind comes back if it fits, with its id and its data.
-    others = [i for i in reversed(instances) if i is not current and i.action != "INIT"]
-    steps = [_compare(wanted, i, operation_id) for i in ([current] if current else []) + others]
+    others = [
+        i for i in reversed(instances) if i is not current and i.action != "INIT" and not is_dead(i)
+    ]
+    steps = [_compare(wanted, i, occasion) for i in ([current] if current else []) + others]
     for action in (Action.KEEP, Action.UPDATE):
         if fitting := next((step for step in steps if step.action is action), None):
             return fitting
@@ -94,14 +149,20 @@ def _external(wanted: Wanted, current: Instance | None) -> Step:
     return Step(Action.REFUSE, current, reason=reason)
 
 
-def _compare(wanted: Wanted, instance: Instance, operation_id: str | None) -> Step:
-    if reason := _beyond_repair(wanted, instance, operation_id):
+def _compare(wanted: Wanted, instance: Instance, occasion: Occasion) -> Step:
+    if reason := _beyond_repair(wanted, instance, occasion):
         return Step(Action.REPLACE, instance, reason=reason)
     kind = wanted.target.kind
-    causes, old = _differences(kind, wanted.properties, instance) if kind else ((), {})
+    real = instance.drift.get("properties", {}) if mend_of(wanted, occasion) else {}
+    causes, old = _differences(kind, wanted.properties, instance, real) if kind else ((), {})
+    if wanted.pending:
+        causes = tuple(c for c in causes if Unknown.PENDING not in leaves(c.after))
+    if wanted.former and wanted.is_scope:
+        former = wanted.former.properties
+        causes = tuple(c for c in causes if not same(c.before, former.get(c.name)))
     if replacing := [cause for cause in causes if cause.change is Change.REPLACING]:
         return Step(Action.REPLACE, instance, causes, certain=any(c.certain for c in replacing))
-    if not same(wanted.metadata, instance.template_metadata):
+    if not same(wanted.metadata, instance.template_metadata) and not wanted.pending:
         after = wanted.metadata
         cause = Cause("metadata", instance.template_metadata, after, Change.HARMLESS, _known(after))
         causes += (cause,)
@@ -109,22 +170,31 @@ def _compare(wanted: Wanted, instance: Instance, operation_id: str | None) -> St
         return Step(
             Action.UPDATE, instance, causes, certain=any(c.certain for c in causes), old=old
         )
-    if instance.status == "FAILED" and not wanted.is_scope:
+    if instance.status == "FAILED" and instance.action != "CHECK" and not wanted.is_scope:
         return Step(Action.UPDATE, instance, reason="its last action failed", old=old)
     return Step(Action.KEEP, instance)
 
 
-def _beyond_repair(wanted: Wanted, instance: Instance, operation_id: str | None) -> str | None:
+def _beyond_repair(wanted: Wanted, instance: Instance, occasion: Occasion) -> str | None:
     kind = wanted.target.kind
     if instance.implementation != wanted.target.implementation:
         return f"its type was {instance.implementation}"
+    mend = mend_of(wanted, occasion)
+    if instance.unhealthy and (mend is Mend.ALL or not occasion.background):
+        return "it was marked unhealthy"
     if kind is None or wanted.is_scope:
         return None  # what is inside is compared piece by piece
     if instance.action == "DELETE":
         return "it was being deleted"
-    if instance.status == "FAILED" and instance.action in ("CREATE", "ADOPT", "CHECK"):
+    if instance.status == "FAILED" and instance.action in ("CREATE", "ADOPT"):
         return f"its {instance.action.lower()} failed"
-    if operation_id not in (None, instance.operation_id) and overrides(
+    if (instance.action, instance.status) == ("CHECK", "FAILED") and not occasion.background:
+        mend = Mend.ALL
+    if mend and "gone" in instance.drift:
+        return "it is gone"
+    if mend is Mend.ALL and "error" in instance.drift:
+        return str(instance.drift["error"])
+    if occasion.operation_id not in (None, instance.operation_id) and overrides(
         kind, "replaced_by_every_update"
     ):
         props = build(kind.Properties, wanted.properties)
@@ -134,12 +204,13 @@ def _beyond_repair(wanted: Wanted, instance: Instance, operation_id: str | None)
 
 
 def _differences(
-    kind: ResourceType, properties: Mapping[str, Any], instance: Instance
+    kind: ResourceType, properties: Mapping[str, Any], instance: Instance, real: Mapping[str, Any]
 ) -> tuple[tuple[Cause, ...], dict[str, Any]]:
     old, changed = dict(instance.properties), []
+    versions = (instance.previous, instance.properties, {**old, **real} if real else None)
     for name, rule in rules(kind.Properties).items():
         after = properties.get(name, rule.default)
-        for version in (instance.previous, instance.properties):
+        for version in versions:
             if version is not None and not _alike(version.get(name, rule.default), after):
                 old[name] = version.get(name, rule.default)
                 changed.append(name)

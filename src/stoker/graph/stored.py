@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 TEMPLATE = "template"
@@ -39,6 +39,14 @@ class Instance(Protocol):
     """The instances of its own stack that it depends on."""
     once_required: list[str]
     """Those that it depended on earlier, until the next clean-up has succeeded."""
+    drift: dict[str, Any]
+    """What the last look found: `gone`, an `error`, or `properties` with their real values."""
+    unhealthy: bool
+    """A user has asked for its replacement."""
+    founded: bool
+    applied_by: str
+    """The last operation whose template gave this group its size."""
+    spares: int
 
 
 class Stored(Protocol):
@@ -46,6 +54,13 @@ class Stored(Protocol):
         """A stack's instances by name. Both the names and the instances come oldest first."""
 
     def parameters(self, stack_id: str) -> Mapping[str, Any]: ...
+
+    def outputs(self, stack_id: str) -> Mapping[str, Any]: ...
+
+    def declared(self, stack_id: str) -> Iterable[str]:
+        """The names that a stack should hold, in order."""
+
+    def by_reference(self, reference: str) -> Instance | None: ...
 
 
 class Nothing:
@@ -56,6 +71,26 @@ class Nothing:
 
     def parameters(self, stack_id: str) -> Mapping[str, Any]:
         return {}
+
+    def outputs(self, stack_id: str) -> Mapping[str, Any]:
+        return {}
+
+    def declared(self, stack_id: str) -> Iterable[str]:
+        return ()
+
+    def by_reference(self, reference: str) -> Instance | None:
+        return None
+
+
+def with_insides(stored: Stored, instance: Instance) -> Iterator[Instance]:
+    yield instance
+    for instances in list(stored.members(instance.inner_id or "").values()):
+        for inner in instances:
+            yield from with_insides(stored, inner)
+
+
+def is_dead(instance: Instance) -> bool:
+    return instance.unhealthy or "gone" in instance.drift or "error" in instance.drift
 
 
 def current_of(instances: Sequence[Instance]) -> Instance | None:

@@ -6,9 +6,13 @@ from stoker.graph.blueprint import Blueprint
 from stoker.graph.nodes import ResourceNode, Target
 from stoker.graph.stored import TEMPLATE
 from stoker.hot.diagnostics import Diagnostic, Place
-from stoker.hot.registry import Resolved
+from stoker.hot.parameters import PROPERTY_TYPES
+from stoker.hot.registry import Registry, Resolved
 from stoker.hot.suggestions import closest
+from stoker.hot.template import Template
 from stoker.plugin.catalog import Catalog, PluginError
+from stoker.plugin.heat_types import HEAT_TYPES
+from stoker.plugin.schema import rules
 
 
 def find_target(node: ResourceNode, blueprint: Blueprint, catalog: Catalog) -> Target | None:
@@ -20,7 +24,7 @@ def find_target(node: ResourceNode, blueprint: Blueprint, catalog: Catalog) -> T
     if resolved is None:
         message, hint = _unknown(node, catalog)
     elif resolved.is_template:
-        return _template(node, resolved, blueprint)
+        return _template(node, resolved, blueprint, catalog)
     else:
         try:
             return Target(resolved.name, catalog.get(resolved.name))
@@ -32,6 +36,9 @@ def find_target(node: ResourceNode, blueprint: Blueprint, catalog: Catalog) -> T
 
 def _unknown(node: ResourceNode, catalog: Catalog) -> tuple[str, str]:
     name, entries = node.definition.type, node.scope.registry.entries
+    if lacking := node.scope.registry.resolve(name, node.name, HEAT_TYPES):
+        hint = "map it to a template of your own, or to OS::Heat::None to leave it out"
+        return f"The Resource Type ({lacking.name}) is not supported yet.", hint
     hint = "`stoker types` lists the types; map your own in an environment's resource_registry"
     if name in entries:
         hint = f'the environment maps it to "{entries[name].target}", which leads to no type'
@@ -42,7 +49,9 @@ def _unknown(node: ResourceNode, catalog: Catalog) -> tuple[str, str]:
     return f"The Resource Type ({name}) could not be found.", hint
 
 
-def _template(node: ResourceNode, resolved: Resolved, blueprint: Blueprint) -> Target | None:
+def _template(
+    node: ResourceNode, resolved: Resolved, blueprint: Blueprint, catalog: Catalog
+) -> Target | None:
     place: Place = (resolved.entry and resolved.entry.place) or node.definition.type_place
     name = place.source.resolve(resolved.name, blueprint.files)
     name = name or blueprint.template.source.resolve(resolved.name, blueprint.files)
@@ -56,4 +65,52 @@ def _template(node: ResourceNode, resolved: Resolved, blueprint: Blueprint) -> T
     template, problems = blueprint.nested(name)
     for problem in problems:
         node.scope.report(problem)
-    return Target(TEMPLATE, template=template, entry=resolved.entry) if template.usable else None
+    if not template.usable:
+        return None
+    if (
+        resolved.entry
+        and node.scope.registry.entries.get(resolved.entry.name) is not resolved.entry
+    ):
+        _check_facade(node, template, blueprint, catalog)
+    return Target(TEMPLATE, template=template, entry=resolved.entry)
+
+
+def _check_facade(
+    node: ResourceNode, provider: Template, blueprint: Blueprint, catalog: Catalog
+) -> None:
+    """A template for one resource must take and give what its type does for all the others."""
+    written, registry = node.definition, node.scope.registry
+    usual = Registry(registry.entries).resolve(written.type, "", catalog)
+    if usual and usual.is_template and usual.name in blueprint.files:
+        template = blueprint.nested(usual.name)[0]
+        takes, gives = _takes(template), list(template.outputs)
+    elif usual and not usual.is_template and not (kind := catalog.get(usual.name)).any_property:
+        takes = {name: (r.type, r.required) for name, r in rules(kind.Properties).items()}
+        gives = [name for name in kind.attributes if name != "show"]
+    else:
+        return
+    own, facade, faults = _takes(provider), f"facade {written.type}", []
+    for name, (expected, required) in takes.items():
+        if name not in own and required:
+            faults.append(f"Required property {name} for {facade} missing in provider")
+        elif name in own and {own[name][0], expected} not in ({expected}, {"number", "integer"}):
+            faults.append(
+                f"Property {name} type mismatch between {facade} ({expected}) "
+                f"and provider ({own[name][0]})"
+            )
+    faults += [
+        f"Provider requires property {name} unknown in {facade}"
+        for name, (_, required) in own.items()
+        if required and name not in takes
+    ]
+    faults += [
+        f"Attribute {name} for {facade} missing in provider"
+        for name in gives
+        if name not in provider.outputs
+    ]
+    for fault in faults:
+        node.scope.report(Diagnostic(fault, written.type_place, kind="facade", within=node.path))
+
+
+def _takes(template: Template) -> dict[str, tuple[str, bool]]:
+    return {n: (PROPERTY_TYPES[p.type], p.default is None) for n, p in template.parameters.items()}

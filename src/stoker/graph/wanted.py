@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from stoker.graph.binding import bind_nested
+from stoker.graph.binding import bind_nested, bind_root
+from stoker.graph.blueprint import Blueprint
 from stoker.graph.nodes import ResourceNode, Target
+from stoker.graph.scope import Scope
+from stoker.hot.convergence import DEFAULT, Convergence, check_convergence
 from stoker.hot.diagnostics import Diagnostic, Place
 from stoker.hot.environment import Given
 from stoker.hot.expressions import Expression, value_of
@@ -17,11 +21,12 @@ from stoker.hot.limits import TooLarge
 from stoker.hot.properties import Mistake, check_properties
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.suggestions import did_you_mean
-from stoker.hot.template import NOTHING
-from stoker.hot.values import UNKNOWN, Unknown, kind_of, marks, reveal, show
+from stoker.hot.template import NOTHING, Template
+from stoker.hot.values import UNKNOWN, Unknown, kind_of, marks, paths_to, reveal, show
 from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build, rules
+from stoker.plugin.stack import StackType
 
 DELETE, RETAIN = "Delete", "Retain"
 
@@ -38,18 +43,32 @@ class Wanted:
     external_id: Any = None
     faulty: bool = False
     """The properties have failed their checks, so the type must be asked no more about them."""
+    given: tuple[str, ...] = ()
+    """The properties that the template sets."""
+    template: Template | None = None
+    """A nested stack's."""
+    convergence: Convergence = DEFAULT
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """The part of `convergence` that the environment gives."""
+    restricted: Collection[str] = ()
+    hooks: Collection[str] = ()
+    pending: frozenset[tuple[Any, ...]] = frozenset()
+    """The paths of the values that peers have yet to give."""
+    former: Wanted | None = None
+    """What it would be if the groups that it reads were not founded yet."""
 
     @property
     def is_scope(self) -> bool:
-        return self.target.kind is None or isinstance(self.target.kind, GroupType)
+        return self.target.kind is None or isinstance(self.target.kind, GroupType | StackType)
 
 
 def evaluate(
-    node: ResourceNode, target: Target, defaults: Mapping[str, Given], scrubber: Scrubber
+    node: ResourceNode, target: Target, blueprint: Blueprint, scrubber: Scrubber
 ) -> Wanted:
     """Problems are reported to the node's scope."""
     written, spell = node.definition, node.scope.template.version.spell
-    wanted = Wanted(target)
+    wanted = Wanted(target, template=target.template)
+    _read_settings(node, wanted)
     if written.metadata is not NOTHING:
         wanted.metadata = _map(node, written.metadata, written.place.at(spell("metadata")))
     if written.update_policy is not NOTHING:
@@ -62,14 +81,80 @@ def evaluate(
         wanted.external_id = _external_id(node, wanted)
     if target.template is not None:
         given = _map(node, written.properties, written.properties_place)
+        defaults = blueprint.environment.parameter_defaults
         wanted.parameters, problems = bind_nested(
             target.template, given, written.properties_place, written.type, defaults, scrubber
         )
         for problem in problems:
             node.scope.report(problem)
+        _keep_pending(node, wanted, given)
     elif target.kind is not None:
         _check_properties(node, target.kind, wanted)
+        if isinstance(target.kind, StackType) and not wanted.faulty:
+            _read_stack(node, target.kind, wanted, blueprint, scrubber)
+    if node.scope.deferred:
+        values = [wanted.properties, wanted.parameters, wanted.metadata]
+        wanted.pending = frozenset([(), *paths_to(values, Unknown.PENDING)])
     return wanted
+
+
+def convergence_of(
+    scope: Scope, around: Convergence, written: Expression, place: Place | None
+) -> Convergence:
+    if written is NOTHING or place is None:
+        return around
+    settings, problems = check_convergence(value_of(written, scope), place)
+    for problem in problems:
+        scope.report(problem)
+    return dataclasses.replace(around, **settings)
+
+
+def _read_settings(node: ResourceNode, wanted: Wanted) -> None:
+    scope, written = node.scope, node.definition
+    own = convergence_of(scope, scope.convergence, written.convergence, written.convergence_place)
+    wanted.overrides = scope.overrides
+    if scope.registry.resources:
+        wanted.overrides = {**scope.overrides, **scope.registry.convergence(node.name)}
+        wanted.restricted = scope.registry.setting(node.name, "restricted_actions")
+        wanted.hooks = scope.registry.setting(node.name, "hooks")
+    wanted.convergence = dataclasses.replace(own, **wanted.overrides) if wanted.overrides else own
+
+
+def _keep_pending(node: ResourceNode, wanted: Wanted, given: Any) -> None:
+    """A parameter is pending as a whole, if any part of it is."""
+    for path in paths_to(given, Unknown.PENDING) if node.scope.deferred else ():
+        for name in wanted.parameters.keys() & (path[:1] or wanted.parameters):
+            wanted.parameters[name] = Unknown.PENDING
+
+
+def _read_stack(
+    node: ResourceNode, kind: StackType, wanted: Wanted, blueprint: Blueprint, scrubber: Scrubber
+) -> None:
+    place = node.definition.properties_place
+    try:
+        nested = kind.nested(build(kind.Properties, wanted.properties))
+    except NotKnownYet:
+        return
+    name = None if nested.is_text else place.source.resolve(nested.template, blueprint.files)
+    if name is None and not nested.is_text:
+        message = f'Could not fetch remote template "{nested.template}": there is no such file'
+        hint = "Stoker downloads no templates: send it among the files"
+        node.scope.report(Diagnostic(message, place.at(nested.written_at), hint, kind="file"))
+        return
+    template, problems = blueprint.nested(name) if name else blueprint.inline(nested.template)
+    given = spread(nested.parameters or {})
+    values: dict[str, Any] = dict.fromkeys(template.parameters, UNKNOWN)
+    faults: list[Diagnostic] = []
+    if type(given) is dict:
+        sent = {key: Given(value, place.key()) for key, value in given.items()}
+        defaults = blueprint.environment.parameter_defaults
+        values, faults = bind_root(template, sent, defaults, scrubber, need_values=True)
+    for problem in problems:
+        node.scope.report(dataclasses.replace(problem, kind=problem.kind if name else "remote"))
+    for problem in faults:
+        node.scope.report(problem)
+    wanted.template, wanted.parameters = template if template.usable else None, values
+    _keep_pending(node, wanted, given)
 
 
 def deletion_policy(node: ResourceNode) -> str:
@@ -109,7 +194,14 @@ def _map(node: ResourceNode, expression: Expression, place: Place) -> Any:
 
 
 def _check_update_policy(node: ResourceNode, wanted: Wanted, place: Place) -> None:
-    if wanted.update_policy and wanted.target.template is None:
+    kind = wanted.target.kind
+    if isinstance(kind, GroupType) and kind.Policy and type(wanted.update_policy) is dict:
+        schema, owner = rules(kind.Policy), f"the update_policy of {node.definition.type}"
+        wanted.update_policy, mistakes = check_properties(schema, wanted.update_policy, owner)
+        wanted.faulty = bool(mistakes)
+        for mistake in mistakes:
+            node.scope.report(_diagnostic(mistake, place, schema))
+    elif type(wanted.update_policy) is dict and wanted.update_policy and kind:
         message = f"update_policy has no effect on {node.definition.type}"
         node.scope.report(Diagnostic(message, place.key(), severity="warning"))
 
@@ -134,16 +226,17 @@ def _check_properties(node: ResourceNode, kind: ResourceType, wanted: Wanted) ->
     schema = rules(kind.Properties)
     given = _map(node, written.properties, written.properties_place)
     if type(given) is Unknown:
-        wanted.properties = dict.fromkeys(schema, UNKNOWN)
+        wanted.properties = dict.fromkeys(schema, given)
         return
     wanted.properties, mistakes = check_properties(schema, given, written.type)
+    wanted.given = tuple(name for name, value in given.items() if value is not None)
     if wanted.external_id is not None:  # Heat does not look at them, so they may be missing
         return
     for name in given:
         if name in schema and schema[name].status == "deprecated":
             message = f'the property "{name}" of {written.type} is deprecated'
             scope.report(Diagnostic(message, written.properties_place.key(name), None, "warning"))
-    wanted.faulty = bool(mistakes)
+    wanted.faulty |= bool(mistakes)
     for mistake in mistakes:
         scope.report(_diagnostic(mistake, written.properties_place, schema))
     if not mistakes and overrides(kind, "check"):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import collections
-import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from stoker.graph.cycles import Edges, break_cycles, is_facade, relax
 from stoker.graph.nodes import Node, ParameterNode, ResourceNode
 from stoker.graph.scope import Scope
 from stoker.hot.diagnostics import Diagnostic, Place
@@ -19,14 +19,11 @@ from stoker.hot.expressions import (
     references,
     value_of,
 )
-from stoker.hot.template import NOTHING
+from stoker.hot.template import NOTHING, Definition
 from stoker.hot.values import Unknown, map_leaves, marks, reveal
 from stoker.plugin import Sibling
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import rules
-
-Edges = dict[ResourceNode, dict[ResourceNode, Place | None]]
-"""Each resource's needs, with where each is written. An implied need has no place."""
 
 
 def wire(scope: Scope, resources: Sequence[ResourceNode]) -> list[ResourceNode]:
@@ -34,20 +31,40 @@ def wire(scope: Scope, resources: Sequence[ResourceNode]) -> list[ResourceNode]:
     with scope.early():
         edges: Edges = {node: _written_needs(node) for node in resources}
         _add_implied_needs(scope, edges)
-        for output in scope.outputs.values():
-            for other in _read_by([output.output.value], scope):
-                output.wait_for(other)
+        outputs = {
+            output: [
+                n for n in read_by([output.output.value], scope) if isinstance(n, ResourceNode)
+            ]
+            for output in scope.outputs.values()
+        }
+        open_ended = [] if scope.start.done else [n for n in resources if _passes_on_peers(n)]
     for node in resources:
         _add_depends_on(node, edges[node])
-    stuck = _break_cycles(scope, edges)
+    early = relax(edges, outputs, open_ended)
+    stuck = break_cycles(scope, edges)
     for node, needs in edges.items():
-        node.needs = list(needs)
+        node.needs = [*needs, *(n for n in early.get(node, ()) if n is not node)]
         for other in needs:
             node.wait_for(other)
+    for output, read in outputs.items():
+        for other in read:
+            output.wait_for(other)
     return stuck
 
 
-def _read_by(expressions: Iterable[Expression], scope: Scope) -> dict[Node, Place]:
+def parts_of(written: Definition) -> tuple[Expression, ...]:
+    return (
+        *(written.properties, written.metadata, written.update_policy),
+        *(written.external_id, written.convergence),
+    )
+
+
+def _passes_on_peers(node: ResourceNode) -> bool:
+    read = read_by([node.definition.properties], node.scope)
+    return is_facade(node) and any(isinstance(n, ParameterNode) and not n.done for n in read)
+
+
+def read_by(expressions: Iterable[Expression], scope: Scope) -> dict[Node, Place]:
     found: dict[Node, Place] = {}
     for expression in expressions:
         for call in () if type(expression) is Constant else references(expression, scope):
@@ -62,15 +79,8 @@ def _read_by(expressions: Iterable[Expression], scope: Scope) -> dict[Node, Plac
 
 
 def _written_needs(node: ResourceNode) -> dict[ResourceNode, Place | None]:
-    written = node.definition
-    parts = (written.properties, written.metadata, written.update_policy, written.external_id)
-    needs: dict[ResourceNode, Place | None] = {}
-    for other, place in _read_by(parts, node.scope).items():
-        if isinstance(other, ResourceNode):
-            needs[other] = place
-        elif isinstance(other, ParameterNode):
-            node.wait_for(other)
-    return needs
+    read = read_by(parts_of(node.definition), node.scope)
+    return {other: place for other, place in read.items() if isinstance(other, ResourceNode)}
 
 
 def _add_depends_on(node: ResourceNode, needs: dict[ResourceNode, Place | None]) -> None:
@@ -86,7 +96,9 @@ def _add_depends_on(node: ResourceNode, needs: dict[ResourceNode, Place | None])
 
 
 @dataclass(frozen=True)
-class _Sibling:
+class Written:
+    """A resource as its template has it: `plugin.Sibling`."""
+
     node: ResourceNode
 
     @property
@@ -94,7 +106,7 @@ class _Sibling:
         return self.node.name
 
     def refers_to(self, prop: str) -> frozenset[str]:
-        read = _read_by(self._spellings(prop), self.node.scope)
+        read = read_by(self._spellings(prop), self.node.scope)
         return frozenset(node.name for node in read if isinstance(node, ResourceNode))
 
     def value(self, prop: str) -> Any:
@@ -121,7 +133,7 @@ class _Siblings:
         self._by_type: dict[str, list[Sibling]] = collections.defaultdict(list)
         for node in scope.resources.values():
             if node.target:
-                self._by_type[node.target.implementation].append(_Sibling(node))
+                self._by_type[node.target.implementation].append(Written(node))
 
     def of_type(self, name: str) -> Sequence[Sibling]:
         return self._by_type.get(name, ())
@@ -136,47 +148,9 @@ def _add_implied_needs(scope: Scope, edges: Edges) -> None:
         if overrides(kind, "implicit_dependencies"):
             siblings = siblings or _Siblings(scope)
             try:
-                names = list(kind.implicit_dependencies(_Sibling(node), siblings))
+                names = list(kind.implicit_dependencies(Written(node), siblings))
             except (TypeError, ValueError, LookupError, AttributeError):
                 continue  # the values are not checked yet, and the check will say what is wrong
             for name in names:
                 if name != node.name:
                     needs.setdefault(scope.resources[name], None)
-
-
-def _break_cycles(scope: Scope, edges: Edges) -> list[ResourceNode]:
-    """An implied edge gives way to written ones. Any other cycle is an error."""
-    stuck = []
-    while any(edges.values()) and (cycle := _find_cycle(edges)):
-        steps = list(itertools.pairwise([*cycle, cycle[0]]))
-        if implied := next(((a, b) for a, b in steps if edges[a][b] is None), None):
-            del edges[implied[0]][implied[1]]
-            continue
-        names = " -> ".join(node.name for node in (*cycle, cycle[0]))
-        for index, (node, other) in enumerate(steps[:20]):
-            needs, place = f'"{node.name}" waits for "{other.name}"', edges[node][other]
-            first = Diagnostic(
-                f"Circular Dependency Found: {names[:500]}", place, needs, kind="cycle"
-            )
-            further = Diagnostic(f"in the cycle, {needs}", place, severity="note")
-            scope.report(further if index else first)
-        for node in cycle:
-            edges[node].clear()
-        stuck += cycle
-    return stuck
-
-
-def _find_cycle(edges: Edges) -> list[ResourceNode] | None:
-    finished: set[ResourceNode] = set()
-    for start in edges:
-        trail = {start: iter(edges[start])} if start not in finished else {}
-        while trail:
-            other = next(trail[next(reversed(trail))], None)
-            if other is None:
-                finished.add(trail.popitem()[0])
-            elif other in trail:
-                nodes = list(trail)
-                return nodes[nodes.index(other) :]
-            elif other not in finished:
-                trail[other] = iter(edges.get(other, ()))
-    return None

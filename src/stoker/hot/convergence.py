@@ -26,7 +26,13 @@ class Convergence:
     interval: float = 30
     """Seconds between looks."""
 
+    def as_data(self) -> dict[str, Any]:
+        """The settings that are not the defaults."""
+        changed = {k: v for k, v in vars(self).items() if v != getattr(DEFAULT, k)}
+        return {k: list(v) if type(v) is tuple else v for k, v in changed.items()}
 
+
+DEFAULT = Convergence()
 KEYS = tuple(field.name for field in dataclasses.fields(Convergence))
 
 

@@ -57,6 +57,11 @@ class Call:
     """Of the arguments."""
 
     def evaluate(self, bindings: Bindings) -> Any:
+        before = len(bindings.deferred)
+        value = self._apply(bindings)
+        return value if len(bindings.deferred) == before else Unknown.PENDING
+
+    def _apply(self, bindings: Bindings) -> Any:
         args = value_of(self.args, bindings)
         try:
             if self.function.handles_marks:
@@ -85,7 +90,10 @@ class Choice:
     place: Place
 
     def evaluate(self, bindings: Bindings) -> Any:
+        before = len(bindings.deferred)
         answer = decide(self.condition, self.place.at(0), bindings)
+        if len(bindings.deferred) > before:
+            return Unknown.PENDING
         if type(answer) is Unknown:
             bindings.tentatively(lambda: self.when_true.evaluate(bindings))
             bindings.tentatively(lambda: self.when_false.evaluate(bindings))

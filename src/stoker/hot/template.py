@@ -13,7 +13,7 @@ from stoker.hot.parameter_reader import read_groups, read_parameter
 from stoker.hot.parameters import Parameter
 from stoker.hot.sections import as_map, check_keys
 from stoker.hot.source import Source
-from stoker.hot.suggestions import closest
+from stoker.hot.suggestions import closest, did_you_mean
 from stoker.hot.values import UNKNOWN, kind_of
 from stoker.hot.versions import LATEST, VERSION_KEYS, VERSIONS, Version, find_version
 
@@ -125,7 +125,10 @@ class _Reader:
         sections += ["conditions"] if self.has_conditions else []
         known = [version.key, *map(version.spell, sections)]
         rest = self.without_unsupported(data, _NOT_YET_IN_TEMPLATES, self.top)
-        check_keys(rest, known, self.top, "a template", self.problems, later=("conditions",))
+        for key in (key for key in rest if key not in known):
+            newer = "it needs a newer heat_template_version" if key == "conditions" else None
+            message = f"The template section is invalid: {key}"
+            self.problems.error(message, self.top.key(key), newer or did_you_mean(key, known))
         parameters = {
             name: read_parameter(name, body, place, version, self.problems)
             for name, body, place in self.entries("parameters")

@@ -19,6 +19,8 @@ class Unknown(enum.Enum):
     VALUE = "unknown"
     NEW_ID = "new"
     """The id of a resource that will be created, so certain to differ from any stored value."""
+    PENDING = "pending"
+    """What a peer has yet to give. It is known once the walk of the graph gets further."""
 
 
 UNKNOWN = Unknown.VALUE
@@ -165,6 +167,19 @@ def select(value: Any, path: list[Any], *, missing: Any = None, text_index: bool
         except (LookupError, TypeError, ValueError):
             return missing
     return conceal(value) if secret else value
+
+
+def identical(one: Any, other: Any) -> bool:
+    """Equal in values and in marks."""
+    return bool(one == other) and same(one, other)
+
+
+def paths_to(value: Any, leaf: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
+    if value is leaf:
+        yield path
+    elif type(value) is dict or type(value) is list:
+        for key, item in value.items() if type(value) is dict else enumerate(value):
+            yield from paths_to(item, leaf, (*path, key))
 
 
 def key_text(key: Any) -> str:

@@ -7,8 +7,8 @@ docs/extending.md shows how to write one.
 
 from stoker.hot.constraints import AllowedPattern, AllowedValues, CustomConstraint, Length, Range
 from stoker.plugin.cloud import Cloud, CloudSettings, Requirement
-from stoker.plugin.context import Context, Services
-from stoker.plugin.group import Expansion, GroupState, GroupType, Member, Members
+from stoker.plugin.context import Context, Resize, Services
+from stoker.plugin.group import Batch, Expansion, GroupState, GroupType, Member, Members
 from stoker.plugin.outcomes import Failure, Gone, NotReady, Observed, Ready, Retry
 from stoker.plugin.resource import Attribute, Change, Problem, ResourceType, Sibling, Siblings
 from stoker.plugin.schema import Schema, prop
@@ -17,6 +17,7 @@ __all__ = [
     "AllowedPattern",
     "AllowedValues",
     "Attribute",
+    "Batch",
     "Change",
     "Cloud",
     "CloudSettings",
@@ -36,6 +37,7 @@ __all__ = [
     "Range",
     "Ready",
     "Requirement",
+    "Resize",
     "ResourceType",
     "Retry",
     "Schema",

@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from stoker.plugin.cloud import Cloud
+
+
+@dataclass(frozen=True)
+class Resize:
+    """A wish for a group's size."""
+
+    to: Callable[[int], int]
+    """The new size, from the present one."""
+    cooldown: float | None = None
+    """Seconds that must pass before the next, if not the group's own."""
+    remove: Sequence[str] = ()
+    """The members to go, by name."""
+    by_user: bool = False
+    """It is exact: no cooldown holds it back, and a size out of bounds is refused."""
 
 
 class Services(Protocol):
@@ -26,6 +40,29 @@ class Services(Protocol):
     @property
     def signal_token(self) -> str:
         """A secret that allows signals to this resource and nothing else."""
+
+    @property
+    def public_signal_url(self) -> str:
+        """`signal_url` for callers outside the cloud, with the token in it."""
+
+    @property
+    def metadata_url(self) -> str:
+        """Where a server's agent fetches its deployments, with the token in it."""
+
+    def resize(self, group: str, wish: Resize) -> None:
+        """From `signal`: resize the group that `get_resource` gives this value for."""
+
+    def is_running(self, server_id: str) -> bool:
+        """False if the project's stacks have no such server, or it is dead. This one may block."""
+
+    def lacks_agent(self, server_id: str) -> bool:
+        """Whether this is a server of the stack that was given no `metadata_url`."""
+
+    def deployment(self) -> Mapping[str, Any] | None:
+        """The software deployment whose id is this resource's token."""
+
+    def save_deployment(self, deployment: Mapping[str, Any] | None) -> None:
+        """Store it with this action's result, for its `server_id` to fetch. None removes it."""
 
     def note(self, text: str) -> None:
         """Tell the user something, as an event of this resource."""

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
+from stoker.plugin.context import Resize
+from stoker.plugin.outcomes import Failure
 from stoker.plugin.resource import ResourceType
+from stoker.plugin.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -35,18 +38,43 @@ class GroupState:
     new: bool = True
     """The group has never been expanded."""
     data: Mapping[str, Any] = field(default_factory=dict)
-    """What the last expansion asked to keep."""
+    """What the last expansion asked to keep. A group that is being adopted has `adopted`,
+    the names of its members."""
     members: Mapping[str, Any] = field(default_factory=dict)
     """The members that exist, oldest first, each with its reference."""
     failed: frozenset[str] = frozenset()
     room: int = 0
     """How many more resources the stack may hold. Refuse more before building the list."""
+    policy: Any = None
+    """Its `update_policy`, as a `Policy`."""
+    requested: bool = True
+    """A user's create or update has just reached it, so the template's size applies again."""
+    has_peers: bool = False
+    """Its members are given its own attributes."""
+    founded: bool = False
+    """It has been complete once."""
+    spares: int = 0
+    """How many extra members to have, while others are out of service."""
+    servers_in: Callable[[str], Mapping[str, str] | None] = lambda reference: None
+    """The ids of the servers in the nested stack with this reference, by their paths."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    size: int
+    pause: float = 0
+    """Seconds between batches."""
 
 
 @dataclass(frozen=True)
 class Expansion:
     members: Sequence[Member]
     data: Mapping[str, Any] = field(default_factory=dict)
+    joins: Batch | None = None
+    """How many members are made at a time, if not all."""
+    changes: Batch | None = None
+    """How many are changed at a time."""
+    min_in_service: int = 0
 
 
 class Members(Protocol):
@@ -68,9 +96,11 @@ class Members(Protocol):
 
 
 class GroupType(ResourceType):
-    """Both methods are pure. They raise `Failure` to refuse."""
+    """Its methods are pure. They raise `Failure` to refuse."""
 
     virtual = True
+    Policy: ClassVar[type[Schema] | None] = None
+    """The keys of its `update_policy`."""
 
     def expand(self, props: Any, state: GroupState) -> Expansion:
         """The members that the group should have."""
@@ -79,3 +109,11 @@ class GroupType(ResourceType):
     def read(self, members: Members, attribute: str, path: Sequence[Any]) -> Any:
         """What `get_attr: [group, attribute, *path]` gives."""
         raise NotImplementedError
+
+    def resize(self, props: Any, state: GroupState, wish: Resize) -> tuple[Mapping[str, Any], int]:
+        """Optional. The data under which `expand` grants the wish, and the size that it gives."""
+        raise Failure("this sort of group has no size of its own")
+
+    def cooldown(self, props: Any) -> float:
+        """Seconds after a resize in which signals are ignored."""
+        return 0

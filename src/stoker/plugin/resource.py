@@ -30,6 +30,8 @@ class Attribute:
     description: str
     type: PropertyType = "any"
     secret: bool = False
+    volatile: bool = False
+    """It changes by itself, like a console's URL, and what reads it must not follow."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,14 @@ class ResourceType:
 
     any_attribute: ClassVar[bool] = False
     """Attributes that are not declared may be read, and are null until an action sets them."""
+    expendable: ClassVar[bool] = False
+    """It holds nothing of its own, like a link or a config, so background work may replace it."""
+    holds_data: ClassVar[bool] = False
+    """A new one is no substitute for it, so repair makes one only under `replace: true`."""
+    is_server: ClassVar[bool] = False
+    """Software can be deployed to it."""
+    leaves_first: ClassVar[bool] = False
+    """In a member that leaves its peers, this is deleted before they are told."""
 
     def create(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
         """Make the resource, with `ctx.token` on it, and set `ctx.id`.
@@ -117,6 +127,13 @@ class ResourceType:
         if self.virtual:
             return Ready()
         raise NotImplementedError
+
+    def adopt(self, ctx: Context, props: Any) -> Answer[Ready | NotReady | Observed | Gone]:
+        """Optional. Take over what exists. `ctx.id` and `ctx.data` come from the adopt data."""
+        if not self.virtual:
+            return self.observe(ctx, props)
+        kept = {name: ctx.data.pop(name) for name in self.attributes if name in ctx.data}
+        return Ready({**kept, **self.predict(props)})
 
     def release(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
         """Optional. Give up what a replacement `collides` on, such as a fixed address."""

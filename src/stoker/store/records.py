@@ -32,6 +32,8 @@ class Stack:
     facade_id: str | None = None
     template_name: str | None = None
     """The file that a nested template came from. A group has none."""
+    template_text: str | None = None
+    """The template itself, if it came from no file."""
     parameters: dict[str, Any] = field(default_factory=dict)
     outputs: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each with its `description`, its `value`, and its `error` if it has one."""
@@ -56,6 +58,11 @@ class Root:
     queued_at: float | None = None
     """Set while a pass is queued that has not started."""
     next_due: float | None = None
+    settled: bool = False
+    """Its last revision has been reached, so background work may keep it there."""
+    suspended: bool = False
+    paused: bool = False
+    health: str = "converging"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -128,6 +135,45 @@ class Instance:
     """The operation that started the last action."""
     retries: int = 0
     progress: dict[str, Any] = field(default_factory=dict)
+
+    hooks: list[str] = field(default_factory=list)
+    hook: str = ""
+    """The one that it is paused at."""
+    hook_set_by: str = ""
+    cleared: dict[str, str] = field(default_factory=dict)
+    """Hooks, each with the operation for which it was cleared."""
+    owed: str = ""
+    """The hook that is due when its action has succeeded."""
+
+    convergence: dict[str, Any] = field(default_factory=dict)
+    """The settings that are not the defaults."""
+    look_every: float | None = None
+    given: list[str] = field(default_factory=list)
+    """The properties that the template sets."""
+    drift: dict[str, Any] = field(default_factory=dict)
+    foreign: dict[str, Any] = field(default_factory=dict)
+    """The real values at the paths that someone else owns."""
+    look_error: str = ""
+    unhealthy: bool = False
+    held: str = ""
+    stuck: str = ""
+    """Why background work cannot even try."""
+    failures: int = 0
+    """Of background work, in a row."""
+    retry_at: float = 0.0
+    repairs: int = 0
+    repaired_at: float = 0.0
+    contested: bool = False
+    quiet_until: float = 0.0
+
+    founded: bool = False
+    applied_by: str = ""
+    spares: int = 0
+    cooldown_until: float = 0.0
+    dismissed: list[str] = field(default_factory=list)
+    """The members of this group that a resize has taken out."""
+    left: bool = False
+    """This member is no longer among its peers."""
 
 
 @dataclass(eq=False, kw_only=True)

@@ -86,3 +86,26 @@ def instances_of(
 ) -> list[Instance]:
     where = [_instances.stack_id == stack_id, *([] if name is None else [_instances.name == name])]
     return tx.select(Instance, *where, order=[_instances.serial], unseal=unseal)
+
+
+def instance_with_id(tx: Transaction, project: str, physical_id: str) -> Instance | None:
+    ours = sa.select(_stacks.id).where(_stacks.project == project, _stacks.deleted_at.is_(None))
+    where = (_instances.shown_id == physical_id, _instances.stack_id.in_(ours))
+    return next(iter(tx.select(Instance, *where, order=[_instances.created_at], limit=1)), None)
+
+
+def healths(tx: Transaction, project: str) -> dict[str, str]:
+    """Of the project's root stacks, by id."""
+    roots = tables.roots.c
+    query = sa.select(roots.id, roots.health).where(
+        roots.id == _stacks.id, _stacks.project == project
+    )
+    return dict(tx.connection.execute(query.where(_stacks.deleted_at.is_(None))).tuples().all())
+
+
+def instances_named(tx: Transaction, root_id: str, names: Collection[str]) -> list[Instance]:
+    return tx.select(Instance, _instances.root_id == root_id, _instances.name.in_(names))
+
+
+def project_of(tx: Transaction, stack_id: str) -> str:
+    return str(tx.connection.scalar(sa.select(_stacks.project).where(_stacks.id == stack_id)))

@@ -55,10 +55,15 @@ def mark_queued(tx: Transaction, root_id: str, now: float, lost_before: float) -
     return tx.connection.execute(statement.values(queued_at=now)).rowcount == 1
 
 
-def begin_pass(tx: Transaction, root_id: str) -> Root | None:
-    """Take the stack over from any earlier pass. A wake-up from now on queues another."""
+def begin_pass(tx: Transaction, root_id: str, if_lost: float) -> Root | None:
+    """Take the stack over from any earlier pass. A wake-up from now on queues another.
+
+    Another is due at `if_lost`, unless this one lives to say otherwise.
+    """
     statement = tables.roots.update().where(_roots.id == root_id)
-    tx.connection.execute(statement.values(epoch=_roots.epoch + 1, queued_at=None, next_due=None))
+    tx.connection.execute(
+        statement.values(epoch=_roots.epoch + 1, queued_at=None, next_due=if_lost)
+    )
     return tx.get(Root, root_id)
 
 
@@ -88,6 +93,7 @@ def interrupted(tx: Transaction) -> list[str]:
     acting = sa.select(tables.instances.c.root_id).where(tables.instances.c.status == IN_PROGRESS)
     asked = sa.select(_messages.root_id).where(_messages.answered_at.is_(None))
     busy = sa.or_(_roots.operation_id.in_(running), _roots.id.in_(acting), _roots.id.in_(asked))
+    busy = sa.or_(busy, _roots.health == "converging")
     return list(tx.connection.scalars(sa.select(_roots.id).where(busy)))
 
 

@@ -58,6 +58,10 @@ roots = sa.Table(
     sa.Column("epoch", sa.BigInteger, nullable=False),
     sa.Column("queued_at", _Time, index=True),
     sa.Column("next_due", _Time, index=True),
+    sa.Column("settled", sa.Boolean, nullable=False),
+    sa.Column("suspended", sa.Boolean, nullable=False),
+    sa.Column("paused", sa.Boolean, nullable=False),
+    sa.Column("health", _Word, nullable=False),
 )
 
 revisions = sa.Table(

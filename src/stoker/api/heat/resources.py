@@ -6,8 +6,10 @@ from typing import Any
 
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest
+from stoker.api.heat.software import configs_for
 from stoker.api.heat.views import addressed_stack, resource_view
 from stoker.engine import reading
+from stoker.engine.inbox import MARK
 from stoker.engine.reading import Resource
 from stoker.graph.results import SHOW
 from stoker.hot import limits
@@ -81,7 +83,33 @@ def show(call: Call) -> dict[str, Any]:
 def show_metadata(call: Call) -> dict[str, Any]:
     with call.database.reading() as tx:
         instance = _addressed(call, tx).instance
-    return {"metadata": instance.metadata if instance else {}}
+        return {"metadata": metadata_of(tx, instance) if instance else {}}
+
+
+def metadata_of(tx: Transaction, instance: Instance) -> dict[str, Any]:
+    """A server's holds its deployments."""
+    if "os-collect-config" not in instance.metadata or instance.physical_id is None:
+        return instance.metadata
+    project = stacks.project_of(tx, instance.stack_id)
+    return instance.metadata | {"deployments": configs_for(tx, project, instance.physical_id)}
+
+
+def mark_unhealthy(call: Call) -> None:
+    body = call.body()
+    if unknown := sorted(body.data.keys() - {"mark_unhealthy", "resource_status_reason"}):
+        raise BadRequest(f"Invalid keys in resource mark unhealthy {unknown}")
+    if (unhealthy := body.flag("mark_unhealthy")) is None:
+        raise BadRequest("Missing mandatory (mark_unhealthy) key from mark unhealthy request")
+    reason = (
+        body.get("resource_status_reason", str) or "state changed by resource_mark_unhealthy api"
+    )
+    with call.database.reading() as tx:
+        listed = reading.resources(tx, addressed_stack(call, tx))
+    wanted = call.path["resource"]
+    by_id = [r.instance for r in listed if r.instance and r.instance.shown_id == wanted]
+    named = any(resource.name == wanted for resource in listed)
+    instance = by_id[0] if by_id and not named else instance_of(call)
+    call.requests.tell(instance, MARK, {"unhealthy": unhealthy, "reason": reason})
 
 
 def signal(call: Call) -> None:

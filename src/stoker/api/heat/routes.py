@@ -7,14 +7,36 @@ import dataclasses
 from starlette.responses import Response
 
 from stoker.api.calls import Call
-from stoker.api.heat import events, listing, resources, sources, stacks, validation
+from stoker.api.heat import (
+    events,
+    lifecycle,
+    listing,
+    offerings,
+    previews,
+    resources,
+    software,
+    sources,
+    stacks,
+    validation,
+)
 from stoker.api.heat.views import link
 from stoker.api.routing import Endpoint, Handler, reply
 
 _PROJECT = "/v1/{project}"
 _STACK = _PROJECT + "/stacks/{name}/{id}"
 _RESOURCE = _STACK + "/resources/{resource}"
-_BY_NAME = ("resources", "events", "template", "actions", "environment", "files")
+_SNAPSHOT = _STACK + "/snapshots/{snapshot}"
+_CONFIGS, _DEPLOYMENTS = _PROJECT + "/software_configs", _PROJECT + "/software_deployments"
+_BY_NAME = (
+    "resources",
+    "events",
+    "template",
+    "actions",
+    "environment",
+    "files",
+    "export",
+    "outputs",
+)
 
 
 def _versions(call: Call) -> Response:
@@ -27,9 +49,10 @@ def _look_up_part(part: str) -> Handler:
 
 
 ENDPOINTS = [
-    Endpoint("/", {"GET": _versions}, open=True),
+    *(Endpoint(path, {"GET": _versions}, open=True) for path in ("/", "/versions", "/v1", "/v1/")),
     Endpoint(_PROJECT + "/validate", {"POST": validation.validate_template}),
     Endpoint(_PROJECT + "/stacks", {"GET": listing.list_stacks, "POST": stacks.create}),
+    Endpoint(_PROJECT + "/stacks/preview", {"POST": previews.preview_create}),
     Endpoint(_PROJECT + "/stacks/detail", {"GET": listing.list_details}),
     Endpoint(
         _PROJECT + "/stacks/{name}",
@@ -46,6 +69,15 @@ ENDPOINTS = [
         _STACK,
         {"GET": stacks.show, "PUT": stacks.update, "PATCH": stacks.update, "DELETE": stacks.delete},
     ),
+    Endpoint(_STACK + "/preview", dict.fromkeys(("PUT", "PATCH"), previews.preview_update)),
+    Endpoint(_STACK + "/actions", {"POST": lifecycle.act}),
+    Endpoint(_STACK + "/abandon", {"DELETE": lifecycle.abandon}),
+    Endpoint(_STACK + "/export", {"GET": lifecycle.export}),
+    Endpoint(
+        _STACK + "/snapshots", {"GET": lifecycle.list_snapshots, "POST": lifecycle.take_snapshot}
+    ),
+    Endpoint(_SNAPSHOT, {"GET": lifecycle.show_snapshot, "DELETE": lifecycle.delete_snapshot}),
+    Endpoint(_SNAPSHOT + "/restore", {"POST": lifecycle.restore}),
     Endpoint(_STACK + "/template", {"GET": sources.show_template}),
     Endpoint(_STACK + "/environment", {"GET": sources.show_environment}),
     Endpoint(_STACK + "/files", {"GET": sources.show_files}),
@@ -53,9 +85,30 @@ ENDPOINTS = [
     Endpoint(_STACK + "/outputs/{output:path}", {"GET": stacks.show_output}),
     Endpoint(_STACK + "/events", {"GET": events.list_events}),
     Endpoint(_STACK + "/resources", {"GET": resources.list_resources}),
-    Endpoint(_RESOURCE, {"GET": resources.show}),
+    Endpoint(_RESOURCE, {"GET": resources.show, "PATCH": resources.mark_unhealthy}),
     Endpoint(_RESOURCE + "/metadata", {"GET": resources.show_metadata}),
     Endpoint(_RESOURCE + "/signal", {"POST": resources.signal}),
     Endpoint(_RESOURCE + "/events", {"GET": events.list_events}),
     Endpoint(_RESOURCE + "/events/{event}", {"GET": events.show}),
+    Endpoint(_CONFIGS, {"GET": software.list_configs, "POST": software.create_config}),
+    Endpoint(_CONFIGS + "/{id}", {"GET": software.show_config, "DELETE": software.delete_config}),
+    Endpoint(_DEPLOYMENTS, {"GET": software.list_deployments, "POST": software.create_deployment}),
+    Endpoint(_DEPLOYMENTS + "/metadata/{server}", {"GET": software.show_metadata}),
+    Endpoint(
+        _DEPLOYMENTS + "/{id}",
+        {
+            "GET": software.show_deployment,
+            "PUT": software.update_deployment,
+            "DELETE": software.delete_deployment,
+        },
+    ),
+    Endpoint(_PROJECT + "/resource_types", {"GET": offerings.list_types}),
+    Endpoint(_PROJECT + "/resource_types/{type}", {"GET": offerings.show_type}),
+    Endpoint(_PROJECT + "/resource_types/{type}/template", {"GET": offerings.type_template}),
+    Endpoint(_PROJECT + "/template_versions", {"GET": offerings.list_versions}),
+    Endpoint(
+        _PROJECT + "/template_versions/{version}/functions", {"GET": offerings.list_functions}
+    ),
+    Endpoint(_PROJECT + "/build_info", {"GET": offerings.build_info}),
+    Endpoint(_PROJECT + "/services", {"GET": offerings.list_services}),
 ]

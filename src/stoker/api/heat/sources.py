@@ -19,6 +19,8 @@ _PSEUDO = ("OS::", "AWS::")
 def template_of(call: Call, stack: Stack, blueprint: Blueprint) -> Any:
     if stack.parent_id is None:
         return blueprint.template.source.data
+    if stack.template_text is not None:
+        return blueprint.inline(stack.template_text)[0].source.data
     if stack.template_name in blueprint.files:
         return blueprint.nested(stack.template_name or "")[0].source.data
     with call.database.reading() as tx:  # a group has no file: write what it amounts to

@@ -6,7 +6,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from stoker.api.bodies import read_bundle, read_options, read_update
+from stoker.api.bodies import read_create, read_options, read_update
 from stoker.api.calls import Body, Call
 from stoker.api.errors import BadRequest, HttpError
 from stoker.api.heat.views import addressed_stack, link, output_view, stack_detail, stack_url
@@ -32,7 +32,7 @@ def stack_name(body: Body) -> str:
 def create(call: Call) -> Response:
     body = call.body()
     name = stack_name(body)
-    stack = call.requests.create(call.project, name, read_bundle(body), read_options(body)).stack
+    stack = call.requests.create(call.project, name, *read_create(body)).stack
     url = stack_url(call, stack)
     return reply({"stack": {"id": stack.id, "links": [link(url)]}}, 201, location=url)
 

@@ -65,6 +65,7 @@ def stack_detail(call: Call, stack: Stack, root: Root, *, outputs: bool) -> dict
         "disable_rollback": not root.rollback,
         "timeout_mins": root.timeout_mins,
         "tags": tags_of(stack),
+        "health": root.health,
         "capabilities": [],
         "notification_topics": [],
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from stoker.api.bodies import read_bundle, read_options, read_update
+from stoker.api.bodies import read_bundle, read_create, read_options, read_update
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest
 from stoker.api.routing import reply
@@ -20,19 +20,19 @@ from stoker.store import events
 from stoker.store.records import Stack
 
 
-def _stack(call: Call) -> Stack:
+def named_stack(call: Call) -> Stack:
     with call.database.reading() as tx:
         return find_stack(tx, call.project, call.path["name"])
 
 
-def _last_event(call: Call, stack: Stack) -> int:
+def last_event(call: Call, stack: Stack) -> int:
     with call.database.reading() as tx:
         return next(
             (e.id or 0 for e in events.search(tx, stack.root_id, descending=True, limit=1)), 0
         )
 
 
-def _accepted(stack: Stack, after: int) -> Response:
+def accepted(stack: Stack, after: int) -> Response:
     """`after` is where the events of this request begin."""
     return reply({"id": stack.id, "name": stack.name, "after": after}, 202)
 
@@ -42,30 +42,29 @@ def create(call: Call) -> Response:
     name = body.get("stack_name", str)
     if name is None:
         raise BadRequest("No stack name specified")
-    accepted = call.requests.create(call.project, name, read_bundle(body), read_options(body))
-    return _accepted(accepted.stack, 0)
+    return accepted(call.requests.create(call.project, name, *read_create(body)).stack, 0)
 
 
 def update(call: Call) -> Response:
-    stack, body = _stack(call), call.body()
+    stack, body = named_stack(call), call.body()
     bundle = read_update(call, body, stack, existing=bool(body.flag("existing")))
-    after = _last_event(call, stack)
+    after = last_event(call, stack)
     call.requests.update(stack, bundle, read_options(body))
-    return _accepted(stack, after)
+    return accepted(stack, after)
 
 
 def delete(call: Call) -> Response:
-    stack = _stack(call)
-    after = _last_event(call, stack)
+    stack = named_stack(call)
+    after = last_event(call, stack)
     call.requests.delete(stack, abandon=call.flag("abandon"))
-    return _accepted(stack, after)
+    return accepted(stack, after)
 
 
 def cancel(call: Call) -> Response:
-    stack = _stack(call)
-    after = _last_event(call, stack)
+    stack = named_stack(call)
+    after = last_event(call, stack)
     call.requests.cancel(stack, rollback=bool(call.body().flag("rollback")))
-    return _accepted(stack, after)
+    return accepted(stack, after)
 
 
 def plan(call: Call) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from importlib.metadata import version
 
-from stoker.api.native import changes, views
+from stoker.api.native import changes, steering, views
 from stoker.api.routing import Endpoint
 
 _STACKS = "/stoker/v1/projects/{project}/stacks"
@@ -17,6 +17,11 @@ ENDPOINTS = [
     Endpoint(_STACK + "/plan", {"POST": changes.plan}),
     Endpoint(_STACK + "/plan-delete", {"GET": changes.plan_delete}),
     Endpoint(_STACK + "/cancel", {"POST": changes.cancel}),
+    Endpoint(_STACK + "/drift", {"POST": steering.drift}),
+    Endpoint(_STACK + "/pause", {"POST": steering.pause}),
+    Endpoint(_STACK + "/resume", {"POST": steering.resume}),
+    Endpoint(_STACK + "/resources/{resource}/scale", {"POST": steering.scale}),
+    Endpoint(_STACK + "/resources/{resource}/signal", {"POST": steering.signal}),
     Endpoint(_STACK + "/outputs", {"GET": views.outputs}),
     Endpoint(_STACK + "/events", {"GET": views.list_events}),
     Endpoint(_STACK + "/servers/{server}", {"GET": views.server}),

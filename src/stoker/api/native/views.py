@@ -7,9 +7,9 @@ from typing import Any
 from stoker.api.calls import Call
 from stoker.api.errors import HttpError
 from stoker.api.heat.views import timestamp
-from stoker.engine import reading
+from stoker.engine import health, reading
 from stoker.engine.reading import Resource, find_stack, root_of
-from stoker.engine.state import NO_REASON, STACK_TYPE
+from stoker.engine.state import NO_REASON, STACK_TYPE, State
 from stoker.hot import limits
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import mask, reveal
@@ -20,12 +20,13 @@ from stoker.store.records import IN_PROGRESS, Event, Instance, Stack
 _EVENTS_AT_ONCE = 5000
 
 
-def _summary(stack: Stack) -> dict[str, Any]:
+def _summary(stack: Stack, word: str) -> dict[str, Any]:
     return {
         "id": stack.id,
         "name": stack.name,
         "status": f"{stack.action}_{stack.status}",
         "reason": stack.reason,
+        "health": word,
         "created_at": timestamp(stack.created_at),
         "updated_at": timestamp(stack.updated_at),
     }
@@ -34,16 +35,20 @@ def _summary(stack: Stack) -> dict[str, Any]:
 def list_stacks(call: Call) -> dict[str, Any]:
     with call.database.reading() as tx:
         found = stacks.search(tx, stacks.StackQuery(call.project, sort=["name"], descending=False))
-    return {"stacks": list(map(_summary, found))}
+        healths = stacks.healths(tx, call.project)
+    return {"stacks": [_summary(stack, healths[stack.id]) for stack in found]}
 
 
 def show(call: Call) -> dict[str, Any]:
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        cloud, inside = root_of(tx, stack).cloud, reading.resources(tx, stack, limits.STACK_DEPTH)
-    return _summary(stack) | {
+        root, inside = root_of(tx, stack), reading.resources(tx, stack, limits.STACK_DEPTH)
+        state = None if root.health == health.CONVERGED else State.load(tx, root.id)
+    return _summary(stack, root.health) | {
+        "waiting_for": state.waits() if state else [],
+        "findings": health.findings(state) if state else [],
         "description": stack.description,
-        "cloud": cloud,
+        "cloud": root.cloud,
         "parameters": {k: mask(v) for k, v in stack.parameters.items() if "::" not in k},
         "outputs": {name: mask(output["value"]) for name, output in stack.outputs.items()},
         "output_errors": _errors(stack),
@@ -83,11 +88,12 @@ def list_events(call: Call) -> dict[str, Any]:
         stack = find_stack(tx, call.project, call.path["name"])
         found = events.search(tx, stack.root_id, after=call.number("after"), limit=_EVENTS_AT_ONCE)
         family = stacks.of_root(tx, stack.root_id, deleted=True, unseal=False) if found else []
+        root = root_of(tx, stack)
     paths = {member.id: member.path for member in family}
     # A nested stack's own events say the same as those of the resource that stands for it.
     shown = [e for e in found if e.stack_id == stack.root_id or not _is_own(e)]
     return {
-        "stack": _summary(stack),
+        "stack": _summary(stack, root.health),
         "events": [_event(event, paths[event.stack_id]) for event in shown],
         "after": found[-1].id if found else call.number("after") or 0,
         "more": len(found) == _EVENTS_AT_ONCE or stack.status == IN_PROGRESS,

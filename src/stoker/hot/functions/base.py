@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -32,6 +32,10 @@ class FunctionError(Exception):
 
 class Bindings(Protocol):
     """The names in one stack. Each method raises FunctionError for a name that is not there."""
+
+    @property
+    def deferred(self) -> Sized:
+        """It grows with each read of something that is PENDING."""
 
     def parameter(self, name: str) -> Any: ...
 

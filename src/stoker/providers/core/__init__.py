@@ -5,12 +5,16 @@ from stoker.providers.core import software
 TYPES = software.TYPES | {
     f"OS::Heat::{name}": f"{__name__}.{target}"
     for name, target in {
+        "AutoScalingGroup": "autoscaling_group:AutoScalingGroup",
         "Delay": "delay:Delay",
         "None": "values:Placeholder",
         "RandomString": "random_string:RandomString",
         "ResourceChain": "resource_chain:ResourceChain",
         "ResourceGroup": "resource_group:ResourceGroup",
+        "ScalingPolicy": "scaling_policy:ScalingPolicy",
+        "Stack": "stacks:Stack",
         "TestResource": "test_resource:TestResource",
         "Value": "values:Value",
     }.items()
 }
+TYPES["AWS::CloudFormation::Stack"] = f"{__name__}.stacks:CloudFormationStack"

@@ -26,7 +26,7 @@ class Delay(ResourceType):
             constraints=[AllowedValues(["CREATE", "DELETE", "SUSPEND", "RESUME"])],
         )
 
-    virtual = True
+    virtual = expendable = True
 
     def create(self, ctx: Context, props: Properties) -> Ready | NotReady:
         ctx.id = ctx.physical_name

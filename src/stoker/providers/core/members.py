@@ -1,11 +1,23 @@
-"""The attributes that every group has, computed from its members'."""
+"""What groups share: the definition of a member, and attributes computed from the members'."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from stoker.plugin import Failure, Members
+from stoker.plugin import Failure, Members, Schema, prop
+
+
+class MemberDefinition(Schema):
+    type: str = prop("The members' type, or a template.")
+    properties: dict[str, Any] | None = prop("Their properties.", verbatim=True)
+    metadata: dict[str, Any] | None = prop("Their metadata.", verbatim=True)
+
+
+def check_leavers(leavers: Sequence[str], names: Sequence[str]) -> None:
+    for name in leavers:
+        if name not in names:
+            raise Failure(f'it has no member "{name}": choose from {", ".join(names[:20])}')
 
 
 def read_members(members: Members, attribute: str, path: Sequence[Any]) -> Any:
@@ -17,6 +29,8 @@ def read_members(members: Members, attribute: str, path: Sequence[Any]) -> Any:
         )
     if attribute == "refs":
         return members.select([members.reference(name) for name in members.names], path)
+    if attribute == "refs_map":
+        return members.select({name: members.reference(name) for name in members.names}, path)
     if attribute == "attributes":
         if not path:
             raise Failure('"attributes" needs the name of an attribute after it')

@@ -11,6 +11,7 @@ from stoker.plugin import (
     AllowedValues,
     Attribute,
     Context,
+    Failure,
     Problem,
     Range,
     Ready,
@@ -70,6 +71,11 @@ class RandomString(ResourceType):
             yield Problem("character_sequences", "there are no characters to draw from")
         if sum(least for _, least in pools) > props.length:
             yield Problem("length", "the length is less than the sum of the minimums")
+
+    def adopt(self, ctx: Context, props: Properties) -> Ready:
+        if "value" not in ctx.data:
+            raise Failure("the adopt data lacks its value, in resource_data")
+        return Ready({"value": ctx.data.pop("value")})
 
     def create(self, ctx: Context, props: Properties) -> Ready:
         pools = _pools(props)

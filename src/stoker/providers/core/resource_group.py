@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from stoker.plugin import (
@@ -17,16 +17,12 @@ from stoker.plugin import (
     Member,
     Members,
     Range,
+    Resize,
     Schema,
     prop,
 )
-from stoker.providers.core.members import read_members
-
-
-class MemberDefinition(Schema):
-    type: str = prop("The members' type, or a template.")
-    properties: dict[str, Any] | None = prop("Their properties.", verbatim=True)
-    metadata: dict[str, Any] | None = prop("Their metadata.", verbatim=True)
+from stoker.providers.core.members import MemberDefinition, check_leavers, read_members
+from stoker.providers.core.pacing import UpdatePolicy, paced
 
 
 class RemovalPolicy(Schema):
@@ -61,12 +57,10 @@ class ResourceGroup(GroupType):
         "removed_rsrc_list": Attribute("The names that removal policies have taken out.", "list"),
     }
     any_attribute = True
+    Policy = UpdatePolicy
 
     def expand(self, props: Properties, state: GroupState) -> Expansion:
-        if props.count > state.room:
-            raise Failure(f"the stack has room for {state.room:,} more resources, not that count")
-        removed = _removed(props, state)
-        names = (name for name in map(str, itertools.count()) if name not in removed)
+        data = _data(props, state)
         definition = props.resource_def
         members = [
             Member(
@@ -79,16 +73,48 @@ class ResourceGroup(GroupType):
                 written_at=("resource_def", "properties"),
                 type_written_at=("resource_def", "type"),
             )
-            for name in itertools.islice(names, props.count)
+            for name in _names(data, data.get("size", props.count) + state.spares, state)
         ]
-        return Expansion(members, {"removed": sorted(removed)} if removed else {})
+        return paced(members, data, state)
+
+    def resize(
+        self, props: Properties, state: GroupState, wish: Resize
+    ) -> tuple[Mapping[str, Any], int]:
+        """Failed members leave first, and then those with the highest numbers."""
+        data = _data(props, state)
+        names = _names(data, data.get("size", props.count), state)
+        check_leavers(wish.remove, names)
+        size, others = max(0, wish.to(len(names))), [n for n in names if n not in wish.remove]
+        failed = [name for name in others if name in state.failed][: max(0, len(others) - size)]
+        dropped = sorted({*data.get("dropped", ()), *wish.remove, *failed})
+        data |= {"size": size, "count": props.count, "dropped": dropped}
+        return data, len(_names(data, size, state))
 
     def read(self, members: Members, attribute: str, path: Sequence[Any]) -> Any:
         if attribute == "removed_rsrc_list":
             return members.select(list(members.data.get("removed", ())), path)
-        if attribute == "refs_map":
-            return members.select({name: members.reference(name) for name in members.names}, path)
         return read_members(members, attribute, path)
+
+
+def _data(props: ResourceGroup.Properties, state: GroupState) -> dict[str, Any]:
+    """`size` is set while a resize overrides `count`. `dropped` are the names that it took out."""
+    data = {"removed": sorted(_removed(props, state)), "dropped": state.data.get("dropped")}
+    if adopted := state.data.get("adopted"):
+        last = min(max((int(n) for n in adopted if n.isdecimal()), default=0), state.room)
+        data["dropped"] = [str(n) for n in range(last) if str(n) not in adopted]
+    kept = {key: names for key, names in data.items() if names}
+    if adopted:
+        return kept | {"size": len(adopted), "count": props.count}
+    if not state.requested and state.data.get("count") == props.count:
+        return kept | {"size": state.data["size"], "count": props.count}
+    return kept
+
+
+def _names(data: Mapping[str, Any], size: int, state: GroupState) -> list[str]:
+    if size > state.room:
+        raise Failure(f"the stack has room for {state.room:,} more resources, not that count")
+    out = {*data.get("removed", ()), *data.get("dropped", ())}
+    return list(itertools.islice((n for n in map(str, itertools.count()) if n not in out), size))
 
 
 def _removed(props: ResourceGroup.Properties, state: GroupState) -> set[str]:

@@ -32,7 +32,7 @@ class Value(ResourceType):
         )
 
     attributes: ClassVar = {"value": Attribute("The value.")}
-    virtual = True
+    virtual = expendable = True
 
     def check(self, props: Properties) -> Iterator[Problem]:
         if props.type and props.value is not None and not _fits(props.value, props.type):

@@ -87,6 +87,7 @@ class FloatingIPAssociation(ResourceType):
     """Points a floating IP at a port."""
 
     Properties = FloatingIPAssociationProperties
+    expendable = True
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "show": Attribute("The floating IP, as the cloud describes it.", "map"),
     }

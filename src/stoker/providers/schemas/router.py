@@ -112,6 +112,7 @@ class RouterInterface(ResourceType):
     """Connects a router to a subnet."""
 
     Properties = RouterInterfaceProperties
+    expendable = True
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "show": Attribute("The interface, as the cloud describes it.", "map"),
     }

@@ -124,6 +124,7 @@ class SecurityGroupRule(ResourceType):
     """One rule, added to a security group."""
 
     Properties = SecurityGroupRuleProperties
+    expendable = True
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "show": Attribute("The rule, as the cloud describes it.", "map"),
     }

@@ -18,12 +18,11 @@ from stoker.plugin import (
     Siblings,
     prop,
 )
+from stoker.providers.schemas.agent import TRANSPORTS
 from stoker.providers.schemas.block_devices import BlockDevice, BlockDeviceV2, check_disks
 from stoker.providers.schemas.conflicts import at_least_one, at_most_one
 from stoker.providers.schemas.ordering import entries, meaning, named, subnets_of
 from stoker.providers.schemas.port import PortOptions
-
-_TRANSPORTS = ["POLL_SERVER_CFN", "POLL_SERVER_HEAT", "POLL_TEMP_URL", "ZAQAR_MESSAGE"]
 
 
 class Interface(Schema):
@@ -85,9 +84,9 @@ class ServerProperties(Schema):
         constraints=[AllowedValues(["HEAT_CFNTOOLS", "RAW", "SOFTWARE_CONFIG"])],
     )
     software_config_transport: str = prop(
-        "How its agent fetches software deployments.",
+        "Whichever is named, its agent is given a URL to poll for deployments.",
         default="POLL_SERVER_CFN",
-        constraints=[AllowedValues(_TRANSPORTS)],
+        constraints=[AllowedValues(TRANSPORTS)],
     )
     user_data_update_policy: str = prop(
         "What new user_data does.",
@@ -115,6 +114,7 @@ class Server(ResourceType):
     """A server, with its network interfaces and what it runs at first boot."""
 
     Properties = ServerProperties
+    is_server = True
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "name": Attribute("Its name.", "string"),
         "addresses": Attribute("Its addresses in full, by network name and by network id.", "map"),
@@ -123,9 +123,11 @@ class Server(ResourceType):
         "instance_name": Attribute("Its name on its host.", "string"),
         "accessIPv4": Attribute("A public IPv4 address that was set by hand.", "string"),
         "accessIPv6": Attribute("A public IPv6 address that was set by hand.", "string"),
-        "console_urls": Attribute("The URLs of its consoles, by kind.", "map"),
+        "console_urls": Attribute("The URLs of its consoles, by kind.", "map", volatile=True),
         "tags": Attribute("Its tags.", "list"),
-        "os_collect_config": Attribute("The settings of its agent.", "map"),
+        "os_collect_config": Attribute(
+            "The settings of its agent.", "map", secret=True, volatile=True
+        ),
         "show": Attribute("The server, as the cloud describes it.", "map"),
     }
 

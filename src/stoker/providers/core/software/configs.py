@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import yaml
 
-from stoker.plugin import AllowedValues, Attribute, Context, Ready, ResourceType, Schema, prop
+from stoker.plugin import (
+    AllowedValues,
+    Attribute,
+    Context,
+    Length,
+    Problem,
+    Ready,
+    ResourceType,
+    Schema,
+    prop,
+)
 
 UNGROUPED = "Heat::Ungrouped"
+ACTIONS = ["CREATE", "UPDATE", "DELETE", "SUSPEND", "RESUME"]
 _EMPTY: dict[str, Any] = {
     "group": UNGROUPED,
     "config": None,
@@ -39,7 +50,7 @@ class StoredConfig(ResourceType):
     """What the config types share. A config never changes: a new one takes its place."""
 
     attributes: ClassVar[Mapping[str, Attribute]] = {"config": Attribute("The text.", "string")}
-    virtual = True
+    virtual = expendable = True
 
     def contents(self, ctx: Context, props: Any) -> dict[str, Any]:
         """The stored fields: `config`, and any of `group`, `options`, `inputs` and `outputs`."""
@@ -51,28 +62,73 @@ class StoredConfig(ResourceType):
         ctx.stoker.save_config(ctx.id, config)
         return Ready({"config": config["config"]})
 
+    def adopt(self, ctx: Context, props: Any) -> Ready:
+        """One that Heat made is not stored here, and is made again."""
+        stored, ctx.data = ctx.stoker.config(ctx.id or ""), {}
+        return Ready({"config": stored["config"]}) if stored else self.create(ctx, props)
+
     def delete(self, ctx: Context, props: Any) -> Ready:
         ctx.stoker.save_config(ctx.id or "", None)
         return Ready()
 
 
+class Interface(Schema):
+    options: dict[str, Any] | None = prop("Settings for the tool that runs it.", replaces=True)
+    inputs: list[Input] | None = prop("The values that it takes.", replaces=True)
+    outputs: list[Output] | None = prop("The values that it gives back.", replaces=True)
+
+
 class SoftwareConfig(StoredConfig):
     """A script, or any other text that a tool on a server takes."""
 
-    class Properties(Schema):
+    class Properties(Interface):
         group: str = prop(
             "The tool that runs it, such as script.", default=UNGROUPED, replaces=True
         )
         config: str | None = prop("The text.", replaces=True)
-        options: dict[str, Any] | None = prop("Settings for that tool.", replaces=True)
-        inputs: list[Input] | None = prop("The values that it takes.", replaces=True)
-        outputs: list[Output] | None = prop("The values that it gives back.", replaces=True)
 
     def predict(self, props: Properties) -> Mapping[str, Any]:
         return {"config": props.config}
 
     def contents(self, ctx: Context, props: Properties) -> dict[str, Any]:
         return props.as_dict()
+
+
+class StructuredConfig(StoredConfig):
+    """A config that is a map, for a StructuredDeployment to fill in."""
+
+    class Properties(Interface):
+        group: str = prop("The tool that takes it.", default=UNGROUPED, replaces=True)
+        config: dict[str, Any] | None = prop("The map.", replaces=True)
+
+    def contents(self, ctx: Context, props: Properties) -> dict[str, Any]:
+        return props.as_dict()
+
+
+class ComponentPart(Schema):
+    actions: list[str] = prop(
+        "The actions on which it runs.",
+        default=["CREATE", "UPDATE"],
+        constraints=[AllowedValues(ACTIONS), Length(1)],
+    )
+    config: str | None = prop("The text.")
+    tool: str = prop("The tool that runs it, such as script.")
+
+
+class SoftwareComponent(StoredConfig):
+    """One config for each action in the life of a piece of software."""
+
+    class Properties(Interface):
+        configs: list[ComponentPart] = prop("The configs.", constraints=[Length(1)], replaces=True)
+
+    def check(self, props: Properties) -> Iterator[Problem]:
+        actions = [action for part in props.configs for action in part.actions]
+        for action in sorted({action for action in actions if actions.count(action) > 1}):
+            yield Problem("configs", f"the action {action} has more than one config")
+
+    def contents(self, ctx: Context, props: Properties) -> dict[str, Any]:
+        given = props.as_dict()
+        return {"group": "component", "config": {"configs": given.pop("configs")}, **given}
 
 
 class CloudConfig(StoredConfig):

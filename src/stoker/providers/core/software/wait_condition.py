@@ -53,7 +53,7 @@ class WaitConditionHandle(ResourceType):
         "token": Attribute("The X-Auth-Token to send with it.", "string", secret=True),
         "signal": Attribute("JSON that says how to signal, by transport.", "string", secret=True),
     }
-    virtual = True
+    virtual = expendable = True
 
     def check(self, props: Properties) -> Iterator[Problem]:
         if props.signal_transport in ("HEAT_SIGNAL", "ZAQAR_SIGNAL"):
@@ -75,22 +75,31 @@ class WaitConditionHandle(ResourceType):
         command = f"curl -i -X POST {options} {shlex.quote(url)}"
         return Ready({"curl_cli": command, "endpoint": url, "token": token, "signal": "{}"})
 
+    def adopt(self, ctx: Context, props: Properties) -> Ready:
+        adopted, ctx.data = ctx.id, {}
+        answer, ctx.id = self.create(ctx, props), adopted
+        return answer
+
     def signal(self, ctx: Context, props: Any, details: Any) -> str:
-        number = len(ctx.metadata) + 1
-        signal = {"status": "SUCCESS", "reason": f"Signal {number} received", "data": None}
-        if details is not None and not isinstance(details, dict):
-            raise Failure("Metadata format invalid: a signal is a JSON map")
-        signal |= details or {}
-        key = str(signal.pop("id", number))
-        if len(signal) > 3 or signal["status"] not in ("SUCCESS", "FAILURE"):
-            raise Failure(
-                "Metadata format invalid: a signal may have only reason, data, id, "
-                "and a status of SUCCESS or FAILURE"
-            )
-        if number > _MOST_SIGNALS:
-            raise Failure(f"this handle already holds {_MOST_SIGNALS:,} signals")
-        ctx.metadata[key] = signal
-        return f"status:{signal['status']} reason:{signal['reason']}"
+        return record(ctx, details)
+
+
+def record(ctx: Context, details: Any) -> str:
+    number = len(ctx.metadata) + 1
+    signal = {"status": "SUCCESS", "reason": f"Signal {number} received", "data": None}
+    if details is not None and not isinstance(details, dict):
+        raise Failure("Metadata format invalid: a signal is a JSON map")
+    signal |= details or {}
+    key = str(signal.pop("id", number))
+    if len(signal) > 3 or signal["status"] not in ("SUCCESS", "FAILURE"):
+        raise Failure(
+            "Metadata format invalid: a signal may have only reason, data, id, "
+            "and a status of SUCCESS or FAILURE"
+        )
+    if number > _MOST_SIGNALS:
+        raise Failure(f"this handle already holds {_MOST_SIGNALS:,} signals")
+    ctx.metadata[key] = signal
+    return f"status:{signal['status']} reason:{signal['reason']}"
 
 
 class WaitCondition(ResourceType):
@@ -104,7 +113,7 @@ class WaitCondition(ResourceType):
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "data": Attribute("JSON with each signal's data, by its id.", "string")
     }
-    virtual = True
+    virtual = expendable = True
 
     def create(self, ctx: Context, props: Properties) -> Ready | NotReady:
         ctx.id = ctx.physical_name

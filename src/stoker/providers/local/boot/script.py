@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 from stoker.providers.local.boot.cloud_config import File
 from stoker.providers.local.boot.user_data import UserData
 
 _FINISHED = "/var/lib/cloud/instance/boot-finished"
 _STARTED = "/var/lib/cloud/instance/boot-started"
+_AGENT_SETTINGS = "/var/lib/heat-cfntools/cfn-init-data"
+"""Where images that are built for Heat look."""
 
 # As under cloud-init, a step that fails is reported and the next one runs.
 _PRELUDE = """\
@@ -28,7 +33,12 @@ mkdir -p /var/lib/cloud/instance
 """
 
 
-def seed(hostname: str, system_files: Sequence[File], user_data: UserData) -> dict[str, bytes]:
+def seed(
+    hostname: str,
+    system_files: Sequence[File],
+    user_data: UserData,
+    agent: Mapping[str, Any] | None = None,
+) -> dict[str, bytes]:
     """The steps are in cloud-init's order: hooks, bootcmd, write_files, then scripts by name."""
     files: dict[str, bytes] = {}
 
@@ -48,6 +58,14 @@ def seed(hostname: str, system_files: Sequence[File], user_data: UserData) -> di
     def shell(lines: Sequence[str]) -> bytes:
         return "\n".join(["#!/bin/sh", *lines, ""]).encode(errors="replace")
 
+    def start_agent() -> list[str]:
+        settings = json.dumps({"os-collect-config": agent, "deployments": []}).encode()
+        program = stored(Path(__file__).with_name("agent.py").read_bytes())
+        return [
+            put(File(_AGENT_SETTINGS, settings, 0o600)),
+            f"step 'the agent' python3 -I {program} {_AGENT_SETTINGS} &",
+        ]
+
     config = user_data.config
     scripts = user_data.scripts + ([("runcmd", shell(config.runcmd))] if config.runcmd else [])
     lines = [
@@ -56,13 +74,14 @@ def seed(hostname: str, system_files: Sequence[File], user_data: UserData) -> di
         f"if [ ! -e {_STARTED} ]; then first=yes; : >{_STARTED}",
         *map(put, system_files),
         "fi",
+        *(start_agent() if agent else []),
         *(run("a boot hook", hook) for hook in user_data.hooks),
         *([run("bootcmd", shell(config.bootcmd))] if config.bootcmd else []),
         'if [ "$first" ]; then :',
         *map(put, config.files),
         *(run(name, script) for name, script in sorted(scripts, key=lambda each: each[0])),
         "fi",
-        f"date >{_FINISHED}",
+        f"date | tee /run/stoker-booted >{_FINISHED}",
         'echo "stoker: boot finished"',
     ]
     return files | {"boot": shell(lines)}

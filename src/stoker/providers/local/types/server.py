@@ -16,6 +16,7 @@ from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import server_limits
 from stoker.providers.local.types.recorded import Recorded, cloud_of
 from stoker.providers.schemas import server as schema
+from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties
 
 _STOPPED = "the server is not running: it was killed, or the machine has restarted"
@@ -63,6 +64,8 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
 
     def create(self, ctx: Context, props: ServerProperties) -> Ready:
         text = self._user_data(ctx, props)
+        if props.user_data_format == "SOFTWARE_CONFIG":
+            agent_settings(ctx)
         if not super().create(ctx, props).attributes["show"]["pid"]:
             self._boot(ctx, props, text, fresh=True)
         return self.settle(ctx)
@@ -143,7 +146,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             "first_address": next((ip for found in networks.values() for ip in found), ""),
             "instance_name": show["OS-EXT-SRV-ATTR:instance_name"],
             "console_urls": {},
-            "os_collect_config": {},
+            "os_collect_config": ctx.metadata.get("os-collect-config", {}),
         }
 
     def _user_data(self, ctx: Context, props: ServerProperties) -> str:
@@ -167,7 +170,8 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             cloud.keeper.ask("stop", server=server.id)
             Disk(cloud.state_dir, server.id).erase()
         files = list(instance.system_files(records, server, props))
-        seed = script.seed(server.hostname, files, read)
+        agent = agent_settings(ctx) if props.user_data_format == "SOFTWARE_CONFIG" else None
+        seed = script.seed(server.hostname, files, read, agent)
         seed |= instance.meta_data(records, server, props)
         cloud.keeper.ask("boot", start=True, server=server.id, seed=_encoded(seed))
 

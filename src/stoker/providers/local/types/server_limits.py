@@ -21,7 +21,6 @@ _IGNORED = {
     "config_drive": "metadata is always in /run/stoker/meta_data.json",
     "scheduler_hints": "there is one machine",
     "reservation_id": "there is one machine",
-    "software_config_transport": "no agent runs in a server",
     "deployment_swift_data": "it has no Swift",
 }
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")

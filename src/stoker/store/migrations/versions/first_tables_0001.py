@@ -106,6 +106,10 @@ def upgrade() -> None:
         sa.Column("epoch", sa.BigInteger(), nullable=False),
         sa.Column("queued_at", sa.Double(), nullable=True),
         sa.Column("next_due", sa.Double(), nullable=True),
+        sa.Column("settled", sa.Boolean(), nullable=False),
+        sa.Column("suspended", sa.Boolean(), nullable=False),
+        sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.Column("health", sa.String(length=32), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_roots_next_due", "roots", ["next_due"], unique=False)

@@ -1,0 +1,26 @@
+"""Heat's words for the errors whose text its clients match."""
+
+from __future__ import annotations
+
+import re
+
+from stoker.hot.diagnostics import Invalid, Report, render
+from stoker.plugin.stack import REGION
+
+_PROPERTY = re.compile(r"resources\.[^.]+\.properties\.[^.\[]+")
+
+
+def message_for(error: Invalid) -> str:
+    """The places are still in the body's `diagnostics`, where the text must be Heat's alone."""
+    errors = [report for report in error.reports if report.severity == "error"]
+    if errors[0].kind == "facade":
+        return errors[0].message
+    if errors[0].kind == "remote":
+        where = f'using Heat endpoint at region "{REGION}"'
+        return f'Failed validating stack template {where} due to "ERROR: {errors[0].message}"'
+    return "\n\n".join(render(report).replace("error: ", _prefix(report), 1) for report in errors)
+
+
+def _prefix(report: Report) -> str:
+    found = _PROPERTY.match(report.path)
+    return f"Property error: : {found[0]}: : " if found and report.kind == "parameter" else ""

@@ -1,0 +1,78 @@
+"""Steering a stack between updates: scaling, signals, pausing, and looking for drift."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from starlette.responses import Response
+
+from stoker.api.calls import Call
+from stoker.api.errors import BadRequest, HttpError
+from stoker.api.native.changes import accepted, last_event, named_stack
+from stoker.engine import health
+from stoker.engine.inbox import SCALE
+from stoker.engine.reading import root_of
+from stoker.engine.state import State
+from stoker.hot.suggestions import did_you_mean
+from stoker.store import stacks
+from stoker.store.records import Instance, Stack
+
+
+def scale(call: Call) -> Response:
+    stack, body = named_stack(call), call.body()
+    size, after = body.number("size"), last_event(call, stack)
+    if size is None:
+        raise BadRequest("No size specified")
+    call.requests.tell(
+        _resource(call, stack), SCALE, {"size": size, "remove": body.texts("remove")}
+    )
+    return accepted(stack, after)
+
+
+def signal(call: Call) -> Response:
+    stack = named_stack(call)
+    after = last_event(call, stack)
+    call.requests.signal(_resource(call, stack), call.json())
+    return accepted(stack, after)
+
+
+def pause(call: Call) -> dict[str, Any]:
+    call.requests.pause(named_stack(call), paused=True)
+    return _findings(call)
+
+
+def resume(call: Call) -> dict[str, Any]:
+    call.requests.pause(named_stack(call), paused=False)
+    return _findings(call)
+
+
+def drift(call: Call) -> dict[str, Any]:
+    call.requests.look(named_stack(call))
+    return _findings(call)
+
+
+def _findings(call: Call) -> dict[str, Any]:
+    stack = named_stack(call)
+    with call.database.reading() as tx:
+        root, state = root_of(tx, stack), State.load(tx, stack.root_id)
+    return {"health": root.health, "resources": health.findings(state)}
+
+
+def _resource(call: Call, stack: Stack) -> Instance:
+    """By its path, as `show` lists it."""
+    wanted = call.path["resource"]
+    with call.database.reading() as tx:
+        paths = {s.id: s.path for s in stacks.of_root(tx, stack.root_id, unseal=False)}
+        named = stacks.instances_named(tx, stack.root_id, _endings(wanted))
+        found = {".".join([*paths[i.stack_id], i.name]): i for i in named if i.current}
+        if wanted in found:
+            return found[wanted]
+        every = stacks.instances_of_root(tx, stack.root_id, unseal=False)
+    hint = did_you_mean(wanted, (".".join([*paths[i.stack_id], i.name]) for i in every))
+    raise HttpError(404, f'{stack.name} has no resource "{wanted}"' + f": {hint}" * bool(hint))
+
+
+def _endings(path: str) -> list[str]:
+    """A resource's own name may hold dots too."""
+    parts = path.split(".")[-100:]
+    return [".".join(parts[start:]) for start in range(len(parts))]

@@ -1,0 +1,131 @@
+"""`stoker scale`, `signal`, `drift`, `pause` and `resume`."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import click
+
+from stoker.cli.client import Client, with_client
+from stoker.cli.following import follow
+from stoker.cli.printing import Failed, json_option, plain, print_json, print_table, say
+from stoker.hot.source import parse_json
+
+
+@click.command()
+@click.argument("name")
+@click.argument("group")
+@click.argument("size", type=click.IntRange(0))
+@click.option("--remove", metavar="MEMBER", multiple=True, help="A member that must go.")
+@click.option("--no-wait", is_flag=True, help="Return as soon as the new size is stored.")
+@with_client
+def scale(
+    client: Client, name: str, group: str, size: int, remove: tuple[str, ...], no_wait: bool
+) -> None:
+    """Resize a group, and watch all that depends on it follow.
+
+    The size holds until the next update gives the group its template's again.
+
+    \b
+    Examples:
+      stoker scale web servers 5
+      stoker scale web servers 4 --remove 2
+    """
+    members = [member.removeprefix(f"{group}.") for member in remove]
+    body = {"size": size, "remove": members}
+    accepted = client.call("POST", name, "resources", group, "scale", body=body)
+    if no_wait:
+        return
+    stack = follow(client, accepted, background=True)
+    if stack["health"] == "failing":
+        raise Failed(f"{name} is failing, and Stoker keeps trying: see `stoker drift {name}`")
+    say(f"{name} is {stack['health']}.")
+
+
+def _json(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
+    try:
+        return None if text is None else parse_json(text)
+    except ValueError as error:
+        raise click.BadParameter(f"it is not JSON: {error}") from None
+
+
+@click.command()
+@click.argument("name")
+@click.argument("resource")
+@click.option("-d", "--data", metavar="JSON", callback=_json, help="What the signal says.")
+@with_client
+def signal(client: Client, name: str, resource: str, data: Any) -> None:
+    """Signal a scaling policy, a wait condition's handle or a deployment, or clear a hook.
+
+    \b
+    Examples:
+      stoker signal web scale_out
+      stoker signal web server -d '{"unset_hook": "pre-create"}'
+    """
+    accepted = client.call("POST", name, "resources", resource, "signal", body=data)
+    events = client.call("GET", accepted["id"], "events", after=accepted["after"])["events"]
+    answers = (e["reason"] for e in events if e["resource"] == resource and e["reason"])
+    say(next(answers, "The signal is stored, and waits for the running update."))
+
+
+@click.command()
+@click.argument("name")
+@json_option
+@with_client
+def drift(client: Client, name: str, as_json: bool) -> None:
+    """Look at a stack's real resources now, and show how they differ from its template.
+
+    \b
+    Example:
+      stoker drift web
+    """
+    found = client.call("POST", name, "drift")
+    if as_json:
+        return print_json(found)
+    click.echo(f"{plain(name)} is {found['health']}.")
+    for each in found["resources"]:
+        head = f"{click.style(plain(each['resource']), bold=True)}  {plain(each['type'])}"
+        click.echo(f"\n{head}\n  {each['health']}: {plain(each['reason'])}")
+        rows = [
+            (
+                d["property"],
+                *(json.dumps(d[side], ensure_ascii=False) for side in ("wanted", "actual")),
+            )
+            for d in each["differences"]
+        ]
+        if rows:
+            print_table([("PROPERTY", "WANTED", "ACTUAL"), *rows], indent="  ")
+    healths = {each["health"] for each in found["resources"]}
+    if "held" in healths:
+        say(f"\n`stoker up {name} --existing` applies what is held.")
+    if "drifted" in healths and found["health"] == "drifted":
+        say(f"\n`stoker up {name} --repair` undoes drift.")
+    return None
+
+
+@click.command()
+@click.argument("name")
+@with_client
+def pause(client: Client, name: str) -> None:
+    """Stop a stack's background work, and ignore its scaling signals. Looking goes on.
+
+    \b
+    Example:
+      stoker pause web
+    """
+    client.call("POST", name, "pause")
+    say(f"{name} is paused. `stoker resume {name}` ends that.")
+
+
+@click.command()
+@click.argument("name")
+@with_client
+def resume(client: Client, name: str) -> None:
+    """Let a paused stack's background work go on.
+
+    \b
+    Example:
+      stoker resume web
+    """
+    say(f"{name} is {client.call('POST', name, 'resume')['health']}.")

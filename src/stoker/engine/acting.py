@@ -1,0 +1,177 @@
+"""Carrying out the step for one resource that is no nested stack."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+from stoker.engine import adoption, holds
+from stoker.engine.claims import Claims
+from stoker.engine.cleanup import discard
+from stoker.engine.work import Work
+from stoker.graph.nodes import ResourceNode, Result
+from stoker.graph.results import PlainResult, TwofoldResult, mark_attributes
+from stoker.graph.steps import Action, Step, collides
+from stoker.graph.walk import Graph
+from stoker.graph.wanted import Wanted
+from stoker.hot.values import reveal
+from stoker.plugin import ResourceType
+from stoker.plugin.resource import overrides
+from stoker.plugin.schema import build
+from stoker.store.records import COMPLETE, FAILED, Instance
+
+
+class Acting:
+    def __init__(self, work: Work, graph: Graph, claims: Claims) -> None:
+        self.work, self.state, self.graph, self.claims = work, work.state, graph, claims
+        self.refreshed: set[tuple[str, ...]] = set()
+        """Resources that must stop keeping values from before their group was founded."""
+
+    def carry_out(self, node: ResourceNode, wanted: Wanted, kind: ResourceType, step: Step) -> None:
+        chosen = self.state.instances[step.instance.id] if step.instance else None
+        if step.action is Action.USE:
+            return self._use(node, wanted, chosen)
+        if chosen is None or step.action is Action.REPLACE:
+            return self._create(node, wanted, step, chosen)
+        return self._keep_or_update(node, wanted, kind, step, chosen)
+
+    def look_again(self, node: ResourceNode, instance: Instance) -> None:
+        self.work.when_idle(instance, lambda: self.graph.flow.again(node))
+
+    def pauses(self, node: ResourceNode, wanted: Wanted, instance: Instance, hook: str) -> bool:
+        return self.work.pauses(instance, hook, wanted.hooks, lambda: self.graph.flow.again(node))
+
+    def _use(self, node: ResourceNode, wanted: Wanted, chosen: Instance | None) -> None:
+        instance = chosen or self.claims.new(node, wanted)
+        instance.external, instance.physical_id = True, wanted.external_id
+        instance.shown_id = self.state.safe(wanted.external_id)
+        self.claims.claim(node, wanted, instance)
+        self._act(node, instance, "CHECK", "observe")
+
+    def _create(self, node: ResourceNode, wanted: Wanted, step: Step, old: Instance | None) -> None:
+        if stale := next(self._from_before_founding(node), None):
+            self.refreshed.add(stale.path)
+            return self.graph.flow.undo(stale, "what reads it is being made afresh")
+        if "pre-create" in wanted.hooks:
+            waiting = self.claims.placeholder(node)
+            if old:
+                self.state.make_current(old)  # which stays the resource until the hook is cleared
+            if self.pauses(node, wanted, waiting, "pre-create"):
+                return None
+        if not self._make_room(node, wanted, None):
+            return None
+        if old:
+            self._count_repair(wanted, old)
+        instance = self.claims.new(node, wanted)
+        self.claims.claim(node, wanted, instance)
+        instance.owed = "post-create" if "post-create" in wanted.hooks else ""
+        if self.work.adopts:
+            if adoption.take_over(self.work, node.path, instance):
+                self._act(node, instance, "ADOPT", "adopt")
+            return None
+        changed = ", ".join(cause.name for cause in step.causes)
+        why = step.reason or (changed and f"{changed} changed")
+        return self._act(node, instance, "CREATE", "create", why and f"a replacement, since {why}")
+
+    def _keep_or_update(
+        self, node: ResourceNode, wanted: Wanted, kind: ResourceType, step: Step, instance: Instance
+    ) -> None:
+        if not self._make_room(node, wanted, instance):
+            return None
+        self.claims.claim(node, wanted, instance)
+        changes = step.action is Action.UPDATE
+        if instance.method == "create" and changes and kind.virtual:
+            self.claims.aim(instance, wanted)  # nothing real has been made from the old properties
+            self.work.actions.wake(instance)
+        if instance.method and not (
+            changes and instance.method == "update" and self._differs(instance, wanted)
+        ):
+            return self.look_again(node, instance)
+        if instance.released:
+            return self._act(node, instance, "UPDATE", "restore", "taking back what it gave up")
+        if changes:
+            self._count_repair(wanted, instance)
+            instance.previous = dict(step.old or instance.properties)
+            instance.owed = "post-update" if "post-update" in wanted.hooks else ""
+            self.claims.aim(instance, wanted)
+            changed = ", ".join(cause.name for cause in step.causes)
+            return self._act(node, instance, "UPDATE", "update", changed and f"{changed} changed")
+        if instance.owed and self.pauses(node, wanted, instance, instance.owed):
+            return None
+        if instance.owed:
+            self.state.assign(instance, owed="")
+        if wanted.external_id is None and instance.properties != wanted.properties:
+            instance.properties = wanted.properties  # the same values, with other marks
+            plain = reveal(instance.attributes)
+            instance.attributes = mark_attributes(kind, instance.properties, plain)
+            self.state.save(instance)
+        return self.graph.settle(node, self._result(node, wanted, kind, instance))
+
+    def _differs(self, instance: Instance, wanted: Wanted) -> bool:
+        """From what its running update aims for."""
+        aim = [instance.properties, instance.template_metadata]
+        return bool(reveal(aim) != reveal([wanted.properties, wanted.metadata]))
+
+    def _result(
+        self, node: ResourceNode, wanted: Wanted, kind: ResourceType, instance: Instance
+    ) -> Result:
+        reference = instance.reference or node.name
+        result = PlainResult(node.name, kind, reference, instance.attributes)
+        node.unfounded = node.wanted is not wanted
+        if node.wanted and node.unfounded and kind.virtual and overrides(kind, "predict"):
+            properties = node.wanted.properties
+            now = mark_attributes(
+                kind, properties, kind.predict(build(kind.Properties, properties))
+            )
+            return TwofoldResult(
+                self.graph.reading, PlainResult(node.name, kind, reference, now), result
+            )
+        return result
+
+    def _from_before_founding(self, node: ResourceNode) -> Iterator[ResourceNode]:
+        """The configs that it reads, which would tell a new server to found its cluster again."""
+        for need in node.needs:
+            kind = need.target.kind if need.target else None
+            if kind and kind.virtual and kind.expendable and not kind.leaves_first and need.done:
+                if need.unfounded and need.path not in self.refreshed:
+                    yield need
+                yield from self._from_before_founding(need)
+
+    def _count_repair(self, wanted: Wanted, instance: Instance) -> None:
+        if self.work.background and holds.is_repair(wanted, instance):
+            instance.repairs, instance.repaired_at = instance.repairs + 1, time.time()
+
+    def _make_room(self, node: ResourceNode, wanted: Wanted, chosen: Instance | None) -> bool:
+        """Have the name's other instances give way. False if the node must wait for that."""
+        for other in self.claims.instances(node):
+            if other is chosen or other.action == "INIT" or other.inner_id:
+                continue
+            if other.method in ("create", "update"):
+                self.work.actions.abandon(other, "it is being replaced")
+            half_made = (other.action, other.status) == ("CREATE", FAILED)
+            piles_up = half_made and self.work.background and chosen is None
+            made_way = other.released and other.status == COMPLETE
+            if not piles_up and (made_way or not collides(wanted, other)):
+                continue
+            kind = self.work.actions.around.kind_of(other)
+            unusable = half_made or other.action == "DELETE"
+            if self.work.backs_off(other, lambda: self.graph.flow.again(node)):
+                return False
+            if piles_up:
+                self.claims.new(node, wanted)  # which carries the count of failures on
+            if other.method is None and overrides(kind, "release") and not unusable:
+                other.released = True
+                self._act(node, other, "UPDATE", "release", "making way for its replacement")
+            elif other.method is not None or not discard(self.work, other):
+                self.look_again(node, other)
+            else:
+                continue
+            return False
+        return True
+
+    def _act(
+        self, node: ResourceNode, instance: Instance, action: str, method: str, reason: str = ""
+    ) -> None:
+        self.look_again(node, instance)
+        reasons = filter(None, [reason, holds.cause_of(self.work, node)])
+        self.work.start(instance, action, method, ", ".join(reasons))

@@ -1,0 +1,73 @@
+"""How a real resource differs from what its template sets."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from stoker.hot.values import reveal, same, select, unwrap
+from stoker.plugin import ResourceType
+
+_TIMESTAMP = re.compile(r".*_at|created|updated|revision_number")
+_MISSING = object()
+
+
+def between(
+    wanted: Mapping[str, Any], real: Mapping[str, Any], ignored: Collection[str]
+) -> dict[str, Any]:
+    """The real value of each property that differs. A type leaves out what it cannot read."""
+    wanted = reveal(dict(wanted))
+    owned = {path: select(wanted, path.split("."), missing=_MISSING) for path in ignored}
+    real = overlay(real, {path: value for path, value in owned.items() if value is not _MISSING})
+    return {k: real[k] for k, value in wanted.items() if k in real and not _fits(value, real[k])}
+
+
+def pick(values: Mapping[str, Any], paths: Collection[str]) -> dict[str, Any]:
+    found = {path: select(dict(values), path.split("."), missing=_MISSING) for path in paths}
+    return {path: value for path, value in found.items() if value is not _MISSING}
+
+
+def overlay(values: Mapping[str, Any], by_path: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(values)
+    for path, value in by_path.items():
+        name, _, rest = path.partition(".")
+        inner = unwrap(result.get(name))
+        result[name] = (
+            overlay(inner if type(inner) is dict else {}, {rest: value}) if rest else value
+        )
+    return result
+
+
+def steady(kind: ResourceType, old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """New attributes, in which all that changes by itself keeps its old value."""
+    volatile = {name for name, attribute in kind.attributes.items() if attribute.volatile}
+    kept = {name: value for name, value in new.items() if name not in volatile}
+    before = reveal(old.get("show"))
+    if type(kept.get("show")) is dict and type(before) is dict:
+        kept["show"] |= {key: value for key, value in before.items() if _TIMESTAMP.fullmatch(key)}
+    return kept
+
+
+def summary(found: Mapping[str, Any]) -> str:
+    if "properties" in found:
+        return f"{', '.join(found['properties'])} changed"
+    return str(found.get("error", "it is gone"))
+
+
+def _fits(wanted: Any, real: Any) -> bool:
+    """The order of a list does not count, nor do keys that the template does not have."""
+    if wanted in (None, "", [], {}) and real in (None, "", [], {}):
+        return True
+    if type(wanted) is dict and type(real) is dict:
+        return all(value is None or _fits(value, real.get(key)) for key, value in wanted.items())
+    if type(wanted) is list and type(real) is list:
+        left = list(real)
+        for item in sorted(wanted, key=lambda item: -len(json.dumps(item))):  # the strictest first
+            index = next((i for i, other in enumerate(left) if _fits(item, other)), None)
+            if index is None:
+                return False
+            del left[index]
+        return not left
+    return same(wanted, real) or (type(real) is str and real in (json.dumps(wanted), str(wanted)))

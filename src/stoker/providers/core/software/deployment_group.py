@@ -1,0 +1,103 @@
+"""One deployment for each server of a map."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+from stoker.plugin import (
+    AllowedValues,
+    Attribute,
+    Expansion,
+    Failure,
+    GroupState,
+    GroupType,
+    Member,
+    Members,
+    Schema,
+    prop,
+)
+from stoker.providers.core.pacing import UpdatePolicy, paced
+from stoker.providers.core.software.configs import ACTIONS
+from stoker.providers.core.software.deployment import TRANSPORTS
+
+
+class GroupProperties(Schema):
+    servers: dict[str, Any] = prop(
+        "Servers by name. A value may also be several of them, or a nested stack that has some."
+    )
+    config: str | None = prop("The id of the config to run.", verbatim=True)
+    input_values: dict[str, Any] | None = prop("Values for the config's inputs.", verbatim=True)
+    actions: list[str] = prop(
+        "The actions on which it runs.",
+        default=["CREATE", "UPDATE"],
+        constraints=[AllowedValues(ACTIONS)],
+        verbatim=True,
+    )
+    name: str | None = prop("A server runs its deployments in the order of names.", verbatim=True)
+    signal_transport: str = prop(
+        "How the servers answer.",
+        default="CFN_SIGNAL",
+        constraints=[AllowedValues(TRANSPORTS)],
+        verbatim=True,
+    )
+
+
+class SoftwareDeploymentGroup(GroupType):
+    """Runs a config on each of several servers. Each output becomes a map, by server."""
+
+    Properties = GroupProperties
+    Policy = UpdatePolicy
+    attributes: ClassVar[Mapping[str, Attribute]] = {
+        "deploy_stdouts": Attribute("What each printed.", "map"),
+        "deploy_stderrs": Attribute("What each printed as errors.", "map"),
+        "deploy_status_codes": Attribute("The exit status of each.", "map"),
+    }
+    any_attribute = True
+    member_type = "OS::Heat::SoftwareDeployment"
+    handed_on: tuple[str, ...] = ("config", "input_values", "actions", "name", "signal_transport")
+
+    def expand(self, props: GroupProperties, state: GroupState) -> Expansion:
+        shared = {name: getattr(props, name) for name in self.handed_on}
+        servers = [pair for name, v in props.servers.items() for pair in _servers(name, v, state)]
+        if len(dict(servers)) < len(servers):
+            raise Failure("two of the servers would get the same name: rename one in the map")
+        members = [
+            Member(name, self.member_type, {**shared, "server": server}, skip_nulls=True)
+            for name, server in servers
+        ]
+        return paced(members, {}, state)
+
+    def read(self, members: Members, attribute: str, path: Sequence[Any]) -> Any:
+        name = attribute.removesuffix("s") if attribute in self.attributes else attribute
+        return members.select(
+            {each: members.attribute(each, [name]) for each in members.names}, path
+        )
+
+
+class StructuredGroupProperties(GroupProperties):
+    input_key: str = prop("The key that stands for an input.", default="get_input", verbatim=True)
+    input_values_validate: str = prop(
+        "STRICT refuses an input that has no value.",
+        default="LAX",
+        constraints=[AllowedValues(["LAX", "STRICT"])],
+        verbatim=True,
+    )
+
+
+class StructuredDeploymentGroup(SoftwareDeploymentGroup):
+    """Runs a structured config on each of several servers."""
+
+    Properties = StructuredGroupProperties
+    member_type = "OS::Heat::StructuredDeployment"
+    handed_on = (*SoftwareDeploymentGroup.handed_on, "input_key", "input_values_validate")
+
+
+def _servers(name: str, value: Any, state: GroupState) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, str) and (inside := state.servers_in(value)) is not None:
+        value = dict(inside)
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _servers(f"{name}-{key}", item, state)
+    else:
+        yield name.replace("/", "-"), value
