@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from starlette.applications import Starlette
@@ -16,6 +17,8 @@ from stoker.api.native import guests
 from stoker.api.native import routes as native
 from stoker.api.routing import Endpoint, Router, refuse
 
+_ARN = re.compile(r"/stacks/arn:openstack:heat::[^:/]*:stacks/")
+
 
 def make_app(router: Router) -> ASGIApp:
     parts = (heat, native, guests)
@@ -23,6 +26,8 @@ def make_app(router: Router) -> ASGIApp:
     for_guests = _application(router, guests.ENDPOINTS)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":  # an ARN ends with a stack's name and id
+            scope = {**scope, "path": _ARN.sub("/stacks/", scope["path"], count=1)}
         _, port = scope.get("server") or (None, None)
         await (everything if isinstance(port, int) else for_guests)(scope, receive, send)
 

@@ -13,6 +13,8 @@ from stoker.graph.describing import describe_type
 from stoker.hot.suggestions import closest
 from stoker.plugin.catalog import Catalog, PluginError
 
+_SCHEMA_ONLY = " (It can be validated, and not deployed yet.)"
+
 
 @click.command()
 @click.argument("name", metavar="[TYPE]", required=False)
@@ -48,6 +50,7 @@ def _full_name(catalog: Catalog, name: str) -> str:
 def _list(catalog: Catalog, as_json: bool) -> None:
     summaries = {
         name: " ".join(catalog.description(name).partition("\n\n")[0].split())
+        + _SCHEMA_ONLY * (catalog.status(name) != "supported")
         for name in catalog.names()
     }
     if as_json:
@@ -60,6 +63,8 @@ def _show(described: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(described)
     click.echo(f"{click.style(described['name'], bold=True)}\n{described['description']}")
+    if described["status"] != "supported":
+        click.echo(_SCHEMA_ONLY.strip())
     attributes = [(k, a["type"], a["description"]) for k, a in described["attributes"].items()]
     sections = {"Properties": list(_rows(described["properties"])), "Attributes": attributes}
     for title, rows in sections.items():
@@ -78,7 +83,9 @@ def _rows(properties: Mapping[str, Any], indent: str = "") -> Iterator[tuple[str
             if 0 < len(allowed := constraint.get("allowed_values", ())) <= 10:
                 facts.append(f"One of {', '.join(map(str, allowed))}.")
         if not rule["update_allowed"] and not indent:
-            facts.append("A change replaces the resource.")
+            facts.append(
+                "It cannot change." if rule["immutable"] else "A change replaces the resource."
+            )
         yield indent + name, rule["type"], " ".join([rule["description"], *facts])
         inside = rule.get("schema", {})
         yield from _rows(inside["*"].get("schema", {}) if "*" in inside else inside, indent + "  ")

@@ -11,6 +11,7 @@ from stoker.cli.bundling import FILE, gather, input_options
 from stoker.cli.printing import Failed, json_option, localised, print_json, print_reports, summary
 from stoker.graph import plan
 from stoker.graph.blueprint import Blueprint
+from stoker.hot.diagnostics import Report
 from stoker.plugin.catalog import Catalog
 
 
@@ -30,7 +31,11 @@ def validate(
       stoker validate web.yaml -e production.yaml -p count=3
     """
     blueprint = Blueprint(gather(template, environments, parameters))
-    reports = plan.validate(blueprint, Catalog.installed("local")).reports
+    checked = plan.validate(blueprint, Catalog.installed("local"))
+    reports = checked.reports
+    if lookups := checked.lookups():
+        message = f"these constraints need a cloud, so they were skipped: {', '.join(lookups)}"
+        reports.append(Report("note", message, kind="skipped"))
     valid = all(report.severity != "error" for report in reports)
     if as_json:
         found = [dataclasses.asdict(localised(report)) for report in reports]

@@ -15,6 +15,7 @@ from stoker.graph.scope import Scope
 from stoker.graph.wanted import RETAIN, Wanted, deletion_policy
 from stoker.hot.template import NOTHING
 from stoker.hot.values import identical, reveal, same
+from stoker.plugin.schema import build
 from stoker.store.records import COMPLETE, FAILED, Instance, Stack
 
 
@@ -94,6 +95,10 @@ class Nesting:
         stack, progress = self.state.stacks[scope.identity.id], self.work.progress
         founded = isinstance(scope.result, GroupResult)
         reference = scope.result.reference() if scope.result else None
+        if isinstance(scope.result, GroupResult) and not facade.founded:  # as in Heat
+            kind = scope.result.kind
+            cooldown = kind.cooldown(build(kind.Properties, facade.properties))
+            facade.cooldown_until = max(facade.cooldown_until, time.time() + cooldown)
         if self.state.assign(facade, reference=reference, founded=founded):
             self.state.remember(facade)
         if stack.status == FAILED and stack.action != "CHECK":

@@ -58,7 +58,7 @@ def bind_nested(
         if parameter is None:
             message = f'{owner} has no property "{name}"'
             hint = did_you_mean(name, template.parameters) or "declare it there, under parameters"
-            mistakes.append(Diagnostic(message, place.key(name), hint, kind="property"))
+            mistakes.append(Diagnostic(message, place.key(name), hint, kind="undeclared"))
             continue
         try:
             given[name] = Given(parameter.from_property(value), place.at(name))

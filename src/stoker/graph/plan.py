@@ -16,14 +16,16 @@ from stoker.graph.scope import Identity, Scope
 from stoker.graph.steps import Action, Cause, Mend, Occasion, Step, choose, collides
 from stoker.graph.stored import Instance, Nothing, Stored
 from stoker.graph.walk import Graph
-from stoker.graph.wanted import RETAIN, Wanted
+from stoker.graph.wanted import RETAIN, UNDEPLOYABLE, Wanted
+from stoker.hot.constraints import CustomConstraint
 from stoker.hot.diagnostics import Diagnostic, Invalid, Problems, Report, reports, soften
+from stoker.hot.formats import LOOKUPS
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import UNKNOWN, Unknown
 from stoker.plugin import ResourceType
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.resource import overrides
-from stoker.plugin.schema import NotKnownYet, build
+from stoker.plugin.schema import NotKnownYet, build, rules
 
 _FOUND_LATE = ("value", "parameter", "member", "file")
 """In an output, Heat lets these kinds of error through, and shows them with the output."""
@@ -54,6 +56,23 @@ class Plan:
     @property
     def changes(self) -> list[Planned]:
         return [planned for planned in self.resources if planned.action is not Action.KEEP]
+
+    def lookups(self) -> list[str]:
+        """The constraints that only a cloud can check, on its parameters and properties."""
+        found: set[CustomConstraint] = set()
+        for template in (
+            self.root.template,
+            *(p.wanted.template for p in self.resources if p.wanted),
+        ):
+            for parameter in template.parameters.values() if template else ():
+                found.update(c for c in parameter.constraints if type(c) is CustomConstraint)
+        for wanted in (planned.wanted for planned in self.resources):
+            schema = rules(wanted.target.kind.Properties) if wanted and wanted.target.kind else {}
+            for rule in (
+                schema[name] for name in (wanted.given if wanted else ()) if name in schema
+            ):
+                found.update(c for c in rule.constraints if type(c) is CustomConstraint)
+        return sorted({c.name for c in found} & LOOKUPS)
 
     def checked(self) -> Plan:
         """Raises Invalid if there is an error."""
@@ -130,9 +149,10 @@ class _Planner:
         self.kept: set[str] = set()
         """Instances that stay, or whose going is already shown as a replacement."""
         self.unopened: set[str] = set()
-        self.over_limit = False
+        self.over_limit = self.to_deploy = False
 
     def walk(self, identity: Identity, need_values: bool) -> Plan:
+        self.to_deploy = need_values
         root, problems = self.graph.open_root(identity, need_values=need_values)
         self.note(problems)
         while not self.over_limit and (node := self.graph.next()):
@@ -150,7 +170,8 @@ class _Planner:
 
     def note(self, problems: Iterable[Diagnostic]) -> None:
         for problem in problems:
-            self.problems.add(problem)
+            later = problem.kind == UNDEPLOYABLE and not self.to_deploy
+            self.problems.add(soften(problem) if later else problem)
             self.over_limit |= problem.kind == "limit" and problem.severity == "error"
 
     def resource(self, node: ResourceNode) -> None:

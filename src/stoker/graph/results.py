@@ -126,7 +126,8 @@ class NestedResult:
         if not output.done:
             return self.scope.reading.defer(output)
         if error := output.error:
-            raise FunctionError(f"Error in {self.scope.path[-1]} output {name}: {error.message}")
+            message = f"Error in {self.scope.path[-1]} output {name}: {error.message}"
+            raise FunctionError(message, kind="member")
         return output.value
 
 

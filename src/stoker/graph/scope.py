@@ -110,7 +110,12 @@ class Scope:
         """What was reported since the last call."""
         if not self._found:
             return []
-        found = [dataclasses.replace(d, within=d.within or within) for d in self._found]
+        holders = reversed(list(self.facade_node.lineage() if self.facade_node else ()))
+        templates = ((n.name, n.target.template if n.target else None) for n in holders)
+        through = tuple((name, found.source.name if found else "") for name, found in templates)
+        found = [
+            dataclasses.replace(d, within=d.within or within, through=through) for d in self._found
+        ]
         self._found.clear()
         return found if certain and self.certain else list(map(soften, found))
 

@@ -24,11 +24,13 @@ from stoker.hot.suggestions import did_you_mean
 from stoker.hot.template import NOTHING, Template
 from stoker.hot.values import UNKNOWN, Unknown, kind_of, marks, paths_to, reveal, show
 from stoker.plugin import GroupType, ResourceType
+from stoker.plugin.catalog import deployable
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build, rules
 from stoker.plugin.stack import StackType
 
 DELETE, RETAIN = "Delete", "Retain"
+UNDEPLOYABLE = "undeployable"
 
 
 @dataclass(slots=True)
@@ -90,6 +92,10 @@ def evaluate(
         _keep_pending(node, wanted, given)
     elif target.kind is not None:
         _check_properties(node, target.kind, wanted)
+        if not deployable(target.kind):
+            message = f"The Resource Type ({target.implementation}) is not supported yet."
+            hint = "it can be validated, but this cloud cannot make it"
+            node.scope.report(Diagnostic(message, written.type_place, hint, kind=UNDEPLOYABLE))
         if isinstance(target.kind, StackType) and not wanted.faulty:
             _read_stack(node, target.kind, wanted, blueprint, scrubber)
     if node.scope.deferred:
@@ -171,6 +177,8 @@ def deletion_policy(node: ResourceNode) -> str:
             hint = did_you_mean(str(value), names[:3])
             scope.report(Diagnostic(f"Invalid deletion policy {show(value)}", place, hint))
     elif value.title() == "Snapshot":
+        if node.target and node.target.kind and not deployable(node.target.kind):
+            return RETAIN  # the type is refused anyway
         message = f'"Snapshot" deletion policy not supported by {written.type}'
         scope.report(Diagnostic(message, place, "use Retain to keep it"))
     else:

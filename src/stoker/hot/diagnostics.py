@@ -52,6 +52,8 @@ class Diagnostic:
     """The path of the resource that it was found in, from the root stack down."""
     private: bool = False
     """The source line holds a secret, and must not be shown."""
+    through: tuple[tuple[str, str], ...] = ()
+    """The nested stacks around it, each with its file. A group has none."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Report:
     excerpt: str | None = None
     underline: tuple[int, int] = (0, 1)
     """The start and length of the part of `excerpt` that is at fault."""
+    through: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass
@@ -131,6 +134,7 @@ def report(diagnostic: Diagnostic, scrub: Callable[[str], str] = str) -> Report:
         diagnostic.hint and scrub(diagnostic.hint),
         diagnostic.kind,
         within=".".join(("resources", *diagnostic.within)) if diagnostic.within else "",
+        through=diagnostic.through,
     )
     if (place := diagnostic.place) is None:
         return found

@@ -8,9 +8,8 @@ import pkgutil
 from collections.abc import Mapping
 from importlib.metadata import EntryPoint, entry_points
 
-from stoker.hot.properties import Status
 from stoker.plugin.cloud import Cloud
-from stoker.plugin.resource import ResourceType
+from stoker.plugin.resource import ResourceType, overrides
 
 
 class PluginError(Exception):
@@ -57,10 +56,13 @@ class Catalog:
     def description(self, name: str) -> str:
         return inspect.getdoc(type(self.get(name))) or ""
 
-    def status(self, name: str) -> Status:
-        """A type says that it is not simply supported in its class attribute `status`."""
-        status: Status = getattr(self.get(name), "status", "supported")
-        return status
+    def status(self, name: str) -> str:
+        return "supported" if deployable(self.get(name)) else "unsupported"
+
+
+def deployable(kind: ResourceType) -> bool:
+    """False for a schema alone, by which templates are checked and nothing is made."""
+    return kind.virtual or overrides(kind, "create")
 
 
 def cloud_class(name: str) -> type[Cloud]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
-from urllib.parse import unquote, urlencode
+from urllib.parse import urlencode
 
 from starlette.responses import Response
 
@@ -41,7 +40,6 @@ _SORT_KEYS = {
     "created_at": "created_at",
     "updated_at": "updated_at",
 }
-_ARN = re.compile(r"arn:openstack:heat::[^:]*:stacks/[^/]+/([^/]+)")
 
 
 def list_stacks(call: Call) -> dict[str, Any]:
@@ -66,10 +64,8 @@ def list_details(call: Call) -> dict[str, Any]:
 
 
 def look_up(call: Call) -> Response:
-    """Redirect from a stack's name, id or ARN to its full path."""
+    """Redirect from a stack's name or id to its full path."""
     name = call.path["name"]
-    if arn := _ARN.fullmatch(unquote(name)):
-        name = arn[1]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, name)
     location = stack_url(call, stack, *filter(None, [call.path.get("part")]))

@@ -15,6 +15,7 @@ from stoker.api.errors import BadRequest, HttpError
 from stoker.engine.errors import NotFound, Refused
 from stoker.graph.describing import describe_type
 from stoker.hot import limits
+from stoker.hot.functions.purposes import PURPOSES
 from stoker.hot.parameter_reader import CFN_TYPES
 from stoker.hot.versions import VERSIONS, Version, find_version
 from stoker.plugin.catalog import PluginError
@@ -127,11 +128,10 @@ def list_functions(call: Call) -> dict[str, Any]:
     key, _, date = call.path["version"].partition(".")
     if (found := find_version(key, date)) is None:
         raise HttpError(404, f"Template with version {call.path['version']} not found", "NotFound")
-    functions = {**(found.condition_functions if call.flag("with_condition_func") else {})}
-    usages = {name: function.usage for name, function in {**found.functions, **functions}.items()}
-    usages |= {found.choice: "[CONDITION, VALUE_IF_TRUE, VALUE_IF_FALSE]"} if found.choice else {}
+    conditions = found.condition_functions if call.flag("with_condition_func") else {}
+    names = dict.fromkeys(filter(None, [*found.functions, found.choice, *conditions]))
     listed = [
-        {"functions": name, "description": f"Takes {usage}"} for name, usage in usages.items()
+        {"functions": name, "description": f"A function for {PURPOSES[name]}."} for name in names
     ]
     return {"template_functions": listed}
 

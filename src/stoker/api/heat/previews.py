@@ -63,12 +63,11 @@ def preview_update(call: Call) -> dict[str, Any]:
     bundle = read_update(call, body, stack, existing=call.method == "PATCH")
     found = call.requests.plan_update(stack, bundle, read_options(body))
     nested = call.flag("show_nested") or body.flag("show_nested")
-    holders = {each.path[:end] for each in found.changes for end in range(1, len(each.path))}
     lists: dict[str, list[Any]] = {name: [] for name in _LISTS.values()}
     for each in found.resources:
         if nested or len(each.path) == 1:
-            changed_inside = each.action is Action.KEEP and each.path in holders
-            listed = lists["updated" if changed_inside else _LISTS[each.action]]
+            entered = each.action is Action.KEEP and each.is_scope  # Heat always updates these
+            listed = lists["updated" if entered else _LISTS[each.action]]
             listed.append(_view(call, each, stack.name, stack.id))
     return {"resource_changes": lists}
 

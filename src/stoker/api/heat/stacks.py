@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 from starlette.responses import Response
@@ -47,7 +48,10 @@ def show(call: Call) -> dict[str, Any]:
 def update(call: Call) -> Response:
     stack, body = stack_of(call), call.body()
     bundle = read_update(call, body, stack, existing=call.method == "PATCH")
-    call.requests.update(stack, bundle, read_options(body))
+    options = read_options(body)
+    if options.tags is None and call.method == "PUT":
+        options = dataclasses.replace(options, tags=[])
+    call.requests.update(stack, bundle, options)
     return reply(None, 202)
 
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
+
+from starlette.responses import Response
 
 from stoker.api.bodies import read_bundle
 from stoker.api.calls import Call
+from stoker.api.routing import reply
 from stoker.graph.blueprint import Blueprint
 from stoker.graph.plan import validate
 from stoker.graph.scope import Scope
@@ -13,16 +17,27 @@ from stoker.hot import constraints
 from stoker.hot.environment import Environment
 from stoker.hot.parameter_reader import CFN_TYPES
 from stoker.hot.parameters import Parameter
+from stoker.hot.registry import TEMPLATE_ENDINGS
 from stoker.hot.values import marks, mask
 
 _TYPE_NAMES = {kind: name for name, kind in CFN_TYPES.items()}
 
 
-def validate_template(call: Call) -> dict[str, Any]:
+def validate_template(call: Call) -> Response:
+    """Heat does not check what a nested template passes further down, so here that is a warning."""
     blueprint = Blueprint(read_bundle(call.body()))
-    root = validate(blueprint, call.requests.catalog()).checked().root
+    found = validate(blueprint, call.requests.catalog())
+    lenient = [report for report in found.reports if report.kind == "undeclared" and report.through]
+    found.reports = [report for report in found.reports if report not in lenient]
+    root = found.checked().root
     answer = _describe(root, blueprint.environment, call.flag("show_nested"))
-    return answer | {"Environment": {**blueprint.environment.as_data(), "event_sinks": []}}
+    environment: dict[str, Any] = {**blueprint.environment.as_data(), "event_sinks": []}
+    for node in root.resources.values():  # Heat lists a file that is used as a type
+        if (name := node.definition.type).endswith(TEMPLATE_ENDINGS):
+            environment["resource_registry"].setdefault(name, name)
+    warnings = ", ".join(f"299 - {json.dumps(report.message[:200])}" for report in lenient[:5])
+    headers = {"warning": warnings} if warnings else {}
+    return reply(answer | {"Environment": environment}, 200, **headers)
 
 
 def _describe(scope: Scope, environment: Environment, nested: bool) -> dict[str, Any]:

@@ -23,4 +23,7 @@ def message_for(error: Invalid) -> str:
 
 def _prefix(report: Report) -> str:
     found = _PROPERTY.match(report.path)
+    if report.through and report.kind == "property":
+        around = "".join(f"resources.{n}<{file or 'nested_stack'}>." for n, file in report.through)
+        return f"{around}resources.{report.within.rpartition('.')[2]}: : "
     return f"Property error: : {found[0]}: : " if found and report.kind == "parameter" else ""

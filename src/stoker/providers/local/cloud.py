@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar
 from urllib.parse import urlsplit
 
 from stoker.plugin import Cloud, Failure, Requirement, Retry
+from stoker.providers import schemas
 
 if TYPE_CHECKING:
     from stoker.providers.local.client import KeeperClient
@@ -26,6 +27,7 @@ class LocalCloud(Cloud):
     """Servers and networks in Linux namespaces on this machine."""
 
     types: ClassVar[Mapping[str, str]] = {
+        **schemas.TYPES,
         "OS::Nova::Server": f"{_TYPES}.server:Server",
         "OS::Nova::KeyPair": f"{_TYPES}.keypair:KeyPair",
         "OS::Neutron::Net": f"{_TYPES}.network:Net",

@@ -1,5 +1,25 @@
-"""The `OS::Nova` and `OS::Neutron` types, as far as they are the same on every cloud.
+"""The types of OpenStack's services, as far as they are the same on every cloud.
 
 Each class has Heat's properties and attributes, answers the pure questions, and has no actions.
 A cloud subclasses it. `stoker validate` loads these modules, so they import nothing slow.
 """
+
+_OCTAVIA = "LoadBalancer Listener Pool PoolMember HealthMonitor"
+_WITHOUT_A_CLOUD = {
+    ("Aodh", "alarms"): "EventAlarm GnocchiAggregationByMetricsAlarm GnocchiResourcesAlarm "
+    "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm",
+    ("Cinder", "volumes"): "Volume VolumeAttachment VolumeType",
+    ("Designate", "names"): "Zone RecordSet",
+    ("Keystone", "identity"): "Project User Group Role UserRoleAssignment GroupRoleAssignment",
+    ("Neutron", "networking"): "ProviderNet SubnetPool Trunk RouterGateway ExtraRoute",
+    ("Neutron::LBaaS", "balancing"): _OCTAVIA,
+    ("Nova", "compute"): "ServerGroup Flavor FloatingIP FloatingIPAssociation",
+    ("Octavia", "balancing"): _OCTAVIA,
+}
+
+TYPES = {
+    f"OS::{service}::{name}": f"{__name__}.{module}:{name}"
+    for (service, module), names in _WITHOUT_A_CLOUD.items()
+    for name in names.split()
+} | {"OS::Neutron::LoadBalancer": f"{__name__}.balancing:MemberList"}
+"""Those that can be checked, and that the local cloud cannot make."""

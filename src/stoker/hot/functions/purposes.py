@@ -1,0 +1,37 @@
+"""What each function is for, under each of its names."""
+
+_PURPOSES = {
+    "and Fn::And": "requiring all of several conditions",
+    "contains": "asking whether a list holds a value",
+    "digest": "hashing text",
+    "equals Fn::Equals": "comparing two values",
+    "filter": "taking values out of a list",
+    "get_attr Fn::GetAtt": "reading an attribute of a resource",
+    "get_file": "including a file inline",
+    "get_param": "reading a parameter",
+    "get_resource": "reading the id of a resource",
+    "if Fn::If": "choosing between two values",
+    "list_concat": "making one list of several",
+    "list_concat_unique": "making one list of several, with no value twice",
+    "list_join Fn::Join": "making text of lists",
+    "make_url": "making a URL of its parts",
+    "map_merge": "making one map of several",
+    "map_replace": "swapping the keys or values of a map",
+    "not Fn::Not": "turning a condition round",
+    "or Fn::Or": "requiring any of several conditions",
+    "repeat": "filling a pattern in once for each item",
+    "resource_facade Fn::ResourceFacade": "reading the resource that stands for this template",
+    "str_replace Fn::Replace": "filling placeholders in text",
+    "str_replace_strict": "filling placeholders, each of which must occur",
+    "str_replace_vstrict": "filling placeholders, each of which must occur and have a value",
+    "str_split Fn::Split": "cutting text into a list",
+    "yaql": "running a YAQL query on data",
+    "Fn::Base64": "marking text as user data, which it leaves as it is",
+    "Fn::FindInMap": "reading an entry of Mappings",
+    "Fn::GetAZs": "listing availability zones",
+    "Fn::MemberListToMap": "making a map of CloudFormation's list of members",
+    "Fn::Select": "picking an item of a list or a map",
+    "Ref": "reading a parameter, or the id of a resource",
+}
+
+PURPOSES = {name: purpose for names, purpose in _PURPOSES.items() for name in names.split()}
