@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.engine import Engine
 from tests.support.server import Stoker
 
 settings.register_profile(
@@ -11,6 +12,20 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def engine(tmp_path, caplog):
+    running = Engine(tmp_path)
+    yield running
+    running.stop()
+    crashes = [r.getMessage() for r in caplog.get_records("call") if r.levelname == "ERROR"]
+    assert not crashes, crashes[0]
+
+
+@pytest.fixture
+def world(engine):
+    return engine.world
 
 
 @pytest.fixture

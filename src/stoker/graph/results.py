@@ -119,7 +119,9 @@ class NestedResult:
             return select(self._output(name), rest)
         if name == SHOW:
             return None
-        raise _no_attribute(self.scope.path[-1], name, outputs)
+        error = _no_attribute(self.scope.path[-1], name, outputs)
+        error.kind = "member"  # Heat finds this only when the value is read
+        raise error
 
     def _output(self, name: str) -> Any:
         output = self.scope.outputs[name]

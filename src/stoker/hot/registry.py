@@ -26,6 +26,13 @@ class Entry:
     place: Place | None = None
 
 
+_RENAMED = (
+    Entry("OS::Quantum*", "OS::Neutron*"),
+    Entry("OS::Ceilometer*", "OS::Aodh*"),
+    Entry("OS::Metering*", "OS::Aodh*"),
+)
+
+
 @dataclass(frozen=True)
 class Overrides:
     """A resource's `convergence`. It is no plain map, which would be a nested resource's part."""
@@ -75,8 +82,7 @@ class Registry:
         own = self.resources.get(resource)
         if type(own) is dict and isinstance(entry := own.get(name), Entry):
             found.insert(0, entry)
-        if name.startswith("OS::Quantum"):
-            found.append(Entry("OS::Quantum*", "OS::Neutron*"))
+        found += [entry for entry in _RENAMED if name.startswith(entry.name[:-1])]
         return found
 
     @functools.cached_property

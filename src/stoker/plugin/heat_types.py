@@ -1,6 +1,8 @@
 """The names of the types that Heat 27 has, to tell one that Stoker lacks from a misspelt one."""
 
 _NAMES = {
+    "AWS::CloudWatch": "Alarm",
+    "AWS::RDS": "DBInstance",
     "AWS::AutoScaling": "AutoScalingGroup LaunchConfiguration ScalingPolicy",
     "AWS::CloudFormation": "Stack WaitCondition WaitConditionHandle",
     "AWS::EC2": """

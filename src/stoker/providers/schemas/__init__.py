@@ -7,7 +7,7 @@ A cloud subclasses it. `stoker validate` loads these modules, so they import not
 _OCTAVIA = "LoadBalancer Listener Pool PoolMember HealthMonitor"
 _WITHOUT_A_CLOUD = {
     ("Aodh", "alarms"): "EventAlarm GnocchiAggregationByMetricsAlarm GnocchiResourcesAlarm "
-    "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm",
+    "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm Alarm",
     ("Cinder", "volumes"): "Volume VolumeAttachment VolumeType",
     ("Designate", "names"): "Zone RecordSet",
     ("Keystone", "identity"): "Project User Group Role UserRoleAssignment GroupRoleAssignment",

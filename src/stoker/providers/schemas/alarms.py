@@ -25,7 +25,7 @@ class Period(Schema):
     timezone: str | None = an_id("The time zone of its start.", "timezone")
 
 
-class Alarm(Schema):
+class Actions(Schema):
     description: str | None = prop("What it is for.")
     enabled: bool = prop("Whether it is evaluated.", default=True)
     alarm_actions: list[Any] | None = prop("URLs to call when it fires.")
@@ -43,12 +43,15 @@ class Alarm(Schema):
     time_constraints: list[Period] = prop("When it is evaluated.", default=[], replaces=True)
 
 
-class Threshold(Alarm):
+class Comparison(Actions):
     comparison_operator: str | None = prop("How it compares.", constraints=_A_COMPARISON)
     evaluation_periods: int | None = prop("How many periods it looks at.")
+    threshold: float = prop("The number to compare with.")
+
+
+class Threshold(Comparison):
     aggregation_method: str | None = prop("How the measures become one number.")
     granularity: int | None = prop("Seconds in a period.")
-    threshold: float = prop("The number to compare with.")
 
 
 class GnocchiResourcesAlarm(ResourceType):
@@ -86,15 +89,29 @@ class Trait(Schema):
 class EventAlarm(ResourceType):
     """An alarm on events of the cloud."""
 
-    class Properties(Alarm):
+    class Properties(Actions):
         event_type: str = prop("The events, which may have a wildcard.", default="*")
         query: list[Trait] | None = prop("What an event must have.")
+
+
+class Alarm(ResourceType):
+    """An alarm on a meter of Ceilometer."""
+
+    class Properties(Comparison):
+        meter_name: str = prop("The meter.", replaces=True)
+        period: int | None = prop("Seconds in a period.")
+        statistic: str | None = prop(
+            "How the samples become one number.",
+            constraints=[AllowedValues(["count", "avg", "sum", "min", "max"])],
+        )
+        matching_metadata: dict[str, Any] = prop("What a sample must have.", default={})
+        query: list[Trait] | None = prop("What else it must have.")
 
 
 class LBMemberHealthAlarm(ResourceType):
     """An alarm on the health of a pool's members."""
 
-    class Properties(Alarm):
+    class Properties(Actions):
         pool: str = prop("The pool.")
         stack: str = prop("The stack that holds the members.", replaces=True)
         autoscaling_group_id: str = prop("Their group.")

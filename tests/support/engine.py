@@ -1,0 +1,165 @@
+"""The engine in this process, on a real database, with threads in place of the queue."""
+
+import threading
+import time
+
+from stoker.engine import health
+from stoker.engine.inbox import SCALE
+from stoker.engine.requests import Options, Requests
+from stoker.engine.runtime import Runtime
+from stoker.engine.state import State
+from stoker.engine.worker import Worker
+from stoker.hot.values import reveal
+from stoker.plugin.catalog import Catalog
+from stoker.store import documents, events, stacks
+from stoker.store.database import Database
+from stoker.store.records import Root
+from tests.hot.rig import blueprint
+from tests.support.world import World, types_of
+
+
+class Threads:
+    def __init__(self):
+        self.threads = []
+
+    def start(self, run_pass):
+        self.run_pass = run_pass
+
+    def enqueue(self, tx, root_id):
+        thread = threading.Thread(target=self.run_pass, args=[root_id], daemon=True)
+        tx.after_commit.append(lambda: (thread.start(), self.threads.append(thread)))
+
+    def tidy(self):
+        pass
+
+    def stop(self):
+        while self.threads:
+            self.threads.pop().join(20)
+
+
+class Engine:
+    """It has one stack at a time."""
+
+    def __init__(self, home):
+        self.home, self.world, self.id = home, World(), None
+        self.start()
+
+    def start(self):
+        self.database = Database(f"sqlite:///{self.home}/stoker.db", self.home / "key")
+        self.runtime = Runtime(
+            self.database, self.home, "http://127.0.0.1:1", self.home / "signals"
+        )
+        catalog = self.runtime.catalogs["local"] = Catalog.installed("local")
+        catalog._classes.update(types_of(self.world))
+        self.worker = Worker(self.runtime, Threads())
+        self.requests = Requests(self.worker)
+        self.worker.start()
+
+    def stop(self):
+        self.worker.stop()
+        self.runtime.close()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def begin(self, *sources, options=Options(), **more):  # noqa: B008
+        bundle = blueprint(*sources, **more).bundle
+        if self.id and self.stack.deleted_at is None:
+            self.requests.update(self.stack, bundle, options)
+        else:
+            self.id = self.requests.create("project", "s", bundle, options).stack.id
+
+    def up(self, *sources, ends="COMPLETE", **more):
+        self.begin(*sources, **more)
+        return self.wait(ends)
+
+    def plan(self, *sources, **more):
+        found = self.requests.plan_update(self.stack, blueprint(*sources, **more).bundle, Options())
+        return {".".join(each.path): each for each in found.changes}
+
+    def down(self):
+        self.requests.delete(self.stack)
+        return self.wait()
+
+    def act(self, action, ends="COMPLETE"):
+        self.requests.act(self.stack, action)
+        return self.wait(ends)
+
+    def wait(self, ends="COMPLETE"):
+        self.until(lambda: self.stack.status != "IN_PROGRESS")
+        assert self.status.endswith(ends), f"{self.status}: {self.stack.reason}"
+        return self.outputs
+
+    def until(self, question, seconds=30):
+        deadline = time.monotonic() + seconds
+        while not (answer := question()):
+            story = lambda: "\n".join([self.health, *map(str, self.events()[-40:])])  # noqa: E731
+            assert time.monotonic() < deadline, story()
+            time.sleep(0.005)
+        return answer
+
+    def becomes(self, word="converged"):
+        self.until(lambda: self.health == word)
+        return self.outputs
+
+    def look(self, word="converged"):
+        self.requests.look(self.stack)
+        return self.becomes(word)
+
+    def signal(self, path, details=None):
+        self.requests.signal(self.instance(path), details)
+
+    def scale(self, path, size, *remove, then="converged"):
+        self.requests.tell(self.instance(path), SCALE, {"size": size, "remove": list(remove)})
+        return then and self.becomes(then)
+
+    @property
+    def state(self):
+        with self.database.reading() as tx:
+            return State.load(tx, self.id)
+
+    @property
+    def stack(self):
+        return self.state.root
+
+    @property
+    def status(self):
+        stack = self.stack
+        return f"{stack.action}_{stack.status}"
+
+    @property
+    def health(self):
+        with self.database.reading() as tx:
+            return tx.get(Root, self.id).health
+
+    @property
+    def outputs(self):
+        return reveal(dict(self.state.outputs(self.id)))
+
+    def findings(self):
+        return {each["resource"]: each for each in health.findings(self.state)}
+
+    def instances(self):
+        state = self.state
+        return {".".join(state.path_of(i)): i for i in state.instances.values() if i.current}
+
+    def instance(self, path):
+        return self.instances()[path]
+
+    def members(self, path):
+        return list(self.state.members(self.instance(path).inner_id))
+
+    def deployments(self):
+        with self.database.reading() as tx:
+            return [each.body for each in documents.search(tx, "project", "deployment")]
+
+    def events(self, path=None):
+        with self.database.reading() as tx:
+            paths = {s.id: s.path for s in stacks.of_root(tx, self.id, deleted=True)}
+            found = [
+                (".".join([*paths[e.stack_id], e.name]), f"{e.action}_{e.status}", e.reason)
+                for e in events.search(tx, self.id)
+                if e.shown_id != e.stack_id or e.stack_id == self.id
+            ]
+        return [each for each in found if path in (None, each[0])]
