@@ -1,21 +1,51 @@
 PACKAGES := python3-venv bubblewrap nftables iproute2 util-linux curl
+PYTHON ?= /usr/bin/python3
 BIN := .venv/bin
+SHARED ?= ../shared
+export SHARED
 
-.PHONY: test lint packages
+.PHONY: demo test lint conformance test-galera bench packages
 
-test: lint
+demo: .venv/stoker | packages
+	@tools/demo $(BIN)/stoker
+
+test: lint .venv/heat-agents
+	@tools/system-packages git etcd-server etcd-client
 	$(BIN)/pytest -n 2
 
-lint: packages .venv/ready
+lint: .venv/ready | packages
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+# Heat's own tests and its recorded answers, which are kept outside the project.
+conformance: .venv/ready | packages
+	@if [ -d "$(SHARED)/heat" ]; then $(BIN)/pytest conformance; \
+	else echo "There is no $(SHARED), so the conformance checks were not run."; fi
+
+test-galera: .venv/ready | packages
+	@tools/system-packages mariadb-server mariadb-backup galera-4 socat
+	$(BIN)/pytest tests/examples/galera
+
+bench: .venv/ready
+	$(BIN)/python -m benchmarks.signal
+	$(BIN)/python -m benchmarks.against_heat
 
 packages:
 	@tools/system-packages $(PACKAGES)
 
-.venv/ready: pyproject.toml requirements-dev.txt | packages
-	test -x $(BIN)/pip || /usr/bin/python3 -m venv .venv
+$(BIN)/pip: | packages
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stoker needs Python 3.11 or later")'
+	$(PYTHON) -m venv .venv
+
+.venv/stoker: pyproject.toml requirements-dev.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c requirements-dev.txt -e .
+	@touch $@
+
+.venv/ready: pyproject.toml requirements-dev.txt | $(BIN)/pip
 	$(BIN)/pip install -q -r requirements-dev.txt -e .
-	touch $@
+	@touch $@ .venv/stoker
+
+.venv/heat-agents: tools/heat-agents | $(BIN)/pip
+	tools/heat-agents $(BIN)/pip $@

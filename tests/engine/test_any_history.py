@@ -195,8 +195,9 @@ def test_any_history_ends_as_a_fresh_create_would(engine, tmp_path_factory, monk
 
     def everything():
         state = engine.state
-        records = [*state.instances.values(), *state.stacks.values()]
-        return [reveal(vars(each)) for each in records], engine.events(), list(engine.world.writes)
+        records = {**state.instances, **state.stacks}
+        fields = {(id, k): v for id, each in records.items() for k, v in reveal(vars(each)).items()}
+        return {*map(repr, fields.items())}, engine.events(), list(engine.world.writes)
 
     before = everything()
     engine.stop()
@@ -206,6 +207,7 @@ def test_any_history_ends_as_a_fresh_create_would(engine, tmp_path_factory, monk
         tx.update([root])
     engine.start()
     engine.look()
-    assert everything() == before
+    after = everything()
+    assert (sorted(after[0] ^ before[0]), *after[1:]) == ([], *before[1:])
     engine.down()
     assert not engine.world.things

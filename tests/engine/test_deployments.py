@@ -67,7 +67,8 @@ def test_a_deployment_group_follows_its_server_group(engine):
 
 
 def test_it_covers_every_server_of_members_that_are_nested_stacks(engine, world):
-    pair = "heat_template_version: rocky\nresources: {a: {type: Server}, b: {type: Server}, c: {type: Thing}}"
+    pair = "heat_template_version: rocky\nresources:\n"
+    pair += "  {a: {type: Server}, b: {type: Server}, c: {type: Thing}}"
     template = COVERED.replace("{type: Server}", "{type: pair.yaml}")
     template = template.replace(
         "      actions:", "      signal_transport: NO_SIGNAL\n      actions:"

@@ -50,12 +50,10 @@ outputs:
   addresses: {value: {get_attr: [nodes, address]}}
   founded: {value: {get_attr: [nodes, founded]}}
 """
+_LIST = "  list: {type: OS::Heat::Value, properties: {value: {get_attr: [nodes, address]}}}\n"
 THROUGH_A_VALUE = CLUSTER.replace(
     "peers: {get_attr: [nodes, address]}", "peers: {get_attr: [list, value]}"
-).replace(
-    "resources:\n",
-    "resources:\n  list: {type: OS::Heat::Value, properties: {value: {get_attr: [nodes, address]}}}\n",
-)
+).replace("resources:\n", "resources:\n" + _LIST)
 FILES = {"node.yaml": NODE}
 ONE_BY_ONE = {"rolling_update": {"max_batch_size": 1}}
 

@@ -13,7 +13,7 @@ from stoker.hot.values import reveal
 from stoker.plugin.catalog import Catalog
 from stoker.store import documents, events, stacks
 from stoker.store.database import Database
-from stoker.store.records import Root
+from stoker.store.records import Root, Stack
 from tests.hot.rig import blueprint
 from tests.support.world import World, types_of
 
@@ -96,7 +96,7 @@ class Engine:
         while not (answer := question()):
             story = lambda: "\n".join([self.health, *map(str, self.events()[-40:])])  # noqa: E731
             assert time.monotonic() < deadline, story()
-            time.sleep(0.005)
+            time.sleep(0.01)
         return answer
 
     def becomes(self, word="converged"):
@@ -121,7 +121,8 @@ class Engine:
 
     @property
     def stack(self):
-        return self.state.root
+        with self.database.reading() as tx:
+            return tx.get(Stack, self.id)
 
     @property
     def status(self):

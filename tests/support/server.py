@@ -5,12 +5,15 @@ import os
 import signal
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
 import httpx
 
 BIN = Path(sys.executable).parent
+CHECKOUT = Path(__file__).parents[2]
+EXAMPLES = CHECKOUT / "examples"
 
 
 def eventually(question, seconds=60):
@@ -87,3 +90,24 @@ class Stoker:
         self.run("stop")
         if self.process:
             self.process.wait(60)
+
+    def write(self, name, text):
+        """A template gets the latest version, unless it names one."""
+        path, text = self.folder / name, textwrap.dedent(text).lstrip("\n")
+        path.write_text(text if "ersion" in text else f"heat_template_version: 2021-04-16\n{text}")
+        return path
+
+    def health(self, name):
+        return next(stack["health"] for stack in self.json("list") if stack["name"] == name)
+
+    def ids(self, name, kind):
+        resources = self.json("show", name)["resources"]
+        return {each["resource"]: each["id"] for each in resources if each["type"] == kind}
+
+    def pid_of(self, name, *path):
+        """Of a local server, through Heat's API."""
+        http, stack = self.http(), f"/stacks/{name}/{self.json('show', name)['id']}"
+        for step in path:
+            resource = http.get(f"{stack}/resources/{step}").json()["resource"]
+            stack = resource["links"][-1]["href"]
+        return resource["attributes"]["pid"]

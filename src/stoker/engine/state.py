@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -162,6 +163,9 @@ class State:
         members[instance.name] = [i for i in members[instance.name] if i is not instance]
         if not members[instance.name]:
             del members[instance.name]
+            group = next(itertools.islice(self.lineage(instance), 1, None), None)
+            if group and instance.name in group.dismissed:
+                self.assign(group, dismissed=[n for n in group.dismissed if n != instance.name])
         self.batch.changed.pop(instance, None)
         if self.batch.new.pop(instance, True):
             self.batch.removed.append(instance.id)

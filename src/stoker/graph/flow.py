@@ -65,6 +65,8 @@ class Flow:
         def withdraw(node: Node) -> None:
             if node.done:
                 node.done = False
+                if isinstance(node, ResourceNode) and cause:
+                    node.cause = cause
                 for dependent in node.dependents:
                     dependent.waiting += 1
                 pending.extend(node.dependents)
@@ -78,7 +80,8 @@ class Flow:
             seen.add(node)
             withdraw(node)
             if isinstance(node, ResourceNode):
-                node.wanted, node.entered, node.cause = None, None, cause or node.cause
+                node.wanted = node.entered = None
+                node.cause = (node is start and cause) or node.cause or cause
                 pending.extend(node.early_readers)
                 if node.inner:
                     withdraw(node.inner.start)

@@ -93,7 +93,7 @@ def interrupted(tx: Transaction) -> list[str]:
     acting = sa.select(tables.instances.c.root_id).where(tables.instances.c.status == IN_PROGRESS)
     asked = sa.select(_messages.root_id).where(_messages.answered_at.is_(None))
     busy = sa.or_(_roots.operation_id.in_(running), _roots.id.in_(acting), _roots.id.in_(asked))
-    busy = sa.or_(busy, _roots.health == "converging")
+    busy = sa.or_(busy, _roots.health == "converging", _roots.queued_at.is_not(None))
     return list(tx.connection.scalars(sa.select(_roots.id).where(busy)))
 
 

@@ -117,8 +117,6 @@ class SoftwareDeployment(ResourceType):
             return "ignored, since nothing is running"
         if said.get("deploy_run", deployment["config_id"]) != deployment["config_id"]:
             return "ignored, since it answers an earlier run"
-        if said.get("deploy_status") == "IN_PROGRESS":  # an agent's word that it has begun
-            return "the server has begun"
         declared = [each for each in ctx.data["source"]["outputs"] if each["name"] in said]
         faults = [f"{o['name']} : {said[o['name']]}" for o in declared if o.get("error_output")]
         if (code := said.get("deploy_status_code")) and str(code) != "0":

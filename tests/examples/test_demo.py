@@ -1,0 +1,77 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.server import BIN, CHECKOUT, eventually
+
+PAGES = [f"says: Hello from web-{n}" for n in range(3)]
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def processes_of(home):
+    """Those with the state folder in their command line, their environment or their mounts."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            seen = b"".join((process / n).read_bytes() for n in ("cmdline", "environ", "mountinfo"))
+        except OSError:
+            continue
+        if bytes(home) in seen:
+            found.append(process.name)
+    return found
+
+
+def test_the_demo_serves_three_pages_and_leaves_nothing_behind(stoker):
+    for _ in range(2):
+        printed = run(CHECKOUT / "tools/demo", BIN / "stoker", env=stoker.env)
+        assert all(page in printed for page in PAGES) and "down demo" in printed
+    assert len(processes_of(stoker.home)) > 3
+    stoker.run("down", "demo")
+    stoker.run("stop")
+    assert eventually(lambda: not processes_of(stoker.home))
+
+
+def test_the_demo_does_not_take_over_another_stack_of_its_name(stoker):
+    stoker.run("up", "demo", stoker.write("mine.yaml", "resources: {mine: {type: OS::Heat::None}}"))
+    done = subprocess.run(
+        [CHECKOUT / "tools/demo", BIN / "stoker"], env=stoker.env, capture_output=True
+    )
+    assert done.returncode == 1
+    assert [each["resource"] for each in stoker.json("show", "demo")["resources"]] == ["mine"]
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout_it_deploys_the_demo(stoker, tmp_path, source):
+    copy, venv = tmp_path / "copy", tmp_path / "venv"
+    shutil.copytree(CHECKOUT / "src", copy / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(CHECKOUT / name, copy)
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", copy)
+        (package,) = (copy / "dist").glob("*.whl")
+    else:
+        author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        for step in (["init"], ["add", "."], [*author, "commit", "-m", "All"]):
+            run("git", *step, cwd=copy)
+        package = f"git+file://{copy}"
+    run(sys.executable, "-m", "venv", venv)
+    run(
+        venv / "bin/pip",
+        "install",
+        "--no-compile",
+        "-c",
+        CHECKOUT / "requirements-dev.txt",
+        package,
+    )
+    shutil.rmtree(copy)
+    printed = run(CHECKOUT / "tools/demo", venv / "bin/stoker", env=stoker.env, cwd=tmp_path)
+    assert all(page in printed for page in PAGES)
