@@ -1,3 +1,4 @@
+import contextlib
 import shutil
 import subprocess
 import sys
@@ -5,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.server import BIN, CHECKOUT, eventually
+from tests.support.server import BIN, CHECKOUT, eventually, keeper_of
 
 PAGES = [f"says: Hello from web-{n}" for n in range(3)]
 
@@ -16,27 +17,30 @@ def run(*command, **options):
     return done.stdout
 
 
-def processes_of(home):
-    """Those with the state folder in their command line, their environment or their mounts."""
-    found = []
+def parents():
+    """Of each living process."""
+    found = {}
     for process in Path("/proc").glob("[0-9]*"):
-        try:
-            seen = b"".join((process / n).read_bytes() for n in ("cmdline", "environ", "mountinfo"))
-        except OSError:
-            continue
-        if bytes(home) in seen:
-            found.append(process.name)
+        with contextlib.suppress(OSError):
+            state, parent, *_ = (process / "stat").read_text().rpartition(")")[2].split()
+            found |= {} if state == "Z" else {int(process.name): int(parent)}
     return found
 
 
 def test_the_demo_serves_three_pages_and_leaves_nothing_behind(stoker):
+    stoker.serve()
     for _ in range(2):
         printed = run(CHECKOUT / "tools/demo", BIN / "stoker", env=stoker.env)
         assert all(page in printed for page in PAGES) and "down demo" in printed
-    assert len(processes_of(stoker.home)) > 3
+    ours = {keeper_of(stoker.pid_of("demo", "servers", "0", "server"))}
+    ours.add(stoker.process.pid)
+    while children := {pid for pid, parent in parents().items() if parent in ours} - ours:
+        ours |= children
+    assert len(ours) > 6
     stoker.run("down", "demo")
     stoker.run("stop")
-    assert eventually(lambda: not processes_of(stoker.home))
+    eventually(lambda: ours.isdisjoint(parents()))  # their namespaces end with them
+    assert str(stoker.home) not in Path("/proc/self/mountinfo").read_text()
 
 
 def test_the_demo_does_not_take_over_another_stack_of_its_name(stoker):

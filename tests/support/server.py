@@ -25,6 +25,13 @@ def eventually(question, seconds=60):
     return answer
 
 
+def keeper_of(pid):
+    """The local cloud's background process, from that of one of its servers."""
+    while b"local.keeper" not in Path(f"/proc/{pid}/cmdline").read_bytes():
+        pid = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+    return pid
+
+
 class Stoker:
     def __init__(self, folder, **variables):
         self.folder = Path(folder)

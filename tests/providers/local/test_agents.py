@@ -3,9 +3,8 @@
 import os
 import signal
 import subprocess
-from pathlib import Path
 
-from tests.support.server import BIN, CHECKOUT, eventually
+from tests.support.server import BIN, CHECKOUT, eventually, keeper_of
 
 DEPLOYED = """
 parameters:
@@ -110,19 +109,13 @@ def test_a_killed_server_is_drift_and_so_is_a_reboot(stoker):
     eventually(lambda: stoker.health("s") == "converged")
     stoker.run("exec", "s", "server", "--", "true")
 
-    before, keeper = stoker.ids("s", "OS::Nova::Server"), stoker.pid_of("s", "server")
-    while b"local.keeper" not in (proc(keeper) / "cmdline").read_bytes():
-        keeper = int((proc(keeper) / "stat").read_text().rpartition(")")[2].split()[1])
+    before, keeper = stoker.ids("s", "OS::Nova::Server"), keeper_of(stoker.pid_of("s", "server"))
     stoker.kill()
     os.kill(keeper, signal.SIGKILL)
     stoker.serve()
     eventually(lambda: stoker.ids("s", "OS::Nova::Server") != before)
     eventually(lambda: stoker.health("s") == "converged")
     assert reasons(stoker).count("to run CREATE") == 3
-
-
-def proc(pid):
-    return Path("/proc") / str(pid)
 
 
 def test_heats_own_agents_run_deployments(stoker):

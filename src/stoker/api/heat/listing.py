@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from stoker.api.bodies import read_tags
 from stoker.api.calls import Call
-from stoker.api.errors import BadRequest, HttpError
+from stoker.api.errors import BadRequest
 from stoker.api.heat.paging import page
 from stoker.api.heat.views import link, stack_detail, stack_summary, stack_url
 from stoker.api.routing import reply
@@ -73,8 +73,7 @@ def look_up(call: Call) -> Response:
 
 
 def _query(call: Call) -> stacks.StackQuery:
-    if call.flag("global_tenant"):
-        raise HttpError(403, "Stacks of other projects cannot be listed.", "Forbidden")
+    """`global_tenant`, which `stack list --long` sends, shows no other project either."""
     equal: dict[str, list[str]] = {}
     for name, value in call.query.multi_items():
         if name in _FILTERS:

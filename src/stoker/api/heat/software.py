@@ -28,8 +28,6 @@ _KEYS = {
 
 
 def list_configs(call: Call) -> dict[str, Any]:
-    if call.flag("global_tenant"):
-        raise HttpError(403, "Configs of other projects cannot be listed.", "Forbidden")
     with call.database.reading() as tx:
         found = documents.search(tx, call.project, CONFIG)
     shown = (_config_view(config) for config in page(call, found, lambda config: config.id))

@@ -49,6 +49,7 @@ def stack_summary(call: Call, stack: Stack) -> dict[str, Any]:
         "creation_time": timestamp(stack.created_at),
         "updated_time": timestamp(stack.updated_at),
         "deletion_time": timestamp(stack.deleted_at),
+        "project": stack.project,
         "stack_owner": None,
         "parent": stack.parent_id,
         "stack_user_project_id": stack.project,
