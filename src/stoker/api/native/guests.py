@@ -19,7 +19,7 @@ from stoker.store.records import Instance
 
 def authorised_instance(call: Call) -> Instance:
     instance_id = call.path["instance"]
-    given = call.headers.get("x-auth-token") or call.query.get("token", "")
+    given = call.query.get("token") or call.headers.get("x-auth-token", "")
     expected = call.requests.runtime.signal_token(instance_id)
     if not hmac.compare_digest(given.encode(), expected.encode()):
         raise HttpError(401, "This token is not the one of this resource.")
