@@ -31,6 +31,8 @@ def test_it_deploys(stoker, name, client):
     else:
         stoker.openstack("stack", "create", "--wait", "-t", template, *flags, "s")
     assert stoker.json("show", "s")["status"] == "CREATE_COMPLETE"
+    assert stoker.json("drift", "s")["resources"] == []
+    assert stoker.json("plan", "s")["changes"] == []
     if name == "servers_in_new_neutron_net":
         address = stoker.json("outputs", "s")["server2_private_ip"]
         serve = "setsid python3 -m http.server 8000 -d /etc </dev/null >/dev/null 2>&1 &"

@@ -90,6 +90,14 @@ def test_each_member_gets_the_new_list_once(engine, world, template):
     all_know_all(engine, 2)
 
 
+def test_a_group_with_its_own_index_var_is_made_once(engine, world):
+    template = CLUSTER.replace("%index%", "_n_").replace(
+        "      count:", "      index_var: _n_\n      count:"
+    )
+    engine.up(template, files=FILES)
+    assert {method for method, _ in world.take_writes()} == {"create"}
+
+
 def test_only_what_uses_the_peers_waits_for_them(engine, world):
     world.faults["create", "port2"] = "wait"
     engine.begin(CLUSTER, files=FILES)

@@ -100,15 +100,12 @@ def test_a_signal_during_an_update_is_applied_once(engine, world, slow):
     world.faults["update", slow] = "wait"
     engine.begin(SCALED, files=FILES, fixed="two", desired=5)
     engine.until(lambda: engine.instance(slow).status == "IN_PROGRESS")
-    sender = threading.Thread(target=engine.signal, args=["up"])
-    sender.start()
-    sender.join(0.2)
+    engine.signal("up")
     engine.restart()
     world.faults.clear()
     engine.wait()
     engine.until(lambda: engine.outputs["size"] == 6 and engine.health == "converged")
     assert len(world.one("reader")["value"]) == len(engine.members("group")) == 6
-    sender.join()
 
 
 @pytest.mark.parametrize(

@@ -66,9 +66,9 @@ def test_the_cluster_grows_shrinks_and_is_repaired_with_no_write_lost(stoker):
     writer.start()
     try:
         first = check(3)
-        stoker.run("scale", "etcd", "members", 5)
+        stoker.run("scale", "etcd", "members", 5, "--wait")
         assert check(5).items() > first.items()
-        stoker.run("scale", "etcd", "members", 3)
+        stoker.run("scale", "etcd", "members", 3, "--wait")
         assert check(3) == first
 
         victim = "members.0.server"  # it founded the cluster, and must now join it

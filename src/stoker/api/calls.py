@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,8 @@ from stoker.engine.requests import Requests
 from stoker.hot.source import parse_json
 from stoker.hot.values import kind_of
 from stoker.store.database import Database
+
+_PLAIN = re.compile(r"[\w.~-]*", re.ASCII).fullmatch
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Call:
 
     def url(self, *steps: str) -> str:
         """Of something in the project, in Heat's API."""
-        return "/".join([self.origin, "v1", *(quote(s, safe="") for s in (self.project, *steps))])
+        return "/".join([self.origin, "v1", *map(_quoted, (self.project, *steps))])
 
     def json(self) -> Any:
         """None if there is no body."""
@@ -95,6 +98,10 @@ class Body:
 
     def number(self, name: str) -> int | None:
         return None if self.data.get(name) is None else to_count(name, self.data[name])
+
+
+def _quoted(step: str) -> str:
+    return step if _PLAIN(step) else quote(step, safe="")  # a listing has thousands of links
 
 
 def to_boolean(name: str, value: Any) -> bool:

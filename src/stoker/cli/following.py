@@ -20,9 +20,12 @@ _PATIENCE = 60.0
 
 
 def poll(
-    client: Client, stack: str, after: int, *, for_ever: bool = False, background: bool = False
+    client: Client, stack: str, after: int, *, for_ever: bool = False, background: float = 0
 ) -> Iterator[Any]:
-    """Each answer, until the stack is at rest."""
+    """Each answer, until the stack is at rest.
+
+    With `background`, also while it converges, unless it has no event for that many seconds.
+    """
     quiet_since = time.monotonic()
     lost_at = None
     while True:
@@ -40,8 +43,9 @@ def poll(
         if answer["after"] != after:
             quiet_since = time.monotonic()
         stack, after, lost_at = answer["stack"]["id"], answer["after"], None
+        patient = time.monotonic() < quiet_since + background
         if background and answer["stack"]["health"] == "converging":
-            answer["more"] = True
+            answer["more"] = patient
         if not answer["more"] and (not for_ever or answer["stack"]["status"] == "DELETE_COMPLETE"):
             return
         time.sleep(min(0.5, 0.03 + (time.monotonic() - quiet_since) / 10))
@@ -55,7 +59,7 @@ def event_line(event: Event, stack_name: str) -> str:
 
 
 def follow(
-    client: Client, accepted: dict[str, Any], *, quiet: bool = False, background: bool = False
+    client: Client, accepted: dict[str, Any], *, quiet: bool = False, background: float = 0
 ) -> dict[str, Any]:
     """Show a request's progress, and return the stack's summary at its end."""
     stack: dict[str, Any] = {}

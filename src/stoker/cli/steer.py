@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from typing import Any
 
 import click
@@ -12,16 +13,22 @@ from stoker.cli.following import follow
 from stoker.cli.printing import Failed, json_option, plain, print_json, print_table, say
 from stoker.hot.source import parse_json
 
+_QUIET_SECONDS = 15
+
 
 @click.command()
 @click.argument("name")
 @click.argument("group")
 @click.argument("size", type=click.IntRange(0))
 @click.option("--remove", metavar="MEMBER", multiple=True, help="A member that must go.")
-@click.option("--no-wait", is_flag=True, help="Return as soon as the new size is stored.")
+@click.option(
+    "--wait/--no-wait",
+    default=None,
+    help="Wait until all has followed, or not at all.  [default: while there is progress]",
+)
 @with_client
 def scale(
-    client: Client, name: str, group: str, size: int, remove: tuple[str, ...], no_wait: bool
+    client: Client, name: str, group: str, size: int, remove: tuple[str, ...], wait: bool | None
 ) -> None:
     """Resize a group, and watch all that depends on it follow.
 
@@ -35,12 +42,16 @@ def scale(
     members = [member.removeprefix(f"{group}.") for member in remove]
     body = {"size": size, "remove": members}
     accepted = client.call("POST", name, "resources", group, "scale", body=body)
-    if no_wait:
+    if wait is False:
         return
-    stack = follow(client, accepted, background=True)
+    stack = follow(client, accepted, background=math.inf if wait else _QUIET_SECONDS)
     if stack["health"] == "failing":
         raise Failed(f"{name} is failing, and Stoker keeps trying: see `stoker drift {name}`")
-    say(f"{name} is {stack['health']}.")
+    waits = client.call("GET", name)["waiting_for"] if stack["health"] == "converging" else ()
+    say(
+        f"{name} is {stack['health']}"
+        + (f", and waits for {', '.join(waits[:3])}." if waits else ".")
+    )
 
 
 def _json(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:

@@ -61,6 +61,9 @@ def _trouble(instance: Instance) -> tuple[str, str] | None:
 
 def _differences(state: State, instance: Instance) -> list[dict[str, Any]]:
     found = []
+    if instance.drift.keys() & {"gone", "error"}:
+        actual = "gone" if "gone" in instance.drift else "broken"
+        found.append({"property": "(state)", "wanted": "working", "actual": actual})
     for name, real in instance.drift.get("properties", {}).items():
         wanted = instance.properties.get(name)
         actual = MASK if marks(wanted).secret else mask(state.scrubber.mark(real))

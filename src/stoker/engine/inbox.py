@@ -52,7 +52,7 @@ class Inbox:
             try:
                 self._take(message, instance)
             except NotNow:
-                self._taken.remove(message.id)
+                self._defer(message)
             except (Failure, PluginError) as error:
                 self._answer(message, self.state.safe(str(error), instance))
         return len(self._taken) > before
@@ -86,7 +86,7 @@ class Inbox:
             try:
                 results = [self._grant(instance, *wish) for wish in call.resizes]
             except NotNow:
-                return self._taken.remove(message.id)
+                return self._defer(message)
             except Failure as error:
                 self.state.note(instance, f"Signal: {error}", "SIGNAL", FAILED)
                 return self._answer(message, str(error))
@@ -162,6 +162,12 @@ class Inbox:
             instance.physical_id, instance.data = made["physical_id"], made["data"]
             instance.shown_id = self.state.safe(made["physical_id"], instance)
             self.state.save(instance)
+
+    def _defer(self, message: Message) -> None:
+        self._taken.remove(message.id)
+        if not message.deferred:
+            message.deferred = True
+            self.state.batch.changed[message] = None
 
     def _answer(self, message: Message, refusal: str | None = None) -> None:
         message.answered_at, message.refusal = time.time(), refusal

@@ -203,7 +203,7 @@ class Requests:
                 answered = tx.get(Message, message_id)
             if answered and answered.refusal is not None:
                 raise Refused(answered.refusal)
-            if answered is None or answered.answered_at is not None:
+            if answered is None or answered.answered_at is not None or answered.deferred:
                 return
 
     def bundle_of(self, stack: Stack) -> Bundle:

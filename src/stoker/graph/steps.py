@@ -155,6 +155,8 @@ def _compare(wanted: Wanted, instance: Instance, occasion: Occasion) -> Step:
     kind = wanted.target.kind
     real = instance.drift.get("properties", {}) if mend_of(wanted, occasion) else {}
     causes, old = _differences(kind, wanted.properties, instance, real) if kind else ((), {})
+    if wanted.is_scope and not instance.properties:  # it was opened before its peers were known
+        causes = ()
     if wanted.pending:
         causes = tuple(c for c in causes if Unknown.PENDING not in leaves(c.after))
     if wanted.former and wanted.is_scope:

@@ -206,6 +206,8 @@ class Message:
     answered_at: float | None = None
     refusal: str | None = None
     body: Any = None
+    deferred: bool = False
+    """It has been read, and waits for the running operation. Its sender need not."""
 
 
 @dataclass(eq=False, kw_only=True)

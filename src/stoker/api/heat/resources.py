@@ -25,13 +25,13 @@ def list_resources(call: Call) -> dict[str, Any]:
     if unknown := sorted(set(call.query) - {*_FILTERS, "nested_depth", "with_detail"}):
         raise BadRequest(f"Invalid filter parameters {unknown}")
     depth = min(call.number("nested_depth") or 0, limits.STACK_DEPTH)
-    detail = call.flag("with_detail")
+    detail, filtered = call.flag("with_detail"), any(name in call.query for name in _FILTERS)
     with call.database.reading() as tx:
         stack = addressed_stack(call, tx)
         inner = {s.id: s for s in stacks.of_root(tx, stack.root_id, unseal=False)}
         views = []
         for resource in reading.resources(tx, stack, depth, unseal=detail):
-            if _matches(call, resource):
+            if not filtered or _matches(call, resource):
                 inner_id = resource.instance.inner_id if resource.instance else None
                 views.append(resource_view(call, resource, inner.get(inner_id or "")))
                 views[-1] |= _detail(call, tx, resource) if detail else {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import time
 from typing import Any
+from urllib.parse import quote
 
 from stoker.api.calls import Call
 from stoker.engine.errors import NotFound
@@ -96,8 +97,8 @@ def output_view(stack: Stack, name: str, *, with_value: bool = True) -> dict[str
 
 def resource_view(call: Call, resource: Resource, inner: Stack | None = None) -> dict[str, Any]:
     stack, instance = resource.stack, resource.instance
-    own = stack_url(call, stack, "resources", resource.name)
-    links = [link(own), link(stack_url(call, stack), "stack")]
+    around = stack_url(call, stack)
+    links = [link(f"{around}/resources/{quote(resource.name, safe='')}"), link(around, "stack")]
     view = {
         "resource_name": resource.name,
         "logical_resource_id": resource.name,
