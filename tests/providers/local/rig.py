@@ -31,7 +31,7 @@ WEB = "#!/bin/sh\nhostname >/srv/index.html\ncd /srv\npython3 -m http.server 80 
 
 def kind_of(short_name):
     (target,) = (
-        target for name, target in LocalCloud.types.items() if name.endswith(f"::{short_name}")
+        t for t in set(LocalCloud.types.values()) if ".local." in t and t.endswith(f":{short_name}")
     )
     return pkgutil.resolve_name(target)()
 
