@@ -1,4 +1,4 @@
-PACKAGES := python3-venv bubblewrap nftables iproute2 util-linux curl
+PACKAGES := python3-venv bubblewrap nftables iproute2 util-linux curl haproxy
 PYTHON ?= /usr/bin/python3
 BIN := .venv/bin
 SHARED ?= ../shared

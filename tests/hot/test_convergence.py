@@ -103,8 +103,6 @@ def test_a_mistake_in_the_environment_names_that_file():
     ("template", "key"),
     [
         ("wraps: a", "wraps"),
-        ("resources: {a: {type: 'OS::Heat::None', hooks: []}}", "hooks"),
-        ("resources: {a: {type: 'OS::Heat::None', relationships: []}}", "relationships"),
     ],
 )
 def test_other_additions_are_refused_by_name(template, key):

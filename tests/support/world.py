@@ -125,7 +125,8 @@ def types_of(world):
         holds_data = True
 
     class Server(Thing):
-        is_server = True
+        role = "server"
+        lends: ClassVar = {"address": "address"}
 
         def create(self, ctx, props):
             ctx.metadata["os-collect-config"] = {}

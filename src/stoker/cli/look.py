@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import shlex
 import sys
 from typing import Any
 
@@ -87,6 +88,13 @@ def show(client: Client, name: str, as_json: bool) -> None:
     if stack["waiting_for"]:
         _heading("Waiting for")
         print_table([(each,) for each in stack["waiting_for"][:_MOST_WAITS]], indent="  ")
+    if stack["hooks"]:
+        _heading("Hooks")
+        for hook in stack["hooks"][:_MOST_WAITS]:
+            _print_hook(name, hook)
+    if stack["failing_sinks"]:
+        _heading("Event sinks that are behind")
+        print_table([(each["host"], each["state"]) for each in stack["failing_sinks"]], indent="  ")
     if stack["findings"]:
         _heading("Not converged")
         rows = [(f["resource"], f["health"], f["reason"]) for f in stack["findings"]]
@@ -98,6 +106,15 @@ def show(client: Client, name: str, as_json: bool) -> None:
         _heading("Resources")
         print_table(list(map(_resource_row, stack["resources"])), status=2, indent="  ")
     return print_outputs(stack)
+
+
+def _print_hook(name: str, hook: dict[str, Any]) -> None:
+    click.echo(plain(f"  {hook['resource']} waits at {hook['hook']}"))
+    for receiver in hook["receivers"]:
+        click.echo(plain(f"    {receiver['host']}: {receiver['state']}"))
+    data = json.dumps({"unset_hook": hook["hook"]})
+    command = shlex.join(["stoker", "signal", name, hook["resource"], "-d", data])
+    click.echo(plain(f"    To clear it: {command}"))
 
 
 def _resource_row(resource: dict[str, Any]) -> tuple[str, ...]:

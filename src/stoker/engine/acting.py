@@ -5,13 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from stoker.engine import adoption, holds
+from stoker.engine import adoption, holds, hooks
 from stoker.engine.claims import Claims
-from stoker.engine.cleanup import discard
 from stoker.engine.work import Work
 from stoker.graph.nodes import ResourceNode, Result
 from stoker.graph.results import PlainResult, TwofoldResult, mark_attributes
-from stoker.graph.steps import Action, Step, collides
+from stoker.graph.steps import Action, Step, collides, harms
+from stoker.graph.stored import is_dead
 from stoker.graph.walk import Graph
 from stoker.graph.wanted import Wanted
 from stoker.hot.values import reveal
@@ -39,7 +39,7 @@ class Acting:
         self.work.when_idle(instance, lambda: self.graph.flow.again(node))
 
     def pauses(self, node: ResourceNode, wanted: Wanted, instance: Instance, hook: str) -> bool:
-        return self.work.pauses(instance, hook, wanted.hooks, lambda: self.graph.flow.again(node))
+        return hooks.pauses(self.work, instance, hook, wanted, lambda: self.graph.flow.again(node))
 
     def _use(self, node: ResourceNode, wanted: Wanted, chosen: Instance | None) -> None:
         instance = chosen or self.claims.new(node, wanted)
@@ -52,19 +52,21 @@ class Acting:
         if stale := next(self._from_before_founding(node), None):
             self.refreshed.add(stale.path)
             return self.graph.flow.undo(stale, "what reads it is being made afresh")
-        if "pre-create" in wanted.hooks:
+        if hooks.has(wanted, "pre-create"):
             waiting = self.claims.placeholder(node)
             if old:
                 self.state.make_current(old)  # which stays the resource until the hook is cleared
             if self.pauses(node, wanted, waiting, "pre-create"):
                 return None
+        if old and is_dead(old) and self._unlinks(node, old, "is broken"):
+            return None
         if not self._make_room(node, wanted, None):
             return None
         if old:
             self._count_repair(wanted, old)
         instance = self.claims.new(node, wanted)
         self.claims.claim(node, wanted, instance)
-        instance.owed = "post-create" if "post-create" in wanted.hooks else ""
+        instance.owed = "post-create" if hooks.has(wanted, "post-create") else ""
         if self.work.adopts:
             if adoption.take_over(self.work, node.path, instance):
                 self._act(node, instance, "ADOPT", "adopt")
@@ -89,17 +91,18 @@ class Acting:
             return self.look_again(node, instance)
         if instance.released:
             return self._act(node, instance, "UPDATE", "restore", "taking back what it gave up")
+        if changes and harms(step) and self._unlinks(node, instance, "is to be interrupted"):
+            return None
         if changes:
             self._count_repair(wanted, instance)
             instance.previous = dict(step.old or instance.properties)
-            instance.owed = "post-update" if "post-update" in wanted.hooks else ""
+            hooks.owe_update(self.state, instance, wanted)
             self.claims.aim(instance, wanted)
             changed = ", ".join(cause.name for cause in step.causes)
             return self._act(node, instance, "UPDATE", "update", changed and f"{changed} changed")
         if instance.owed and self.pauses(node, wanted, instance, instance.owed):
             return None
-        if instance.owed:
-            self.state.assign(instance, owed="")
+        hooks.settle(self.state, instance)
         if wanted.external_id is None and instance.properties != wanted.properties:
             instance.properties = wanted.properties  # the same values, with other marks
             plain = reveal(instance.attributes)
@@ -159,15 +162,20 @@ class Acting:
                 return False
             if piles_up:
                 self.claims.new(node, wanted)  # which carries the count of failures on
-            if other.method is None and overrides(kind, "release") and not unusable:
+            if other.method is not None:
+                self.look_again(node, other)
+            elif unusable or not overrides(kind, "release"):
+                self.claims.sweeper.sweep([other.id], lambda: self.graph.flow.again(node))
+            elif not self._unlinks(node, other, "makes way for its replacement"):
                 other.released = True
                 self._act(node, other, "UPDATE", "release", "making way for its replacement")
-            elif other.method is not None or not discard(self.work, other):
-                self.look_again(node, other)
-            else:
-                continue
             return False
         return True
+
+    def _unlinks(self, node: ResourceNode, end: Instance, why: str) -> bool:
+        """True if the node must wait until an instance's links are undone."""
+        why = f"because {'.'.join(node.path)} {why}"
+        return self.claims.sweeper.unlinks(end, lambda: self.graph.flow.again(node), why)
 
     def _act(
         self, node: ResourceNode, instance: Instance, action: str, method: str, reason: str = ""

@@ -222,7 +222,7 @@ class Actions:
             instance.released = False
         instance.failures = 0
         self._end(instance, COMPLETE)
-        if method == "delete" and "post-delete" in instance.hooks:
+        if method == "delete" and (instance.hooks or instance.webhooks):  # for post-delete
             instance.physical_id, instance.may_exist = None, False
         elif method == "delete":
             self.state.remove(instance)

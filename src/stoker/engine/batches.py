@@ -10,6 +10,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, field
 
+from stoker.engine.rests import Rests
 from stoker.engine.scaling import set_spares
 from stoker.engine.sweeper import Sweeper
 from stoker.engine.work import Work
@@ -45,13 +46,14 @@ def expansion_of(scope: Scope) -> Expansion | None:
 class Batches:
     def __init__(self, work: Work, graph: Graph, sweeper: Sweeper) -> None:
         self.work, self.state, self.graph, self.sweeper = work, work.state, graph, sweeper
+        self.rests = Rests(work, graph.flow)
         self._rounds: dict[str, Round] = {}
 
     def round_of(self, scope: Scope) -> Round:
         """A first batch starts with the members that an earlier one left unfinished."""
         if scope.identity.id not in self._rounds:
             stored = ((name, self._stored(scope, name)) for name in scope.resources)
-            begun = {n for n, i in stored if i and i.status != COMPLETE and i.action != "CHECK"}
+            begun = {name for name, member in stored if member and self._unfinished(member)}
             self._rounds[scope.identity.id] = Round(begun, len(begun), self._lacks(scope, set()))
         return self._rounds[scope.identity.id]
 
@@ -69,9 +71,12 @@ class Batches:
             scope.facade_node,
             self.state.facade_of(self.state.stacks[scope.identity.id]),
         )
-        last = self._rounds.pop(scope.identity.id, Round())
+        last = self._rounds.get(scope.identity.id, Round())
         if not (group and facade and (last.turned_away or facade.spares or departures)):
+            self._rounds.pop(scope.identity.id, None)
             return False
+        if facade.founded and self.rests.begins(group, scope, last.admitted):
+            return True
         unfinished = last.turned_away - last.passed_over
         if not unfinished:
             set_spares(self.work.actions.around, facade, 0)
@@ -87,7 +92,9 @@ class Batches:
 
         stored = self.state.members(scope.identity.id)
         batch = {instance.id for name in last.admitted for instance in stored.get(name, ())}
-        self.sweeper.sweep(self.sweeper.within(batch), begin)
+        replaced = self.sweeper.within(batch)
+        # A link that could not follow the batch keeps what it has, until the group is done.
+        self.sweeper.sweep([] if self.sweeper.is_linked(replaced) else replaced, begin)
         return True
 
     def pass_over(self, scope: Scope) -> None:
@@ -139,6 +146,10 @@ class Batches:
         recalled = Recalled(stored, self.state, self.graph.catalog) if stored and exists else None
         self.graph.freeze(member, recalled)
         return False
+
+    def _unfinished(self, member: Instance) -> bool:
+        acting = member.status != COMPLETE and member.action != "CHECK"
+        return acting or self.rests.joining([member])
 
     def _lacks(self, scope: Scope, but: set[str]) -> bool:
         return any(self._stored(scope, n) is None for n in scope.resources if n not in but)

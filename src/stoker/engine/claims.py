@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from stoker.engine import holds
+from stoker.engine import holds, hooks
+from stoker.engine.linking import ends_of
 from stoker.engine.sweeper import Sweeper
 from stoker.engine.work import Work
 from stoker.graph.nodes import ResourceNode
@@ -54,10 +55,16 @@ class Claims:
         for other in self.instances(node):
             if other is not instance:
                 self.sweeper.doom(other, node, holds.cause_of(self.work, node))
+                self.state.assign(other, webhooks=list(wanted.webhooks))
+        if "pre-delete" in instance.asked:  # it stays after all, and its receivers must know
+            hooks.withdraw(self.state, instance, "pre-delete")
+            hooks.withdraw(self.state, instance, "post-create")
+            self.state.assign(instance, owed="post-create", failures=0)
         self.state.make_current(instance)
         requires = sorted(need.instance_id for need in node.needs if need.instance_id)
         kind, settings = wanted.target.kind, wanted.convergence
         watched = kind and not kind.virtual and settings.drift != "ignore"
+        joined = wanted.link and settings.propagate
         facts = {
             "type": node.definition.type,
             "description": node.definition.description,
@@ -66,6 +73,9 @@ class Claims:
             "requires": requires,
             "once_required": sorted({*instance.once_required, *instance.requires} - {*requires}),
             "hooks": sorted(wanted.hooks),
+            "webhooks": list(wanted.webhooks),
+            "link": list(wanted.link),
+            "ends": ends_of(self.work.actions.around, wanted.link) if joined else [],
             "convergence": settings.as_data(),
             "look_every": settings.interval
             if kind and watched and overrides(kind, "observe")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
+from stoker.engine import hooks
 from stoker.engine.work import Work
 from stoker.graph.order import Order, Visit
 from stoker.graph.wanted import RETAIN
@@ -62,16 +63,19 @@ class Cleanup:
             self._order.again(visit)
 
         retained = self._retained(instance)
-        hooks = () if retained or instance.action == "INIT" else instance.hooks
+        hooked = not (retained or instance.action == "INIT")
         begun = instance.action == "DELETE" and instance.status in (IN_PROGRESS, COMPLETE)
-        if not begun and not visit.leaves and work.pauses(instance, "pre-delete", hooks, again):
+        for event in [event for event in instance.asked if not event.endswith("delete")]:
+            hooks.withdraw(self.state, instance, event)
+        first = hooked and not begun and not visit.leaves
+        if first and hooks.pauses(work, instance, "pre-delete", instance, again):
             return False
         if instance.inner_id is not None:
             self._visit_stack(instance, visit.leaves)
         gone = (instance.action, instance.status) == ("DELETE", COMPLETE)
         if instance.inner_id is not None and not visit.leaves:
             return True
-        if gone and work.pauses(instance, "post-delete", hooks, again):
+        if gone and hooked and hooks.pauses(work, instance, "post-delete", instance, again):
             return False
         if gone or instance.inner_id is not None:
             self.state.remove(instance)

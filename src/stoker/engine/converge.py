@@ -1,6 +1,7 @@
 """Walking the graph and acting on each step, for an operation and then in the background.
 
 A node is handed out again whenever its resource has finished something, and is decided afresh
+import functools
 from stored state. So the same code starts an action, continues after a crash, takes over from an
 older operation, and follows a change.
 """
@@ -8,8 +9,9 @@ older operation, and follows a change.
 from __future__ import annotations
 
 import dataclasses
+import functools
 
-from stoker.engine import adoption, holds
+from stoker.engine import adoption, holds, hooks
 from stoker.engine.acting import Acting
 from stoker.engine.batches import Batches, expansion_of
 from stoker.engine.claims import Claims
@@ -32,13 +34,14 @@ from stoker.store.records import COMPLETE, FAILED, Instance
 class Converge:
     def __init__(self, work: Work, blueprint: Blueprint) -> None:
         self.work, self.state = work, work.state
-        self.graph = Graph(blueprint, work.actions.around.catalog, self.state, self.state.scrubber)
+        catalog = work.actions.around.catalog
+        self.graph = Graph(blueprint, catalog, self.state, self.state.scrubber, follow=True)
         self.sweeper = Sweeper(work)
         self.nesting, self.claims = Nesting(work, self.sweeper), Claims(work, self.sweeper)
         self.acting = Acting(work, self.graph, self.claims)
         self.batches = Batches(work, self.graph, self.sweeper)
         self.departures = Departures(work, self.graph, self.sweeper, self.batches)
-        work.on_failure = self.departures.hurry
+        work.on_failure, self.sweeper.on_unlink = self.departures.hurry, self._unlinked
         stack = self.state.root
         self._root, problems = self.graph.open_root(Identity(stack.id, stack.name, stack.project))
         if message := self._message(problems):
@@ -61,7 +64,7 @@ class Converge:
                 self._close(node)
         if node is not None:
             return True
-        if self.sweeper.step():
+        if self.sweeper.step() or self.batches.rests.step():
             return True
         moved = self.sweeper.report() or self.sweeper.sweep_unused(every=self._root.end.done)
         self.nesting.swept()
@@ -87,6 +90,15 @@ class Converge:
         if node:
             self.graph.flow.undo(node, cause)
 
+    def _unlinked(self, link: Instance, end: Instance) -> None:
+        """Have the link made again, and not before its end is ready."""
+        around_end = {holder.stack_id for holder in self.state.lineage(end)}
+        beside = next(each for each in self.state.lineage(link) if each.stack_id in around_end)
+        node = self.node_of(beside)
+        if node and list(node.path) == self.state.path_of(beside):
+            self.graph.flow.undo(node)
+            self.graph.shut(node)
+
     def _resource(self, node: ResourceNode) -> None:
         work, wanted, node.frozen = self.work, node.wanted, False
         if (message := self._message(node.problems)) or wanted is None:
@@ -111,15 +123,31 @@ class Converge:
         changes = step.action is not Action.KEEP
         if changes and not self.batches.admits(node):
             return None
-        if (
-            current
-            and self._is_updated(current, changes)
-            and self.acting.pauses(node, wanted, current, "pre-update")
-        ):
+        again = functools.partial(self.graph.flow.again, node)
+        updated = current and self._is_updated(current, changes)
+        if current and updated and hooks.is_set(work, current, "pre-update", wanted, again):
+            return None
+        if changes and self._asks_first(node):
             return None
         if wanted.target.kind is None or wanted.is_scope:
             return self._enter(node, wanted, step)
         return self.acting.carry_out(node, wanted, wanted.target.kind, step)
+
+    def _asks_first(self, node: ResourceNode) -> bool:
+        """Push pre-update for what is about to change, and for each stack around it."""
+        again = functools.partial(self.graph.flow.again, node)
+        for each in reversed(list(node.lineage())):
+            wanted = each.wanted or each.opened_with
+            if not (wanted and wanted.webhooks):
+                continue
+            found = self.state.current(each.scope.identity.id, each.name)
+            if (
+                found
+                and _has_lived(found)
+                and hooks.asks(self.work, found, "pre-update", wanted, again)
+            ):
+                return True
+        return False
 
     def _occasion(self) -> Occasion:
         operation = self.work.operation
@@ -143,7 +171,7 @@ class Converge:
         if facade.action == "INIT":
             if self.acting.pauses(node, wanted, facade, "pre-create"):
                 return
-            facade.owed = "post-create" if "post-create" in wanted.hooks else ""
+            facade.owed = "post-create" if hooks.has(wanted, "post-create") else ""
             if work.adopts:
                 adoption.take_over_group(work, node.path, facade)
         why = holds.cause_of(work, node)
@@ -159,6 +187,13 @@ class Converge:
             self.state.move(facade, facade.action, FAILED, message)
             work.fail(facade, facade.action, message)
         elif (scope := node.inner) and node.entered is wanted:
+            hooked = any(each.opened_with and each.opened_with.webhooks for each in node.lineage())
+            if hooked and self.nesting.would_change(scope):  # before any leaver is doomed
+                if not self.batches.admits(node):
+                    return
+                if self._asks_first(node):
+                    self.graph.shut(node)
+                    return
             self.departures.opened(scope)
             if self.nesting.would_change(scope) and not self.batches.admits(node):
                 return
@@ -173,24 +208,23 @@ class Converge:
             return self.graph.close(end)
         if self.batches.goes_on(scope, departures=self.departures.go_on(scope)):
             return None
-        if (
-            facade.status != COMPLETE
-            and "post-update" in node.entered.hooks
-            and facade.action == "UPDATE"
-        ):
-            facade.owed = "post-update"
+        if facade.status != COMPLETE and facade.action == "UPDATE" and not facade.paused_at:
+            owed = facade.owed
+            hooks.owe_update(self.state, facade, node.entered)
+            facade.owed = facade.owed or owed
         self.nesting.close(scope, facade)
-        hooks = node.entered.hooks
-        if self.work.pauses(facade, facade.owed, hooks, lambda: self.graph.flow.again(end)):
+        again = functools.partial(self.graph.flow.again, end)
+        if hooks.pauses(self.work, facade, facade.owed, node.entered, again):
             return None
-        cleared = {} if self.work.background else facade.cleared
-        self.state.assign(facade, owed="", cleared=cleared)
+        hooks.settle(self.state, facade)
+        self.state.assign(facade, cleared={} if self.work.background else facade.cleared)
         return self.graph.close(end)
 
     def _break_deadlock(self) -> bool:
         """Validation finds a true cycle among peers, unless values decide whether there is one."""
         work = self.work
-        idle = not (work.waiters or work.next_due() or work.background or self.sweeper.busy)
+        busy = self.sweeper.busy or self.batches.rests.any
+        idle = not (work.waiters or work.next_due() or work.background or busy)
         if idle and (parked := self.graph.flow.parked()):
             work.failure = self._message(deadlock.explain(parked[0]))
             return True
@@ -214,3 +248,8 @@ class Converge:
         errors = (p for p in problems if p.severity == "error")
         found = [report(dataclasses.replace(p, private=True), self.state.safe) for p in errors]
         return "; ".join(f"{r.message} (at {location(r)})" if r.file else r.message for r in found)
+
+
+def _has_lived(instance: Instance) -> bool:
+    unmade = instance.action in ("CREATE", "ADOPT") and instance.status != COMPLETE
+    return not unmade and instance.action not in ("INIT", "DELETE") and instance.method is None

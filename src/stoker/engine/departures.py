@@ -10,6 +10,7 @@ import time
 
 from stoker.engine import holds
 from stoker.engine.batches import Batches, expansion_of
+from stoker.engine.linking import attached
 from stoker.engine.sweeper import Sweeper
 from stoker.engine.work import Work
 from stoker.graph.nodes import ResourceNode
@@ -52,8 +53,11 @@ class Departures:
         ]
         self.state.assign(facade, dismissed=dismissed)
         queued = self._take_leave(group, scope, going) if group.early_readers else []
-        patience = scope.convergence.interval if self.work.background else None
+        hurried = self.work.background and not group.leaders  # a link goes when its end does
+        patience = scope.convergence.interval if hurried else None
         for instance in going:
+            if group.entered:
+                self.state.assign(instance, webhooks=list(group.entered.member_webhooks))
             if instance not in queued:
                 self.sweeper.doom(instance, group, why, None if group.early_readers else patience)
         listed = [i for i in (*staying, *queued) if i.current and i.reference is not None]
@@ -121,10 +125,10 @@ class Departures:
             self.batches.pass_over(scope)
 
     def _first_to_go(self, leaver: Instance) -> set[str]:
-        """What `leaves_first`, and all beside it that depends on that."""
+        """Its links, what `leaves_first`, and all beside it that depends on that."""
         around = self.work.actions.around
         inside = [self.state.instances[i.id] for i in with_insides(self.state, leaver)][1:]
         first = {i.id for i in inside if (k := around.plain_kind_of(i)) and k.leaves_first}
         while more := {i.id for i in inside if i.id not in first and first & set(i.requires)}:
             first |= more
-        return first
+        return first | {link.id for link, _ in attached(self.state, [leaver])}

@@ -52,6 +52,7 @@ def may_delete(work: Work, scope: Scope, instance: Instance) -> bool:
         not work.background
         or instance.convergence.get("replace", False)
         or not instance.current
+        or instance.link
         or (facade is not None and instance.name in facade.dismissed)
         or all(_expendable(work, inner.id) for inner in with_insides(work.state, instance))
     )
@@ -73,7 +74,7 @@ def _objection(wanted: Wanted, step: Step, instance: Instance) -> str:
         return ""
     if is_dead(instance) and is_repair(wanted, instance):
         return "it holds data, and would be made afresh" if kind and kind.holds_data else ""
-    if kind and kind.expendable:
+    if instance.link or (kind and kind.expendable):
         return ""
     changed = ", ".join(cause.name for cause in step.causes) or "its type"
     harm = "replace" if step.action is Action.REPLACE else "interrupt"

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from stoker.engine import scaling
+from stoker.engine import hooks, scaling
 from stoker.engine.actions import Actions
 from stoker.engine.calls import Call
 from stoker.hot.registry import HOOKS
@@ -15,7 +15,7 @@ from stoker.plugin.catalog import PluginError
 from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Instance, Message
 
 SIGNAL, LATE_RESULT, WAKE = "signal", "late result", "wake"
-SCALE, MARK, LOOK = "scale", "mark", "look"
+SCALE, MARK, LOOK, ANSWER = "scale", "mark", "look", "answer"
 
 
 class NotNow(Exception):
@@ -70,6 +70,9 @@ class Inbox:
             self.state.note(instance, self._resize(instance, wish, "a user"), "SIGNAL", COMPLETE)
         elif message.kind == MARK:
             self._mark(instance, **message.body)
+        elif message.kind == ANSWER:
+            hooks.answer(self.state, instance, message.body["id"], message.body["veto"])
+            self.actions.ended.append(instance)
         elif message.kind == WAKE:
             self.actions.wake(instance)
         elif type(message.body) is dict and "unset_hook" in message.body:
@@ -125,12 +128,12 @@ class Inbox:
         if hook not in HOOKS:
             raise Failure(f'Invalid hook type "{hook!s:.100}" for {instance.name}')
         named = self.state.members(instance.stack_id)[instance.name]
-        waiting = next((other for other in named if other.hook == hook), None)
-        if waiting is None:
+        waiting = [other for other in named if hook in other.paused_at]
+        if not waiting:
             raise Failure(f'The "{hook}" hook is not defined on {instance.name}')
-        self.state.assign(waiting, hook="", cleared={**waiting.cleared, hook: waiting.hook_set_by})
-        self.state.note(waiting, f"Hook {hook} is cleared")
-        self.actions.ended.append(waiting)
+        for each in waiting:
+            hooks.clear(self.state, each, hook)
+            self.actions.ended.append(each)
 
     def _mark(self, instance: Instance, unhealthy: bool, reason: str) -> None:
         if instance.status == IN_PROGRESS:

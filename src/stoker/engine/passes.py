@@ -215,6 +215,8 @@ class LiveStack:
             running.just_ended = False
             self.catch_up(tx, root)
         self._runtime.deployments_changed += bool(state.batch.documents)
+        if state.batch.events or state.batch.deliveries:
+            self._runtime.committed.set()
         state.batch = Batch()
 
     def _conclude(self, tx: Transaction, root: Root, operation: Operation) -> None:

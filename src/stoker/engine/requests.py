@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from stoker.engine import sinks
 from stoker.engine.errors import Busy, Exists, NotFound, Refused, Stale, Unsupported
 from stoker.engine.health import CONVERGING, PAUSED
 from stoker.engine.inbox import LOOK, SIGNAL
@@ -238,6 +239,7 @@ class Requests:
             stack.tags = "".join(f",{tag}" for tag in options.tags) + "," * bool(options.tags)
         root.timeout_mins = options.timeout_mins or root.timeout_mins
         root.rollback = root.rollback if options.rollback is None else options.rollback
+        sinks.subscribe(tx, root.id, blueprint.environment.event_sinks)
         more = {"mend": int(options.mend), "adopt": options.adopt}
         start_operation(tx, stack, root, action, revision.id, announce=True, **more)
         self.worker.offer(revision.id, blueprint)

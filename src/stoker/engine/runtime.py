@@ -24,6 +24,8 @@ class Runtime:
     catalogs: dict[str, Catalog] = field(default_factory=dict)
     deployments_changed: int = 0
     """Raised at each change, so that a waiting agent need not ask the store."""
+    committed: threading.Event = field(default_factory=threading.Event)
+    """Set when there may be something new to deliver."""
     stopping: threading.Event = field(default_factory=threading.Event)
     _clouds: dict[str, Cloud] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)

@@ -165,7 +165,7 @@ class StackServices:
         server = self.around.state.by_reference(server_id)
         kind = self.around.plain_kind_of(server) if server and not server.external else None
         return bool(
-            server and kind and kind.is_server and "os-collect-config" not in server.metadata
+            server and kind and kind.role == "server" and "os-collect-config" not in server.metadata
         )
 
     def deployment(self) -> Mapping[str, Any] | None:

@@ -32,6 +32,7 @@ class State:
         self._notable: set[Instance] = set()
         self._members: dict[str, dict[str, list[Instance]]] = {}
         self._by_reference: dict[str, Instance] = {}
+        self._links: dict[str, set[str]] = {}
         self._serial = instances[-1].serial if instances else 0
         for stack in self.stacks.values():
             self.scrubber.learn(stack.parameters)
@@ -87,8 +88,8 @@ class State:
         found = []
         for instance in sorted(self.troubled(), key=lambda instance: instance.serial):
             name = ".".join(self.path_of(instance))
-            if instance.hook:
-                found.append(f"{name} (the hook {instance.hook})")
+            if instance.paused_at:
+                found.append(f"{name} (the hook {instance.paused_at[0]})")
             elif instance.method:
                 found.append(
                     name + ("" if instance.reason == NO_REASON else f" ({instance.reason})")
@@ -98,6 +99,14 @@ class State:
     def by_reference(self, reference: str) -> Instance | None:
         found = self._by_reference.get(reference)
         return found if found and found.id in self.instances else None
+
+    @property
+    def has_links(self) -> bool:
+        return bool(self._links)
+
+    def links_of(self, end: Instance) -> list[Instance]:
+        known = filter(None, map(self.instances.get, sorted(self._links.get(end.id, ()))))
+        return [link for link in known if end.id in link.ends]
 
     def facade_of(self, stack: Stack) -> Instance | None:
         return self.instances.get(stack.facade_id or "")
@@ -159,6 +168,11 @@ class State:
 
     def remove(self, instance: Instance) -> None:
         del self.instances[instance.id]
+        self._links.pop(instance.id, None)
+        for end in instance.ends:
+            self._links.get(end, set()).discard(instance.id)
+        for questions in instance.asked.values():
+            self.batch.deliveries |= {each["id"]: None for each in questions.values()}
         members = self._members[instance.stack_id]
         members[instance.name] = [i for i in members[instance.name] if i is not instance]
         if not members[instance.name]:
@@ -223,6 +237,8 @@ class State:
             self._notable.add(instance)
         if instance.look_every:
             self.intervals.add(instance.look_every)
+        for end in instance.ends:
+            self._links.setdefault(end, set()).add(instance.id)
 
     def _index(self, instance: Instance) -> None:
         self._take_note(instance)
@@ -233,7 +249,8 @@ class State:
 
 def _is_notable(i: Instance) -> bool:
     adrift = i.drift or i.held or i.contested or i.unhealthy
-    return bool(i.method or i.hook or adrift or i.failures or i.stuck or i.look_error)
+    paused = i.hook or (i.asked and i.paused_at)
+    return bool(i.method or paused or adrift or i.failures or i.stuck or i.look_error)
 
 
 def stack_event(stack: Stack) -> Event:
@@ -248,3 +265,8 @@ def stack_event(stack: Stack) -> Event:
         reason=stack.reason,
         time=time.time(),
     )
+
+
+def is_own(event: Event) -> bool:
+    """Whether it is about its stack, and not about a resource in it."""
+    return (event.type, event.shown_id) == (STACK_TYPE, event.stack_id)

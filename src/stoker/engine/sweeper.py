@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from stoker.engine.cleanup import Cleanup
+from stoker.engine.linking import attached
 from stoker.engine.work import Then, Work
 from stoker.graph.nodes import Node, ResourceNode, ScopeEnd
 from stoker.store.records import Instance
@@ -27,6 +28,8 @@ class Sweeper:
         self._chosen: set[str] = set()
         self._cleanup: Cleanup | None = None
         self._afterwards: list[tuple[Collection[str], Then]] = []
+        self.on_unlink: Callable[[Instance, Instance], None] = lambda link, end: None
+        """Told of a link that is still wanted, and must go because of one of its ends."""
 
     @property
     def busy(self) -> bool:
@@ -57,8 +60,9 @@ class Sweeper:
         return [i.id for i in found if any(h.id in holders for h in self.state.lineage(i))]
 
     def sweep(self, ids: Iterable[str], then: Then | None = None, why: str = "") -> None:
-        """Delete these now, with all that is nested in them."""
+        """Delete these now, with all that is nested in them, and their links before them."""
         wanted = {each for each in ids if each in self.state.instances}
+        wanted |= self._links_on(wanted)
         if then:
             self._afterwards.append((wanted, then))
         if wanted <= self._chosen:
@@ -69,6 +73,17 @@ class Sweeper:
         self._cleanup = Cleanup(
             self.work, self._common_stack(), self._is_chosen, why=why or next(reasons, "")
         )
+
+    def unlinks(self, end: Instance, then: Then, why: str) -> bool:
+        """Undo an instance's links. False if it has none."""
+        if links := self._links_on([end.id]):
+            self.sweep(links, then, why)
+        return bool(links)
+
+    def is_linked(self, ids: Iterable[str]) -> bool:
+        """Whether a link that is still wanted holds on to any of these."""
+        links = attached(self.state, (self.state.instances[each] for each in ids))
+        return any(self._is_wanted(link) for link, _ in links)
 
     def sweep_unused(self, *, every: bool) -> bool:
         """Start on the doomed that nothing needs any more. True if there were any."""
@@ -100,6 +115,17 @@ class Sweeper:
             entry[1]()
         return bool(due) or len(self._chosen) < before
 
+    def _links_on(self, ids: Iterable[str]) -> set[str]:
+        found = list(attached(self.state, (self.state.instances[each] for each in ids)))
+        for link, end in found:
+            if self._is_wanted(link):
+                self.on_unlink(link, end)
+        return {link.id for link, _ in found}
+
+    def _is_wanted(self, link: Instance) -> bool:
+        holders = self.state.lineage(link)
+        return not any(each.id in self.doomed or each.id in self._chosen for each in holders)
+
     def _forget_the_gone(self, ids: Iterable[str]) -> None:
         for each in ids:
             if each not in self.state.instances:
@@ -130,4 +156,5 @@ def _moved_on(start: ResourceNode | None) -> bool:
                 return False
             seen.add(node)
             pending += node.dependents if node.live else filter(None, [node.scope.facade_node])
+            pending += node.followers if isinstance(node, ResourceNode) else ()
     return True

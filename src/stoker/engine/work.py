@@ -6,7 +6,7 @@ import heapq
 import itertools
 import random
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -105,16 +105,3 @@ class Work:
         if waits:
             self.later(instance.retry_at, then)
         return waits
-
-    def pauses(self, instance: Instance, hook: str, hooks: Collection[str], then: Then) -> bool:
-        """True if the hook is set. `then` is called when it may have been cleared."""
-        if hook not in hooks or instance.cleared.get(hook) == self.actor:
-            return False
-        if (instance.hook, instance.hook_set_by) != (hook, self.actor):
-            instance.hook, instance.hook_set_by = hook, self.actor
-            self.progress.touch(instance.stack_id)
-            self.state.save(instance)
-            action = hook.partition("-")[2].upper()
-            self.state.note(instance, f"{action} paused until Hook {hook} is cleared")
-        self.when_idle(instance, then)
-        return True

@@ -12,6 +12,7 @@ import weakref
 from collections.abc import Callable
 from typing import Protocol
 
+from stoker.engine.courier import Courier
 from stoker.engine.passes import LiveStack
 from stoker.engine.runtime import Runtime
 from stoker.engine.state import stack_event
@@ -55,6 +56,7 @@ class Worker:
         self._cached: collections.OrderedDict[str, LiveStack] = collections.OrderedDict()
         self._blueprints: dict[str, Blueprint] = {}
         self._stopping, self._alarm_changed = threading.Event(), threading.Event()
+        self._courier = Courier(runtime, self.wake)
         self._clock = threading.Thread(target=self._keep_time, name="stoker-clock", daemon=True)
 
     def start(self) -> None:
@@ -63,6 +65,7 @@ class Worker:
             for root_id in steering.interrupted(tx):
                 self.wake(tx, root_id, lost_before=time.time())
         self._clock.start()
+        self._courier.start()
 
     def stop(self, patience: float = 10.0) -> None:
         """Give the calls under way some time to be recorded. What is left goes on at next start."""
@@ -74,6 +77,7 @@ class Worker:
                 live.poke()
             time.sleep(0.02)
         self._clock.join()
+        self._courier.stop()
         self._dispatcher.stop()
 
     def wake(self, tx: Transaction, root_id: str, lost_before: float | None = None) -> None:

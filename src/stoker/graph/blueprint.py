@@ -11,6 +11,7 @@ from stoker.hot.environment import Given, merge_environments
 from stoker.hot.parameters import Parameter, ParameterType
 from stoker.hot.source import Source
 from stoker.hot.template import Template, read_template
+from stoker.hot.values import reveal
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ def patched(old: Bundle, new: Bundle, clear: Collection[str] = ()) -> Bundle:
     source = old if new.template is None else new
     declared = Blueprint(Bundle(source.template, source.template_name)).template.parameters
     earlier = Blueprint(old).environment.as_data()
+    earlier["event_sinks"] = reveal(earlier["event_sinks"])
     earlier["parameters"] = {
         name: value
         for name, value in earlier["parameters"].items()

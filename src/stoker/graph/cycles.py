@@ -12,16 +12,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from stoker.graph.nodes import Node, OutputNode, ResourceNode
 from stoker.graph.scope import Scope
 from stoker.hot.diagnostics import Diagnostic, Place
-from stoker.plugin import GroupType
-from stoker.plugin.stack import StackType
 
 Edges = dict[ResourceNode, dict[ResourceNode, Place | None]]
 """Each resource's needs, with where each is written. An implied need has no place."""
 
 
 def is_facade(node: ResourceNode) -> bool:
-    target = node.target
-    return bool(target and (target.template or isinstance(target.kind, GroupType | StackType)))
+    return bool(node.target and node.target.is_scope)
 
 
 def relax(

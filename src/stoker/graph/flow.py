@@ -73,7 +73,8 @@ class Flow:
 
         # A nested stack's early readers may have read this one, however deep it lies.
         for holder in start.lineage():
-            pending.extend(holder.early_readers)
+            holder.resting = False
+            pending.extend((*holder.early_readers, *holder.followers))
         while pending:
             if (node := pending.pop()) in seen or not node.live:
                 continue
@@ -82,7 +83,8 @@ class Flow:
             if isinstance(node, ResourceNode):
                 node.wanted = node.entered = None
                 node.cause = (node is start and cause) or node.cause or cause
-                pending.extend(node.early_readers)
+                node.resting = False
+                pending.extend((*node.early_readers, *node.followers))
                 if node.inner:
                     withdraw(node.inner.start)
             elif isinstance(node, ScopeEnd) and (facade := node.scope.facade_node):

@@ -57,7 +57,7 @@ def _servers(facade: Instance, stored: Stored, catalog: Catalog) -> dict[str, st
     for name, instances in stored.members(facade.inner_id or "").items():
         if (one := current_of(instances)) and one.inner_id:
             found |= {f"{name}-{k}": v for k, v in _servers(one, stored, catalog).items()}
-        elif one and one.physical_id and catalog.get(one.implementation).is_server:
+        elif one and one.physical_id and catalog.get(one.implementation).role == "server":
             found[name] = one.physical_id
     return found
 
@@ -82,10 +82,10 @@ def make_members(
     former = {member.name: member for member in earlier.members} if earlier else {}
     nodes = []
     for member in members:
-        node = ResourceNode(scope, definition=definition_of(member, group))
+        node = ResourceNode(scope, definition=definition_of(member, group, wanted))
         node.copies = 1 if whole else alike[member.type]
         if member.name in former:
-            node.former_definition = definition_of(former[member.name], group)
+            node.former_definition = definition_of(former[member.name], group, wanted)
         if wanted.pending and Unknown.PENDING in leaves([member.properties, member.metadata]):
             node.held_by = [scope.start]
         nodes.append(node)
@@ -113,7 +113,7 @@ def expand(
         return None, False
 
 
-def definition_of(member: Member, group: ResourceNode) -> Definition:
+def definition_of(member: Member, group: ResourceNode, wanted: Wanted) -> Definition:
     properties, place = spread(member.properties), group.definition.properties_place
     if member.skip_nulls and type(properties) is dict:
         properties = {name: value for name, value in properties.items() if value is not None}
@@ -128,6 +128,7 @@ def definition_of(member: Member, group: ResourceNode) -> Definition:
         Constant(properties),
         Constant(member.metadata) if member.metadata else NOTHING,
         tuple(member.after),
+        hooks=Constant(wanted.member_webhooks) if wanted.member_webhooks else NOTHING,
     )
 
 

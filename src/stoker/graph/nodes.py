@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from stoker.hot.diagnostics import Diagnostic
 from stoker.hot.registry import Entry
+from stoker.hot.relationships import Relationship
 from stoker.hot.template import Definition, Output, Template
-from stoker.plugin import ResourceType
+from stoker.plugin import GroupType, ResourceType
+from stoker.plugin.stack import StackType
 
 if TYPE_CHECKING:
     from stoker.graph.scope import Scope
@@ -32,6 +34,22 @@ class Target:
     kind: ResourceType | None = None
     template: Template | None = None
     entry: Entry | None = None
+
+    @property
+    def is_scope(self) -> bool:
+        return self.kind is None or isinstance(self.kind, GroupType | StackType)
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A relationship, with its type and its ends found. An end that a function gives is None."""
+
+    written: Relationship
+    type: str
+    target_of: Target
+    """What the type turned out to be."""
+    source: ResourceNode | None
+    target: ResourceNode | None
 
 
 @dataclass(eq=False, slots=True)
@@ -90,6 +108,13 @@ class ResourceNode(Node):
     """It has kept its values from before a group was founded."""
     cause: str = ""
     """Why it is being looked at again."""
+    links: Sequence[Link] = ()
+    """The relationship that it is, or those that it is given."""
+    leaders: Sequence[ResourceNode] = ()
+    """The groups and nested stacks that it keeps step with, in place of waiting for them."""
+    followers: Sequence[ResourceNode] = ()
+    resting: bool = False
+    """This group is between two batches, and its followers may read it."""
 
     @property
     def live(self) -> bool:

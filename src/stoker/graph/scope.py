@@ -51,6 +51,8 @@ class Reading:
     deferred: list[Node] = field(default_factory=list)
     as_former: bool = False
     """Read each group as if it were not founded yet."""
+    following: bool = False
+    """The reader keeps step with the groups that it reads."""
     twofold: int = 0
     """How many reads `as_former` would have answered differently."""
 
@@ -219,6 +221,11 @@ class Scope:
 
     def _result_of(self, name: str) -> Result | None:
         if node := self.resources.get(name):
+            if not node.done and node.followers and self.reading.following:
+                if node.resting and node.inner:
+                    return node.inner.result
+                self.reading.defer(node)
+                return None
             if not node.done and node.early_readers:
                 return self.result_so_far(node)
             if not node.done and not self._early:

@@ -11,6 +11,7 @@ from stoker.graph.stored import Instance, current_of, is_dead
 from stoker.graph.wanted import Wanted
 from stoker.hot.values import Unknown, leaves, same
 from stoker.plugin import Change, ResourceType
+from stoker.plugin.relationship import ENDS
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build, rules
 
@@ -157,6 +158,12 @@ def _compare(wanted: Wanted, instance: Instance, occasion: Occasion) -> Step:
     causes, old = _differences(kind, wanted.properties, instance, real) if kind else ((), {})
     if wanted.is_scope and not instance.properties:  # it was opened before its peers were known
         causes = ()
+    if wanted.is_scope and kind:  # what relationships give a group shows in its members
+        causes = tuple(c for c in causes if rules(kind.Properties)[c.name].status != "hidden")
+    if kind is None and instance.link:
+        ends = zip(ENDS, instance.link, wanted.link, strict=False)
+        moved = ((name, before, after) for name, before, after in ends if not same(before, after))
+        causes = tuple(Cause(*end, Change.REPLACING, _known(end[2])) for end in moved)
     if wanted.pending:
         causes = tuple(c for c in causes if Unknown.PENDING not in leaves(c.after))
     if wanted.former and wanted.is_scope:

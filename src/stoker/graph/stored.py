@@ -47,6 +47,8 @@ class Instance(Protocol):
     applied_by: str
     """The last operation whose template gave this group its size."""
     spares: int
+    link: list[Any]
+    """If it is a link, the ids of its source and its target."""
 
 
 class Stored(Protocol):

@@ -14,7 +14,9 @@ from typing import Any
 from stoker.graph import groups, wanted
 from stoker.graph.binding import bind_root, changed_immutables
 from stoker.graph.blueprint import Blueprint
+from stoker.graph.ends import Ends
 from stoker.graph.flow import Flow
+from stoker.graph.links import add_links
 from stoker.graph.nodes import Node, OutputNode, ParameterNode, ResourceNode, Result, ScopeEnd
 from stoker.graph.results import GroupResult, NestedResult, StackResult, Unavailable
 from stoker.graph.scope import Identity, Reading, Scope
@@ -46,10 +48,15 @@ class Graph:
         scrubber: Scrubber,
         *,
         sample: bool = False,
+        follow: bool = False,
     ) -> None:
-        """With `sample`, one member of a group stands for all those of its type."""
+        """With `sample`, one member of a group stands for all those of its type.
+
+        With `follow`, links keep step with a group, member by member. A plan has no need of that.
+        """
         self.blueprint, self.catalog, self.stored = blueprint, catalog, stored
-        self.scrubber, self.sample = scrubber, sample
+        self.scrubber, self.sample, self._follow = scrubber, sample, follow
+        self._ends = Ends(stored, catalog)
         self.size = 0
         self.flow, self.reading = Flow(), Reading()
         self.awaiting_peers: dict[tuple[str, ...], Wanted] = {}
@@ -159,8 +166,10 @@ class Graph:
         if node.target is None or (known and not known.pending):
             return node.entered is None or node.entered is not known
         reading, scope = self.reading, node.scope
-        reading.deferred[:], reading.twofold = node.held_by, 0
-        want = wanted.evaluate(node, node.target, self.blueprint, self.scrubber)
+        reading.deferred[:] = *node.held_by, *(each for each in node.leaders if not each.done)
+        reading.twofold, reading.following = 0, bool(node.leaders)
+        sources = self.blueprint, self.scrubber, self._ends.properties(node) if node.links else {}
+        want = wanted.evaluate(node, node.target, *sources)
         node.wanted, node.blockers = want, tuple(reading.deferred)
         node.problems = scope.take_problems(node.path, node.certain)
         if reading.twofold or node.former_definition:
@@ -168,20 +177,17 @@ class Graph:
                 node, definition=node.former_definition or node.definition
             )
             reading.as_former = True
-            want.former = wanted.evaluate(earlier, node.target, self.blueprint, self.scrubber)
+            want.former = wanted.evaluate(earlier, node.target, *sources)
             reading.as_former = False
             if any(problem.severity == "error" for problem in scope.take_problems(node.path)):
                 want.former = None
+        reading.following = False
         if not want.pending:
             self.flow.unpark(node)
             return True
         self.flow.park(node, again=_may_change(node))
         self.awaiting_peers.setdefault(node.path, want)
-        if not want.is_scope or not node.certain or marks(want.update_policy).unknown:
-            return False
-        if isinstance(node.target.kind, GroupType) and Unknown.PENDING in want.properties.values():
-            return False
-        return node.entered is None or want.pending < node.entered.pending
+        return _opens_early(node, want)
 
     def _open_nested(self, scope: Scope, want: Wanted) -> bool:
         if want.template is None:
@@ -284,7 +290,8 @@ class Graph:
                 fresh.append(node)
         for node in old.values():
             self.shut(node)
-        for node in wire(scope, fresh):
+        fresh += add_links(fresh, self.blueprint, self.catalog)
+        for node in wire(scope, fresh, follow=self._follow):
             node.target, node.result = None, Unavailable()
         scope.end, scope.start.dependents = ScopeEnd(scope), []
         for part in (scope.start, *scope.resources.values(), *scope.outputs.values()):
@@ -316,6 +323,19 @@ class Graph:
         return True
 
 
+def _opens_early(node: ResourceNode, want: Wanted) -> bool:
+    """Whether a nested stack or a group that lacks some values has new ones to go on with."""
+    if not want.is_scope or want.link or not node.certain or marks(want.update_policy).unknown:
+        return False
+    if isinstance(want.target.kind, GroupType) and Unknown.PENDING in want.properties.values():
+        return False
+    if node.leaders and not want.convergence.propagate:
+        return False
+    if node.entered is None or want.pending < node.entered.pending:
+        return True
+    return bool(node.leaders) and not identical(want.properties, node.entered.properties)
+
+
 def _may_change(node: Node) -> bool:
     """What its own scope was not given comes only with a new scope."""
     given = (n for n in node.blockers if isinstance(n, ParameterNode) or n is node.scope.start)
@@ -336,7 +356,7 @@ def _same_member(old: ResourceNode, new: ResourceNode) -> bool:
     def inputs(node: ResourceNode) -> list[Any]:
         versions = (node.definition, node.former_definition or node.definition)
         return [
-            [w.type, value_of(w.properties, node.scope), value_of(w.metadata, node.scope)]
+            [w.type, *(value_of(part, node.scope) for part in (w.properties, w.metadata, w.hooks))]
             for w in versions
         ]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,8 +23,10 @@ from stoker.hot.scrubbing import Scrubber
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.template import NOTHING, Template
 from stoker.hot.values import UNKNOWN, Unknown, kind_of, marks, paths_to, reveal, show
+from stoker.hot.webhooks import MEMBERS, check_hooks
 from stoker.plugin import GroupType, ResourceType
-from stoker.plugin.catalog import deployable
+from stoker.plugin.catalog import LINKS, deployable
+from stoker.plugin.relationship import ENDS, PREFIX
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build, rules
 from stoker.plugin.stack import StackType
@@ -54,6 +56,10 @@ class Wanted:
     """The part of `convergence` that the environment gives."""
     restricted: Collection[str] = ()
     hooks: Collection[str] = ()
+    webhooks: Sequence[Mapping[str, Any]] = ()
+    member_webhooks: Sequence[Mapping[str, Any]] = ()
+    link: Sequence[Any] = ()
+    """If it is a link, the ids of its source and its target."""
     pending: frozenset[tuple[Any, ...]] = frozenset()
     """The paths of the values that peers have yet to give."""
     former: Wanted | None = None
@@ -61,13 +67,17 @@ class Wanted:
 
     @property
     def is_scope(self) -> bool:
-        return self.target.kind is None or isinstance(self.target.kind, GroupType | StackType)
+        return self.target.is_scope
 
 
 def evaluate(
-    node: ResourceNode, target: Target, blueprint: Blueprint, scrubber: Scrubber
+    node: ResourceNode,
+    target: Target,
+    blueprint: Blueprint,
+    scrubber: Scrubber,
+    linked: Mapping[str, Any],
 ) -> Wanted:
-    """Problems are reported to the node's scope."""
+    """`linked` are the properties from its relationships. Problems are reported to its scope."""
     written, spell = node.definition, node.scope.template.version.spell
     wanted = Wanted(target, template=target.template)
     _read_settings(node, wanted)
@@ -81,8 +91,10 @@ def evaluate(
         wanted.deletion_policy = deletion_policy(node)
     if written.external_id is not NOTHING:
         wanted.external_id = _external_id(node, wanted)
+    if written.hooks is not NOTHING:
+        _read_hooks(node, wanted)
     if target.template is not None:
-        given = _map(node, written.properties, written.properties_place)
+        given = _properties(node, linked)
         defaults = blueprint.environment.parameter_defaults
         wanted.parameters, problems = bind_nested(
             target.template, given, written.properties_place, written.type, defaults, scrubber
@@ -91,13 +103,15 @@ def evaluate(
             node.scope.report(problem)
         _keep_pending(node, wanted, given)
     elif target.kind is not None:
-        _check_properties(node, target.kind, wanted)
+        _check_properties(node, target.kind, wanted, linked)
         if not deployable(target.kind):
             message = f"The Resource Type ({target.implementation}) is not supported yet."
             hint = "it can be validated, but this cloud cannot make it"
             node.scope.report(Diagnostic(message, written.type_place, hint, kind=UNDEPLOYABLE))
         if isinstance(target.kind, StackType) and not wanted.faulty:
             _read_stack(node, target.kind, wanted, blueprint, scrubber)
+    if written.type.startswith(PREFIX) and target.implementation != LINKS:
+        wanted.link = [(wanted.properties or wanted.parameters).get(end) for end in ENDS]
     if node.scope.deferred:
         values = [wanted.properties, wanted.parameters, wanted.metadata]
         wanted.pending = frozenset([(), *paths_to(values, Unknown.PENDING)])
@@ -120,10 +134,30 @@ def _read_settings(node: ResourceNode, wanted: Wanted) -> None:
     own = convergence_of(scope, scope.convergence, written.convergence, written.convergence_place)
     wanted.overrides = scope.overrides
     if scope.registry.resources:
-        wanted.overrides = {**scope.overrides, **scope.registry.convergence(node.name)}
+        ruling = (node.links and node.links[0].source) or node
+        wanted.overrides = {**scope.overrides, **scope.registry.convergence(ruling.name)}
         wanted.restricted = scope.registry.setting(node.name, "restricted_actions")
         wanted.hooks = scope.registry.setting(node.name, "hooks")
+    if written.type.startswith(PREFIX) and node.links:  # a link always goes with its ends
+        wanted.overrides = {**wanted.overrides, "propagate": True}
     wanted.convergence = dataclasses.replace(own, **wanted.overrides) if wanted.overrides else own
+
+
+def _read_hooks(node: ResourceNode, wanted: Wanted) -> None:
+    place = node.definition.place.at(node.scope.template.version.spell("hooks"))
+    hooks, problems = check_hooks(value_of(node.definition.hooks, node.scope), place)
+    wanted.webhooks = [hook for hook in hooks if reveal(hook["scope"]) != MEMBERS]
+    wanted.member_webhooks = [h | {"scope": "self"} for h in hooks if reveal(h["scope"]) == MEMBERS]
+    if wanted.member_webhooks and not isinstance(wanted.target.kind, GroupType):
+        message = f"a hook on members needs a group, and this is {node.definition.type}"
+        problems.append(Diagnostic(message, place.key(), 'remove "scope: members"'))
+    for problem in problems:
+        node.scope.report(problem)
+
+
+def _properties(node: ResourceNode, linked: Mapping[str, Any]) -> Any:
+    given = _map(node, node.definition.properties, node.definition.properties_place)
+    return {**given, **linked} if linked and type(given) is dict else given
 
 
 def _keep_pending(node: ResourceNode, wanted: Wanted, given: Any) -> None:
@@ -226,13 +260,15 @@ def _external_id(node: ResourceNode, wanted: Wanted) -> Any:
     return str(value)
 
 
-def _check_properties(node: ResourceNode, kind: ResourceType, wanted: Wanted) -> None:
+def _check_properties(
+    node: ResourceNode, kind: ResourceType, wanted: Wanted, linked: Mapping[str, Any]
+) -> None:
     scope, written = node.scope, node.definition
     if kind.any_property:  # a placeholder's values are never used, so they cannot fail it
         scope.tentatively(lambda: value_of(written.properties, scope))
         return
     schema = rules(kind.Properties)
-    given = _map(node, written.properties, written.properties_place)
+    given = _properties(node, linked)
     if type(given) is Unknown:
         wanted.properties = dict.fromkeys(schema, given)
         return

@@ -21,12 +21,14 @@ from stoker.hot.expressions import (
 )
 from stoker.hot.template import NOTHING, Definition
 from stoker.hot.values import Unknown, map_leaves, marks, reveal
-from stoker.plugin import Sibling
+from stoker.plugin import GroupType, Sibling
+from stoker.plugin.catalog import LINKS
+from stoker.plugin.relationship import ENDS
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import rules
 
 
-def wire(scope: Scope, resources: Sequence[ResourceNode]) -> list[ResourceNode]:
+def wire(scope: Scope, resources: Sequence[ResourceNode], *, follow: bool) -> list[ResourceNode]:
     """Connect new resources and the outputs. Returns the resources that are in a cycle."""
     with scope.early():
         edges: Edges = {node: _written_needs(node) for node in resources}
@@ -45,17 +47,26 @@ def wire(scope: Scope, resources: Sequence[ResourceNode]) -> list[ResourceNode]:
     for node, needs in edges.items():
         node.needs = [*needs, *(n for n in early.get(node, ()) if n is not node)]
         for other in needs:
-            node.wait_for(other)
+            if follow and _follows(node, other, needs[other]):
+                node.leaders, other.followers = [*node.leaders, other], [*other.followers, node]
+            else:
+                node.wait_for(other)
     for output, read in outputs.items():
         for other in read:
             output.wait_for(other)
     return stuck
 
 
+def _follows(node: ResourceNode, other: ResourceNode, written_at: Place | None) -> bool:
+    kind = node.target.kind if node.target else None
+    reads = written_at is not None and other.name not in node.definition.depends_on
+    return isinstance(kind, GroupType) and kind.follows and reads and is_facade(other)
+
+
 def parts_of(written: Definition) -> tuple[Expression, ...]:
     return (
         *(written.properties, written.metadata, written.update_policy),
-        *(written.external_id, written.convergence),
+        *(written.external_id, written.convergence, written.hooks),
     )
 
 
@@ -80,6 +91,12 @@ def read_by(expressions: Iterable[Expression], scope: Scope) -> dict[Node, Place
 
 def _written_needs(node: ResourceNode) -> dict[ResourceNode, Place | None]:
     read = read_by(parts_of(node.definition), node.scope)
+    for link in node.links:
+        written = link.written
+        by_id = [] if isinstance(written.other, str) else [written.other]
+        read |= read_by([*by_id, *written.options.values()], node.scope)
+        ends = (end for end in (link.source, link.target) if end and end is not node)
+        read |= dict.fromkeys(ends, written.other_place)
     return {other: place for other, place in read.items() if isinstance(other, ResourceNode)}
 
 
@@ -106,6 +123,9 @@ class Written:
         return self.node.name
 
     def refers_to(self, prop: str) -> frozenset[str]:
+        if prop in ENDS and self.node.links:
+            end = getattr(self.node.links[0], prop)
+            return frozenset([end.name] if end else ())
         read = read_by(self._spellings(prop), self.node.scope)
         return frozenset(node.name for node in read if isinstance(node, ResourceNode))
 
@@ -143,6 +163,8 @@ def _add_implied_needs(scope: Scope, edges: Edges) -> None:
     siblings = None
     for node, needs in edges.items():
         kind = node.target.kind if node.target else None
+        if node.target and node.target.implementation == LINKS:
+            kind = node.links[0].target_of.kind
         if kind is None or node.definition.external_id is not NOTHING:
             continue
         if overrides(kind, "implicit_dependencies"):

@@ -22,7 +22,8 @@ from stoker.hot.registry import (
 from stoker.hot.sections import as_map, check_keys
 from stoker.hot.source import Source, relative_name
 from stoker.hot.suggestions import did_you_mean
-from stoker.hot.values import kind_of, map_leaves
+from stoker.hot.values import UNKNOWN, kind_of, map_leaves
+from stoker.hot.webhooks import check_sinks
 
 _SECTIONS = (
     "parameters",
@@ -46,6 +47,7 @@ class Environment:
     parameters: dict[str, Given] = field(default_factory=dict)
     parameter_defaults: dict[str, Given] = field(default_factory=dict)
     registry: Registry = field(default_factory=Registry)
+    event_sinks: list[dict[str, Any]] = field(default_factory=list)
 
     def as_data(self) -> dict[str, Any]:
         """One environment that means the same as those merged."""
@@ -54,6 +56,7 @@ class Environment:
             "parameters": {name: given.value for name, given in self.parameters.items()},
             "parameter_defaults": {name: g.value for name, g in self.parameter_defaults.items()},
             "resource_registry": map_leaves(registry, _as_written),
+            "event_sinks": list(self.event_sinks),
         }
 
 
@@ -110,15 +113,26 @@ class _Merger:
         def section(name: str) -> dict[str, Any]:
             return as_map(data.get(name), top.at(name), f'"{name}"', self.problems)
 
-        if data.get("event_sinks"):
-            message = "event_sinks are not supported yet, so no events will be sent"
-            self.problems.warning(message, top.key("event_sinks"))
+        self.add_sinks(data.get("event_sinks") or None, top.at("event_sinks"))
         strategies = self.read_strategies(section("parameter_merge_strategies"), top)
         for name in ("parameters", "parameter_defaults"):
             merged = getattr(self.environment, name)
             for key, value in section(name).items():
                 self.merge(merged, key, Given(value, top.at(name, key)), strategies)
         self.add_registry(section("resource_registry"), top.at("resource_registry"))
+
+    def add_sinks(self, written: Any, place: Place) -> None:
+        """Those of all environments count. A later one with the same target takes its place."""
+        entries = list(written) if type(written) is list else written
+        for index, entry in enumerate(entries if type(entries) is list else ()):
+            if type(entry) is dict and entry.get("type") == "zaqar-queue":
+                message = "there is no Zaqar here, so this sink gets no events"
+                self.problems.warning(message, place.at(index, "type"), "use the type webhook")
+                entries[index] = UNKNOWN
+        sinks, mistakes = check_sinks(entries, place)
+        self.problems.extend(mistakes)
+        merged = {sink["target"]: sink for sink in (*self.environment.event_sinks, *sinks)}
+        self.environment.event_sinks = list(merged.values())
 
     def read_strategies(self, written: dict[str, Any], top: Place) -> dict[str, str]:
         for name, strategy in written.items():

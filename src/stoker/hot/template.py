@@ -11,6 +11,7 @@ from stoker.hot.diagnostics import Place, Problems, soften
 from stoker.hot.expressions import Constant, Expression, MapOf
 from stoker.hot.parameter_reader import read_groups, read_parameter
 from stoker.hot.parameters import Parameter
+from stoker.hot.relationships import Relationship, read_relationships
 from stoker.hot.sections import as_map, check_keys
 from stoker.hot.source import Source
 from stoker.hot.suggestions import closest, did_you_mean
@@ -24,10 +25,10 @@ HOT_PSEUDO_PARAMETERS = ("OS::stack_id", "OS::stack_name", "OS::project_id")
 
 _RESOURCE_KEYS = (
     *("type", "properties", "metadata", "depends_on"),
-    *("deletion_policy", "update_policy", "description", "convergence"),
+    *("deletion_policy", "update_policy", "description"),
+    *("convergence", "relationships", "hooks"),
 )
 _NOT_YET_IN_TEMPLATES = ("wraps",)
-_NOT_YET_IN_RESOURCES = ("relationships", "hooks")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,8 @@ class Definition:
     description: str = ""
     convergence: Expression = NOTHING
     convergence_place: Place | None = None
+    hooks: Expression = NOTHING
+    relationships: tuple[Relationship, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,8 +190,7 @@ class _Reader:
         keys += ["condition"] if self.has_conditions else []
         keys += ["external_id"] if self.version.since("2016-10-14") else []
         later = ("condition", "external_id")
-        rest = self.without_unsupported(body, _NOT_YET_IN_RESOURCES, place)
-        check_keys(rest, list(map(spell, keys)), place, what, self.problems, later)
+        check_keys(body, list(map(spell, keys)), place, what, self.problems, later)
         if "/" in name or not name:
             self.problems.error('Resource name may not be empty or contain "/"', place.key())
         kind = body.get(spell("type"))
@@ -211,11 +213,17 @@ class _Reader:
             self.condition(body, place),
             str(body.get(spell("description")) or ""),
             *self.convergence(body, place),
+            self.part(body, spell("hooks"), place),
+            self.relationships(body, place),
         )
         if definition.external_id is not NOTHING and definition.depends_on:
             message = f"The external resource {name} cannot depend on other resources"
             self.problems.error(message, place.key("depends_on"), "remove depends_on")
         return definition
+
+    def relationships(self, body: dict[str, Any], place: Place) -> tuple[Relationship, ...]:
+        key = self.version.spell("relationships")
+        return tuple(read_relationships(body.get(key), place.at(key), self.compiler))
 
     def part(self, body: dict[str, Any], key: str, place: Place) -> Expression:
         if body.get(key) is None:

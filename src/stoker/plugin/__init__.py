@@ -10,6 +10,7 @@ from stoker.plugin.cloud import Cloud, CloudSettings, Requirement
 from stoker.plugin.context import Context, Resize, Services
 from stoker.plugin.group import Batch, Expansion, GroupState, GroupType, Member, Members
 from stoker.plugin.outcomes import Failure, Gone, NotReady, Observed, Ready, Retry
+from stoker.plugin.relationship import RelationshipType
 from stoker.plugin.resource import Attribute, Change, Problem, ResourceType, Sibling, Siblings
 from stoker.plugin.schema import Schema, prop
 
@@ -36,6 +37,7 @@ __all__ = [
     "Problem",
     "Range",
     "Ready",
+    "RelationshipType",
     "Requirement",
     "Resize",
     "ResourceType",

@@ -11,6 +11,9 @@ from importlib.metadata import EntryPoint, entry_points
 from stoker.plugin.cloud import Cloud
 from stoker.plugin.resource import ResourceType, overrides
 
+LINKS = "Stoker::Links"
+_UNLISTED = {LINKS: "stoker.plugin.links:Links"}
+
 
 class PluginError(Exception):
     """Installed code could not be loaded."""
@@ -43,9 +46,9 @@ class Catalog:
 
     def get(self, name: str) -> ResourceType:
         if name not in self._loaded:
-            if name not in self._classes:
+            target = self._classes.get(name) or _UNLISTED.get(name)
+            if target is None:
                 raise PluginError(f"the type {name} is not installed")
-            target = self._classes[name]
             try:
                 kind = pkgutil.resolve_name(target) if isinstance(target, str) else target
                 self._loaded[name] = kind()

@@ -101,6 +101,8 @@ class GroupType(ResourceType):
     virtual = True
     Policy: ClassVar[type[Schema] | None] = None
     """The keys of its `update_policy`."""
+    follows: ClassVar[bool] = False
+    """Its members are links. It reads other groups between their batches, and not only after."""
 
     def expand(self, props: Any, state: GroupState) -> Expansion:
         """The members that the group should have."""

@@ -91,8 +91,11 @@ class ResourceType:
     """It holds nothing of its own, like a link or a config, so background work may replace it."""
     holds_data: ClassVar[bool] = False
     """A new one is no substitute for it, so repair makes one only under `replace: true`."""
-    is_server: ClassVar[bool] = False
-    """Software can be deployed to it."""
+    role: ClassVar[str | None] = None
+    """What it is to a relationship, such as "pool". Software can be deployed to a "server"."""
+    lends: ClassVar[Mapping[str, str]] = {}
+    """What its links are given unless they say otherwise, each from a property or an attribute
+    of its own: its `address`, another `id` to link to, or an option such as `port`."""
     leaves_first: ClassVar[bool] = False
     """In a member that leaves its peers, this is deleted before they are told."""
 

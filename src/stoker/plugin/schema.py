@@ -113,6 +113,13 @@ class Schema:
         value = reveal(self._values.get(name))
         return value not in (None, "", [], {}, rules(type(self))[name].default)
 
+    def entries(self, name: str) -> dict[str, Any]:
+        """A `verbatim` map, whose keys are known though its values may not be."""
+        value = self._values.get(name) or {}
+        if type(value) is Unknown:
+            raise NotKnownYet
+        return {k: conceal(v) for k, v in value.value.items()} if type(value) is Secret else value
+
     def as_dict(self) -> dict[str, Any]:
         """The values that are set, as plain data under their names in templates."""
         if any(type(leaf) is Unknown for leaf in leaves(dict(self._values))):

@@ -144,6 +144,13 @@ class Instance:
     """Hooks, each with the operation for which it was cleared."""
     owed: str = ""
     """The hook that is due when its action has succeeded."""
+    webhooks: list[dict[str, Any]] = field(default_factory=list)
+    asked: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
+    """Pushed hooks by event and URL: `id`, `by`, `deadline`, and an `answer` of "" or a veto."""
+
+    link: list[Any] = field(default_factory=list)
+    ends: list[str] = field(default_factory=list)
+    """The instances that this link must be undone before."""
 
     convergence: dict[str, Any] = field(default_factory=dict)
     """The settings that are not the defaults."""
@@ -174,6 +181,37 @@ class Instance:
     """The members of this group that a resize has taken out."""
     left: bool = False
     """This member is no longer among its peers."""
+
+    @property
+    def paused_at(self) -> list[str]:
+        """The hooks that it waits for."""
+        pushed = [
+            event
+            for event, questions in self.asked.items()
+            if any(each["answer"] is None and each["by"] for each in questions.values())
+        ]
+        return [self.hook, *pushed] if self.hook else pushed
+
+
+@dataclass(eq=False, kw_only=True)
+class Delivery:
+    """A call that is owed: one hook, or the events that a sink has yet to get."""
+
+    id: str
+    root_id: str
+    due: float
+    after: int | None = None
+    """The last event that a sink has been sent. A hook has None."""
+
+    url: str
+    secret: str = ""
+    attempts: int = 0
+    error: str = ""
+    until: int | None = None
+    """The last event that is meant for a sink, once it has been removed."""
+    instance_id: str = ""
+    body: dict[str, Any] = field(default_factory=dict)
+    expires: float = 0.0
 
 
 @dataclass(eq=False, kw_only=True)

@@ -11,6 +11,7 @@ from stoker.store import tables
 from stoker.store.errors import Fenced
 from stoker.store.records import (
     IN_PROGRESS,
+    Delivery,
     Document,
     Event,
     Instance,
@@ -33,9 +34,10 @@ class Batch:
     """Ids of instances."""
     events: list[Event] = field(default_factory=list)
     documents: dict[str, Document | None] = field(default_factory=dict)
+    deliveries: dict[str, Delivery | None] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.new or self.changed or self.removed or self.events or self.documents)
+        return any(vars(self).values())
 
 
 def write(tx: Transaction, batch: Batch) -> None:
@@ -44,8 +46,9 @@ def write(tx: Transaction, batch: Batch) -> None:
         tx.update([record for record in batch.changed if type(record) is kind])
     tx.delete(Instance, batch.removed)
     tx.insert(batch.events)
-    tx.delete(Document, batch.documents.keys())
-    tx.insert([document for document in batch.documents.values() if document])
+    for records, by_id in ((Document, batch.documents), (Delivery, batch.deliveries)):
+        tx.delete(records, by_id.keys())
+        tx.insert([record for record in by_id.values() if record])
 
 
 def mark_queued(tx: Transaction, root_id: str, now: float, lost_before: float) -> bool:

@@ -138,6 +138,16 @@ messages = sa.Table(
     sqlite_autoincrement=True,
 )
 
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    sa.Column("id", _Id, primary_key=True),
+    sa.Column("root_id", _Id, nullable=False, index=True),
+    sa.Column("due", _Time, nullable=False),
+    sa.Column("after", sa.BigInteger),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
+)
+
 documents = sa.Table(
     "documents",
     metadata,

@@ -14,6 +14,7 @@ from stoker.store.sealing import Seal
 R = TypeVar("R")
 
 _TABLES: dict[type, sa.Table] = {
+    records.Delivery: tables.deliveries,
     records.Document: tables.documents,
     records.Event: tables.events,
     records.Instance: tables.instances,

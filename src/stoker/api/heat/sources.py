@@ -37,7 +37,7 @@ def template_of(call: Call, stack: Stack, blueprint: Blueprint) -> Any:
 
 
 def environment_of(stack: Stack, blueprint: Blueprint) -> dict[str, Any]:
-    data = {**blueprint.environment.as_data(), "event_sinks": [], "encrypted_param_names": []}
+    data = {**blueprint.environment.as_data(), "encrypted_param_names": []}
     if stack.parent_id is not None:
         own = stack.parameters.items()
         data["parameters"] = {name: value for name, value in own if not name.startswith(_PSEUDO)}
@@ -60,7 +60,7 @@ def show_environment(call: Call) -> dict[str, Any]:
     for values in sections:
         values |= {name: MASK for name in values if name in hidden}
         values |= mask(scrubber.mark(values))
-    return data
+    return data | {"event_sinks": mask(data["event_sinks"])}
 
 
 def show_files(call: Call) -> Any:

@@ -31,7 +31,8 @@ def validate_template(call: Call) -> Response:
     found.reports = [report for report in found.reports if report not in lenient]
     root = found.checked().root
     answer = _describe(root, blueprint.environment, call.flag("show_nested"))
-    environment: dict[str, Any] = {**blueprint.environment.as_data(), "event_sinks": []}
+    environment = blueprint.environment.as_data()
+    environment["event_sinks"] = mask(environment["event_sinks"])
     for node in root.resources.values():  # Heat lists a file that is used as a type
         if (name := node.definition.type).endswith(TEMPLATE_ENDINGS):
             environment["resource_registry"].setdefault(name, name)

@@ -1,4 +1,4 @@
-"""What a server or an alarm may do with a resource's own token."""
+"""What a server, an alarm or a hook's receiver may do with a token of its own."""
 
 from __future__ import annotations
 
@@ -9,18 +9,21 @@ import json
 from starlette.responses import Response
 
 from stoker.api.calls import Call
-from stoker.api.errors import HttpError
+from stoker.api.errors import BadRequest, HttpError
 from stoker.api.heat.resources import metadata_of
 from stoker.api.routing import Endpoint, reply
 from stoker.engine.errors import NotFound
+from stoker.engine.hooks import CALLBACK_PATH
+from stoker.engine.inbox import ANSWER
 from stoker.engine.services import METADATA_PATH, SIGNAL_PATH
 from stoker.store.records import Instance
 
 
-def authorised_instance(call: Call) -> Instance:
+def authorised_instance(call: Call, subject: str | None = None) -> Instance:
+    """`subject` is what the token is for, if not the resource."""
     instance_id = call.path["instance"]
     given = call.query.get("token") or call.headers.get("x-auth-token", "")
-    expected = call.requests.runtime.signal_token(instance_id)
+    expected = call.requests.runtime.signal_token(subject or instance_id)
     if not hmac.compare_digest(given.encode(), expected.encode()):
         raise HttpError(401, "This token is not the one of this resource.")
     with call.database.reading() as tx:
@@ -39,6 +42,15 @@ def signal(call: Call) -> None:
     call.requests.signal(instance, details)
 
 
+def answer_hook(call: Call) -> None:
+    instance, said = authorised_instance(call, f"hook {call.path['hook']}"), call.json() or {}
+    status = said.get("status", "SUCCESS") if type(said) is dict else None
+    if type(status) is not str or status.upper() not in ("SUCCESS", "FAILED", "FAILURE"):
+        raise BadRequest('Send no body, or a map whose "status" is SUCCESS or FAILED')
+    veto = "" if status.upper() == "SUCCESS" else str(said.get("reason") or "no reason was given")
+    call.requests.tell(instance, ANSWER, {"id": call.path["hook"], "veto": veto})
+
+
 def metadata(call: Call) -> Response:
     server = authorised_instance(call)
     with call.database.reading() as tx:
@@ -51,5 +63,6 @@ def metadata(call: Call) -> Response:
 
 ENDPOINTS = [
     Endpoint(SIGNAL_PATH + "/{instance}", {"POST": signal, "PUT": signal}, open=True),
+    Endpoint(CALLBACK_PATH + "/{instance}/{hook}", {"POST": answer_hook}, open=True),
     Endpoint(METADATA_PATH + "/{instance}", {"GET": metadata}, open=True, patient=True),
 ]

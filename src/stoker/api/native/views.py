@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 from stoker.api.calls import Call
 from stoker.api.errors import HttpError
 from stoker.api.heat.views import timestamp
 from stoker.engine import health, reading
 from stoker.engine.reading import Resource, find_stack, root_of
-from stoker.engine.state import NO_REASON, STACK_TYPE, State
+from stoker.engine.state import NO_REASON, State, is_own
 from stoker.hot import limits
 from stoker.hot.suggestions import did_you_mean
-from stoker.hot.values import mask, reveal
+from stoker.hot.values import MASK, mask, reveal
 from stoker.plugin.resource import overrides
-from stoker.store import events, stacks
-from stoker.store.records import IN_PROGRESS, Event, Instance, Stack
+from stoker.store import deliveries, events, stacks
+from stoker.store.records import IN_PROGRESS, Delivery, Event, Instance, Stack
 
 _EVENTS_AT_ONCE = 5000
 
@@ -44,8 +46,13 @@ def show(call: Call) -> dict[str, Any]:
         stack = find_stack(tx, call.project, call.path["name"])
         root, inside = root_of(tx, stack), reading.resources(tx, stack, limits.STACK_DEPTH)
         state = None if root.health == health.CONVERGED else State.load(tx, root.id)
+        owed = deliveries.of_root(tx, root.id)
     return _summary(stack, root.health) | {
         "waiting_for": state.waits() if state else [],
+        "hooks": list(_hooks(state, owed)) if state else [],
+        "failing_sinks": [
+            _receiver(each.url, each) for each in owed if each.error and not each.body
+        ],
         "findings": health.findings(state) if state else [],
         "description": stack.description,
         "cloud": root.cloud,
@@ -54,6 +61,34 @@ def show(call: Call) -> dict[str, Any]:
         "output_errors": _errors(stack),
         "resources": list(map(_resource, inside)),
     }
+
+
+def _hooks(state: State, owed: list[Delivery]) -> Iterator[dict[str, Any]]:
+    unsent = {delivery.id: delivery for delivery in owed}
+    for instance in sorted(state.troubled(), key=lambda instance: instance.serial):
+        for event in dict.fromkeys(instance.paused_at):
+            questions = instance.asked.get(event, {}).items()
+            receivers = [
+                _receiver(url, unsent.get(each["id"]), state.safe)
+                for url, each in questions
+                if each["answer"] is None
+            ]
+            yield {
+                "resource": ".".join(state.path_of(instance)),
+                "hook": event,
+                "receivers": receivers,
+            }
+
+
+def _receiver(
+    url: str, delivery: Delivery | None, safe: Callable[[str], str] = str
+) -> dict[str, Any]:
+    """Only the host is shown, since the rest of a URL often holds a token."""
+    host = urlsplit(url).netloc.rpartition("@")[2]
+    state = "it has not called back" if delivery is None else "it is being called"
+    if delivery and delivery.error:
+        state = f"{delivery.error}, at try {delivery.attempts}"
+    return {"host": MASK if safe(url) == MASK else safe(host), "state": state}
 
 
 def _resource(resource: Resource) -> dict[str, Any]:
@@ -91,7 +126,7 @@ def list_events(call: Call) -> dict[str, Any]:
         root = root_of(tx, stack)
     paths = {member.id: member.path for member in family}
     # A nested stack's own events say the same as those of the resource that stands for it.
-    shown = [e for e in found if e.stack_id == stack.root_id or not _is_own(e)]
+    shown = [e for e in found if e.stack_id == stack.root_id or not is_own(e)]
     return {
         "stack": _summary(stack, root.health),
         "events": [_event(event, paths[event.stack_id]) for event in shown],
@@ -100,15 +135,11 @@ def list_events(call: Call) -> dict[str, Any]:
     }
 
 
-def _is_own(event: Event) -> bool:
-    return (event.type, event.shown_id) == (STACK_TYPE, event.stack_id)
-
-
 def _event(event: Event, path: list[str]) -> dict[str, Any]:
     return {
         "id": event.id,
         "time": event.time,
-        "resource": None if _is_own(event) else ".".join([*path, event.name]),
+        "resource": None if is_own(event) else ".".join([*path, event.name]),
         "type": event.type,
         "status": f"{event.action}_{event.status}",
         "reason": _reason(event.reason),

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from stoker.providers.local.model.records import Records
 
 _TYPES = "stoker.providers.local.types"
+_BALANCING = {
+    **dict.fromkeys(("LoadBalancer", "Listener", "Pool", "HealthMonitor"), "balancer"),
+    "PoolMember": "member",
+}
 _GUEST_ONLY_URL = "http://127.0.0.1:8004"
 
 
@@ -39,6 +43,12 @@ class LocalCloud(Cloud):
         "OS::Neutron::SecurityGroupRule": f"{_TYPES}.security_group:SecurityGroupRule",
         "OS::Neutron::FloatingIP": f"{_TYPES}.floating_ip:FloatingIP",
         "OS::Neutron::FloatingIPAssociation": f"{_TYPES}.floating_ip:FloatingIPAssociation",
+        **{
+            f"OS::{service}::{name}": f"{_TYPES}.{module}:{name}"
+            for service in ("Octavia", "Neutron::LBaaS")
+            for name, module in _BALANCING.items()
+        },
+        "Stoker::Relationship::member_of": f"{_TYPES}.member:Membership",
     }
 
     @functools.cached_property

@@ -13,6 +13,11 @@ from typing import Any
 SOCKET = "keeper.socket"
 
 
+def admin_socket(state_dir: Path, balancer_id: str) -> Path:
+    """Where a load balancer's HAProxy takes commands."""
+    return state_dir / "balancers" / f"{balancer_id}.socket"
+
+
 @contextlib.contextmanager
 def short_path(path: Path) -> Iterator[str]:
     """Another name for a socket's path, which may be longer than the 108 bytes allowed."""

@@ -32,13 +32,17 @@ def packages() -> list[Requirement]:
     return list(found.values())
 
 
-def check(state_dir: Path) -> list[Requirement]:
+def check(state_dir: Path, *, with_haproxy: bool = True) -> list[Requirement]:
     """Try each thing for real, in a process of its own. Nothing is left behind."""
     if not sys.platform.startswith("linux"):
         return [Requirement("Linux", False, "the local cloud runs only on Linux", "use a Linux VM")]
     found = packages()
     if not all(each.met for each in found):
         return found
+    if with_haproxy:
+        path = shutil.which("haproxy", path=programs.search_path())
+        fix = "" if path else _as_root("apt-get install -y haproxy")
+        found.append(Requirement("haproxy", bool(path), path or "load balancers need it", fix))
     near = next(path for path in (state_dir, *state_dir.parents) if path.is_dir())
     command, environment = programs.python("stoker.providers.local.keeper.probe", str(near))
     try:
@@ -61,7 +65,7 @@ def advice(state_dir: Path) -> str:
     """What is unmet, in words for an error; empty if nothing is."""
     return "; ".join(
         f"the local cloud needs {each.name} ({each.detail}). To fix it: {each.fix}"
-        for each in check(state_dir)
+        for each in check(state_dir, with_haproxy=False)
         if not each.met
     )
 

@@ -4,7 +4,6 @@ Each class has Heat's properties and attributes, answers the pure questions, and
 A cloud subclasses it. `stoker validate` loads these modules, so they import nothing slow.
 """
 
-_OCTAVIA = "LoadBalancer Listener Pool PoolMember HealthMonitor"
 _WITHOUT_A_CLOUD = {
     ("Aodh", "alarms"): "EventAlarm GnocchiAggregationByMetricsAlarm GnocchiResourcesAlarm "
     "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm Alarm",
@@ -12,14 +11,12 @@ _WITHOUT_A_CLOUD = {
     ("Designate", "names"): "Zone RecordSet",
     ("Keystone", "identity"): "Project User Group Role UserRoleAssignment GroupRoleAssignment",
     ("Neutron", "networking"): "ProviderNet SubnetPool Trunk RouterGateway ExtraRoute",
-    ("Neutron::LBaaS", "balancing"): _OCTAVIA,
     ("Nova", "compute"): "ServerGroup Flavor FloatingIP FloatingIPAssociation",
-    ("Octavia", "balancing"): _OCTAVIA,
 }
 
 TYPES = {
     f"OS::{service}::{name}": f"{__name__}.{module}:{name}"
     for (service, module), names in _WITHOUT_A_CLOUD.items()
     for name in names.split()
-} | {"OS::Neutron::LoadBalancer": f"{__name__}.balancing:MemberList"}
-"""Those that can be checked, and that the local cloud cannot make."""
+} | {"OS::Neutron::LoadBalancer": f"{__name__}.membership:MemberList"}
+"""Those that can be checked, and that the local cloud cannot make. The last needs no cloud."""

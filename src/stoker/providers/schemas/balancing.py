@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, ClassVar
 
 from stoker.plugin import (
@@ -12,6 +12,8 @@ from stoker.plugin import (
     Range,
     ResourceType,
     Schema,
+    Sibling,
+    Siblings,
     prop,
 )
 from stoker.providers.schemas.conflicts import at_least_one
@@ -21,6 +23,12 @@ _A_PORT = [Range(1, 65535)]
 _A_PROTOCOL = [AllowedValues(["TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP"])]
 _ALGORITHMS = ["ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"]
 _METHODS = ["GET", "HEAD", "POST", "PUT", "DELETE", "TRACE", "OPTIONS", "CONNECT", "PATCH"]
+_PREFIXES = ("OS::Octavia::", "OS::Neutron::LBaaS::")
+_JOINED_BY = {
+    "Listener": ("loadbalancer", "default_pool"),
+    "Pool": ("loadbalancer", "listener"),
+    "HealthMonitor": ("pool",),
+}
 
 
 class Switchable(Schema):
@@ -54,6 +62,10 @@ class LoadBalancer(ResourceType):
         "pools": Attribute("Its pools.", "list"),
         "flavor_id": Attribute("Its size.", "string"),
     }
+    role = "load balancer"
+
+    def collides(self, props: Properties, old: Properties) -> bool:
+        return bool(props.vip_address) and props.vip_address == old.vip_address
 
 
 class Listener(ResourceType):
@@ -80,6 +92,9 @@ class Listener(ResourceType):
     def check(self, props: Properties) -> Iterator[Problem]:
         if not props.has("default_tls_container_ref") and props.protocol == "TERMINATED_HTTPS":
             yield Problem("protocol", "TERMINATED_HTTPS needs default_tls_container_ref")
+
+    def collides(self, props: Properties, old: Properties) -> bool:
+        return (props.loadbalancer, props.protocol_port) == (old.loadbalancer, old.protocol_port)
 
 
 class Persistence(Schema):
@@ -110,6 +125,7 @@ class Pool(ResourceType):
         "listeners": Attribute("Its listeners.", "string"),
         "members": Attribute("Its members.", "list"),
     }
+    role = "pool"
 
     def check(self, props: Properties) -> Iterator[Problem]:
         yield from at_least_one(props, "listener", "loadbalancer")
@@ -133,7 +149,10 @@ class PoolMember(ResourceType):
         subnet: str | None = an_id("The subnet of the address.", "neutron.subnet", replaces=True)
         tags: list[Any] | None = prop("Its tags.")
 
-    expendable = True
+    expendable = leaves_first = True
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        return parts_around(me.refers_to("pool"), siblings)
 
 
 class HealthMonitor(ResourceType):
@@ -157,16 +176,27 @@ class HealthMonitor(ResourceType):
         tenant_id: str | None = prop("The project that owns it.", replaces=True)
 
     attributes: ClassVar = {"pools": Attribute("Its pools.", "list")}
-
-
-class MemberList(ResourceType):
-    """Keeps a list of servers as the members of a pool."""
-
-    class Properties(Schema):
-        pool_id: str = prop("The pool.")
-        protocol_port: int = prop(
-            "The members' port.", constraints=[Range(0, 65535)], replaces=True
-        )
-        members: list[Any] | None = prop("The servers' ids.")
-
     expendable = True
+
+
+def listeners_of(balancers: Collection[str], siblings: Siblings) -> list[str]:
+    return [
+        listener.name
+        for prefix in _PREFIXES
+        for listener in siblings.of_type(f"{prefix}Listener")
+        if listener.refers_to("loadbalancer") & {*balancers}
+    ]
+
+
+def parts_around(start: Collection[str], siblings: Siblings) -> set[str]:
+    """The load balancers, listeners, pools and monitors that these resources are joined with."""
+    joins = [
+        {part.name, *(name for prop_name in props for name in part.refers_to(prop_name))}
+        for kind, props in _JOINED_BY.items()
+        for prefix in _PREFIXES
+        for part in siblings.of_type(prefix + kind)
+    ]
+    found = set(start)
+    while more := {name for join in joins if join & found for name in join} - found:
+        found |= more
+    return found - set(start)

@@ -15,6 +15,7 @@ from stoker.plugin import (
     Siblings,
     prop,
 )
+from stoker.providers.schemas.balancing import listeners_of
 from stoker.providers.schemas.ordering import interfaces_serving, meaning, subnets_of
 from stoker.providers.schemas.router import gateway_network
 
@@ -72,6 +73,7 @@ class FloatingIP(ResourceType):
         network = meaning(me, "floating_network")
         yield from subnets_of(network, siblings)
         yield from interfaces_serving(me, siblings)
+        yield from listeners_of(me.refers_to("port_id"), siblings)
         for router in siblings.of_type("OS::Neutron::Router"):
             if network & gateway_network(router):
                 yield router.name

@@ -114,7 +114,8 @@ class Server(ResourceType):
     """A server, with its network interfaces and what it runs at first boot."""
 
     Properties = ServerProperties
-    is_server = True
+    role = "server"
+    lends: ClassVar[Mapping[str, str]] = {"address": "first_address"}
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "name": Attribute("Its name.", "string"),
         "addresses": Attribute("Its addresses in full, by network name and by network id.", "map"),

@@ -5,6 +5,9 @@ TYPES = {
     for name, target in {
         "AWS::CloudFormation::WaitCondition": "cloudformation:WaitCondition",
         "AWS::CloudFormation::WaitConditionHandle": "cloudformation:WaitConditionHandle",
+        "Stoker::Component": "component:Component",
+        "Stoker::Relationship::connects_to": "component:ConnectsTo",
+        "Stoker::Relationship::hosted_on": "component:HostedOn",
         "CloudConfig": "configs:CloudConfig",
         "DeployedServer": "deployed_server:DeployedServer",
         "MultipartMime": "multipart:MultipartMime",

@@ -35,7 +35,7 @@ class DeployedServer(ResourceType):
         "name": Attribute("Its name.", "string"),
         "os_collect_config": Attribute("The settings of its agent.", "map", secret=True),
     }
-    virtual = is_server = True
+    virtual, role = True, "server"
 
     def check(self, props: Properties) -> Iterator[Problem]:
         if props.has("deployment_swift_data"):

@@ -27,6 +27,14 @@ _STREAMS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
 _LOOK_SECONDS = 3.0
 """How often a deletion checks that its server is still there to answer."""
 _FOR_EVER = 3600.0
+_NO_CONFIG: dict[str, Any] = {
+    "name": "",
+    "group": UNGROUPED,
+    "config": "",
+    "options": {},
+    "inputs": [],
+    "outputs": [],
+}
 
 
 class DeploymentProperties(Schema):
@@ -57,6 +65,8 @@ class SoftwareDeployment(ResourceType):
         "deploy_status_code": Attribute("Its exit status.", "string"),
     }
     virtual = expendable = leaves_first = any_attribute = True
+    implied_outputs: tuple[str, ...] = ()
+    """Those that it takes though its config does not declare them."""
 
     def check(self, props: DeploymentProperties) -> Iterator[Problem]:
         if props.signal_transport == "ZAQAR_SIGNAL":
@@ -81,8 +91,8 @@ class SoftwareDeployment(ResourceType):
         self, ctx: Context, props: DeploymentProperties, old: DeploymentProperties
     ) -> Ready | NotReady:
         if "steps" not in ctx.progress:
-            source = _source(ctx, props)
-            before, after = (_values(source, p) for p in (old, props))
+            source = self._source(ctx, props)
+            before, after = (self._values(source, p) for p in (old, props))
             watched = [each["name"] for each in source["inputs"] if each.get("replace_on_change")]
             afresh = any(before[name] != after[name] for name in watched)
             ctx.progress["steps"] = ["DELETE", "CREATE"] if afresh else ["UPDATE"]
@@ -137,11 +147,29 @@ class SoftwareDeployment(ResourceType):
         """What the server is given to run."""
         return config or ""
 
+    def inputs_of(self, props: Any) -> Mapping[str, Any]:
+        return props.input_values or {}
+
+    def _values(self, source: Mapping[str, Any], props: DeploymentProperties) -> dict[str, Any]:
+        defaults = {each["name"]: each.get("default") for each in source["inputs"]}
+        return {**defaults, **self.inputs_of(props)}
+
+    def _source(self, ctx: Context, props: DeploymentProperties) -> dict[str, Any]:
+        found = ctx.stoker.config(props.config) if props.config else {}
+        if found is None:
+            raise Failure(f"Software config with id {props.config} not found")
+        source = {key: found.get(key) or default for key, default in _NO_CONFIG.items()}
+        declared = {each["name"] for each in source["outputs"]}
+        more = [{"name": name} for name in self.implied_outputs if name not in declared]
+        return source | {"outputs": [*source["outputs"], *more]}
+
     def _run(self, ctx: Context, props: DeploymentProperties, action: str) -> Ready | NotReady:
         aim = [action, props.as_dict()]
         if ctx.progress.get("aim") != aim:
             changes = action in ("CREATE", "UPDATE") or "source" not in ctx.data
-            source = ctx.data["source"] = _source(ctx, props) if changes else ctx.data["source"]
+            source = ctx.data["source"] = (
+                self._source(ctx, props) if changes else ctx.data["source"]
+            )
             if not _runs_on(source, props, action):
                 return Ready()
             self._publish(ctx, props, source, action)
@@ -163,7 +191,7 @@ class SoftwareDeployment(ResourceType):
     ) -> None:
         """An agent runs each config id once, so every run gets a config of its own."""
         config_id, silent = str(uuid.uuid4()), props.signal_transport == "NO_SIGNAL"
-        values = _values(source, props) | {
+        values = self._values(source, props) | {
             "deploy_server_id": props.server,
             "deploy_action": action,
             "deploy_stack_id": f"{ctx.stack_name}/{ctx.stack_id}",
@@ -197,7 +225,7 @@ class SoftwareDeployment(ResourceType):
                 "status_reason": "Not waiting for outputs signal"
                 if silent
                 else "Deploy data available",
-                "input_values": props.input_values or {},
+                "input_values": self.inputs_of(props),
                 "output_values": earlier["output_values"] if earlier else None,
                 "updated_at": time.time() if earlier else None,
             }
@@ -236,27 +264,6 @@ class StructuredDeployment(SoftwareDeployment):
             return values.get(name)
 
         return filled(config) or {}
-
-
-def _source(ctx: Context, props: DeploymentProperties) -> dict[str, Any]:
-    found = ctx.stoker.config(props.config) if props.config else {}
-    if found is None:
-        raise Failure(f"Software config with id {props.config} not found")
-    empty = {
-        "name": "",
-        "group": UNGROUPED,
-        "config": "",
-        "options": {},
-        "inputs": [],
-        "outputs": [],
-    }
-    return {key: found.get(key) or default for key, default in empty.items()}
-
-
-def _values(source: Mapping[str, Any], props: DeploymentProperties) -> dict[str, Any]:
-    return {each["name"]: each.get("default") for each in source["inputs"]} | (
-        props.input_values or {}
-    )
 
 
 def _runs_on(source: Mapping[str, Any], props: DeploymentProperties, action: str) -> bool:

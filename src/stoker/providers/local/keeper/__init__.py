@@ -1,8 +1,8 @@
 """The keeper: the one process, for each state folder, that holds the local cloud's namespaces.
 
-It runs while the records hold a server or a floating IP. All that it makes hangs on its own
-descriptors and pipes, so when it ends, however it ends, nothing is left: to the cloud, that is
-a reboot. A new keeper builds the networks again from the records.
+It runs while the records hold a server, a floating IP or a load balancer. All that it makes hangs
+on its own descriptors, pipes and threads, so when it ends, however it ends, nothing is left: to the
+cloud, that is a reboot. A new keeper builds the networks again from the records.
 
 It is root somewhere: on the machine if Stoker is, and otherwise in a user namespace of its own.
 Each server is root in a further user namespace, which does not own the server's network

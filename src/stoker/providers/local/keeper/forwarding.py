@@ -10,12 +10,10 @@ import asyncio
 import contextlib
 import functools
 import socket
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeAlias
 
-from stoker.providers.local.keeper import firewall, relay
+from stoker.providers.local.keeper import firewall, relay, socket_tables
 from stoker.providers.local.keeper.fabric import Fabric
 from stoker.providers.local.keeper.kernel import NetworkNamespace
 from stoker.providers.local.model import floating
@@ -28,10 +26,8 @@ _PROTOCOLS = {"tcp": firewall.TCP, "udp": firewall.UDP}
 _KINDS = {"tcp": socket.SOCK_STREAM, "udp": socket.SOCK_DGRAM}
 _NARROW = 32
 _MOST_SERVICES = 512
-_FIRST_EPHEMERAL = 32768
 _OFFSETS = (0, 8000, 10000, 20000, 30000)
 _CONNECT_SECONDS = 10
-_LISTEN, _TIME_WAIT = "0A", "06"
 
 
 @dataclass
@@ -70,7 +66,7 @@ class Forwarder:
             wide = [span for span in spans if len(span) > _NARROW]
             if wide and self.namespace:
                 already = {port for protocol, port in self._open if protocol == name}
-                found = self.namespace.call(functools.partial(_served, name, already))
+                found = self.namespace.call(functools.partial(socket_tables.served, name, already))
                 services += [(name, port) for port in found if any(port in span for span in wide)]
         return list(dict.fromkeys(services))[:_MOST_SERVICES]
 
@@ -150,28 +146,3 @@ class Forwarding:
 def _label(service: Service) -> str:
     name, port = service
     return str(port) if name == "tcp" else f"{port}/{name}"
-
-
-def _served(name: str, already: set[int]) -> list[int]:
-    """The ports served in this thread's network namespace, other than to its loopback alone.
-
-    One that is `already` forwarded stays until its last connection ends.
-    """
-    found = set()
-    for local, state in _sockets(name):
-        host, _, digits = local.partition(":")
-        port = int(digits, 16)
-        loopback = host == "0" * 24 + "01000000" or (len(host) == 8 and host.endswith("7F"))
-        # A client's UDP socket looks like a server's, but for its port.
-        waiting = state == _LISTEN or (name == "udp" and port < _FIRST_EPHEMERAL)
-        if not loopback and (waiting or (port in already and state != _TIME_WAIT)):
-            found.add(port)
-    return sorted(found)
-
-
-def _sockets(name: str) -> Iterator[tuple[str, str]]:
-    for table in (name, f"{name}6"):
-        with contextlib.suppress(FileNotFoundError):
-            for line in Path("/proc/thread-self/net", table).read_text().splitlines()[1:]:
-                fields = line.split()
-                yield fields[1], fields[3]

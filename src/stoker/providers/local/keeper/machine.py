@@ -11,6 +11,7 @@ from typing import Any
 
 from stoker.providers.local.disks import Disk
 from stoker.providers.local.keeper import image, wiring
+from stoker.providers.local.keeper.balancers import Balancers
 from stoker.providers.local.keeper.fabric import Fabric
 from stoker.providers.local.keeper.forwarding import Forwarding
 from stoker.providers.local.keeper.guest import Guest
@@ -30,6 +31,7 @@ class Machine:
         """As last applied."""
         self.fabric = Fabric(identity)
         self.forwarding = Forwarding()
+        self.balancers = Balancers(state_dir, identity, self.fabric)
         # A server often signals the moment that it listens, and its floating IP must work by then.
         self._signals = Signals(before_each=self.forwarding.refresh)
         self.guests: dict[str, Guest] = {}
@@ -43,11 +45,13 @@ class Machine:
         """Not for two threads at once. With `retry`, what failed before is tried again."""
         records = self._ledger.read()
         if records is self.records and not (retry and self.fabric.errors):
+            self.balancers.apply(records)
             return
         for server_id in [key for key in list(self.guests) if records.get(Server, key) is None]:
             self.stop(server_id)
         devices = wiring.devices(records)
         self.fabric.apply(devices)
+        self.balancers.apply(records)
         live = {link.port for device in devices.values() for link in device.links if link.up}
         self._on_loop(self._signals.apply(records, self.fabric))
         self._on_loop(self.forwarding.apply(records, self.fabric, live))

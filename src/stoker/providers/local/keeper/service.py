@@ -82,6 +82,11 @@ class Keeper:
                 return {"news": self._news(set(request["ports"]))}
             case "status":
                 self._sync(None)
+            case "balancer":
+                self._sync(None)
+                return machine.balancers.status(
+                    request["id"], request["member"], reset=request["reset"]
+                )
             case "boot":
                 self._sync(client)
                 if server_id in machine.fabric.errors:

@@ -1,4 +1,4 @@
-"""From the records, what each server's and router's network namespace should hold. No I/O."""
+"""From the records, what each device's network namespace should hold. No I/O."""
 
 from __future__ import annotations
 
@@ -6,7 +6,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from stoker.providers.local.keeper import firewall
-from stoker.providers.local.model.records import Network, Port, Records, Router, Server, Subnet
+from stoker.providers.local.model.records import (
+    Balancer,
+    Network,
+    Port,
+    Records,
+    Router,
+    Server,
+    Subnet,
+)
 from stoker.providers.local.model.subnets import address, block
 
 
@@ -50,6 +58,9 @@ def devices(records: Records) -> dict[str, Device]:
         links = [_link(records, port, None, router.up) for port in plugged[router.id]]
         uplink = records.get(Port, router.gateway_port) if router.snat else None
         wanted[router.id] = Device(True, tuple(links), firewall.router_ruleset(uplink))
+    for balancer in records.all(Balancer):
+        links = [_link(records, port, port.slot, True) for port in plugged[balancer.id]]
+        wanted[balancer.id] = Device(False, tuple(links), firewall.router_ruleset(None))
     return wanted
 
 

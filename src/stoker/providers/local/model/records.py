@@ -152,6 +152,67 @@ class KeyPair(Record):
     public_key: str
 
 
+@dataclass(kw_only=True)
+class Balancer(Record):
+    noun = "load balancer"
+    up: bool = True
+    vip_port: str = ""
+
+
+@dataclass(kw_only=True)
+class Listener(Record):
+    noun = "listener"
+    balancer: str
+    protocol: str
+    port: int
+    up: bool = True
+    default_pool: str | None = None
+    limit: int = -1
+    cidrs: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Pool(Record):
+    noun = "pool"
+    balancer: str
+    protocol: str
+    listener: str | None = None
+    up: bool = True
+    algorithm: str = "ROUND_ROBIN"
+    persistence: str = ""
+    cookie: str = ""
+    tls: bool = False
+
+
+@dataclass(kw_only=True)
+class Member(Record):
+    noun = "pool member"
+    pool: str
+    port: int
+    address: str = ""
+    subnet: str | None = None
+    up: bool = True
+    weight: int = 1
+    draining: bool = False
+    check_address: str | None = None
+    check_port: int | None = None
+
+
+@dataclass(kw_only=True)
+class Monitor(Record):
+    noun = "health monitor"
+    pool: str
+    type: str
+    up: bool = True
+    delay: int = 1
+    timeout: int = 1
+    retries: int = 1
+    method: str = "GET"
+    path: str = "/"
+    codes: list[list[int]] = field(default_factory=list)
+    """The first and last of each range of statuses that pass."""
+
+
 KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in Record.__subclasses__()}
 
 R = TypeVar("R", bound=Record)
@@ -187,4 +248,6 @@ class Records:
 
     @property
     def need_keeper(self) -> bool:
-        return any(isinstance(record, Server | FloatingIP) for record in self.by_id.values())
+        return any(
+            isinstance(record, Server | FloatingIP | Balancer) for record in self.by_id.values()
+        )

@@ -8,6 +8,10 @@ from stoker.plugin import Failure
 from stoker.providers.local.model.records import (
     Association,
     FloatingIP,
+    Listener,
+    Member,
+    Monitor,
+    Pool,
     Port,
     Record,
     Records,
@@ -32,7 +36,7 @@ def remove(records: Records, record: Record) -> None:
         raise Failure(f"{record} is in use by {', '.join(names[:5])}{more}")
     records.remove(record)
     for user in users:
-        if isinstance(user, Rule | Subnet | Association):
+        if isinstance(user, Rule | Subnet | Association | Listener | Pool | Member | Monitor):
             remove(records, user)
     for port in records.all(Port):
         if port.device == record.id:
@@ -77,6 +81,10 @@ def _uses(record: Record) -> Iterator[str | None]:
             yield from (record.network, record.port)
         case Association():
             yield record.floating_ip
+        case Listener() | Pool():
+            yield record.balancer
+        case Member() | Monitor():
+            yield record.pool
 
 
 def _is_part_of(part: Record, whole: Record) -> bool:
@@ -86,11 +94,13 @@ def _is_part_of(part: Record, whole: Record) -> bool:
 
 
 def _lets_go(user: Record, used: Record) -> bool:
-    """Whether the user is detached or removed, as in Neutron. Another stack's never is."""
+    """Whether the user is detached or removed, as in Neutron. Another stack's is kept."""
     if isinstance(user, FloatingIP) and isinstance(used, Port):
         return user.stack_id == used.stack_id or user.pointed_by == used.owner
     if isinstance(user, Port | FloatingIP | RouterInterface):
         return False
+    if isinstance(user, Member):  # it is only a mention of a server, often from a nested stack
+        return True
     return user.automatic or user.stack_id == used.stack_id
 
 

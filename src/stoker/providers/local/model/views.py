@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stoker.providers.local.model import floating
 from stoker.providers.local.model.records import (
+    Balancer,
     FloatingIP,
+    Listener,
+    Member,
+    Monitor,
     Network,
+    Pool,
     Port,
     Record,
     Records,
@@ -64,6 +69,7 @@ def fixed_ips(of: Port) -> list[dict[str, str]]:
 def port(records: Records, of: Port) -> dict[str, Any]:
     device = records.get(Record, of.device)
     owner = "compute:nova" if isinstance(device, Server) else "network:router_interface"
+    owner = "Octavia" if isinstance(device, Balancer) else owner
     domain = records.need(Network, of.network).details.get("dns_domain") or "openstacklocal."
     names = {
         ip: of.details.get("dns_name") or "host-" + ip.replace(".", "-").replace(":", "-")
@@ -138,6 +144,14 @@ def floating_ip(records: Records, of: FloatingIP, forwarded: Mapping[str, int]) 
         status="ACTIVE" if inner else "DOWN",
         forwarded_ports=dict(forwarded),
     )
+
+
+def balanced(of: Balancer | Listener | Pool | Member | Monitor, **fields: Any) -> dict[str, Any]:
+    return _view(of, admin_state_up=of.up, provisioning_status="ACTIVE", **fields)
+
+
+def ids(of: Iterable[Record]) -> list[dict[str, str]]:
+    return [{"id": record.id} for record in of]
 
 
 def surroundings(records: Records, of: Port) -> dict[str, Any]:

@@ -56,7 +56,7 @@ class FloatingIP(Recorded[model.FloatingIP, FloatingIPProperties], schema.Floati
             yield from limits.ignored(props, {"floating_ip_address": _LOOPBACK})
 
     def create(self, ctx: Context, props: FloatingIPProperties) -> Ready:
-        made = super().create(ctx, props)
+        made = self.record_once(ctx, props)
         if fault := made.attributes["show"].get("fault"):
             raise Failure(fault["message"])
         return made

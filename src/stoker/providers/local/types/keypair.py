@@ -31,7 +31,7 @@ class KeyPair(Recorded[model.KeyPair, KeyPairProperties], schema.KeyPair):
         return look_up(records, ctx.project, model.KeyPair, ctx.id) if ctx.id else None
 
     def create(self, ctx: Context, props: KeyPairProperties) -> Ready:
-        made = super().create(ctx, props)
+        made = self.record_once(ctx, props)
         if props.public_key:
             return Ready({**made.attributes, "private_key": ""})
         # The private key is never in the cloud's records. If a crash loses it, nothing has used

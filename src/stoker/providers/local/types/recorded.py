@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
-from stoker.plugin import Context, Failure, Gone, Observed, Ready, ResourceType, Schema
+from stoker.plugin import Context, Failure, Gone, NotReady, Observed, Ready, ResourceType, Schema
 from stoker.providers.local.cloud import LocalCloud
 from stoker.providers.local.model import usage
 from stoker.providers.local.model.edit import Edit
@@ -56,7 +56,10 @@ class Recorded(ResourceType, Generic[R, P]):
         found = records.get(self.kind, ctx.id)
         return found if found is not None and found.project == ctx.project else None
 
-    def create(self, ctx: Context, props: P) -> Ready:
+    def create(self, ctx: Context, props: P) -> Ready | NotReady:
+        return self.record_once(ctx, props)
+
+    def record_once(self, ctx: Context, props: P) -> Ready:
         with self.editing(ctx) as edit:
             record = self.record(ctx, edit.records) or self._with_token(ctx, edit.records)
             if record is None:
@@ -84,7 +87,7 @@ class Recorded(ResourceType, Generic[R, P]):
             self.configure(edit, self.living(ctx, edit.records), props, old)
         return self.settle(ctx)
 
-    def delete(self, ctx: Context, props: P) -> Ready:
+    def delete(self, ctx: Context, props: P) -> Ready | NotReady:
         with self.editing(ctx) as edit:
             if record := self.record(ctx, edit.records):
                 self.remove(edit, record)

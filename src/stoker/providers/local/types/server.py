@@ -66,7 +66,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         text = self._user_data(ctx, props)
         if props.user_data_format == "SOFTWARE_CONFIG":
             agent_settings(ctx)
-        if not super().create(ctx, props).attributes["show"]["pid"]:
+        if not self.record_once(ctx, props).attributes["show"]["pid"]:
             self._boot(ctx, props, text, fresh=True)
         return self.settle(ctx)
 

@@ -1,0 +1,196 @@
+"""Keeping each load balancer's HAProxy in line with its records.
+
+Members change through the runtime API. Anything else starts a new process, while the old one
+finishes its requests. The keeper holds the listening sockets, so no connection is refused between.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import socket
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from stoker.providers.local import messages
+from stoker.providers.local.keeper import haproxy_config, relay
+from stoker.providers.local.keeper.fabric import Fabric
+from stoker.providers.local.keeper.haproxy import HAProxy
+from stoker.providers.local.keeper.haproxy_config import Layout, Server
+from stoker.providers.local.keeper.identity import Identity
+from stoker.providers.local.keeper.kernel import MachineError, NetworkNamespace
+from stoker.providers.local.keeper.socket_tables import connections_to
+from stoker.providers.local.model.records import Balancer, Records
+
+_PASSED = ("L4OK", "L6OK", "L7OK")
+
+
+class Running:
+    """One load balancer. What is done to it by hand stays, so that it is seen as drift."""
+
+    def __init__(self, identity: Identity, network: NetworkNamespace, admin: Path) -> None:
+        self._identity, self._network, self._admin = identity, network, admin
+        self._process, self._retired = HAProxy(admin), list[HAProxy]()
+        self._layout: Layout | None = None
+        self._sockets: dict[int, socket.socket] = {}
+        self._applied: dict[str, Server] = {}
+        self._leaving: set[str] = set()
+        self._newcomers: set[str] = set()
+
+    def apply(self, layout: Layout, wanted: Mapping[str, Server]) -> None:
+        kept = wanted.keys() & self._applied.keys()
+        altered = any(wanted[key].options != self._applied[key].options for key in kept)
+        if layout != self._layout or altered or not self._process.running:
+            self._reload(layout, wanted)
+        for key in self._applied.keys() - wanted.keys():
+            self._leaving.add(self._applied.pop(key).name)
+        for key, server in wanted.items():
+            if server != self._applied.get(key):
+                self._put(key, server)
+        self._tidy()
+
+    def forget(self, member_id: str) -> None:
+        """Have a member set again, whatever it is thought to be."""
+        self._applied.pop(member_id, None)
+
+    def status(self, member_id: str) -> dict[str, Any] | None:
+        row, server = self._process.servers().get(member_id), self._applied.get(member_id)
+        if row is None:
+            return None
+        self._retired = [each for each in self._retired if each.running]
+        busy = int(row["scur"]) + int(row["qcur"] or 0)
+        if self._retired and server:  # those can no longer be asked, so the kernel is
+            busy += self._network.call(lambda: connections_to(server.address, server.port))
+        check = row["check_status"].removeprefix("* ")
+        healthy = not check or (row["status"].startswith(("UP", "DRAIN")) and check in _PASSED)
+        return {
+            "state": row["status"],
+            "weight": int(row["weight"]),
+            "busy": busy,
+            "healthy": healthy,
+        }
+
+    def stop(self) -> None:
+        for process in (self._process, *self._retired):
+            process.kill()
+        for listener in self._sockets.values():
+            listener.close()
+        self._admin.unlink(missing_ok=True)
+
+    def _reload(self, layout: Layout, wanted: Mapping[str, Server]) -> None:
+        """Members that were not serving start switched off, and are then let in like new ones."""
+        old, new = self._process, HAProxy(self._admin)
+        rows = old.servers() if old.running else None
+        down = {k for k in wanted if rows is not None and not _serves(rows.get(k))}
+        written = {
+            key: dataclasses.replace(server, enabled=False) if key in down else server
+            for key, server in wanted.items()
+        }
+        for port in layout.frontends.keys() - self._sockets.keys():
+            self._sockets[port] = self._network.call(
+                functools.partial(relay.listen, layout.address, port)
+            )
+        numbers = {port: self._sockets[port].fileno() for port in layout.frontends}
+        config = functools.partial(haproxy_config.text, layout, written.values(), numbers)
+        new.start(self._identity, self._network, config, numbers.values())
+        old.retire()
+        self._retired = [each for each in (*self._retired, old) if each.running]
+        self._process, self._layout, self._applied, self._leaving = new, layout, written, set()
+        for port in self._sockets.keys() - layout.frontends.keys():
+            self._sockets.pop(port).close()
+
+    def _put(self, key: str, server: Server) -> None:
+        ask, name = self._process.ask, server.name
+        row = self._process.servers().get(key)
+        if row is None:
+            answer = ask(f"add server {name} {server.words}")
+            if "registered" not in answer:
+                raise MachineError(f"HAProxy did not take the member: {answer[:300]}")
+            if server.sticky:
+                ask(f"enable dynamic-cookie backend {name.partition('/')[0]}")
+        if not server.enabled:
+            ask(f"set server {name} state maint")
+        elif row is None or row["status"].startswith("MAINT"):
+            # It would count as up as soon as it is ready, so it has no weight until it is down.
+            unproven = (f"enable health {name}", f"set server {name} health down") * server.checked
+            ask(f"set server {name} weight 0", f"set server {name} state ready", *unproven)
+            self._newcomers |= {key} if server.checked else set()
+        else:
+            ask(f"set server {name} state ready")
+        ask(f"set server {name} weight {server.weight}")
+        self._applied[key] = server
+
+    def _tidy(self) -> None:
+        """As in Octavia, a new member's first check decides. Later it takes `max_retries`."""
+        ask = self._process.ask
+        for name in sorted(self._leaving):
+            ask(f"set server {name} state maint", f"shutdown sessions server {name}")
+            if "connections" not in ask(f"del server {name}"):
+                self._leaving.remove(name)
+        self._newcomers &= self._applied.keys()
+        rows = self._process.servers() if self._newcomers else {}
+        for key in [k for k in self._newcomers if k in rows]:
+            if rows[key]["check_status"].removeprefix("* ") in _PASSED:
+                ask(f"set server {self._applied[key].name} health up")
+                self._newcomers.remove(key)
+
+
+def _serves(row: Mapping[str, str] | None) -> bool:
+    return row is not None and not row["status"].startswith(("DOWN", "MAINT"))
+
+
+class Balancers:
+    def __init__(self, state_dir: Path, identity: Identity, fabric: Fabric) -> None:
+        self._state_dir, self._identity, self._fabric = state_dir, identity, fabric
+        self._running: dict[str, Running] = {}
+        self._wanted: tuple[Records, dict[str, tuple[Layout, dict[str, Server]]]] = (Records(), {})
+        self._errors: dict[str, str] = {}
+        self._lock = threading.Lock()
+
+    def apply(self, records: Records) -> None:
+        """This also restarts a process that has died. One's trouble stops no other."""
+        with self._lock:
+            if records is not self._wanted[0]:
+                self._wanted = (
+                    records,
+                    {
+                        each.id: (
+                            haproxy_config.layout(records, each),
+                            haproxy_config.servers(records, each),
+                        )
+                        for each in records.all(Balancer)
+                    },
+                )
+            wanted, errors = self._wanted[1], {}
+            for key in self._running.keys() - wanted.keys():
+                self._running.pop(key).stop()
+            for key, (layout, servers) in wanted.items():
+                try:
+                    self._started(key).apply(layout, servers)
+                except (MachineError, OSError) as error:
+                    errors[key] = self._fabric.errors.get(key) or str(error)
+            self._errors = errors
+
+    def status(self, balancer_id: str, member_id: str, *, reset: bool) -> dict[str, Any]:
+        """With `reset`, what was done to the member by hand is undone first."""
+        if reset:
+            with self._lock:
+                if running := self._running.get(balancer_id):
+                    running.forget(member_id)
+            self.apply(self._wanted[0])
+        with self._lock:
+            running, trouble = self._running.get(balancer_id), self._errors.get(balancer_id)
+            member = running.status(member_id) if running and member_id and not trouble else None
+            return {"trouble": trouble, "member": member}
+
+    def _started(self, key: str) -> Running:
+        if key not in self._running:
+            network = self._fabric.namespace(key)
+            if network is None:
+                raise MachineError("it has no network")
+            admin = messages.admin_socket(self._state_dir, key)
+            admin.parent.mkdir(mode=0o700, exist_ok=True)
+            self._running[key] = Running(self._identity, network, admin)
+        return self._running[key]

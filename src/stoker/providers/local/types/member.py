@@ -1,0 +1,120 @@
+"""OS::Octavia::PoolMember and the relationship `member_of`, on the local cloud."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from stoker.plugin import Context, Failure, Gone, NotReady, Observed, Ready
+from stoker.providers.local.model import balancing, subnets, views
+from stoker.providers.local.model import records as model
+from stoker.providers.local.model.edit import Edit
+from stoker.providers.local.types.balancer import Balanced
+from stoker.providers.local.types.recorded import P, cloud_of
+from stoker.providers.schemas import balancing as schema
+from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf
+
+
+class InPool(Balanced[model.Member, P]):
+    """What is seen of a member is what HAProxy says of it."""
+
+    kind = model.Member
+
+    def patience(self, props: P) -> float:
+        return DRAIN_SECONDS
+
+    def balancer_of(self, records: model.Records, record: model.Member) -> str:
+        return records.need(model.Pool, record.pool).balancer
+
+    def update(self, ctx: Context, props: P, old: P) -> Ready:
+        done = super().update(ctx, props, old)
+        self.status(ctx, member=True, reset=True)
+        return done
+
+    def observe(self, ctx: Context, props: P) -> Observed | Gone:
+        record = self.record(ctx, cloud_of(ctx).ledger.read())
+        seen = super().observe(ctx, props)
+        if record is None or isinstance(seen, Gone):
+            return Gone()
+        status = self.status(ctx, member=True)
+        if status["trouble"]:
+            raise Failure(status["trouble"])
+        if (real := status["member"]) is None:
+            return Gone()
+        sidelined = record.up and record.weight == real["weight"] > 0
+        sidelined &= real["state"].startswith(("MAINT", "DRAIN"))
+        error = f"HAProxy has it in the state {real['state']}" if sidelined else None
+        return Observed(seen.attributes, {"weight": real["weight"]}, error)
+
+    def delete(self, ctx: Context, props: P) -> Ready | NotReady:
+        record = self.record(ctx, cloud_of(ctx).ledger.read())
+        if record and not record.draining:
+            with self.editing(ctx) as edit:
+                (self.record(ctx, edit.records) or record).draining = True
+        if record:
+            cloud_of(ctx).keeper.sync()
+            busy = (self.status(ctx, member=True)["member"] or {}).get("busy")
+            if busy and ctx.elapsed < self.patience(props):
+                return NotReady(0.1, "waiting for its open requests to end")
+            if busy:
+                ctx.stoker.note(f"requests were still open after {self.patience(props):g} s")
+        return super().delete(ctx, props)
+
+    def describe(
+        self, ctx: Context, records: model.Records, record: model.Member
+    ) -> dict[str, Any]:
+        return views.balanced(
+            record,
+            pool_id=record.pool,
+            address=record.address,
+            protocol_port=record.port,
+            weight=record.weight,
+            subnet_id=record.subnet,
+        )
+
+
+class PoolMember(InPool[schema.PoolMember.Properties], schema.PoolMember):
+    """An address and a port in a pool. It drains before it is deleted."""
+
+    def make(self, edit: Edit, props: schema.PoolMember.Properties) -> model.Member:
+        pool = edit.existing(model.Pool, props.pool)
+        made = model.Member(
+            **edit.own(), name=edit.ctx.name, pool=pool.id, port=props.protocol_port
+        )
+        made.check_port = props.monitor_port
+        made.check_address = props.monitor_address and str(subnets.address(props.monitor_address))
+        balancing.reach(edit, made, props.address, props.subnet, None)
+        return edit.records.add(made)
+
+    def configure(self, edit: Edit, record: model.Member, props: Any, old: Any) -> None:
+        record.up, record.weight = props.admin_state_up, props.weight
+        record.details = {"tags": props.tags or []}
+
+
+class Membership(InPool[MemberOf.Properties], MemberOf):
+    """From a server, a group or a component to a pool. It is ready once the member is healthy."""
+
+    def patience(self, props: MemberOf.Properties) -> float:
+        return props.drain
+
+    def make(self, edit: Edit, props: MemberOf.Properties) -> model.Member:
+        pool = balancing.pool_named(edit, props.target)
+        server = edit.look_up(model.Server, props.source)
+        if server is None and not props.source_address:
+            raise Failure(f'"{props.source}" is no server of the local cloud, and has no address')
+        port = props.port or balancing.default_port(edit.records, pool)
+        made = model.Member(**edit.own(), name=edit.ctx.name, pool=pool.id, port=port)
+        balancing.reach(edit, made, props.source_address, None, server)
+        return edit.records.add(made)
+
+    def configure(self, edit: Edit, record: model.Member, props: Any, old: Any) -> None:
+        record.weight = props.weight
+
+    def create(self, ctx: Context, props: MemberOf.Properties) -> Ready | NotReady:
+        made = self.record_once(ctx, props)
+        real = self.status(ctx, member=True)["member"]
+        real = real or self.status(ctx, member=True, reset=True)["member"]
+        if real and real["healthy"]:
+            return made
+        record = self.living(ctx, cloud_of(ctx).ledger.read())
+        waits = f"waiting for {record.address} to pass the monitor's check on port {record.port}"
+        return NotReady(0.1 if ctx.elapsed < 10 else 1, waits)

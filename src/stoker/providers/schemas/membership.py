@@ -1,0 +1,88 @@
+"""Being in a pool: the relationship `member_of`, and OS::Neutron::LoadBalancer's list."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+from stoker.plugin import (
+    Attribute,
+    Expansion,
+    Failure,
+    GroupState,
+    GroupType,
+    Member,
+    Members,
+    Range,
+    RelationshipType,
+    Schema,
+    Sibling,
+    Siblings,
+    prop,
+)
+from stoker.providers.schemas.balancing import parts_around
+
+DRAIN_SECONDS = 30
+MEMBER_OF = "Stoker::Relationship::member_of"
+
+
+class MemberOf(RelationshipType):
+    """From a server, a group or a component to a pool. It is ready once the member is healthy."""
+
+    class Properties(Schema):
+        source: str = prop("The server, or the component on one host.", replaces=True)
+        target: str = prop("The pool, or a load balancer that has one.", replaces=True)
+        source_address: str | None = prop("The member's address.", replaces=True)
+        port: int | None = prop(
+            "The member's port; by default the listener's.",
+            constraints=[Range(1, 65535)],
+            replaces=True,
+        )
+        weight: int = prop("Its share of the traffic.", default=1, constraints=[Range(0, 256)])
+        drain: float = prop(
+            "The most seconds that leaving waits for open requests.",
+            default=DRAIN_SECONDS,
+            constraints=[Range(0)],
+        )
+
+    attributes: ClassVar = {
+        "address": Attribute("The member's address.", "string"),
+        "protocol_port": Attribute("Its port.", "integer"),
+    }
+    sources, targets = ("server", "component"), ("pool", "load balancer")
+    inverse = "member"
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        return parts_around(me.refers_to("target"), siblings)
+
+
+class MemberList(GroupType):
+    """Keeps a list of servers as the members of a pool. Each joins and leaves as by member_of."""
+
+    class Properties(Schema):
+        pool_id: str = prop("The pool.", verbatim=True)
+        protocol_port: int = prop(
+            "The members' port.", constraints=[Range(0, 65535)], replaces=True, verbatim=True
+        )
+        members: list[Any] | None = prop("The ids of servers, or of nested stacks with some.")
+
+    follows = True
+    role = "pool"
+    lends: ClassVar = {"id": "pool_id", "port": "protocol_port"}
+
+    def expand(self, props: Properties, state: GroupState) -> Expansion:
+        if not all(isinstance(each, str) and each for each in props.members or ()):
+            raise Failure("members must be a list of servers' ids")
+        nested = ((state.servers_in(each) or {"": each}).values() for each in props.members or ())
+        shared = {"target": props.pool_id, "port": props.protocol_port or None}
+        members = [
+            Member(server.replace("/", "-"), MEMBER_OF, {"source": server, **shared})
+            for server in dict.fromkeys(server for servers in nested for server in servers)
+        ]
+        return Expansion(members)
+
+    def read(self, members: Members, attribute: str, path: Sequence[Any]) -> Any:
+        raise Failure(f'OS::Neutron::LoadBalancer has no attribute "{attribute}"')
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        return parts_around(me.refers_to("pool_id"), siblings)

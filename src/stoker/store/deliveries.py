@@ -1,0 +1,26 @@
+"""Finding the calls that Stoker owes."""
+
+from __future__ import annotations
+
+import sqlalchemy as sa
+
+from stoker.store import tables
+from stoker.store.records import Delivery
+from stoker.store.transaction import Transaction
+
+_deliveries, _events = tables.deliveries.c, tables.events.c
+_UNSENT = sa.exists().where(_events.root_id == _deliveries.root_id, _events.id > _deliveries.after)
+_WAITING = (
+    sa.select(_deliveries.id, _deliveries.due)
+    .where(sa.or_(_deliveries.after.is_(None), _UNSENT))
+    .order_by(_deliveries.due)
+)
+
+
+def waiting(tx: Transaction) -> list[tuple[str, float]]:
+    """Each hook, and each sink that is behind, with the time of its next try."""
+    return list(tx.connection.execute(_WAITING).tuples())
+
+
+def of_root(tx: Transaction, root_id: str) -> list[Delivery]:
+    return tx.select(Delivery, _deliveries.root_id == root_id)
