@@ -1,7 +1,9 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.agent import Agent
 from tests.support.engine import Engine
+from tests.support.receiver import Receiver
 from tests.support.server import Stoker
 
 settings.register_profile(
@@ -21,11 +23,24 @@ def engine(tmp_path, caplog):
     running.stop()
     crashes = [r.getMessage() for r in caplog.get_records("call") if r.levelname == "ERROR"]
     assert not crashes, crashes[0]
+    assert not running.world.outrages
 
 
 @pytest.fixture
 def world(engine):
     return engine.world
+
+
+@pytest.fixture
+def agent(engine):
+    with Agent(engine) as running:
+        yield running
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as running:
+        yield running
 
 
 @pytest.fixture

@@ -1,14 +1,22 @@
 import contextlib
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
-from tests.support.server import BIN, CHECKOUT, eventually, keeper_of
+from tests.support.server import BIN, CHECKOUT, EXAMPLES, eventually, keeper_of
 
-PAGES = [f"says: Hello from web-{n}" for n in range(3)]
+
+def check(printed):
+    """Each round of twelve requests is spread evenly over the servers that there are."""
+    rounds = [re.findall(r"(\d+) Hello from", step) for step in printed.split("\n== ")[2:]]
+    assert [sum(map(int, counts)) for counts in rounds] == [12] * 4, printed
+    assert [rounds[n] for n in (0, 1, 3)] == [["6"] * 2, ["3"] * 4, ["3"] * 4], printed
+    assert "drifted" in printed and "down demo" in printed
 
 
 def run(*command, **options):
@@ -27,12 +35,13 @@ def parents():
     return found
 
 
-def test_the_demo_serves_three_pages_and_leaves_nothing_behind(stoker):
+def test_the_demo_scales_repairs_and_leaves_nothing_behind(stoker):
     stoker.serve()
     for _ in range(2):
-        printed = run(CHECKOUT / "tools/demo", BIN / "stoker", env=stoker.env)
-        assert all(page in printed for page in PAGES) and "down demo" in printed
-    ours = {keeper_of(stoker.pid_of("demo", "servers", "0", "server"))}
+        check(run(CHECKOUT / "tools/demo", BIN / "stoker", env=stoker.env))
+    ours = {
+        keeper_of(stoker.pid_of("demo", "web", stoker.json("outputs", "demo")["pids"].popitem()[0]))
+    }
     ours.add(stoker.process.pid)
     while children := {pid for pid, parent in parents().items() if parent in ours} - ours:
         ours |= children
@@ -41,6 +50,12 @@ def test_the_demo_serves_three_pages_and_leaves_nothing_behind(stoker):
     stoker.run("stop")
     eventually(lambda: ours.isdisjoint(parents()))  # their namespaces end with them
     assert str(stoker.home) not in Path("/proc/self/mountinfo").read_text()
+
+
+def test_three_web_servers_each_serve_a_page_through_a_floating_ip(stoker):
+    stoker.run("up", "web", EXAMPLES / "web/web.yaml")
+    pages = [httpx.get(url, trust_env=False).text for url in stoker.json("outputs", "web")["urls"]]
+    assert pages == [f"Hello from web-{n}\n" for n in range(3)]
 
 
 def test_the_demo_does_not_take_over_another_stack_of_its_name(stoker):
@@ -77,5 +92,4 @@ def test_installed_outside_the_checkout_it_deploys_the_demo(stoker, tmp_path, so
         package,
     )
     shutil.rmtree(copy)
-    printed = run(CHECKOUT / "tools/demo", venv / "bin/stoker", env=stoker.env, cwd=tmp_path)
-    assert all(page in printed for page in PAGES)
+    check(run(CHECKOUT / "tools/demo", venv / "bin/stoker", env=stoker.env, cwd=tmp_path))

@@ -16,6 +16,7 @@ from stoker.plugin import (
     Schema,
     prop,
 )
+from stoker.providers.schemas.membership import MEMBER_OF, MemberOf
 
 
 class World:
@@ -26,6 +27,13 @@ class World:
         self.faults = {}
         """By (method, label): an exception to raise, or "wait"."""
         self.most_at_once = 0
+        self.pool = {}
+        """Each link's properties, by its id. One that is healthy has `serving`."""
+        self.unhealthy = set()
+        """Values of servers that never pass a check."""
+        self.sizes = []
+        """How many served, after each link was undone."""
+        self.outrages = []
         self._serial = itertools.count(1)
         self._lock = threading.Lock()
 
@@ -43,6 +51,9 @@ class World:
         taken, self.writes = self.writes, []
         return [(method, label) for method, label, _ in taken]
 
+    def serving(self):
+        return sorted(link["host"] for link in list(self.pool.values()) if link.get("serving"))
+
     def act(self, method, ctx, props):
         label = props.label or ctx.name
         if (fault := self.faults.get((method, label))) == "wait":
@@ -55,6 +66,10 @@ class World:
                 self.things[ctx.id] = {"id": ctx.id, "token": ctx.token, "address": f"at-{ctx.id}"}
                 self.most_at_once = max(self.most_at_once, len(self.things))
             self.writes.append((method, label, ctx.id))
+            resized = method == "update" and self.things.get(ctx.id, {}).get("size") != props.size
+            ends = {link[end] for link in self.pool.values() for end in ("host", "target")}
+            if (method == "delete" or resized) and ctx.id in ends:
+                self.outrages.append(f"{method} of {ctx.id}, which is linked")
             if method == "delete":
                 self.things.pop(ctx.id, None)
                 return Ready()
@@ -135,4 +150,39 @@ def types_of(world):
     class Software(Thing):
         expendable = leaves_first = True
 
-    return {"Thing": Thing, "Disk": Disk, "Server": Server, "Software": Software}
+    class Pool(Thing):
+        role = "pool"
+
+    class Membership(MemberOf):
+        def create(self, ctx, props):
+            hosts = {thing["address"]: id for id, thing in list(world.things.items())}
+            host = hosts.get(props.source_address, props.source)
+            if ctx.id is None:
+                ctx.id, world.pool[ctx.token] = ctx.token, props.as_dict() | {"host": host}
+                return NotReady(0.02)
+            if host not in world.things or str(world.things[host]["value"]) in world.unhealthy:
+                return NotReady(0.02, "waiting for health")
+            world.pool[ctx.id]["serving"] = True
+            world.writes.append(("link", world.things[host]["label"], host))
+            return Ready()
+
+        def find(self, ctx, props):
+            return ctx.token if ctx.token in world.pool else None
+
+        def observe(self, ctx, props):
+            link = world.pool.get(ctx.id)
+            return Observed(properties={"weight": link["weight"]}) if link else Gone()
+
+        def update(self, ctx, props, old):
+            world.pool[ctx.id] |= props.as_dict()
+            return Ready()
+
+        def delete(self, ctx, props):
+            if link := world.pool.pop(ctx.id, None):
+                label = world.things.get(link["host"], {}).get("label")
+                world.writes.append(("unlink", label, link["host"]))
+                world.sizes.append(len(world.serving()))
+            return Ready()
+
+    plain = {kind.__name__: kind for kind in (Thing, Disk, Server, Software, Pool)}
+    return plain | {MEMBER_OF: Membership}

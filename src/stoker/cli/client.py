@@ -78,22 +78,27 @@ def read_reports(answer: dict[str, Any]) -> list[Report]:
     return [Report(**found) for found in answer.get("diagnostics", ())]
 
 
-def with_client(command: Callable[..., None]) -> Callable[..., None]:
-    """Add `--url` and `--project`, and pass a Client as the first argument."""
-
-    @click.option(
+def server_options(command: Callable[..., None]) -> Callable[..., None]:
+    url = click.option(
         "--url",
         envvar="STOKER_URL",
         show_envvar=True,
         help="A server to use in place of your own. Its token goes in STOKER_TOKEN.",
     )
-    @click.option(
+    project = click.option(
         "--project",
         envvar="STOKER_PROJECT",
         show_envvar=True,
         default="default",
         help="Whose stacks.",
     )
+    return url(project(command))
+
+
+def with_client(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `--url` and `--project`, and pass a Client as the first argument."""
+
+    @server_options
     @functools.wraps(command)
     def wrapped(url: str | None, project: str, **arguments: Any) -> None:
         command(Client(url, project), **arguments)

@@ -17,6 +17,7 @@ _COMMANDS = {
     "show": "look:show",
     "outputs": "look:outputs",
     "events": "look:events",
+    "graph": "graph:graph",
     "scale": "steer:scale",
     "signal": "steer:signal",
     "drift": "steer:drift",

@@ -73,7 +73,8 @@ class Acting:
             return None
         changed = ", ".join(cause.name for cause in step.causes)
         why = step.reason or (changed and f"{changed} changed")
-        return self._act(node, instance, "CREATE", "create", why and f"a replacement, since {why}")
+        since = "" if why in holds.cause_of(self.work, node) else f", since {why}"
+        return self._act(node, instance, "CREATE", "create", why and f"a replacement{since}")
 
     def _keep_or_update(
         self, node: ResourceNode, wanted: Wanted, kind: ResourceType, step: Step, instance: Instance

@@ -116,7 +116,7 @@ class Courier:
 
     async def _tell(self, sink: Delivery) -> None:
         with self._database.reading() as tx:
-            notices = sinks.unsent(tx, sink)
+            notices = sinks.unsent(tx, tx.get(Delivery, sink.id) or sink)
         after, failure = sink.after, ""
         for number, notice in notices:
             status, error = await _send(sink, notice) if notice else (200, "")

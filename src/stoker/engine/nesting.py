@@ -9,6 +9,7 @@ from typing import Any
 from stoker.engine.sweeper import Sweeper
 from stoker.engine.work import Work
 from stoker.graph.nodes import OutputNode
+from stoker.graph.outline import declared
 from stoker.graph.plan import nested_name
 from stoker.graph.results import GroupResult
 from stoker.graph.scope import Scope
@@ -37,10 +38,7 @@ def describe(stack: Stack, scope: Scope) -> dict[str, Any]:
             name: {"value": None, **stack.outputs.get(name, {}), "description": output.description}
             for name, output in template.outputs.items()
         },
-        "declared": {
-            name: {"type": node.definition.type, "needs": [need.name for need in node.needs]}
-            for name, node in scope.resources.items()
-        },
+        "declared": declared(scope),
     }
 
 

@@ -19,7 +19,7 @@ _WAITING = (
 
 def waiting(tx: Transaction) -> list[tuple[str, float]]:
     """Each hook, and each sink that is behind, with the time of its next try."""
-    return list(tx.connection.execute(_WAITING).tuples())
+    return [(key, due) for key, due in tx.connection.execute(_WAITING)]
 
 
 def of_root(tx: Transaction, root_id: str) -> list[Delivery]:

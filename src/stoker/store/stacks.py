@@ -100,7 +100,8 @@ def healths(tx: Transaction, project: str) -> dict[str, str]:
     query = sa.select(roots.id, roots.health).where(
         roots.id == _stacks.id, _stacks.project == project
     )
-    return dict(tx.connection.execute(query.where(_stacks.deleted_at.is_(None))).tuples().all())
+    living = tx.connection.execute(query.where(_stacks.deleted_at.is_(None)))
+    return {row.id: row.health for row in living}
 
 
 def instances_named(tx: Transaction, root_id: str, names: Collection[str]) -> list[Instance]:

@@ -12,7 +12,7 @@ import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stoker.plugin import CloudSettings, Context
+from stoker.plugin import CloudSettings, Context, NotReady
 from stoker.providers.local import LocalCloud
 
 PUBLIC_URL = "http://127.0.0.1:18765"
@@ -87,7 +87,14 @@ class Resource:
         return self.attributes[attribute]
 
     def do(self, action, *more):
-        self.attributes.update(getattr(self.kind, action)(self.ctx, self.props, *more).attributes)
+        began, self.ctx.elapsed = time.monotonic(), 0
+        while isinstance(
+            answer := getattr(self.kind, action)(self.ctx, self.props, *more), NotReady
+        ):
+            time.sleep(answer.seconds)
+            self.ctx.elapsed = time.monotonic() - began
+            assert self.ctx.elapsed < 60, answer.reason
+        self.attributes.update(answer.attributes)
         return self
 
     def update(self, **changes):

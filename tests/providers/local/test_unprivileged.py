@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-FILES = ["servers", "traffic", "signals", "crashes", "requirements"]
+FILES = ["servers", "traffic", "signals", "crashes", "requirements", "balancing"]
 
 if os.geteuid() == 0:
 

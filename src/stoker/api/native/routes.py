@@ -23,6 +23,7 @@ ENDPOINTS = [
     Endpoint(_STACK + "/resources/{resource}/scale", {"POST": steering.scale}),
     Endpoint(_STACK + "/resources/{resource}/signal", {"POST": steering.signal}),
     Endpoint(_STACK + "/outputs", {"GET": views.outputs}),
+    Endpoint(_STACK + "/graph", {"GET": views.graph}),
     Endpoint(_STACK + "/events", {"GET": views.list_events}),
     Endpoint(_STACK + "/servers/{server}", {"GET": views.server}),
 ]

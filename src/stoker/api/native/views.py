@@ -12,6 +12,7 @@ from stoker.api.heat.views import timestamp
 from stoker.engine import health, reading
 from stoker.engine.reading import Resource, find_stack, root_of
 from stoker.engine.state import NO_REASON, State, is_own
+from stoker.graph.outline import outline
 from stoker.hot import limits
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import MASK, mask, reveal
@@ -115,6 +116,13 @@ def outputs(call: Call) -> dict[str, Any]:
         stack = find_stack(tx, call.project, call.path["name"])
     values = {name: reveal(output["value"]) for name, output in stack.outputs.items()}
     return {"outputs": values, "output_errors": _errors(stack)}
+
+
+def graph(call: Call) -> dict[str, Any]:
+    with call.database.reading() as tx:
+        family = stacks.of_root(tx, find_stack(tx, call.project, call.path["name"]).root_id)
+    newest = {tuple(s.path): s.declared for s in sorted(family, key=lambda s: s.created_at)}
+    return outline(newest.items())
 
 
 def list_events(call: Call) -> dict[str, Any]:

@@ -1,0 +1,139 @@
+"""Scaling and replacing a real tier behind real HAProxy, while requests keep coming."""
+
+import contextlib
+import functools
+import http.client
+import json
+import os
+import signal
+import threading
+import time
+
+import pytest
+import yaml
+
+from tests.support import haproxy
+from tests.support.server import EXAMPLES, eventually, keeper_of
+
+MOST_SECONDS = 200
+
+
+def tier(way):
+    """The demo's template, with an application that has slow requests and starts slowly."""
+    template = yaml.safe_load((EXAMPLES / "web-tier/tier.yaml").read_text())
+    resources = template["resources"]
+    server = resources["web"]["properties"]["resource"]["properties"]
+    script = f"#!/bin/sh\nsleep 1\n{haproxy.APP}"
+    server["user_data"] = {"list_join": ["# ", [script, {"get_param": "release"}]]}
+    resources["web"]["relationships"] = [{"member_of": {"target": "balancer", "port": 8080}}]
+    if way != "relationship":
+        del resources["web"]["relationships"]
+    if way == "list":
+        given = {"pool_id": {"get_resource": "pool"}, "members": {"get_attr": ["web", "refs"]}}
+        properties = given | {"protocol_port": 8080}
+        resources["list"] = {"type": "OS::Neutron::LoadBalancer", "properties": properties}
+    if way == "component":
+        server["user_data"]["list_join"][1][0] = "#!/bin/sh\n"
+        server["user_data_format"] = "SOFTWARE_CONFIG"
+        config = {"group": "script", "config": f"{script}echo 8080 >$heat_outputs_path.port\n"}
+        resources["config"] = {"type": "OS::Heat::SoftwareConfig", "properties": config}
+        resources["app"] = {
+            "type": "Stoker::Component",
+            "properties": {"config": {"get_resource": "config"}},
+            "relationships": [{"hosted_on": "web"}, {"member_of": "pool"}],
+        }
+    template["outputs"] |= {
+        "admin": {"value": {"get_attr": ["balancer", "show", "admin_socket"]}},
+        "addresses": {"value": {"get_attr": ["web", "outputs_list", "first_address"]}},
+    }
+    parameters = {"release": {"type": "string", "default": "1"}}
+    return json.dumps(template | {"parameters": parameters}, default=str)
+
+
+@contextlib.contextmanager
+def load(address, port):
+    """Four quick clients and four slow ones, of which half keep their connections."""
+    answers, failures, stopping = [], [], threading.Event()
+    deadline = time.monotonic() + MOST_SECONDS
+
+    def client(path, keeps):
+        connection = http.client.HTTPConnection(address, port, timeout=30)
+        while not stopping.wait(0.02) and time.monotonic() < deadline:
+            try:
+                connection.request("GET", path)
+                response = connection.getresponse()
+                (answers if response.status == 200 else failures).append(response.read())
+            except (OSError, http.client.HTTPException) as error:
+                failures.append(repr(error))
+                connection.close()
+            if not keeps:
+                connection.close()
+        connection.close()
+
+    kinds = [(path, keeps) for path in ("/", "/slow/2") for keeps in (True, False)] * 2
+    threads = [threading.Thread(target=client, args=kind) for kind in kinds]
+    for thread in threads:
+        thread.start()
+    try:
+        yield answers, failures
+    finally:
+        stopping.set()
+        for thread in threads:
+            thread.join()
+
+
+def agree(stoker, size):
+    outputs = stoker.json("outputs", "t")
+    reported = [(row["addr"], row["status"]) for row in haproxy.members(outputs["admin"])]
+    assert reported == sorted((f"{address}:8080", "UP") for address in outputs["addresses"])
+    assert len(reported) == size
+    return outputs
+
+
+@pytest.mark.parametrize("way", ["relationship", "list", "component"])
+def test_no_request_fails_from_2_members_to_6_to_2_and_through_a_replacement(stoker, way):
+    stoker.run("up", "t", stoker.write("tier.json", tier(way)))
+    outputs = agree(stoker, 2)
+    process = haproxy.pid(outputs["admin"])
+    with load(outputs["address"], outputs["port"]) as (answers, failures):
+        stoker.run("scale", "t", "web", 6, "--wait")
+        agree(stoker, 6)
+        eventually(lambda: len(set(answers)) == 6)
+        stoker.run("scale", "t", "web", 2, "--wait")
+        before = agree(stoker, 2)
+        stoker.run("up", "t", "-p", "release=2")
+        assert not {*agree(stoker, 2)["pids"].values()} & {*before["pids"].values()}
+        eventually(lambda: len(set(answers)) == 8)
+    print(f"{way}: {len(answers)} answers, {len(failures)} failures")
+    assert failures == []
+    assert haproxy.pid(outputs["admin"]) == process  # members changed with no reload
+    assert "waiting for its open requests" in stoker.run("events", "t").stdout
+    assert stoker.json("plan", "t")["changes"] == []
+
+
+def test_a_dead_member_leaves_the_pool_and_its_replacement_joins(stoker):
+    """Fault 14, and then the same for a member that is taken out by hand, and for a reboot."""
+    stoker.run("up", "t", stoker.write("tier.json", tier("relationship")))
+    stoker.run("scale", "t", "web", 3, "--wait")
+
+    def repaired(since):
+        events = stoker.json("events", "t")[since:]
+        return [e for e in events if e["status"] == "DELETE_COMPLETE"] and (
+            stoker.health("t") == "converged"
+        )
+
+    def break_by_hand(admin):
+        name = "{pxname}/{svname}".format(**haproxy.members(admin)[0])
+        haproxy.ask(admin, f"set server {name} state maint; del server {name}")
+
+    for harm in (
+        lambda outputs: os.kill(outputs["pids"]["m2"], signal.SIGKILL),
+        lambda outputs: break_by_hand(outputs["admin"]),
+        lambda outputs: os.kill(keeper_of(outputs["pids"]["m2"]), signal.SIGKILL),
+    ):
+        since = len(stoker.json("events", "t"))
+        harm(agree(stoker, 3))
+        eventually(functools.partial(repaired, since))
+    outputs = agree(stoker, 3)
+    with load(outputs["address"], outputs["port"]) as (answers, _):
+        eventually(lambda: len(set(answers)) == 3)
