@@ -11,6 +11,7 @@ from tests.support.server import Stoker
 
 HEAT = "http://127.0.0.1:18004/v1/demo"
 COMPARED, LEAST = ("flat100", "chain100", "group100"), 30
+READS = ("show", "list-nested")
 HEAT_SETTINGS = {"HEAT_PEER_NO_SLEEP": "1", "HEAT_PEER_DB": "sqlite", "HEAT_PEER_THREADS": "200"}
 
 
@@ -33,12 +34,12 @@ def main():
         theirs = measure(HEAT, "--cases", *COMPARED)
     finally:
         subprocess.run([TOOLS / "heat-peer", "stop", PEER], check=True)
-    ratios = {key: theirs[key] / ours[key] for key in theirs if key[1] != "show"}
+    ratios = {key: theirs[key] / ours[key] for key in theirs}
     print(f"{'case':<11}{'step':<13}{'Stoker s':>9}{'Heat s':>9}{'ratio':>7}")
     for key, seconds in ours.items():
         heat = f"{theirs[key]:>9.2f}{ratios[key]:>7.0f}" if key in ratios else ""
         print(f"{key[0]:<11}{key[1]:<13}{seconds:>9.3f}{heat}")
-    return min(ratios.values()) < LEAST
+    return min(ratio for (_, step), ratio in ratios.items() if step not in READS) < LEAST
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
-"""However a tier is written and whatever happens to it, its pool holds exactly its servers."""
+"""However a tier is written and whatever happens to it, its pool and its hooks know its members."""
 
 import os
 import random
+import re
 
 import pytest
+
+from stoker.hot.registry import HOOKS
 
 VERSION = {"heat_template_version": "2021-04-16"}
 RUNS = int(os.environ.get("STOKER_TEST_RUNS", "40"))
@@ -48,11 +51,23 @@ def tier(dice):
     return VERSION | template, {"member.yaml": VERSION | nested}, way != WAYS[-1]
 
 
+def listed(calls):
+    """The members, as a receiver of two hooks knows them."""
+    members = set()
+    for call in {call["id"]: call for call in calls}.values():
+        if call["hook"] in ("post-create", "pre-delete"):
+            change = members.add if call["hook"] == "post-create" else members.discard
+            change(call["physical_id"])
+    return members
+
+
 @pytest.mark.parametrize("seed", range(RUNS))
-def test_the_pool_holds_exactly_the_servers(engine, world, agent, monkeypatch, seed):
+def test_the_pool_holds_exactly_the_servers(engine, world, agent, receiver, monkeypatch, seed):
     monkeypatch.setattr("stoker.engine.observer._REPAIRS_BEFORE_BACK_OFF", 99)
     dice = random.Random(seed)
     template, files, follows = tier(dice)
+    hook = {"events": list(HOOKS), "scope": "members", "url": receiver.url}
+    template["resources"]["web"]["hooks"] = [hook] * (seed % 2)
     settings = dict.fromkeys(SETTINGS, "0")
     engine.up(template, files=files)
 
@@ -61,6 +76,8 @@ def test_the_pool_holds_exactly_the_servers(engine, world, agent, monkeypatch, s
         engine.becomes()
         assert world.serving() == sorted(thing["id"] for thing in world.labelled("web"))
         assert len(world.pool) == len(world.serving()) == len(engine.members("web"))
+        members = [i for path, i in engine.instances().items() if re.fullmatch(r"web\.\w+", path)]
+        assert listed(receiver.calls) == {each.physical_id for each in members * (seed % 2)}
 
     for number in range(1, 7):
         event = dice.choice(["fixed", "size", "scale", "scale", "break", "restart"])
@@ -84,4 +101,4 @@ def test_the_pool_holds_exactly_the_servers(engine, world, agent, monkeypatch, s
     settle()
     assert engine.plan(template, files=files, **settings) == {}
     engine.down()
-    assert not world.things and not world.pool
+    assert not world.things and not world.pool and not listed(receiver.calls)

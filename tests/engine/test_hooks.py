@@ -81,6 +81,23 @@ def test_a_group_sets_hooks_on_its_members(engine, world, receiver, member):
     assert receiver.take() == [("pre-update", "it.2"), ("post-update", "it.2")]
 
 
+def test_what_is_replaced_inside_a_member_is_one_update_of_it(engine, receiver):
+    template = stack(receiver.url, member="member.yaml")
+    template["resources"]["it"]["hooks"].append({"events": ALL, "url": receiver.url})
+    engine.up(template, files=FILES)
+    receiver.take()
+    template["resources"]["it"]["properties"]["resource_def"]["properties"]["fixed"] = "b"
+    engine.up(template, files=FILES)
+    calls = receiver.take()
+    assert sorted(calls) == [(h, r) for h in ALL[4::-3] for r in ("it", "it.0", "it.1")]
+    assert (calls[0], calls[-1]) == (("pre-update", "it"), ("post-update", "it"))
+    engine.scale("it", 1)
+    assert receiver.take() == [
+        *(("pre-update", "it"), ("post-update", "it")),
+        *(("pre-delete", "it.1"), ("post-delete", "it.1")),
+    ]
+
+
 def test_a_hook_is_signed_and_says_what_it_is_about(engine, world, receiver):
     engine.up(stack(receiver.url, ["post-create"], secret=SECRET))
     (call,) = receiver.calls

@@ -42,12 +42,30 @@ def tier(way):
             "properties": {"config": {"get_resource": "config"}},
             "relationships": [{"hosted_on": "web"}, {"member_of": "pool"}],
         }
+    if way == "plain members":
+        given = {"pool": {"get_resource": "pool"}, "release": {"get_param": "release"}}
+        resources["web"]["properties"]["resource"] = {"type": "member.json", "properties": given}
     template["outputs"] |= {
         "admin": {"value": {"get_attr": ["balancer", "show", "admin_socket"]}},
         "addresses": {"value": {"get_attr": ["web", "outputs_list", "first_address"]}},
     }
     parameters = {"release": {"type": "string", "default": "1"}}
     return json.dumps(template | {"parameters": parameters}, default=str)
+
+
+def member():
+    """As Heat's own example has it: a server and its PoolMember, with no wait between them."""
+    server = json.loads(tier("relationship"))["resources"]["web"]["properties"]["resource"]
+    address = {"get_attr": ["server", "first_address"]}
+    given = {"pool": {"get_param": "pool"}, "address": address, "protocol_port": 8080}
+    outputs = {"first_address": {"value": address}}
+    resources = {
+        "server": server,
+        "member": {"type": "OS::Octavia::PoolMember", "properties": given},
+    }
+    parameters = {name: {"type": "string"} for name in ("pool", "release")}
+    sections = {"parameters": parameters, "resources": resources, "outputs": outputs}
+    return json.dumps({"heat_template_version": "rocky", **sections})
 
 
 @contextlib.contextmanager
@@ -82,27 +100,33 @@ def load(address, port):
             thread.join()
 
 
-def agree(stoker, size):
+def agree(stoker, size, soon=False):
     outputs = stoker.json("outputs", "t")
+    if soon:
+        eventually(lambda: {row["status"] for row in haproxy.members(outputs["admin"])} == {"UP"})
     reported = [(row["addr"], row["status"]) for row in haproxy.members(outputs["admin"])]
     assert reported == sorted((f"{address}:8080", "UP") for address in outputs["addresses"])
     assert len(reported) == size
     return outputs
 
 
-@pytest.mark.parametrize("way", ["relationship", "list", "component"])
+@pytest.mark.parametrize("way", ["relationship", "list", "component", "plain members"])
 def test_no_request_fails_from_2_members_to_6_to_2_and_through_a_replacement(stoker, way):
+    stoker.write("member.json", member())
     stoker.run("up", "t", stoker.write("tier.json", tier(way)))
-    outputs = agree(stoker, 2)
+    soon = way == "plain members"  # only those are complete before they are healthy
+    outputs = agree(stoker, 2, soon)
     process = haproxy.pid(outputs["admin"])
     with load(outputs["address"], outputs["port"]) as (answers, failures):
         stoker.run("scale", "t", "web", 6, "--wait")
-        agree(stoker, 6)
+        agree(stoker, 6, soon)
         eventually(lambda: len(set(answers)) == 6)
         stoker.run("scale", "t", "web", 2, "--wait")
-        before = agree(stoker, 2)
+        agree(stoker, 2)
+        before = stoker.ids("t", "OS::Nova::Server")
         stoker.run("up", "t", "-p", "release=2")
-        assert not {*agree(stoker, 2)["pids"].values()} & {*before["pids"].values()}
+        agree(stoker, 2, soon)
+        assert not {*stoker.ids("t", "OS::Nova::Server").values()} & {*before.values()}
         eventually(lambda: len(set(answers)) == 8)
     print(f"{way}: {len(answers)} answers, {len(failures)} failures")
     assert failures == []

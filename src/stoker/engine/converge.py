@@ -208,7 +208,8 @@ class Converge:
             return self.graph.close(end)
         if self.batches.goes_on(scope, departures=self.departures.go_on(scope)):
             return None
-        if facade.status != COMPLETE and facade.action == "UPDATE" and not facade.paused_at:
+        changed = facade.status != COMPLETE and facade.action == "UPDATE"
+        if changed and facade.owed != "post-update" and not facade.paused_at:
             owed = facade.owed
             hooks.owe_update(self.state, facade, node.entered)
             facade.owed = facade.owed or owed

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from stoker.graph.drift import overlay, pick
 from stoker.graph.nodes import Result
 from stoker.graph.scope import Reading, Scope
 from stoker.hot.functions.base import FunctionError
@@ -43,8 +44,10 @@ def mark_attributes(
             repeated = next((secret for secret in secrets if same(secret, value)), None)
             marked[name] = repeated or (conceal(value) if kind.virtual else scrubber.mark(value))
     for name in attributes:
-        if name in kind.attributes and kind.attributes[name].secret:
-            marked[name] = conceal(marked[name])
+        if secret := name in kind.attributes and kind.attributes[name].secret:
+            whole = secret is True or type(marked[name]) is not dict
+            found = pick(marked, [name if whole else f"{name}.{secret}"])
+            marked = overlay(marked, {path: conceal(value) for path, value in found.items()})
     return marked
 
 

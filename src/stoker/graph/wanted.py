@@ -299,7 +299,7 @@ def _ask_the_type(node: ResourceNode, kind: ResourceType, wanted: Wanted) -> Non
     own.learn(wanted.properties)
     with contextlib.suppress(NotKnownYet):
         for problem in kind.check(build(kind.Properties, wanted.properties)):
-            wanted.faulty |= not problem.warning
+            wanted.faulty |= not (problem.warning or problem.undeployable)
             steps = (int(s) if s.isdecimal() else s for s in problem.property.split(".") if s)
             node.scope.report(
                 Diagnostic(
@@ -307,6 +307,6 @@ def _ask_the_type(node: ResourceNode, kind: ResourceType, wanted: Wanted) -> Non
                     node.definition.properties_place.key(*steps),
                     problem.hint and own.scrub(problem.hint),
                     "warning" if problem.warning else "error",
-                    "property",
+                    UNDEPLOYABLE if problem.undeployable else "property",
                 )
             )

@@ -29,7 +29,8 @@ class Change(enum.IntEnum):
 class Attribute:
     description: str
     type: PropertyType = "any"
-    secret: bool = False
+    secret: bool | str = False
+    """True, or the path of the one part of a map that is secret, with dots."""
     volatile: bool = False
     """It changes by itself, like a console's URL, and what reads it must not follow."""
 
@@ -42,6 +43,8 @@ class Problem:
     message: str
     hint: str | None = None
     warning: bool = False
+    undeployable: bool = False
+    """The template is right, and this cloud cannot make it. So `validate` only warns."""
 
 
 class Sibling(Protocol):

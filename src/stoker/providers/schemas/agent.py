@@ -7,6 +7,7 @@ from typing import Any
 from stoker.plugin import Context
 
 TRANSPORTS = ["POLL_SERVER_CFN", "POLL_SERVER_HEAT", "POLL_TEMP_URL", "ZAQAR_MESSAGE"]
+SECRET_PART = "request.metadata_url"
 
 
 def agent_settings(ctx: Context) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from stoker.plugin import (
     Siblings,
     prop,
 )
-from stoker.providers.schemas.agent import TRANSPORTS
+from stoker.providers.schemas.agent import SECRET_PART, TRANSPORTS
 from stoker.providers.schemas.block_devices import BlockDevice, BlockDeviceV2, check_disks
 from stoker.providers.schemas.conflicts import at_least_one, at_most_one
 from stoker.providers.schemas.ordering import entries, meaning, named, subnets_of
@@ -127,7 +127,7 @@ class Server(ResourceType):
         "console_urls": Attribute("The URLs of its consoles, by kind.", "map", volatile=True),
         "tags": Attribute("Its tags.", "list"),
         "os_collect_config": Attribute(
-            "The settings of its agent.", "map", secret=True, volatile=True
+            "The settings of its agent.", "map", secret=SECRET_PART, volatile=True
         ),
         "show": Attribute("The server, as the cloud describes it.", "map"),
     }

@@ -15,7 +15,7 @@ from stoker.plugin import (
     Schema,
     prop,
 )
-from stoker.providers.schemas.agent import TRANSPORTS, agent_settings
+from stoker.providers.schemas.agent import SECRET_PART, TRANSPORTS, agent_settings
 
 
 class DeployedServer(ResourceType):
@@ -33,7 +33,7 @@ class DeployedServer(ResourceType):
 
     attributes: ClassVar = {
         "name": Attribute("Its name.", "string"),
-        "os_collect_config": Attribute("The settings of its agent.", "map", secret=True),
+        "os_collect_config": Attribute("The settings of its agent.", "map", secret=SECRET_PART),
     }
     virtual, role = True, "server"
 

@@ -56,9 +56,12 @@ class Running:
         self._applied.pop(member_id, None)
 
     def status(self, member_id: str) -> dict[str, Any] | None:
-        row, server = self._process.servers().get(member_id), self._applied.get(member_id)
-        if row is None:
+        rows, server = self._process.servers(), self._applied.get(member_id)
+        if (row := rows.pop(member_id, None)) is None:
             return None
+        others = [key for key, other in rows.items() if other["pxname"] == row["pxname"]]
+        relieved = any(_serves(rows[key]) and rows[key]["weight"] != "0" for key in others)
+        starting = any(key in self._newcomers and rows[key]["weight"] != "0" for key in others)
         self._retired = [each for each in self._retired if each.running]
         busy = int(row["scur"]) + int(row["qcur"] or 0)
         if self._retired and server:  # those can no longer be asked, so the kernel is
@@ -70,6 +73,7 @@ class Running:
             "weight": int(row["weight"]),
             "busy": busy,
             "healthy": healthy,
+            "awaits_relief": _serves(row) and starting and not relieved,
         }
 
     def stop(self) -> None:

@@ -59,7 +59,8 @@ def _name(edit: Edit, record: model.Record, props: schema.Named) -> None:
 
 def _unsupported(name: str, value: str, *refused: str) -> Iterator[Problem]:
     if value in refused:
-        yield Problem(name, f"{value} is not supported on the local cloud", "use HTTP or TCP")
+        message = f"{value} is not supported on the local cloud"
+        yield Problem(name, message, "use HTTP or TCP", undeployable=True)
 
 
 def _check_fit(listener: model.Listener, pool: model.Pool) -> None:
@@ -185,7 +186,7 @@ class Pool(Balanced[model.Pool, schema.Pool.Properties], schema.Pool):
             yield Problem("session_persistence", f"{staying.type} needs the protocol HTTP")
         if staying and staying.cookie_name and not COOKIE_NAME.fullmatch(staying.cookie_name):
             message = 'a cookie\'s name may hold only letters, digits, "_", "." and "-"'
-            yield Problem("session_persistence.cookie_name", message)
+            yield Problem("session_persistence.cookie_name", message, undeployable=True)
 
     def make(self, edit: Edit, props: schema.Pool.Properties) -> model.Pool:
         listener = edit.existing(model.Listener, props.listener) if props.listener else None

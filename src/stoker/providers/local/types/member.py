@@ -48,12 +48,16 @@ class InPool(Balanced[model.Member, P]):
     def delete(self, ctx: Context, props: P) -> Ready | NotReady:
         record = self.record(ctx, cloud_of(ctx).ledger.read())
         if record and not record.draining:
+            real = self.status(ctx, member=True)["member"] or {}
+            if real.get("awaits_relief") and ctx.elapsed < self.patience(props):
+                return NotReady(0.1, "it alone serves, so it waits for a new member to get healthy")
+            ctx.progress["since"] = ctx.elapsed
             with self.editing(ctx) as edit:
                 (self.record(ctx, edit.records) or record).draining = True
         if record:
             cloud_of(ctx).keeper.sync()
             busy = (self.status(ctx, member=True)["member"] or {}).get("busy")
-            if busy and ctx.elapsed < self.patience(props):
+            if busy and ctx.elapsed - ctx.progress.get("since", 0) < self.patience(props):
                 return NotReady(0.1, "waiting for its open requests to end")
             if busy:
                 ctx.stoker.note(f"requests were still open after {self.patience(props):g} s")
