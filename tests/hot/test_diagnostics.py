@@ -71,6 +71,18 @@ def test_a_constraint_names_its_parameter(constraint, good, bad):
     assert "Parameter 'p' is invalid" in Checked(text, p=bad).only().message
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("```yaml\nheat_template_version: rocky\n```", "Markdown fence"),
+        ("heat_template_version:\xa0rocky\ndescription: a", "line 1 has a no-break space"),
+        ('// mine\n{"heat_template_version": "rocky"}', 'line 1 starts with "//"'),
+    ],
+)
+def test_a_pasted_file_gets_a_message_that_names_the_cause(text, cause):
+    assert cause in Checked(text).only().hint
+
+
 def test_environments_merge_by_their_strategies():
     text = "parameters: {p: {type: json}}\noutputs: {p: {value: {get_param: p}}}"
     first = "parameters: {p: {a: [1]}}\nparameter_merge_strategies: {p: deep_merge}"

@@ -77,6 +77,14 @@ def _syntax_hint(text: str, error: yaml.MarkedYAMLError) -> str:
     line = lines[mark.line] if mark and mark.line < len(lines) else ""
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return "indent with spaces, not tabs"
+    if line.startswith("```"):
+        return "remove the Markdown fence around the file"
+    number = mark.line if mark else 0
+    for index, near in list(enumerate(lines[: number + 1], 1))[-2:]:
+        if ":\xa0" in near or near.lstrip(" ").startswith("\xa0"):
+            return f"line {index} has a no-break space, where a plain one belongs"
+        if near.lstrip().startswith("//"):
+            return f'line {index} starts with "//", and a comment starts with "#"'
     if mark and line[mark.column : mark.column + 1] in ("%", "@", "`"):
         return "put the value in quotes"
     if "mapping values" in (error.problem or ""):
