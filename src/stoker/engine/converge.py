@@ -1,7 +1,6 @@
 """Walking the graph and acting on each step, for an operation and then in the background.
 
 A node is handed out again whenever its resource has finished something, and is decided afresh
-import functools
 from stored state. So the same code starts an action, continues after a crash, takes over from an
 older operation, and follows a change.
 """

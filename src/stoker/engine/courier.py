@@ -91,7 +91,7 @@ class Courier:
 
     async def _deliver(self, delivery: Delivery) -> None:
         try:
-            await (self._ask(delivery) if delivery.after is None else self._tell(delivery))
+            await (self._tell(delivery) if delivery.is_sink else self._ask(delivery))
         except Exception:
             logger.exception("a delivery could not be recorded")
             await asyncio.sleep(_LOOK_SECONDS)

@@ -194,7 +194,7 @@ def _refusal(work: Work, instance: Instance, event: str, url: str, hook: Mapping
 
 def _fail(work: Work, instance: Instance, event: str, refusal: str, then: Then) -> None:
     """Its status stays, since the next update would replace a resource that had failed."""
-    action = event.partition("-")[2].upper()
+    action = _action(event)
     message = work.state.safe(f"{_subject(event)} {refusal}", instance)
     work.state.assign(instance, reason=message)
     work.state.note(instance, message, action, FAILED)
@@ -204,6 +204,10 @@ def _fail(work: Work, instance: Instance, event: str, refusal: str, then: Then) 
         work.later(instance.retry_at, then)
 
 
+def _action(event: str) -> str:
+    return event.partition("-")[2].upper()
+
+
 def _subject(event: str) -> str:
     return f"the hook {event}"
 
@@ -211,5 +215,4 @@ def _subject(event: str) -> str:
 def _announce(work: Work, instance: Instance, event: str) -> None:
     work.progress.touch(instance.stack_id)
     work.state.save(instance)
-    action = event.partition("-")[2].upper()
-    work.state.note(instance, f"{action} paused until Hook {event} is cleared")
+    work.state.note(instance, f"{_action(event)} paused until Hook {event} is cleared")

@@ -21,7 +21,7 @@ _KEPT_SECONDS = 24 * 3600
 def subscribe(tx: Transaction, root_id: str, written: Sequence[Mapping[str, Any]]) -> None:
     """From the next event on, send to these. One that is left out gets those before it."""
     wanted = {sink["target"]: sink.get("secret") or "" for sink in reveal(list(written))}
-    known = [each for each in deliveries.of_root(tx, root_id) if each.after is not None]
+    known = [each for each in deliveries.of_root(tx, root_id) if each.is_sink]
     if not wanted and not known:
         return
     last = next((e.id or 0 for e in events.search(tx, root_id, descending=True, limit=1)), 0)

@@ -72,7 +72,7 @@ class Ends:
             given |= _given(link, source, target, options)
 
     def _one(self, node: ResourceNode, link: Link, end: str) -> End:
-        holder = link.source if end == "source" else link.target
+        holder = link.at(end)
         if holder is None:
             return self._outside(_named(node, link))
         roles = roles_of(link, end)
@@ -96,7 +96,7 @@ class Ends:
         raise _Unlinkable(misfit(link, end, part.name, f"{part.type}, without exactly one", None))
 
     def _many(self, node: ResourceNode, link: Link, end: str) -> dict[str, End] | Unknown:
-        holder = link.source if end == "source" else link.target
+        holder = link.at(end)
         if holder is None:
             return self._all_outside(_named(node, link))
         if not holder.done and holder.entered is None:
@@ -176,7 +176,7 @@ def _descend(
 
 
 def _role(node: ResourceNode) -> str | None:
-    return node.target.kind.role if node.target and node.target.kind else None
+    return node.target.role if node.target else None
 
 
 def _named(node: ResourceNode, link: Link) -> Any:

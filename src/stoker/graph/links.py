@@ -130,8 +130,7 @@ def _is_sound(link: Link, node: ResourceNode, catalog: Catalog) -> bool:
     ends = dict(zip(ENDS, (link.source, link.target), strict=True))
     for end, each in ends.items():
         if each and each.target and not _may_be(link, end, each.target):
-            role = each.target.kind.role if each.target.kind else None
-            message = misfit(link, end, each.name, each.definition.type, role)
+            message = misfit(link, end, each.name, each.definition.type, each.target.role)
             able = "; ".join(_abilities(one, catalog) for one in ends.values() if one)
             faults.append((message, written.place.key(), able))
     source = link.source.target if link.source else None
@@ -145,15 +144,15 @@ def _is_sound(link: Link, node: ResourceNode, catalog: Catalog) -> bool:
 
 def _may_be(link: Link, end: str, target: Target) -> bool:
     """What a template or a group holds is looked at once it has been opened."""
-    roles, role = roles_of(link, end), target.kind.role if target.kind else None
+    roles, role = roles_of(link, end), target.role
     exact = end == "source" and isinstance(link.target_of.kind, Feeding)
     return not roles or role in roles or (role is None and target.is_scope and not exact)
 
 
 def _abilities(node: ResourceNode, catalog: Catalog) -> str:
-    if node.target is None or (node.target.is_scope and not getattr(node.target.kind, "role", "")):
+    if node.target is None or (node.target.is_scope and not node.target.role):
         return f'"{node.name}" can do what the resources in it can'
-    role, found = node.target.kind.role if node.target.kind else None, []
+    role, found = node.target.role, []
     for name, kind in _installed(catalog).items():
         found += [name] if role in kind.sources else []
         found += [kind.inverse or f"be the target of {name}"] if role in kind.targets else []

@@ -39,6 +39,10 @@ class Target:
     def is_scope(self) -> bool:
         return self.kind is None or isinstance(self.kind, GroupType | StackType)
 
+    @property
+    def role(self) -> str | None:
+        return self.kind.role if self.kind else None
+
 
 @dataclass(frozen=True, slots=True)
 class Link:
@@ -50,6 +54,9 @@ class Link:
     """What the type turned out to be."""
     source: ResourceNode | None
     target: ResourceNode | None
+
+    def at(self, end: str) -> ResourceNode | None:
+        return self.source if end == "source" else self.target
 
 
 @dataclass(eq=False, slots=True)

@@ -124,7 +124,7 @@ class Written:
 
     def refers_to(self, prop: str) -> frozenset[str]:
         if prop in ENDS and self.node.links:
-            end = getattr(self.node.links[0], prop)
+            end = self.node.links[0].at(prop)
             return frozenset([end.name] if end else ())
         read = read_by(self._spellings(prop), self.node.scope)
         return frozenset(node.name for node in read if isinstance(node, ResourceNode))

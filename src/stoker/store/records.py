@@ -213,6 +213,10 @@ class Delivery:
     body: dict[str, Any] = field(default_factory=dict)
     expires: float = 0.0
 
+    @property
+    def is_sink(self) -> bool:
+        return self.after is not None
+
 
 @dataclass(eq=False, kw_only=True)
 class Event:

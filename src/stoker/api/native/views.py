@@ -52,7 +52,7 @@ def show(call: Call) -> dict[str, Any]:
         "waiting_for": state.waits() if state else [],
         "hooks": list(_hooks(state, owed)) if state else [],
         "failing_sinks": [
-            _receiver(each.url, each) for each in owed if each.error and not each.body
+            _receiver(each.url, each) for each in owed if each.error and each.is_sink
         ],
         "findings": health.findings(state) if state else [],
         "description": stack.description,

@@ -46,9 +46,10 @@ class Running:
             self._reload(layout, wanted)
         for key in self._applied.keys() - wanted.keys():
             self._leaving.add(self._applied.pop(key).name)
-        for key, server in wanted.items():
-            if server != self._applied.get(key):
-                self._put(key, server)
+        changed = [key for key, server in wanted.items() if server != self._applied.get(key)]
+        rows = self._process.servers() if changed else {}
+        for key in changed:
+            self._put(key, wanted[key], rows.get(key))
         self._tidy()
 
     def forget(self, member_id: str) -> None:
@@ -66,7 +67,7 @@ class Running:
         busy = int(row["scur"]) + int(row["qcur"] or 0)
         if self._retired and server:  # those can no longer be asked, so the kernel is
             busy += self._network.call(lambda: connections_to(server.address, server.port))
-        check = row["check_status"].removeprefix("* ")
+        check = _last_check(row)
         healthy = not check or (row["status"].startswith(("UP", "DRAIN")) and check in _PASSED)
         return {
             "state": row["status"],
@@ -105,9 +106,8 @@ class Running:
         for port in self._sockets.keys() - layout.frontends.keys():
             self._sockets.pop(port).close()
 
-    def _put(self, key: str, server: Server) -> None:
+    def _put(self, key: str, server: Server, row: Mapping[str, str] | None) -> None:
         ask, name = self._process.ask, server.name
-        row = self._process.servers().get(key)
         if row is None:
             answer = ask(f"add server {name} {server.words}")
             if "registered" not in answer:
@@ -136,9 +136,13 @@ class Running:
         self._newcomers &= self._applied.keys()
         rows = self._process.servers() if self._newcomers else {}
         for key in [k for k in self._newcomers if k in rows]:
-            if rows[key]["check_status"].removeprefix("* ") in _PASSED:
+            if _last_check(rows[key]) in _PASSED:
                 ask(f"set server {self._applied[key].name} health up")
                 self._newcomers.remove(key)
+
+
+def _last_check(row: Mapping[str, str]) -> str:
+    return row["check_status"].removeprefix("* ")  # the star marks a check under way
 
 
 def _serves(row: Mapping[str, str] | None) -> bool:

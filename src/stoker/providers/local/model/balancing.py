@@ -20,6 +20,12 @@ from stoker.providers.local.model.records import (
 )
 
 
+def balancer_of(records: Records, part: Balancer | Listener | Pool | Member | Monitor) -> str:
+    if isinstance(part, Member | Monitor):
+        return records.need(Pool, part.pool).balancer
+    return part.id if isinstance(part, Balancer) else part.balancer
+
+
 def pools_of(records: Records, balancer_id: str) -> list[Pool]:
     return [pool for pool in records.all(Pool) if pool.balancer == balancer_id]
 
@@ -85,7 +91,7 @@ def reach(
 ) -> None:
     """Set a member's address, and give its load balancer a port beside it if it has none there."""
     records = edit.records
-    balancer = records.need(Balancer, records.need(Pool, member.pool).balancer)
+    balancer = records.need(Balancer, balancer_of(records, member))
     address = address and _behind(records, edit.ctx.project, str(subnets.address(address)))
     own = [port for port in records.all(Port) if port.device == balancer.id]
     near = {subnet_id for port in own for subnet_id in port.addresses.values()}
@@ -107,7 +113,7 @@ def reach(
 
 def unplug_unused(records: Records) -> None:
     """A port that was made to reach members would keep their subnet from being deleted."""
-    used = {(records.need(Pool, m.pool).balancer, m.subnet) for m in records.all(Member)}
+    used = {(balancer_of(records, m), m.subnet) for m in records.all(Member)}
     for port in records.all(Port):
         balancer = records.get(Balancer, port.owner)
         needed = any((port.owner, where) in used for where in port.addresses.values())

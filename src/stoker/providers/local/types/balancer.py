@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from stoker.plugin import Context, Failure, Problem, Ready
 from stoker.providers.local import messages
@@ -12,10 +12,11 @@ from stoker.providers.local.keeper.haproxy_config import COOKIE_NAME
 from stoker.providers.local.model import balancing, subnets, views
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.model.records import R
 from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import P, Recorded, cloud_of
 from stoker.providers.schemas import balancing as schema
+
+R = TypeVar("R", bound=model.Balancer | model.Listener | model.Pool | model.Member | model.Monitor)
 
 _ONE_SORT = "every load balancer is one HAProxy"
 _NO_CERTIFICATES = "it keeps no certificates"
@@ -31,9 +32,6 @@ _POOLS_FOR = {
 class Balanced(Recorded[R, P]):
     """A part of a load balancer. Its action fails if HAProxy does not take the result."""
 
-    def balancer_of(self, records: model.Records, record: R) -> str:
-        raise NotImplementedError
-
     def settle(self, ctx: Context) -> Ready:
         made = super().settle(ctx)
         if trouble := self.status(ctx)["trouble"]:
@@ -42,7 +40,7 @@ class Balanced(Recorded[R, P]):
 
     def status(self, ctx: Context, *, member: bool = False, reset: bool = False) -> dict[str, Any]:
         records = cloud_of(ctx).ledger.read()
-        balancer = self.balancer_of(records, self.living(ctx, records))
+        balancer = balancing.balancer_of(records, self.living(ctx, records))
         which = {"id": balancer, "member": ctx.id if member else "", "reset": reset}
         answer = cloud_of(ctx).keeper.ask("balancer", start=False, **which)
         return answer or {"trouble": "the local cloud is not running", "member": None}
@@ -90,9 +88,6 @@ class LoadBalancer(Balanced[model.Balancer, schema.LoadBalancer.Properties], sch
     def configure(self, edit: Edit, record: model.Balancer, props: Any, old: Any) -> None:
         _name(edit, record, props)
         record.up = props.admin_state_up
-
-    def balancer_of(self, records: model.Records, record: model.Balancer) -> str:
-        return record.id
 
     def describe(
         self, ctx: Context, records: model.Records, record: model.Balancer
@@ -147,9 +142,6 @@ class Listener(Balanced[model.Listener, schema.Listener.Properties], schema.List
         if props.default_pool:
             _check_fit(record, pool := edit.existing(model.Pool, props.default_pool))
             record.default_pool = pool.id
-
-    def balancer_of(self, records: model.Records, record: model.Listener) -> str:
-        return record.balancer
 
     def ports(self, records: model.Records, record: model.Listener) -> list[str]:
         return [records.need(model.Balancer, record.balancer).vip_port]
@@ -206,9 +198,6 @@ class Pool(Balanced[model.Pool, schema.Pool.Properties], schema.Pool):
         record.persistence = staying.type if staying else ""
         record.cookie = (staying and staying.cookie_name) or ""
 
-    def balancer_of(self, records: model.Records, record: model.Pool) -> str:
-        return record.balancer
-
     def describe(self, ctx: Context, records: model.Records, record: model.Pool) -> dict[str, Any]:
         monitor = balancing.monitor_of(records, record)
         return views.balanced(
@@ -253,9 +242,6 @@ class HealthMonitor(Balanced[model.Monitor, schema.HealthMonitor.Properties], sc
         record.method, record.path = props.http_method or "GET", props.url_path or "/"
         spans = _CODES.findall(props.expected_codes or "200")
         record.codes = [sorted((int(first), int(last or first))) for first, last in spans]
-
-    def balancer_of(self, records: model.Records, record: model.Monitor) -> str:
-        return records.need(model.Pool, record.pool).balancer
 
     def describe(
         self, ctx: Context, records: model.Records, record: model.Monitor

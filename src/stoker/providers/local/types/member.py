@@ -22,9 +22,6 @@ class InPool(Balanced[model.Member, P]):
     def patience(self, props: P) -> float:
         return DRAIN_SECONDS
 
-    def balancer_of(self, records: model.Records, record: model.Member) -> str:
-        return records.need(model.Pool, record.pool).balancer
-
     def update(self, ctx: Context, props: P, old: P) -> Ready:
         done = super().update(ctx, props, old)
         self.status(ctx, member=True, reset=True)
