@@ -15,6 +15,7 @@ from stoker.store.records import Root
 from tests.support.engine import Engine
 
 VERSION = {"heat_template_version": "2021-04-16"}
+POLICY = "OS::Heat::ScalingPolicy"
 RUNS = int(os.environ.get("STOKER_TEST_RUNS", "40"))
 MEMBER = VERSION | {
     "parameters": {name: {"type": "json", "default": []} for name in ("given", "peers")},
@@ -94,12 +95,22 @@ class Design:
     def groups(self):
         return [name for name, (each, _) in self.resources.items() if "update_policy" in each]
 
+    def autoscaled(self):
+        """Each AutoScalingGroup's size as written."""
+        given = {name: each["properties"] for name, (each, _) in self.resources.items()}
+        return {name: p["desired_capacity"] for name, p in given.items() if "desired_capacity" in p}
+
     def template(self, sizes=()):
         resources = copy.deepcopy(self.resources)
         for name, size in dict(sizes).items():
             properties = resources[name][0]["properties"]
             properties["count" if "count" in properties else "desired_capacity"] = size
-        return written(resources) | {"convergence": {"drift": "repair", "replace": True}}
+        template = written(resources) | {"convergence": {"drift": "repair", "replace": True}}
+        for name in self.autoscaled():
+            step = {"adjustment_type": "change_in_capacity", "scaling_adjustment": 1}
+            step["auto_scaling_group_id"] = {"get_resource": name}
+            template["resources"][f"grow_{name}"] = {"type": POLICY, "properties": step}
+        return template
 
 
 def written(resources):
@@ -127,7 +138,7 @@ def picture(engine):
             place = f"{path}/{name if stack.template_name else index}"
             if instance.inner_id:
                 visit(instance.inner_id, place)
-            elif instance.implementation != "OS::Heat::Value":
+            elif instance.implementation not in ("OS::Heat::Value", POLICY):
                 places[instance.physical_id] = place
 
     visit(engine.id, "")
@@ -162,6 +173,10 @@ def live_through(engine, dice, design):
         if dice.random() < 0.4:
             engine.wait()
             engine.becomes()
+        elif engine.stack.status == "COMPLETE":  # alarms, while background work may be going on
+            for name, size in design.autoscaled().items():
+                engine.signal(f"grow_{name}")
+                sizes[name] = min(9, sizes.get(name, size) + 1)
     return sizes
 
 

@@ -237,3 +237,27 @@ def test_members_that_keep_failing_do_not_pile_up(engine, world):
     assert world.most_at_once == 1
     engine.scale("group", 0)
     assert not world.things
+
+
+@pytest.mark.parametrize("successor", ["OS::Heat::ResourceGroup", "Thing"])
+def test_a_resize_that_waits_for_an_update_goes_to_the_groups_replacement(engine, world, successor):
+    template = """
+    resources:
+      early: {type: Thing, properties: {value: %s}}
+      group: {type: %s, depends_on: early, properties: {%s}}
+    """
+    sizes = "min_size: 1, max_size: 9, resource: {type: Thing}"
+    engine.up(template % ("a", "OS::Heat::AutoScalingGroup", sizes))
+    world.faults["update", "early"] = "wait"
+    given = "" if successor == "Thing" else "resource_def: {type: Thing}"
+    engine.begin(template % ("b", successor, given))
+    engine.scale("group", 3, then=None)
+    world.faults.clear()
+    engine.wait()
+    told = engine.until(lambda: [e[1:] for e in engine.events("group") if "SIGNAL" in e[1]])
+    if successor == "Thing":
+        assert told == [("SIGNAL_FAILED", "group is not a group")]
+    else:
+        assert told == [("SIGNAL_COMPLETE", "group was scaled from 1 to 3")]
+        engine.becomes()
+        assert world.labels() == ["0", "1", "2", "early"]

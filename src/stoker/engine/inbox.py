@@ -45,7 +45,7 @@ class Inbox:
         self._taken &= {message.id for message in messages}
         before = len(self._taken)
         for message in messages:
-            instance = self.state.instances.get(message.instance_id)
+            instance = self._addressee(message)
             if message.id in self._taken or (instance and self.actions.calling(instance)):
                 continue
             self._taken.add(message.id)
@@ -54,8 +54,17 @@ class Inbox:
             except NotNow:
                 self._defer(message)
             except (Failure, PluginError) as error:
-                self._answer(message, self.state.safe(str(error), instance))
+                refusal = self.state.safe(str(error), instance)
+                if message.deferred and instance:  # its sender is no longer there to be told
+                    self.state.note(instance, refusal, "SIGNAL", FAILED)
+                self._answer(message, refusal)
         return len(self._taken) > before
+
+    def _addressee(self, message: Message) -> Instance | None:
+        """A user resizes a group by its name, and the update that it waits for may replace it."""
+        if message.kind == SCALE and "place" in message.body:
+            return self.state.current(*message.body["place"])
+        return self.state.instances.get(message.instance_id)
 
     def _take(self, message: Message, instance: Instance | None) -> None:
         if message.kind == LATE_RESULT:
@@ -65,6 +74,7 @@ class Inbox:
         elif instance is None:
             raise Failure("the resource has been deleted")
         elif message.kind == SCALE:
+            message.body["place"] = [instance.stack_id, instance.name]
             size, remove = message.body["size"], message.body["remove"]
             wish = Resize(lambda _: size, remove=remove, by_user=True)
             self.state.note(instance, self._resize(instance, wish, "a user"), "SIGNAL", COMPLETE)
