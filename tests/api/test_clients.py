@@ -1,6 +1,9 @@
 """The stock `openstack` command and openstacksdk."""
 
 import json
+import select
+import socket
+from urllib.parse import urlsplit
 
 import openstack as sdk
 import pytest
@@ -126,3 +129,10 @@ def test_the_sdk(served, path):
     heat.delete_software_config(config, ignore_missing=False)
     heat.delete_stack(stack, ignore_missing=False)
     heat.wait_for_delete(stack, interval=0.1, wait=60)
+
+
+def test_an_idle_connection_outlasts_the_clients_pause_between_polls(served):
+    with socket.create_connection(("127.0.0.1", urlsplit(served.url).port), timeout=60) as idle:
+        idle.sendall(b"HEAD / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+        assert idle.recv(4096).endswith(b"\r\n\r\n")
+        assert select.select([idle], [], [], 6)[0] == []  # a close would make it readable

@@ -77,6 +77,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             access_log=False,  # a signal's URL may hold its token
             proxy_headers=False,
             server_header=False,
+            timeout_keep_alive=75,  # the default, 5 s, closes just as `openstack --wait` polls
             timeout_graceful_shutdown=3,
         )
         server = _Server(config, runtime)
