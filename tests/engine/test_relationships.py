@@ -1,6 +1,7 @@
 import pytest
 
 from stoker.engine.requests import Options
+from stoker.plugin import Ready, RelationshipType, Schema, prop
 
 ONE = """
 parameters:
@@ -303,3 +304,33 @@ def test_abandoning_leaves_the_links(engine, world):
     engine.requests.delete(engine.stack, abandon=True)
     engine.wait()
     assert len(world.serving()) == 3
+
+
+def test_a_plug_in_is_a_relationship_type_with_a_name_from_either_end(engine):
+    watched = {}
+
+    class WatchedBy(RelationshipType):
+        class Properties(Schema):
+            source: str = prop("The server.")
+            source_address: str = prop("Its address.")
+            target: str = prop("The watcher.")
+            every: int = prop("An option.", default=60)
+
+        sources, inverse = ("server",), "watches"
+
+        def create(self, ctx, props):
+            ctx.id, watched[ctx.token] = ctx.token, (props.source_address, props.every)
+            return Ready()
+
+        def delete(self, ctx, props):
+            del watched[ctx.id]
+            return Ready()
+
+    engine.runtime.catalog("local")._classes["Stoker::Relationship::watched_by"] = WatchedBy
+    watcher = "  eye: {type: Thing, relationships: [watches: {target: web, every: 5}]}"
+    engine.up(TIER + watcher)
+    engine.scale("web", 4)
+    addresses = [engine.world.one(f"w{n}")["address"] for n in range(4)]
+    assert sorted(watched.values()) == sorted((address, 5) for address in addresses)
+    engine.down()
+    assert watched == {}

@@ -161,3 +161,12 @@ def test_a_dead_member_leaves_the_pool_and_its_replacement_joins(stoker):
     outputs = agree(stoker, 3)
     with load(outputs["address"], outputs["port"]) as (answers, _):
         eventually(lambda: len(set(answers)) == 3)
+
+
+def test_the_lbaas_names_make_the_same_tier(stoker):
+    template = tier("relationship").replace("OS::Octavia::", "OS::Neutron::LBaaS::")
+    stoker.run("up", "t", stoker.write("tier.json", template))
+    outputs = agree(stoker, 2)
+    with load(outputs["address"], outputs["port"]) as (answers, failures):
+        eventually(lambda: len(set(answers)) == 2)
+    assert failures == []
