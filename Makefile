@@ -4,7 +4,7 @@ BIN := .venv/bin
 SHARED ?= ../shared
 export SHARED
 
-.PHONY: demo test lint conformance test-galera bench packages
+.PHONY: demo test lint conformance test-galera test-openstack bench packages
 
 demo: .venv/stoker | packages
 	@tools/demo $(BIN)/stoker
@@ -27,6 +27,11 @@ conformance: .venv/ready | packages
 test-galera: .venv/ready | packages
 	@tools/system-packages mariadb-server mariadb-backup galera-4 socat
 	$(BIN)/pytest tests/examples/galera
+
+# Real OpenStack services on loopback, installed once in $TESTCLOUD_DIR.
+test-openstack: .venv/ready | packages
+	@tools/system-packages mariadb-server-core mariadb-client-core
+	tools/test-openstack $(BIN)
 
 bench: .venv/ready
 	$(BIN)/python -m benchmarks.signal

@@ -255,8 +255,6 @@ def test_a_check_that_cannot_see_replaces_nothing(engine, world):
 
 
 def test_a_type_that_has_only_a_schema_is_refused_before_anything_is_made(engine, world):
-    with pytest.raises(Invalid, match=r"\(OS::Cinder::Volume\) is not supported yet"):
-        engine.begin(
-            "resources: {a: {type: Thing}, v: {type: OS::Cinder::Volume, properties: {size: 1}}}"
-        )
+    with pytest.raises(Invalid, match=r"\(OS::Keystone::Role\) is not supported by this cloud"):
+        engine.begin("resources: {a: {type: Thing}, v: {type: OS::Keystone::Role}}")
     assert not world.writes

@@ -42,6 +42,7 @@ class Engine:
 
     def __init__(self, home):
         self.home, self.world, self.id = home, World(), None
+        self.patience = 30
         self.start()
 
     def start(self):
@@ -91,8 +92,8 @@ class Engine:
         assert self.status.endswith(ends), f"{self.status}: {self.stack.reason}"
         return self.outputs
 
-    def until(self, question, seconds=30):
-        deadline = time.monotonic() + seconds
+    def until(self, question, seconds=None):
+        deadline = time.monotonic() + (seconds or self.patience)
         while not (answer := question()):
             story = lambda: "\n".join([self.health, *map(str, self.events()[-40:])])  # noqa: E731
             assert time.monotonic() < deadline, story()

@@ -16,12 +16,12 @@ CHECKOUT = Path(__file__).parents[2]
 EXAMPLES = CHECKOUT / "examples"
 
 
-def eventually(question, seconds=60):
+def eventually(question, seconds=60, pause=0.02):
     """The first true answer."""
     deadline = time.monotonic() + seconds
     while not (answer := question()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.02)
+        time.sleep(pause)
     return answer
 
 
@@ -39,7 +39,7 @@ class Stoker:
         ours = ("STOKER_", "OS_")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         self.env |= {"STOKER_HOME": str(self.home), **variables}
-        self.process = None
+        self.process, self.program = None, [BIN / "stoker"]
 
     def run(self, *arguments, status=0, program="stoker", env=None, **options):
         """Run a command, which starts the background server if it needs one."""
@@ -67,7 +67,7 @@ class Stoker:
         address.unlink(missing_ok=True)
         port = self.url.rpartition(":")[2] if self.process else 0
         with (self.home / "server.log").open("a") as log:
-            command = [BIN / "stoker", "serve", "--bind", f"127.0.0.1:{port}", *flags]
+            command = [*self.program, "serve", "--bind", f"127.0.0.1:{port}", *flags]
             self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
         eventually(lambda: address.exists() or self.process.poll() is not None)
         assert address.exists(), self.log()
@@ -84,6 +84,13 @@ class Stoker:
         headers = {"X-Auth-Token": token.read_text().strip() if token.exists() else "none"}
         base = f"{self.url}/v1/{project}"
         return httpx.Client(base_url=base, headers=headers, trust_env=False, timeout=120)
+
+    def native(self, project="default", token=None):
+        """A client for Stoker's own routes."""
+        http = self.http(project)
+        http.base_url = f"{self.url}/stoker/v1/projects/{project}/stacks"
+        http.headers.update({"X-Auth-Token": token} if token else {})
+        return http
 
     def log(self):
         path = self.home / "server.log"

@@ -72,7 +72,10 @@ def read_create(body: Body) -> tuple[Bundle, Options]:
         environments=[*earlier.environments, *sent.environments],
     )
     options = read_options(Body({"tags": data.get("tags"), **body.data}))
-    return bundle, dataclasses.replace(options, adopt={"resources": adopted.get("resources", dict)})
+    named = {"id": data.get("id"), "name": data.get("name")}
+    return bundle, dataclasses.replace(
+        options, adopt={**named, "resources": adopted.get("resources", dict)}
+    )
 
 
 def read_options(body: Body) -> Options:

@@ -38,9 +38,9 @@ class Call:
     def project(self) -> str:
         return self.path["project"]
 
-    def url(self, *steps: str) -> str:
+    def url(self, *steps: str, project: str | None = None) -> str:
         """Of something in the project, in Heat's API."""
-        return "/".join([self.origin, "v1", *map(_quoted, (self.project, *steps))])
+        return "/".join([self.origin, "v1", *map(_quoted, (project or self.project, *steps))])
 
     def json(self) -> Any:
         """None if there is no body."""

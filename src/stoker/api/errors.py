@@ -15,6 +15,8 @@ _ENGINE_ERRORS: dict[type[Exception], tuple[int, str]] = {
     errors.Busy: (409, "ActionInProgress"),
     errors.Stale: (409, "ActionInProgress"),
     errors.Unsupported: (400, "NotSupported"),
+    errors.Forbidden: (403, "Forbidden"),
+    errors.Unavailable: (503, "ServiceUnavailable"),
     errors.Refused: (400, "StackValidationFailed"),
 }
 _DIAGNOSTICS = {

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import hmac
-import ipaddress
 import json
 import logging
 import time
@@ -12,7 +10,6 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
-from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -21,16 +18,19 @@ from starlette.routing import Route
 
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError, error_body
+from stoker.api.gates import Gate, Role
 from stoker.api.heat.wording import message_for
 from stoker.engine.errors import Refused
 from stoker.engine.requests import Requests
 from stoker.hot.diagnostics import Invalid
+from stoker.plugin.remote import Login
 
 logger = logging.getLogger(__name__)
 
 LARGEST_BODY = 64 * 2**20
 _LARGEST_OPEN_BODY = 2**20
 _PATIENCE = 30.0
+_READING = ("GET", "HEAD")
 
 Handler: TypeAlias = Callable[[Call], Any]
 """Returns a Response, or data to send as JSON with the status 200."""
@@ -44,6 +44,8 @@ class Endpoint:
     """Needs no token of the server's: it shows nothing, or checks a token of its own."""
     patient: bool = False
     """With `wait` in the query, a 304 is held back until a deployment changes."""
+    role: Role | None = None
+    """What a user needs, if not reader for a GET and member for all else."""
 
 
 def reply(data: Any, status: int = 200, **headers: str) -> Response:
@@ -58,27 +60,19 @@ def refuse(error: HttpError | Invalid | Refused) -> Response:
     return reply(body, body["code"])
 
 
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
-
-
 @dataclass(frozen=True)
 class Router:
     requests: Requests
-    token: str | None
-    """None lets in anyone who can reach the socket."""
+    gate: Gate
     public_url: str | None = None
 
     def route(self, endpoint: Endpoint) -> Route:
         async def respond(request: Request) -> Response:
             try:
-                if not endpoint.open:
-                    self._authorise(request)
+                role = endpoint.role or ("reader" if request.method in _READING else "member")
+                login = None if endpoint.open else await self.gate.admit(request, role)
                 largest = _LARGEST_OPEN_BODY if endpoint.open else LARGEST_BODY
-                call = self._call(request, await _read(request, largest))
+                call = self._call(request, login, await _read(request, largest))
             except HttpError as error:
                 return refuse(error)
             handler = endpoint.methods["GET" if request.method == "HEAD" else request.method]
@@ -95,27 +89,14 @@ class Router:
 
         return Route(endpoint.path, respond, methods=list(endpoint.methods))
 
-    def _authorise(self, request: Request) -> None:
-        if self.token is not None:
-            given = request.headers.get("x-auth-token", "")
-            if not hmac.compare_digest(given.encode("latin-1"), self.token.encode()):
-                raise HttpError(401, "Authentication required: send the token in X-Auth-Token")
-            return
-        # With no token to ask for, a web page in the user's browser must not get in.
-        try:
-            host = urlsplit("//" + request.headers.get("host", "localhost")).hostname
-        except ValueError:
-            host = None
-        if "origin" in request.headers or not is_loopback(host):
-            raise HttpError(403, "With --auth none, only programs on this machine are served")
-
-    def _call(self, request: Request, content: bytes) -> Call:
+    def _call(self, request: Request, login: Login | None, content: bytes) -> Call:
         texts = [*request.path_params.values(), *(v for _, v in request.query_params.multi_items())]
         if any("\0" in text for text in texts):
             raise BadRequest("The URL holds a NUL character")
         origin = self.public_url or str(request.base_url).rstrip("/")
         path, query = request.path_params, request.query_params
-        return Call(self.requests, request.method, origin, path, query, request.headers, content)
+        requests = Requests(self.requests.worker, login) if login else self.requests
+        return Call(requests, request.method, origin, path, query, request.headers, content)
 
 
 async def _read(request: Request, largest: int) -> bytes:

@@ -7,20 +7,24 @@ import gc
 import os
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 
 import uvicorn
 
 from stoker.api.app import make_app
-from stoker.api.routing import Router, is_loopback
+from stoker.api.gates import Gate, KeystoneGate, OpenGate, TokenGate, is_loopback
+from stoker.api.routing import Router
 from stoker.engine.dispatch import DbosDispatcher
+from stoker.engine.egress import Egress
 from stoker.engine.requests import Requests
 from stoker.engine.runtime import Runtime
 from stoker.engine.worker import Worker
 from stoker.plugin import Failure
 from stoker.plugin.catalog import PluginError
+from stoker.plugin.remote import RemoteCloud
 from stoker.store.database import Database
 from stoker.store.errors import StoreError
 
@@ -38,6 +42,9 @@ class Settings:
     token: str | None
     cloud: str
     public_url: str | None = None
+    keystone: bool = False
+    allow_local_cloud: bool = False
+    allow_egress: Sequence[IPv4Network | IPv6Network] = ()
 
 
 class _Server(uvicorn.Server):
@@ -52,7 +59,7 @@ class _Server(uvicorn.Server):
 
 def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     """Returns after SIGTERM or SIGINT. `on_ready` is given the URL that this machine can use."""
-    if settings.token is None and not is_loopback(settings.host):
+    if settings.token is None and not settings.keystone and not is_loopback(settings.host):
         raise CannotServe("--auth none lets anyone in, so it binds only to a loopback address")
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(_listen(settings.host, settings.port))
@@ -64,14 +71,14 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             runtime = Runtime(database, settings.home, public_url, signal_socket, settings.cloud)
             stack.callback(runtime.close)
             runtime.catalog(settings.cloud)
-            runtime.cloud(settings.cloud)
+            gate = _open_to(settings, runtime)
         except (StoreError, PluginError, Failure) as error:
             raise CannotServe(str(error)) from None
         worker = Worker(runtime, DbosDispatcher(database))
         worker.start()
         stack.callback(worker.stop)
         config = uvicorn.Config(
-            make_app(Router(Requests(worker), settings.token, settings.public_url)),
+            make_app(Router(Requests(worker), gate, settings.public_url)),
             lifespan="off",
             log_config=None,
             access_log=False,  # a signal's URL may hold its token
@@ -88,6 +95,20 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         gc.set_threshold(20_000, 20, 50)
         on_ready(url)
         server.run([listener, guests])
+
+
+def _open_to(settings: Settings, runtime: Runtime) -> Gate:
+    """Keystone's users are strangers, who get no more of this machine than the operator gives."""
+    cloud = runtime.cloud(settings.cloud)
+    if isinstance(cloud, RemoteCloud):
+        cloud.verify(as_trustee=settings.keystone)
+    if not settings.keystone:
+        return OpenGate() if settings.token is None else TokenGate(settings.token)
+    if not isinstance(cloud, RemoteCloud):
+        raise CannotServe("--auth keystone needs --cloud, with an entry of clouds.yaml")
+    runtime.offered_clouds = [settings.cloud, *(["local"] if settings.allow_local_cloud else [])]
+    runtime.egress = Egress(public_only=True, allowed=settings.allow_egress)
+    return KeystoneGate(cloud)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -16,6 +16,9 @@ from stoker.cli import background
 from stoker.cli.home import Home
 from stoker.cli.printing import Failed, print_reports, summary
 from stoker.hot.diagnostics import Report
+from stoker.plugin import CloudSettings, Failure, Retry
+from stoker.plugin.catalog import cloud_class
+from stoker.plugin.remote import Login, RemoteCloud
 
 
 class Unreachable(Failed):
@@ -25,7 +28,23 @@ class Unreachable(Failed):
 @dataclass
 class Client:
     given_url: str | None
-    project: str
+    given_project: str
+    os_cloud: str | None = None
+
+    @functools.cached_property
+    def _login(self) -> Login | None:
+        try:
+            return remote_cloud(self.os_cloud).own_login() if self.os_cloud else None
+        except (Failure, Retry) as error:
+            raise Failed(str(error)) from None
+
+    @property
+    def project(self) -> str:
+        return (
+            self._login.project
+            if self._login and self.given_project == "default"
+            else self.given_project
+        )
 
     @functools.cached_property
     def url(self) -> str:
@@ -34,6 +53,8 @@ class Client:
     @functools.cached_property
     def token(self) -> str:
         """This user's own token goes to this user's own server, and to no other."""
+        if self._login:
+            return self._login.token
         own = Home().server()
         if self.given_url is None or (own and own.url == self.url):
             return Home().token()
@@ -64,8 +85,19 @@ class Client:
             print_reports(reports)
             raise Failed(f"nothing was changed, because of {summary(reports)}")
         if response.status_code == 401:
-            raise Failed(f"{self.url} refuses the token: set STOKER_TOKEN to its token")
+            raise Failed(
+                f"{self.url} refuses the token: set STOKER_TOKEN to its token, or use --os-cloud"
+            )
         raise Failed(str(refusal.get("message")))
+
+
+def remote_cloud(name: str) -> RemoteCloud:
+    """An entry of this user's clouds.yaml."""
+    folder = Home().path
+    cloud = cloud_class(name)(CloudSettings(name, folder / "clouds" / name, "", folder))
+    if not isinstance(cloud, RemoteCloud):
+        raise Failed(f'"{name}" is not an entry of clouds.yaml')
+    return cloud
 
 
 def _quoted(step: str) -> str:
@@ -92,15 +124,21 @@ def server_options(command: Callable[..., None]) -> Callable[..., None]:
         default="default",
         help="Whose stacks.",
     )
-    return url(project(command))
+    os_cloud = click.option(
+        "--os-cloud",
+        envvar="STOKER_OS_CLOUD",
+        show_envvar=True,
+        help="Log in by this entry of clouds.yaml, for a --url that serves Keystone's users.",
+    )
+    return url(project(os_cloud(command)))
 
 
 def with_client(command: Callable[..., None]) -> Callable[..., None]:
-    """Add `--url` and `--project`, and pass a Client as the first argument."""
+    """Add the options that choose a server, and pass a Client as the first argument."""
 
     @server_options
     @functools.wraps(command)
-    def wrapped(url: str | None, project: str, **arguments: Any) -> None:
-        command(Client(url, project), **arguments)
+    def wrapped(url: str | None, project: str, os_cloud: str | None, **arguments: Any) -> None:
+        command(Client(url, project, os_cloud), **arguments)
 
     return wrapped

@@ -24,7 +24,9 @@ _existing = click.option(
 _repair = click.option(
     "--repair", is_flag=True, help="Also undo drift, and replace what is gone or broken."
 )
-_cloud = click.option("--cloud", help="The cloud of a new stack.  [default: the server's]")
+_cloud = click.option(
+    "--cloud", help="For a new stack: local, or an entry of clouds.yaml.  [default: the server's]"
+)
 _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask before destroying anything.")
 
 

@@ -33,6 +33,7 @@ def graph(
     as_json: bool,
     url: str | None,
     project: str,
+    os_cloud: str | None,
 ) -> None:
     """Print the resources of a stack or a template, with their dependencies and relationships.
 
@@ -47,7 +48,7 @@ def graph(
     elif environments or parameters:
         raise click.UsageError("-e and -p go with a template, and there is no such file")
     else:
-        found = Client(url, project).call("GET", name, "graph")
+        found = Client(url, project, os_cloud).call("GET", name, "graph")
     if as_json:
         print_json(found)
     else:

@@ -25,6 +25,8 @@ _COMMANDS = {
     "resume": "steer:resume",
     "exec": "servers:exec_command",
     "logs": "servers:logs",
+    "import": "transfers:import_stacks",
+    "export": "transfers:export",
     "types": "types:types",
     "env": "machine:env",
     "doctor": "machine:doctor",

@@ -60,6 +60,8 @@ def _reasons(change: dict[str, Any]) -> list[str]:
         lines.append(f"{name}: {' -> '.join(_excerpts(before, after))}{effect}")
     if change["deletes_first"]:
         lines.append("the old one is deleted first, since the two cannot both exist")
+    if change.get("simulated"):
+        lines.append(f"simulated: {change['simulated']}")
     return lines
 
 

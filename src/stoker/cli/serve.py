@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import ipaddress
 import logging
 import os
 import sys
+from collections.abc import Sequence
+from typing import Any
 from urllib.parse import urlsplit
 
 import click
@@ -28,6 +31,13 @@ def _url(ctx: click.Context, option: click.Parameter, text: str | None) -> str |
     return text and text.rstrip("/")
 
 
+def _ranges(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -> list[Any]:
+    try:
+        return [ipaddress.ip_network(text) for text in texts]
+    except ValueError as error:
+        raise click.BadParameter(f"{error}: write a range, such as 10.0.0.0/8") from None
+
+
 @click.command()
 @click.option(
     "--bind",
@@ -43,21 +53,45 @@ def _url(ctx: click.Context, option: click.Parameter, text: str | None) -> str |
     type=click.Choice(["token", "keystone", "none"]),
     default="token",
     show_default=True,
-    help="token: the one in the state folder's file `token`. none: loopback only.",
+    help="token: the one in the state folder's file `token`. keystone: the users of --cloud. "
+    "none: loopback only.",
 )
-@click.option("--cloud", default="local", show_default=True, help="The cloud of new stacks.")
+@click.option(
+    "--cloud",
+    default="local",
+    show_default=True,
+    help="The cloud of new stacks: local, or an entry of clouds.yaml.",
+)
 @click.option("--public-url", callback=_url, help="Where clients reach it, if not at --bind.")
+@click.option(
+    "--allow-local-cloud", is_flag=True, help="Let Keystone's users run servers on this machine."
+)
+@click.option(
+    "--allow-egress",
+    metavar="CIDR",
+    multiple=True,
+    callback=_ranges,
+    help="A private range that the hooks of Keystone's users may call. It can be repeated.",
+)
 def serve(
-    bind: tuple[str, int], db: str | None, auth: str, cloud: str, public_url: str | None
+    bind: tuple[str, int],
+    db: str | None,
+    auth: str,
+    cloud: str,
+    public_url: str | None,
+    **allowed: Any,
 ) -> None:
     """Run the server in the foreground. Its state is in $STOKER_HOME.
 
     \b
-    Example:
+    Examples:
       stoker serve --bind 127.0.0.1:8004 --auth none
+      stoker serve --bind 0.0.0.0:8004 --auth keystone --cloud service
     """
-    if auth == "keystone":
-        raise click.UsageError("--auth keystone is not supported yet")
+    if auth == "keystone" and cloud == "local":
+        raise click.UsageError("--auth keystone needs --cloud, with an entry of clouds.yaml")
+    for name in (name for name, given in allowed.items() if given and auth != "keystone"):
+        raise click.UsageError(f"--{name.replace('_', '-')} is only for --auth keystone")
     home = Home()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     with home.serving():
@@ -73,7 +107,17 @@ def serve(
         database = db or f"sqlite:///{home.path / 'stoker.db'}"
         try:
             server.serve(
-                server.Settings(home.path, *bind, database, token, cloud, public_url), ready
+                server.Settings(
+                    home.path,
+                    *bind,
+                    database,
+                    token,
+                    cloud,
+                    public_url,
+                    auth == "keystone",
+                    **allowed,
+                ),
+                ready,
             )
         except server.CannotServe as error:
             raise Failed(str(error)) from None

@@ -13,20 +13,25 @@ from stoker.graph.describing import describe_type
 from stoker.hot.suggestions import closest
 from stoker.plugin.catalog import Catalog, PluginError
 
-_SCHEMA_ONLY = " (It can be validated, and not deployed yet.)"
+_SCHEMA_ONLY = " (This cloud cannot make it.)"
+
+offline_cloud_option = click.option(
+    "--cloud", default="local", help="With any name but local, the types are OpenStack's."
+)
 
 
 @click.command()
 @click.argument("name", metavar="[TYPE]", required=False)
+@offline_cloud_option
 @json_option
-def types(name: str | None, as_json: bool) -> None:
+def types(name: str | None, cloud: str, as_json: bool) -> None:
     """List the resource types, or show one's properties and attributes.
 
     \b
     Example:
       stoker types OS::Nova::Server
     """
-    catalog = Catalog.installed("local")
+    catalog = Catalog.installed(cloud)
     for plugin, error in catalog.broken.items():
         say(f"warning: the plug-in {plugin} failed to load: {error}")
     try:

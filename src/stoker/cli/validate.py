@@ -9,7 +9,8 @@ import click
 
 from stoker.cli.bundling import FILE, gather, input_options
 from stoker.cli.printing import Failed, json_option, localised, print_json, print_reports, summary
-from stoker.graph import plan
+from stoker.cli.types import offline_cloud_option
+from stoker.graph import lookups, plan
 from stoker.graph.blueprint import Blueprint
 from stoker.hot.diagnostics import Report
 from stoker.plugin.catalog import Catalog
@@ -18,9 +19,10 @@ from stoker.plugin.catalog import Catalog
 @click.command()
 @click.argument("template", type=FILE)
 @input_options
+@offline_cloud_option
 @json_option
 def validate(
-    template: Path, environments: list[Path], parameters: dict[str, str], as_json: bool
+    template: Path, environments: list[Path], parameters: dict[str, str], cloud: str, as_json: bool
 ) -> None:
     """Check a template and all that it includes, offline.
 
@@ -31,10 +33,10 @@ def validate(
       stoker validate web.yaml -e production.yaml -p count=3
     """
     blueprint = Blueprint(gather(template, environments, parameters))
-    checked = plan.validate(blueprint, Catalog.installed("local"))
+    checked = plan.validate(blueprint, Catalog.installed(cloud))
     reports = checked.reports
-    if lookups := checked.lookups():
-        message = f"these constraints need a cloud, so they were skipped: {', '.join(lookups)}"
+    if skipped := lookups.skipped(checked):
+        message = f"these constraints need a cloud, so they were skipped: {', '.join(skipped)}"
         reports.append(Report("note", message, kind="skipped"))
     valid = all(report.severity != "error" for report in reports)
     if as_json:

@@ -92,6 +92,9 @@ class Acting:
             return self.look_again(node, instance)
         if instance.released:
             return self._act(node, instance, "UPDATE", "restore", "taking back what it gave up")
+        if step.resumes:
+            self._count_repair(wanted, instance)
+            return self._act(node, instance, "UPDATE", "resume", "starting it again")
         if changes and harms(step) and self._unlinks(node, instance, "is to be interrupted"):
             return None
         if changes:

@@ -181,7 +181,7 @@ class Actions:
     def _conclude(self, instance: Instance, call: Call) -> None:
         abandoned = instance.method is None
         match call.error or call.answer:
-            case Ready() | Observed(error=None):
+            case Ready() | Observed(error=None, stopped=None):
                 self._succeed(instance, call.method)
             case _ if abandoned:
                 pass
@@ -196,9 +196,10 @@ class Actions:
                 what = f"Resource {instance.physical_id} ({instance.type})"
                 instance.drift = {"gone": True}
                 self._end(instance, FAILED, f"{what} can not be found.")
-            case Observed(error=problem):
-                instance.drift = {"error": self.state.safe(str(problem), instance)}
-                self._end(instance, FAILED, str(problem))
+            case Observed(error=problem, stopped=how):
+                said = self.state.safe(str(problem or how), instance)
+                instance.drift = {"error" if problem else "stopped": said}
+                self._end(instance, FAILED, said)
             case Exception() as error:
                 self._end(instance, FAILED, self.explain(instance, call, error), _label(error))
             case answer:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from stoker.engine.services import Surroundings
 from stoker.engine.work import Work
 from stoker.hot.values import reveal
 from stoker.store.records import FAILED, Instance, Stack
+
+_TYPED = "stoker_data"
+"""Heat stores only text in `resource_data`. Stoker reads the values as they were from here."""
 
 
 def export(
@@ -23,14 +27,18 @@ def export(
         kind = around.plain_kind_of(instance)
         kept = instance.attributes if kind and kind.virtual else {}  # they exist nowhere else
         inner = state.stacks.get(instance.inner_id or "")
+        data = reveal({**kept, **instance.data})
+        texts = {k: v if type(v) is str else json.dumps(v) for k, v in data.items()}
         resources[name] = (export(around, inner, sources) if inner else {"name": name}) | {
             "resource_id": instance.physical_id,
             "type": instance.type,
             "action": instance.action,
             "status": instance.status,
             "metadata": instance.metadata,
-            "resource_data": reveal({**kept, **instance.data}),
+            "resource_data": texts,
         }
+        if texts != data:
+            resources[name][_TYPED] = data
     return {
         "name": stack.name,
         "id": stack.id,
@@ -53,7 +61,7 @@ def take_over(work: Work, path: Sequence[str], instance: Instance) -> bool:
         return False
     instance.physical_id = str(entry["resource_id"])
     instance.shown_id = work.state.safe(instance.physical_id, instance)
-    instance.data = dict(_map(entry.get("resource_data")))
+    instance.data = {**_map(entry.get("resource_data")), **_map(entry.get(_TYPED))}
     instance.metadata = {**_map(entry.get("metadata")), **instance.metadata}
     return True
 
@@ -62,6 +70,20 @@ def take_over_group(work: Work, path: Sequence[str], facade: Instance) -> None:
     """A group has the members that it had, whatever size its template gives."""
     if names := list(_map(_entry(work, path).get("resources"))):
         facade.data, facade.founded = {"adopted": names}, True
+
+
+def identity(work: Work, path: Sequence[str]) -> tuple[str, str] | None:
+    """The id and the name that an imported nested stack keeps."""
+    entry = _entry(work, path) if work.adopts and work.operation.options.get("imported") else {}
+    return (entry["id"], entry["name"]) if "resources" in entry else None
+
+
+def stacks_in(data: Any) -> Iterator[Mapping[str, Any]]:
+    """A stack's entry, and those of all that are nested in it."""
+    if "resources" in _map(data):
+        yield data
+        for entry in _map(data["resources"]).values():
+            yield from stacks_in(entry)
 
 
 def _entry(work: Work, path: Sequence[str]) -> Mapping[str, Any]:

@@ -64,7 +64,8 @@ class Caller:
         try:
             if call.find_first:
                 context.id = await self._invoke(call.kind.find, context, call.args[0])
-                if context.id is None and call.method != "create":
+                parts = call.method == "delete" and call.kind.has_parts
+                if context.id is None and call.method != "create" and not parts:
                     call.answer = Ready()  # nothing was made, so there is nothing to undo
                     return
             call.answer = await self._invoke(getattr(call.kind, call.method), context, *call.args)

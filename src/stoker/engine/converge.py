@@ -42,7 +42,9 @@ class Converge:
         self.departures = Departures(work, self.graph, self.sweeper, self.batches)
         work.on_failure, self.sweeper.on_unlink = self.departures.hurry, self._unlinked
         stack = self.state.root
-        self._root, problems = self.graph.open_root(Identity(stack.id, stack.name, stack.project))
+        self._root, problems = self.graph.open_root(
+            Identity(stack.id, stack.name, stack.project_id)
+        )
         if message := self._message(problems):
             work.failure = message
         else:
@@ -176,7 +178,7 @@ class Converge:
         why = holds.cause_of(work, node)
         stack = self.nesting.stack_of(facade, why)
         requested = not (work.background or work.adopts) and facade.applied_by != work.operation.id
-        identity = Identity(stack.id, stack.name, stack.project)
+        identity = Identity(stack.id, stack.name, stack.project_id)
         problems = self.graph.open(node, wanted, identity, facade, requested=requested)
         if message := self._message(problems):
             self.graph.shut(node)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import collections
 import datetime
+import functools
 import json
 import logging
 import random
@@ -40,6 +41,7 @@ _STRAGGLER_SECONDS = 5.0
 class Courier:
     def __init__(self, runtime: Runtime, wake: Callable[[Transaction, str], None]) -> None:
         self._database, self._news, self._wake = runtime.database, runtime.committed, wake
+        self._send = functools.partial(_send, runtime.egress)
         self._calls: dict[str, tuple[Delivery, float]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopping = False
@@ -100,7 +102,7 @@ class Courier:
             self._news.set()
 
     async def _ask(self, hook: Delivery) -> None:
-        status, error = (0, "") if time.time() > hook.expires else await _send(hook, hook.body)
+        status, error = (0, "") if time.time() > hook.expires else await self._send(hook, hook.body)
         with self._database.writing() as tx:
             stored = tx.get(Delivery, hook.id)
             if stored is None:
@@ -119,7 +121,7 @@ class Courier:
             notices = sinks.unsent(tx, tx.get(Delivery, sink.id) or sink)
         after, failure = sink.after, ""
         for number, notice in notices:
-            status, error = await _send(sink, notice) if notice else (200, "")
+            status, error = await self._send(sink, notice) if notice else (200, "")
             if not 200 <= status < 300:
                 failure = error
                 break
@@ -142,7 +144,7 @@ def _put_off(tx: Transaction, delivery: Delivery, error: str) -> None:
     tx.update([delivery])
 
 
-async def _send(delivery: Delivery, body: dict[str, Any]) -> tuple[int, str]:
+async def _send(policy: egress.Egress, delivery: Delivery, body: dict[str, Any]) -> tuple[int, str]:
     """The status, or 0, and what to tell the user if that will not do."""
     content, now = json.dumps(body), datetime.datetime.now(datetime.UTC)
     headers = {
@@ -154,7 +156,7 @@ async def _send(delivery: Delivery, body: dict[str, Any]) -> tuple[int, str]:
     if delivery.secret:
         headers["webhook-signature"] = Webhook(delivery.secret).sign(body["id"], now, content)
     try:
-        status = await egress.post(delivery.url, content.encode(), headers)
+        status = await egress.post(policy, delivery.url, content.encode(), headers)
     except egress.Unreachable as error:
         return 0, str(error)
     return status, f"it answered {status}"

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import ipaddress
 import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import httpx
 
@@ -14,17 +16,47 @@ from stoker.hot.webhooks import is_forbidden
 
 _TIMEOUT = httpx.Timeout(60, connect=5)
 _LONGEST_CALL = 70
+_NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
 
 
 class Unreachable(Exception):
     """There was no answer. The message has no part of the URL, which may be secret."""
 
 
-async def post(url: str, content: bytes, headers: Mapping[str, str]) -> int:
+@dataclass(frozen=True)
+class Egress:
+    """Which addresses a template may have Stoker call."""
+
+    public_only: bool = False
+    """The templates are strangers', so what lies behind the server is out of their reach."""
+    allowed: Sequence[ipaddress.IPv4Network | ipaddress.IPv6Network] = ()
+
+    def refusal(self, text: str) -> str | None:
+        address = ipaddress.ip_address(text)
+        address = _carried(address) or address
+        if is_forbidden(str(address)):
+            return "its address is link-local, multicast or one of cloud metadata"
+        if self.public_only and not (address.is_global or any(address in n for n in self.allowed)):
+            return "its address is loopback or private, and the operator has not allowed it"
+        return None
+
+
+def _carried(
+    address: ipaddress.IPv4Address | ipaddress.IPv6Address,
+) -> ipaddress.IPv4Address | None:
+    """The IPv4 address that an IPv6 one leads to."""
+    if address.version == 4:
+        return None
+    if address in _NAT64:
+        return ipaddress.IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour
+
+
+async def post(policy: Egress, url: str, content: bytes, headers: Mapping[str, str]) -> int:
     """The status. A redirect is not followed, and no proxy is used."""
     try:
         async with asyncio.timeout(_LONGEST_CALL):
-            return await _post(httpx.URL(url), content, headers)
+            return await _post(policy, httpx.URL(url), content, headers)
     except (TimeoutError, httpx.TimeoutException):
         raise Unreachable("it timed out") from None
     except socket.gaierror:
@@ -37,12 +69,12 @@ async def post(url: str, content: bytes, headers: Mapping[str, str]) -> int:
         raise Unreachable(f"the call failed ({type(error).__name__})") from None
 
 
-async def _post(url: httpx.URL, content: bytes, headers: Mapping[str, str]) -> int:
+async def _post(policy: Egress, url: httpx.URL, content: bytes, headers: Mapping[str, str]) -> int:
     name = url.raw_host.decode()
     found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
     addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
-    if any(map(is_forbidden, addresses)):
-        raise Unreachable("its address is link-local, multicast or one of cloud metadata")
+    for refusal in filter(None, map(policy.refusal, addresses)):
+        raise Unreachable(refusal)
     async with httpx.AsyncClient(verify=_trust(), trust_env=False, timeout=_TIMEOUT) as client:
         while True:
             # By the address that was checked, since the name may lead elsewhere the next time.

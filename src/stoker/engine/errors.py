@@ -27,5 +27,13 @@ class Unsupported(Refused):
         super().__init__(f"{feature} is not supported.")
 
 
+class Forbidden(Refused):
+    """It is not this user's to ask."""
+
+
+class Unavailable(Refused):
+    """A cloud that had to be asked is out of reach."""
+
+
 class Stale(Refused):
     """The stack is not as the request assumed."""

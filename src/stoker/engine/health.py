@@ -61,8 +61,8 @@ def _trouble(instance: Instance) -> tuple[str, str] | None:
 
 def _differences(state: State, instance: Instance) -> list[dict[str, Any]]:
     found = []
-    if instance.drift.keys() & {"gone", "error"}:
-        actual = "gone" if "gone" in instance.drift else "broken"
+    for key in instance.drift.keys() & {"gone", "error", "stopped"}:
+        actual = "broken" if key == "error" else key
         found.append({"property": "(state)", "wanted": "working", "actual": actual})
     for name, real in instance.drift.get("properties", {}).items():
         wanted = instance.properties.get(name)

@@ -6,11 +6,11 @@ import time
 import uuid
 from typing import Any
 
+from stoker.engine import adoption
 from stoker.engine.sweeper import Sweeper
 from stoker.engine.work import Work
 from stoker.graph.nodes import OutputNode
 from stoker.graph.outline import declared
-from stoker.graph.plan import nested_name
 from stoker.graph.results import GroupResult
 from stoker.graph.scope import Scope
 from stoker.graph.wanted import RETAIN, Wanted, deletion_policy
@@ -128,13 +128,17 @@ class Nesting:
 
     def _new_stack(self, facade: Instance, why: str) -> Stack:
         parent = self.state.stacks[facade.stack_id]
+        path, suffix = [*parent.path, facade.name], facade.id.replace("-", "")[:12]
+        fresh = str(uuid.uuid4()), f"{parent.name}-{facade.name}-{suffix}"
+        stack_id, name = adoption.identity(self.work, path) or fresh
         stack = Stack(
-            id=str(uuid.uuid4()),
+            id=stack_id,
             root_id=parent.root_id,
             parent_id=parent.id,
             project=parent.project,
-            name=nested_name(parent.name, facade.name, facade.id),
-            path=[*parent.path, facade.name],
+            cloud_project=parent.cloud_project,
+            name=name,
+            path=path,
             action="CREATE",
             tags=self.state.root.tags,
             created_at=time.time(),

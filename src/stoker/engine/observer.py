@@ -122,7 +122,8 @@ class Observer:
         differing = (
             {} if instance.external or instance.previous else drift.between(given, real, ignored)
         )
-        return {"properties": differing} if differing else {}
+        stopped = seen.stopped and self.state.safe(seen.stopped, instance)
+        return {key: v for key, v in (("properties", differing), ("stopped", stopped)) if v}
 
     def _follow(self, instance: Instance, call: Call, attributes: dict[str, object]) -> None:
         """Pass on the attributes that have changed. A feedback loop through them is slowed."""

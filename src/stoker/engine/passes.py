@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from stoker.engine import health
+from stoker.engine import health, trusts
 from stoker.engine.actions import Actions
 from stoker.engine.background import Background
 from stoker.engine.calls import Call
@@ -225,6 +225,7 @@ class LiveStack:
         if (stack := self.state.root).deleted_at is not None:
             snapshots = documents.search(tx, stack.project, SNAPSHOT, stack.id)
             tx.delete(Document, [snapshot.id for snapshot in snapshots])
+            trusts.retire(tx, self._runtime, stack)
         if operation.status == COMPLETE and operation.action == "RESUME":
             root.suspended = False
         elif operation.status == COMPLETE and operation.revision_id is not None:

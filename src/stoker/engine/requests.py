@@ -10,21 +10,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stoker.engine import sinks
+from stoker.engine import importing, sinks
+from stoker.engine.access import Access
 from stoker.engine.errors import Busy, Exists, NotFound, Refused, Stale, Unsupported
 from stoker.engine.health import CONVERGING, PAUSED
 from stoker.engine.inbox import LOOK, SIGNAL
 from stoker.engine.nesting import describe
+from stoker.engine.reading import root_of
 from stoker.engine.starting import CANCEL, PRUNE, start_operation, start_rollback
 from stoker.engine.state import State, stack_event
 from stoker.engine.worker import Worker
+from stoker.graph import lookups
 from stoker.graph.blueprint import Blueprint, Bundle
 from stoker.graph.plan import Plan, plan, validate
 from stoker.graph.scope import Identity
 from stoker.graph.steps import Mend
-from stoker.graph.stored import Nothing
+from stoker.graph.stored import Nothing, Stored
 from stoker.hot.diagnostics import Report
 from stoker.plugin.catalog import Catalog, PluginError
+from stoker.plugin.remote import Login
 from stoker.store import stacks
 from stoker.store.errors import NameTaken
 from stoker.store.records import (
@@ -56,6 +60,8 @@ class Options:
     mend: Mend = Mend.NOTHING
     adopt: dict[str, Any] | None = None
     """Take over the resources that this names, in place of making them."""
+    imported: bool = False
+    """The stack and those in it keep the ids and names in `adopt`, and it starts paused."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +81,9 @@ class _Parameters(Nothing):
 
 
 class Requests:
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, login: Login | None = None) -> None:
         self.worker, self.runtime, self.database = worker, worker.runtime, worker.runtime.database
+        self.login, self._access = login, Access(worker.runtime, login)
 
     def catalog(self, cloud: str | None = None) -> Catalog:
         try:
@@ -86,22 +93,28 @@ class Requests:
 
     def create(self, project: str, name: str, bundle: Bundle, options: Options) -> Accepted:
         _check_name(name)
-        stack_id = str(uuid.uuid4())
+        cloud, cloud_project = self._access.place_for_new_stack(project, options.cloud)
+        stack_id = importing.checked_id(options.adopt) if options.imported else str(uuid.uuid4())
         stack = Stack(
             id=stack_id,
             root_id=stack_id,
             project=project,
+            cloud_project=cloud_project,
             name=name,
             action="CREATE",
             created_at=time.time(),
         )
-        cloud = options.cloud or self.runtime.default_cloud
         root = Root(id=stack_id, cloud=cloud, operation_id="", revision_id="")
         blueprint, checked = self._check(stack, cloud, bundle)
+        if options.adopt is None and (ask := self._access.asker(cloud, None)):
+            self._plan(blueprint, cloud, Identity(stack_id, name, stack.project_id), Nothing(), ask)
         try:
-            with self.database.writing() as tx:
+            with self._access.delegated(stack, cloud) as entrust, self.database.writing() as tx:
+                if options.imported:
+                    importing.make_way(tx, self.runtime, stack, root, options.adopt)
                 stacks.add_root(tx, stack)
                 tx.insert([root])
+                entrust(tx)
                 action = "CREATE" if options.adopt is None else "ADOPT"
                 self._apply(tx, stack, root, action, blueprint, checked, options)
         except NameTaken:
@@ -113,9 +126,12 @@ class Requests:
     ) -> Accepted:
         with self.database.reading() as tx:
             stack, root = _updatable(tx, stack, options)
+        blueprint, checked = self._check(stack, root.cloud, bundle)
+        if self._access.asker(root.cloud, stack):
+            self.plan_update(stack, bundle, dataclasses.replace(options, mend=Mend.NOTHING))
+        self._renew(stack)
         if options.mend and options.after_operation is None:  # a plan has looked already
             self.look(stack)
-        blueprint, checked = self._check(stack, root.cloud, bundle)
         with self.database.writing() as tx:
             stack, root = _updatable(tx, stack, options)
             self._apply(tx, stack, root, action, blueprint, checked, options)
@@ -123,8 +139,15 @@ class Requests:
 
     def plan_create(self, project: str, name: str, bundle: Bundle, options: Options) -> Plan:
         _check_name(name)
-        identity = Identity(name=name, project=project)
-        return plan(Blueprint(bundle), self.catalog(options.cloud), identity, Nothing()).checked()
+        cloud, cloud_project = self._access.place_for_new_stack(project, options.cloud)
+        ask = self._access.asker(cloud, None) if options.adopt is None else None
+        return self._plan(
+            Blueprint(bundle),
+            cloud,
+            Identity(name=name, project=cloud_project or project),
+            Nothing(),
+            ask,
+        )
 
     def plan_update(self, stack: Stack, bundle: Bundle, options: Options) -> Plan:
         if options.mend:
@@ -132,12 +155,13 @@ class Requests:
         with self.database.reading() as tx:
             stack, root = _updatable(tx, stack, options)
             state = State.load(tx, stack.id)
-        identity = Identity(stack.id, stack.name, stack.project)
-        return plan(
-            Blueprint(bundle), self.catalog(root.cloud), identity, state, options.mend
-        ).checked()
+        identity = Identity(stack.id, stack.name, stack.project_id)
+        ask = self._access.asker(root.cloud, stack)
+        return self._plan(Blueprint(bundle), root.cloud, identity, state, ask, options.mend)
 
     def delete(self, stack: Stack, *, abandon: bool = False) -> None:
+        if not abandon:
+            self._renew(stack)
         with self.database.writing() as tx:
             if stack.parent_id is None or abandon:
                 stack, root = living_root(tx, stack, "Abandoning a nested stack")
@@ -152,6 +176,7 @@ class Requests:
 
     def act(self, stack: Stack, action: str, *also: Document) -> None:
         """Suspend, resume, check or snapshot."""
+        self._renew(stack)
         with self.database.writing() as tx:
             stack, root = _idle(tx, stack, f"{action.title()} of a nested stack")
             if action == "RESUME" and not root.suspended:
@@ -215,8 +240,31 @@ class Requests:
             raise NotFound("Stack", stack.name)
         return Bundle(**revision.bundle)
 
+    def _renew(self, stack: Stack) -> None:
+        """From now on the stack acts as this user, since the last one may be gone."""
+        if self.login is None:
+            return
+        with self.database.reading() as tx:
+            cloud = root_of(tx, stack).cloud
+        with self._access.delegated(stack, cloud) as entrust, self.database.writing() as tx:
+            living_root(tx, tx.get(Stack, stack.root_id) or stack, "")
+            entrust(tx)
+
+    def _plan(
+        self,
+        blueprint: Blueprint,
+        cloud: str,
+        identity: Identity,
+        stored: Stored,
+        ask: lookups.Ask | None,
+        mend: Mend = Mend.NOTHING,
+    ) -> Plan:
+        found = plan(blueprint, self.catalog(cloud), identity, stored, mend).checked()
+        found.reports += lookups.unmet(found, stored, ask) if ask else ()
+        return found.checked()
+
     def _check(self, stack: Stack, cloud: str, bundle: Bundle) -> tuple[Blueprint, Plan]:
-        blueprint, identity = Blueprint(bundle), Identity(stack.id, stack.name, stack.project)
+        blueprint, identity = Blueprint(bundle), Identity(stack.id, stack.name, stack.project_id)
         catalog, stored = self.catalog(cloud), _Parameters(stack)
         found = validate(blueprint, catalog, identity, need_values=True, stored=stored)
         return blueprint, found.checked()
@@ -235,12 +283,13 @@ class Requests:
         revision = Revision(id=str(uuid.uuid4()), root_id=root.id, bundle=bundle)
         tx.insert([revision])
         vars(stack).update(describe(stack, checked.root))
+        stack.owner = stack.owner or (self.login.user_name if self.login else "")
         if options.tags is not None:
             stack.tags = "".join(f",{tag}" for tag in options.tags) + "," * bool(options.tags)
         root.timeout_mins = options.timeout_mins or root.timeout_mins
         root.rollback = root.rollback if options.rollback is None else options.rollback
         sinks.subscribe(tx, root.id, blueprint.environment.event_sinks)
-        more = {"mend": int(options.mend), "adopt": options.adopt}
+        more = {"mend": int(options.mend), "adopt": options.adopt, "imported": options.imported}
         start_operation(tx, stack, root, action, revision.id, announce=True, **more)
         self.worker.offer(revision.id, blueprint)
         self.worker.wake(tx, root.id)

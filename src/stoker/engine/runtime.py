@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hmac
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from stoker.engine.calls import Caller
+from stoker.engine.egress import Egress
 from stoker.plugin import Cloud, CloudSettings
 from stoker.plugin.catalog import Catalog, cloud_class
 from stoker.store.database import Database
@@ -20,12 +22,16 @@ class Runtime:
     public_url: str
     signal_socket: Path
     default_cloud: str = "local"
+    offered_clouds: Sequence[str] | None = None
+    """Those on which stacks may be made, if not all."""
+    egress: Egress = field(default_factory=Egress)
     caller: Caller = field(default_factory=Caller)
     catalogs: dict[str, Catalog] = field(default_factory=dict)
     deployments_changed: int = 0
     """Raised at each change, so that a waiting agent need not ask the store."""
     committed: threading.Event = field(default_factory=threading.Event)
     """Set when there may be something new to deliver."""
+    trust_spent: threading.Event = field(default_factory=threading.Event)
     stopping: threading.Event = field(default_factory=threading.Event)
     _clouds: dict[str, Cloud] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from stoker.engine import trusts
 from stoker.engine.calls import Call, copied
 from stoker.engine.runtime import Runtime
 from stoker.engine.state import State
 from stoker.graph.drift import overlay
 from stoker.graph.stored import TEMPLATE
-from stoker.plugin import Cloud, Context, Gone, Observed, Resize, ResourceType
+from stoker.plugin import Cloud, Context, Failure, Gone, Observed, Resize, ResourceType
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
@@ -85,7 +86,8 @@ class Surroundings:
         if server.action == "SUSPEND" or server.released:
             return False
         answer = self.runtime.caller.run(around.prepare(server, "observe")[0]).answer
-        return not (isinstance(answer, Gone) or (isinstance(answer, Observed) and answer.error))
+        dead = isinstance(answer, Observed) and (answer.error or answer.stopped)
+        return not (dead or isinstance(answer, Gone))
 
     def log_of(self, instance: Instance) -> str | None:
         """Blocks. None if the type keeps no log."""
@@ -136,6 +138,11 @@ class StackServices:
     @property
     def cloud(self) -> Cloud:
         return self.around.runtime.cloud(self.around.cloud_name)
+
+    @property
+    def credentials(self) -> Mapping[str, Any] | None:
+        with self.around.runtime.database.reading() as tx:
+            return trusts.credentials_of(tx, self.around.state.root)
 
     @property
     def signal_url(self) -> str:
@@ -199,7 +206,7 @@ class StackServices:
         self._save(CONFIG, config_id, config)
 
     def _save(self, kind: str, document_id: str, body: Mapping[str, Any] | None) -> None:
-        """Ids are global, so only one that is this resource's own may be written."""
+        """Ids are global, so one that another project holds is never written."""
         old = (
             None
             if document_id == self.instance_id and kind == CONFIG
@@ -207,6 +214,11 @@ class StackServices:
         )
         if body is None and old is None and document_id != self.instance_id:
             return
+        if old is None and document_id != self.instance_id:
+            with self.around.runtime.database.reading() as tx:
+                holders = tx.get(Document, document_id), tx.get(Instance, document_id)
+            if len(document_id) > 36 or any(holders):
+                raise Failure(f"the id {document_id} cannot be used")
         self.documents[document_id] = None
         if body is not None:
             self.documents[document_id] = Document(

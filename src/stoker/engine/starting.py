@@ -38,12 +38,13 @@ def start_operation(
     if older is not None and older.status == IN_PROGRESS:
         older.status = SUPERSEDED
         tx.update([older])
+    rolls_back = root.rollback or bool(options.get("imported"))  # half a stack is of no use
     operation = Operation(
         id=str(uuid.uuid4()),
         root_id=root.id,
         action=action,
         revision_id=revision_id,
-        rollback=root.rollback and action in ("CREATE", "UPDATE", "ADOPT", "RESTORE"),
+        rollback=rolls_back and action in ("CREATE", "UPDATE", "ADOPT", "RESTORE"),
         started_at=now,
         deadline=now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS),
         options=options,

@@ -55,6 +55,9 @@ class State:
     def members(self, stack_id: str) -> Mapping[str, Sequence[Instance]]:
         return self._members.get(stack_id, {})
 
+    def name(self, stack_id: str) -> str:
+        return self.stacks[stack_id].name if stack_id in self.stacks else ""
+
     def parameters(self, stack_id: str) -> Mapping[str, Any]:
         stack = self.stacks.get(stack_id)
         return stack.parameters if stack else {}
@@ -160,9 +163,10 @@ class State:
     def remember(self, instance: Instance) -> None:
         """Take note of an instance's reference and secrets."""
         if type(reference := unwrap(instance.reference)) is str:
-            # A nested stack may go by the id of a resource inside it, which comes first.
+            # One may go by the id of a resource that it holds or uses, which comes first.
             known = self.by_reference(reference)
-            if not (instance.inner_id and known and known.inner_id is None):
+            holds = instance.inner_id and known and known.inner_id is None
+            if not (holds or (known and known.id in instance.requires)):
                 self._by_reference[reference] = instance
         self.scrubber.learn(instance.attributes)
 

@@ -16,6 +16,7 @@ from stoker.engine.courier import Courier
 from stoker.engine.passes import LiveStack
 from stoker.engine.runtime import Runtime
 from stoker.engine.state import stack_event
+from stoker.engine.trusts import Revoker
 from stoker.graph.blueprint import Blueprint, Bundle
 from stoker.store import steering
 from stoker.store.errors import Fenced
@@ -57,6 +58,7 @@ class Worker:
         self._blueprints: dict[str, Blueprint] = {}
         self._stopping, self._alarm_changed = threading.Event(), threading.Event()
         self._courier = Courier(runtime, self.wake)
+        self._revoker = Revoker(runtime)
         self._clock = threading.Thread(target=self._keep_time, name="stoker-clock", daemon=True)
 
     def start(self) -> None:
@@ -66,6 +68,7 @@ class Worker:
                 self.wake(tx, root_id, lost_before=time.time())
         self._clock.start()
         self._courier.start()
+        self._revoker.start()
 
     def stop(self, patience: float = 10.0) -> None:
         """Give the calls under way some time to be recorded. What is left goes on at next start."""
@@ -78,6 +81,7 @@ class Worker:
             time.sleep(0.02)
         self._clock.join()
         self._courier.stop()
+        self._revoker.stop()
         self._dispatcher.stop()
 
     def wake(self, tx: Transaction, root_id: str, lost_before: float | None = None) -> None:

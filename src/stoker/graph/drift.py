@@ -53,7 +53,7 @@ def steady(kind: ResourceType, old: Mapping[str, Any], new: Mapping[str, Any]) -
 def summary(found: Mapping[str, Any]) -> str:
     if "properties" in found:
         return f"{', '.join(found['properties'])} changed"
-    return str(found.get("error", "it is gone"))
+    return str(found.get("error") or found.get("stopped") or "it is gone")
 
 
 def _fits(wanted: Any, real: Any) -> bool:

@@ -22,7 +22,7 @@ from stoker.plugin.catalog import LINKS, Catalog, PluginError
 from stoker.plugin.relationship import ENDS, PREFIX, Feeding
 from stoker.plugin.schema import rules
 
-_LATER = ("named_in", "attached_to")
+_LATER = ("named_in",)
 
 
 def add_links(

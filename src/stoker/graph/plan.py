@@ -17,15 +17,13 @@ from stoker.graph.steps import Action, Cause, Mend, Occasion, Step, choose, coll
 from stoker.graph.stored import Instance, Nothing, Stored
 from stoker.graph.walk import Graph
 from stoker.graph.wanted import RETAIN, UNDEPLOYABLE, Wanted
-from stoker.hot.constraints import CustomConstraint
 from stoker.hot.diagnostics import Diagnostic, Invalid, Problems, Report, reports, soften
-from stoker.hot.formats import LOOKUPS
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import UNKNOWN, Unknown
 from stoker.plugin import ResourceType
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.resource import overrides
-from stoker.plugin.schema import NotKnownYet, build, rules
+from stoker.plugin.schema import NotKnownYet, build
 
 _FOUND_LATE = ("value", "parameter", "member", "file")
 """In an output, Heat lets these kinds of error through, and shows them with the output."""
@@ -56,23 +54,6 @@ class Plan:
     @property
     def changes(self) -> list[Planned]:
         return [planned for planned in self.resources if planned.action is not Action.KEEP]
-
-    def lookups(self) -> list[str]:
-        """The constraints that only a cloud can check, on its parameters and properties."""
-        found: set[CustomConstraint] = set()
-        for template in (
-            self.root.template,
-            *(p.wanted.template for p in self.resources if p.wanted),
-        ):
-            for parameter in template.parameters.values() if template else ():
-                found.update(c for c in parameter.constraints if type(c) is CustomConstraint)
-        for wanted in (planned.wanted for planned in self.resources):
-            schema = rules(wanted.target.kind.Properties) if wanted and wanted.target.kind else {}
-            for rule in (
-                schema[name] for name in (wanted.given if wanted else ()) if name in schema
-            ):
-                found.update(c for c in rule.constraints if type(c) is CustomConstraint)
-        return sorted({c.name for c in found} & LOOKUPS)
 
     def checked(self) -> Plan:
         """Raises Invalid if there is an error."""
@@ -202,7 +183,7 @@ class _Planner:
         instance = step.instance if step.action in (Action.KEEP, Action.UPDATE) else None
         identity = Identity(project=node.scope.identity.project)
         if instance and instance.inner_id:
-            name = nested_name(node.scope.identity.name, node.name, instance.id)
+            name = self.graph.stored.name(instance.inner_id)
             identity = Identity(instance.inner_id, name, identity.project)
         self.note(self.graph.open(node, wanted, identity, instance))
         if node.entered is not wanted and not wanted.pending:
@@ -253,12 +234,6 @@ class _Planner:
             node,
             wanted,
         )
-
-
-def nested_name(parent: Any, resource: str, instance_id: str) -> Any:
-    if type(parent) is Unknown:
-        return UNKNOWN
-    return f"{parent}-{resource}-{instance_id.replace('-', '')[:12]}"
 
 
 def _predict(node: ResourceNode, kind: ResourceType, wanted: Wanted, step: Step) -> PlainResult:

@@ -51,6 +51,8 @@ class Step:
     certain: bool = True
     old: Mapping[str, Any] | None = None
     """For an update, the properties that differ from the wanted ones wherever reality may."""
+    resumes: bool = False
+    """The update is only to start what has been stopped."""
 
 
 class Mend(enum.IntEnum):
@@ -179,6 +181,9 @@ def _compare(wanted: Wanted, instance: Instance, occasion: Occasion) -> Step:
         return Step(
             Action.UPDATE, instance, causes, certain=any(c.certain for c in causes), old=old
         )
+    checked = (instance.action, instance.status) == ("CHECK", "FAILED") and not occasion.background
+    if "stopped" in instance.drift and (checked or mend_of(wanted, occasion)):
+        return Step(Action.UPDATE, instance, reason=instance.drift["stopped"], resumes=True)
     if instance.status == "FAILED" and instance.action != "CHECK" and not wanted.is_scope:
         return Step(Action.UPDATE, instance, reason="its last action failed", old=old)
     return Step(Action.KEEP, instance)

@@ -40,7 +40,7 @@ class Instance(Protocol):
     once_required: list[str]
     """Those that it depended on earlier, until the next clean-up has succeeded."""
     drift: dict[str, Any]
-    """What the last look found: `gone`, an `error`, or `properties` with their real values."""
+    """What the last look found: `gone`, an `error`, `stopped`, or `properties` as they are."""
     unhealthy: bool
     """A user has asked for its replacement."""
     founded: bool
@@ -54,6 +54,8 @@ class Instance(Protocol):
 class Stored(Protocol):
     def members(self, stack_id: str) -> Mapping[str, Sequence[Instance]]:
         """A stack's instances by name. Both the names and the instances come oldest first."""
+
+    def name(self, stack_id: str) -> str: ...
 
     def parameters(self, stack_id: str) -> Mapping[str, Any]: ...
 
@@ -70,6 +72,9 @@ class Nothing:
 
     def members(self, stack_id: str) -> Mapping[str, Sequence[Instance]]:
         return {}
+
+    def name(self, stack_id: str) -> str:
+        return ""
 
     def parameters(self, stack_id: str) -> Mapping[str, Any]:
         return {}

@@ -105,8 +105,8 @@ def evaluate(
     elif target.kind is not None:
         _check_properties(node, target.kind, wanted, linked)
         if not deployable(target.kind):
-            message = f"The Resource Type ({target.implementation}) is not supported yet."
-            hint = "it can be validated, but this cloud cannot make it"
+            message = f"The Resource Type ({target.implementation}) is not supported by this cloud."
+            hint = "it needs OpenStack: name an entry of clouds.yaml with --cloud"
             node.scope.report(Diagnostic(message, written.type_place, hint, kind=UNDEPLOYABLE))
         if isinstance(target.kind, StackType) and not wanted.faulty:
             _read_stack(node, target.kind, wanted, blueprint, scrubber)

@@ -12,6 +12,8 @@ from stoker.plugin.cloud import Cloud
 from stoker.plugin.resource import ResourceType, overrides
 
 LINKS = "Stoker::Links"
+_ANY_OTHER_CLOUD = "openstack"
+"""It serves each name that no entry point has, as an entry of clouds.yaml."""
 _UNLISTED = {LINKS: "stoker.plugin.links:Links"}
 
 
@@ -70,9 +72,10 @@ def deployable(kind: ResourceType) -> bool:
 
 def cloud_class(name: str) -> type[Cloud]:
     points = _entry_points("stoker.clouds")
-    if name not in points:
+    point = points.get(name) or points.get(_ANY_OTHER_CLOUD)
+    if point is None:
         raise PluginError(f'there is no cloud "{name}"; choose from {", ".join(sorted(points))}')
-    found: type[Cloud] = points[name].load()
+    found: type[Cloud] = point.load()
     return found
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -29,6 +30,10 @@ class Services(Protocol):
     @property
     def cloud(self) -> Cloud:
         """The cloud that the stack is on."""
+
+    @property
+    def credentials(self) -> Mapping[str, Any] | None:
+        """What the cloud gave this stack to act with, on a server that has several users."""
 
     @property
     def signal_url(self) -> str:
@@ -106,6 +111,9 @@ class Context:
     """The template's `metadata`, which the API shows."""
     elapsed: float = 0.0
     """Seconds since the action started."""
+    asked_at: float = field(default_factory=time.monotonic)
+    """By `time.monotonic`. A listing that began later is fresh enough for `observe`, and one
+    such listing can serve all the resources that are looked at together."""
 
     @property
     def physical_name(self) -> str:

@@ -35,6 +35,8 @@ class Observed:
     properties: Mapping[str, Any] = field(default_factory=dict)
     error: str | None = None
     """Why the resource, though it exists, does not work."""
+    stopped: str | None = None
+    """How it has been switched off. It is whole, so its repair is `resume`."""
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,10 @@ class ResourceType:
     of its own: its `address`, another `id` to link to, or an option such as `port`."""
     leaves_first: ClassVar[bool] = False
     """In a member that leaves its peers, this is deleted before they are told."""
+    has_parts: ClassVar[bool] = False
+    """`create` makes other things first, so `delete` is called even if `find` finds nothing."""
+    simulated: ClassVar[str] = ""
+    """What the real thing does and this one does not. A plan says so."""
 
     def create(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
         """Make the resource, with `ctx.token` on it, and set `ctx.id`.

@@ -29,6 +29,10 @@ class Stack:
     updated_at: float | None = None
     deleted_at: float | None = None
 
+    owner: str = ""
+    """The name of the user who made a root stack, where there are users."""
+    cloud_project: str = ""
+    """The id of the cloud's project that holds its resources, if that is not `project`."""
     facade_id: str | None = None
     template_name: str | None = None
     """The file that a nested template came from. A group has none."""
@@ -39,6 +43,11 @@ class Stack:
     """Each with its `description`, its `value`, and its `error` if it has one."""
     declared: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The resources that it should hold, each with its `type` and what it `needs`."""
+
+    @property
+    def project_id(self) -> str:
+        """What its template is given as OS::project_id."""
+        return self.cloud_project or self.project
 
 
 @dataclass(eq=False, kw_only=True)

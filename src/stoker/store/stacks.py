@@ -18,7 +18,8 @@ _stacks, _instances = tables.stacks.c, tables.instances.c
 
 @dataclass(frozen=True)
 class StackQuery:
-    project: str
+    project: str | None
+    """None is every project."""
     equal: Mapping[str, Collection[Any]] = field(default_factory=dict)
     """Columns, each with the values that it may have."""
     nested: bool = False
@@ -38,6 +39,14 @@ def add_root(tx: Transaction, stack: Stack) -> None:
         raise NameTaken from None
 
 
+def purge(tx: Transaction, root_id: str) -> None:
+    """Remove every trace of a root stack."""
+    for table in tables.metadata.sorted_tables:
+        if "root_id" in table.c:
+            tx.connection.execute(table.delete().where(table.c.root_id == root_id))
+    tx.connection.execute(tables.roots.delete().where(tables.roots.c.id == root_id))
+
+
 def named(tx: Transaction, project: str, name: str) -> Stack | None:
     """The living stack of this name. A root comes before a nested stack."""
     where = (_stacks.project == project, _stacks.name == name, _stacks.deleted_at.is_(None))
@@ -52,7 +61,8 @@ def search(tx: Transaction, query: StackQuery) -> list[Stack]:
         # Not LIKE, which SQLite matches without regard to case.
         return [sa.func.replace(_stacks.tags, f",{tag},", "") != _stacks.tags for tag in tags]
 
-    where = [_stacks.project == query.project, *tagged(query.all_tags)]
+    where = tagged(query.all_tags)
+    where += [] if query.project is None else [_stacks.project == query.project]
     where += [_stacks[column].in_(values) for column, values in query.equal.items()]
     where += [sa.not_(has) for has in tagged(query.not_any_tags)]
     if query.any_tags:

@@ -41,7 +41,10 @@ def act(call: Call) -> None:
 
 
 def export(call: Call) -> dict[str, Any]:
-    stack = stack_of(call)
+    return adopt_data(call, stack_of(call))
+
+
+def adopt_data(call: Call, stack: Stack) -> dict[str, Any]:
     blueprint = Blueprint(call.requests.bundle_of(stack))
     with call.database.reading() as tx:
         around = reading.surroundings(call.requests.runtime, tx, stack)

@@ -59,7 +59,7 @@ def list_stacks(call: Call) -> dict[str, Any]:
 def list_details(call: Call) -> dict[str, Any]:
     with call.database.reading() as tx:
         found = _matching(call, stacks.search(tx, _query(call)))
-        whole = [find_stack(tx, call.project, s.id) for s in page(call, found, lambda s: s.id)]
+        whole = [find_stack(tx, s.project, s.id) for s in page(call, found, lambda s: s.id)]
         return {"stacks": [stack_detail(call, s, root_of(tx, s), outputs=False) for s in whole]}
 
 
@@ -73,7 +73,9 @@ def look_up(call: Call) -> Response:
 
 
 def _query(call: Call) -> stacks.StackQuery:
-    """`global_tenant`, which `stack list --long` sends, shows no other project either."""
+    """`stack list --long` sends `global_tenant` for anyone, so it is no error without the role."""
+    login = call.requests.login
+    everywhere = login and login.is_admin and call.flag("global_tenant")
     equal: dict[str, list[str]] = {}
     for name, value in call.query.multi_items():
         if name in _FILTERS:
@@ -87,7 +89,7 @@ def _query(call: Call) -> stacks.StackQuery:
 
     default_direction = "asc" if sort else "desc"
     return stacks.StackQuery(
-        call.project,
+        None if everywhere else call.project,
         equal,
         nested=call.flag("show_nested"),
         deleted=call.flag("show_deleted"),

@@ -50,9 +50,9 @@ def _look_up_part(part: str) -> Handler:
 
 ENDPOINTS = [
     *(Endpoint(path, {"GET": _versions}, open=True) for path in ("/", "/versions", "/v1", "/v1/")),
-    Endpoint(_PROJECT + "/validate", {"POST": validation.validate_template}),
+    Endpoint(_PROJECT + "/validate", {"POST": validation.validate_template}, role="reader"),
     Endpoint(_PROJECT + "/stacks", {"GET": listing.list_stacks, "POST": stacks.create}),
-    Endpoint(_PROJECT + "/stacks/preview", {"POST": previews.preview_create}),
+    Endpoint(_PROJECT + "/stacks/preview", {"POST": previews.preview_create}, role="reader"),
     Endpoint(_PROJECT + "/stacks/detail", {"GET": listing.list_details}),
     Endpoint(
         _PROJECT + "/stacks/{name}",
@@ -72,11 +72,15 @@ ENDPOINTS = [
     Endpoint(_STACK + "/preview", dict.fromkeys(("PUT", "PATCH"), previews.preview_update)),
     Endpoint(_STACK + "/actions", {"POST": lifecycle.act}),
     Endpoint(_STACK + "/abandon", {"DELETE": lifecycle.abandon}),
-    Endpoint(_STACK + "/export", {"GET": lifecycle.export}),
+    Endpoint(_STACK + "/export", {"GET": lifecycle.export}, role="member"),
     Endpoint(
         _STACK + "/snapshots", {"GET": lifecycle.list_snapshots, "POST": lifecycle.take_snapshot}
     ),
-    Endpoint(_SNAPSHOT, {"GET": lifecycle.show_snapshot, "DELETE": lifecycle.delete_snapshot}),
+    Endpoint(
+        _SNAPSHOT,
+        {"GET": lifecycle.show_snapshot, "DELETE": lifecycle.delete_snapshot},
+        role="member",
+    ),
     Endpoint(_SNAPSHOT + "/restore", {"POST": lifecycle.restore}),
     Endpoint(_STACK + "/template", {"GET": sources.show_template}),
     Endpoint(_STACK + "/environment", {"GET": sources.show_environment}),
@@ -110,5 +114,5 @@ ENDPOINTS = [
         _PROJECT + "/template_versions/{version}/functions", {"GET": offerings.list_functions}
     ),
     Endpoint(_PROJECT + "/build_info", {"GET": offerings.build_info}),
-    Endpoint(_PROJECT + "/services", {"GET": offerings.list_services}),
+    Endpoint(_PROJECT + "/services", {"GET": offerings.list_services}, role="admin"),
 ]

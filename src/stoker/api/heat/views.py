@@ -24,7 +24,7 @@ def tags_of(stack: Stack) -> list[str]:
 
 
 def stack_url(call: Call, stack: Stack, *steps: str) -> str:
-    return call.url("stacks", stack.name, stack.id, *steps)
+    return call.url("stacks", stack.name, stack.id, *steps, project=stack.project)
 
 
 def link(href: str, rel: str = "self") -> dict[str, str]:
@@ -51,7 +51,7 @@ def stack_summary(call: Call, stack: Stack) -> dict[str, Any]:
         "updated_time": timestamp(stack.updated_at),
         "deletion_time": timestamp(stack.deleted_at),
         "project": stack.project,
-        "stack_owner": None,
+        "stack_owner": stack.owner or None,
         "parent": stack.parent_id,
         "stack_user_project_id": stack.project,
         "tags": tags_of(stack) or None,

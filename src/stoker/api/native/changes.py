@@ -99,6 +99,7 @@ def plan_delete(call: Call) -> dict[str, Any]:
 
 
 def _change(planned: Planned) -> dict[str, Any]:
+    kind = planned.wanted.target.kind if planned.wanted else None
     return {
         "resource": ".".join(planned.path),
         "type": planned.type,
@@ -106,6 +107,7 @@ def _change(planned: Planned) -> dict[str, Any]:
         "certain": planned.certain,
         "reason": planned.reason,
         "deletes_first": planned.deletes_first,
+        "simulated": kind.simulated if kind else "",
         "causes": [
             {
                 "property": cause.name,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from importlib.metadata import version
 
-from stoker.api.native import changes, steering, views
+from stoker.api.native import changes, steering, transfers, views
 from stoker.api.routing import Endpoint
 
 _STACKS = "/stoker/v1/projects/{project}/stacks"
@@ -15,9 +15,11 @@ ENDPOINTS = [
     Endpoint(_STACKS, {"GET": views.list_stacks, "POST": changes.create}),
     Endpoint(_STACK, {"GET": views.show, "PUT": changes.update, "DELETE": changes.delete}),
     Endpoint(_STACK + "/plan", {"POST": changes.plan}),
+    Endpoint(_STACK + "/import", {"GET": transfers.is_here, "POST": transfers.take_in}),
+    Endpoint(_STACK + "/export", {"GET": transfers.export}, role="member"),
     Endpoint(_STACK + "/plan-delete", {"GET": changes.plan_delete}),
     Endpoint(_STACK + "/cancel", {"POST": changes.cancel}),
-    Endpoint(_STACK + "/drift", {"POST": steering.drift}),
+    Endpoint(_STACK + "/drift", {"POST": steering.drift}, role="reader"),
     Endpoint(_STACK + "/pause", {"POST": steering.pause}),
     Endpoint(_STACK + "/resume", {"POST": steering.resume}),
     Endpoint(_STACK + "/resources/{resource}/scale", {"POST": steering.scale}),

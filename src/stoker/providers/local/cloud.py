@@ -48,6 +48,12 @@ class LocalCloud(Cloud):
             for service in ("Octavia", "Neutron::LBaaS")
             for name, module in _BALANCING.items()
         },
+        "OS::Nova::ServerGroup": f"{_TYPES}.notes:ServerGroup",
+        "OS::Nova::Flavor": f"{_TYPES}.notes:Flavor",
+        "OS::Cinder::VolumeType": f"{_TYPES}.notes:VolumeType",
+        "OS::Cinder::Volume": f"{_TYPES}.volume:Volume",
+        "OS::Cinder::VolumeAttachment": f"{_TYPES}.volume:VolumeAttachment",
+        "Stoker::Relationship::attached_to": f"{_TYPES}.volume:Attached",
         "Stoker::Relationship::member_of": f"{_TYPES}.member:Membership",
     }
 

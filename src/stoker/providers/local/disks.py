@@ -1,4 +1,4 @@
-"""Each server's folder: the files that it has written, and its boot log."""
+"""The folders of servers, with the files that they write and their boot logs, and of volumes."""
 
 from __future__ import annotations
 
@@ -41,17 +41,30 @@ class Disk:
         return _ESCAPES.sub("", data[-LOG_BYTES:].decode(errors="replace"))
 
     def erase(self) -> None:
-        """The server must have stopped. Unlike rmtree, these take any depth and any mode."""
-        if not self.folder.exists():
-            return
-        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf", "--one-file-system"]):
-            done = subprocess.run(
-                [*command, "--", self.folder],
-                capture_output=True,
-                env={"PATH": SYSTEM_PATH},
-            )
-        if done.returncode:
-            raise Failure(f"cannot remove {self.folder}: {done.stderr.decode(errors='replace')}")
+        """The server must have stopped."""
+        _erase(self.folder)
+
+
+class VolumeFolder:
+    def __init__(self, state_dir: Path, volume_id: str) -> None:
+        self.folder = state_dir / "volumes" / volume_id
+
+    def erase(self) -> None:
+        _erase(self.folder)
+
+
+def _erase(folder: Path) -> None:
+    """Unlike rmtree, these take any depth and any mode."""
+    if not folder.exists():
+        return
+    for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf", "--one-file-system"]):
+        done = subprocess.run(
+            [*command, "--", folder],
+            capture_output=True,
+            env={"PATH": SYSTEM_PATH},
+        )
+    if done.returncode:
+        raise Failure(f"cannot remove {folder}: {done.stderr.decode(errors='replace')}")
 
 
 def ids_on_disk(state_dir: Path) -> list[str]:

@@ -7,11 +7,10 @@ A cloud subclasses it. `stoker validate` loads these modules, so they import not
 _WITHOUT_A_CLOUD = {
     ("Aodh", "alarms"): "EventAlarm GnocchiAggregationByMetricsAlarm GnocchiResourcesAlarm "
     "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm Alarm",
-    ("Cinder", "volumes"): "Volume VolumeAttachment VolumeType",
     ("Designate", "names"): "Zone RecordSet",
     ("Keystone", "identity"): "Project User Group Role UserRoleAssignment GroupRoleAssignment",
     ("Neutron", "networking"): "ProviderNet SubnetPool Trunk RouterGateway ExtraRoute",
-    ("Nova", "compute"): "ServerGroup Flavor FloatingIP FloatingIPAssociation",
+    ("Nova", "compute"): "FloatingIP FloatingIPAssociation",
 }
 
 TYPES = {

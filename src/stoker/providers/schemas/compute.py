@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from stoker.plugin import (
@@ -9,6 +10,8 @@ from stoker.plugin import (
     Attribute,
     ResourceType,
     Schema,
+    Sibling,
+    Siblings,
     prop,
 )
 from stoker.providers.schemas.references import an_id
@@ -55,6 +58,11 @@ class Flavor(ResourceType):
         "extra_specs": Attribute("Its settings.", "map"),
     }
 
+    def collides(self, props: Properties, old: Properties) -> bool:
+        return any(
+            props.has(k) and getattr(props, k) == getattr(old, k) for k in ("name", "flavorid")
+        )
+
 
 class FloatingIP(ResourceType):
     """A floating IP, by its older name."""
@@ -76,3 +84,6 @@ class FloatingIPAssociation(ResourceType):
         floating_ip: str = prop("The floating IP's id.")
 
     expendable = True
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        return [each.name for each in siblings.of_type("OS::Neutron::RouterInterface")]

@@ -77,6 +77,9 @@ class FloatingIP(ResourceType):
         for router in siblings.of_type("OS::Neutron::Router"):
             if network & gateway_network(router):
                 yield router.name
+        for gateway in siblings.of_type("OS::Neutron::RouterGateway"):
+            if network & meaning(gateway, "network"):
+                yield gateway.name
 
 
 class FloatingIPAssociationProperties(Schema):

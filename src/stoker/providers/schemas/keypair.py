@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -42,3 +43,25 @@ class KeyPair(ResourceType):
 
     def collides(self, props: KeyPairProperties, old: KeyPairProperties) -> bool:
         return props.name == old.name
+
+
+def generate(kind: str) -> tuple[str, str]:
+    """A public key or certificate, and its private key, in the forms that Nova gives."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives import serialization as forms
+    from cryptography.hazmat.primitives.asymmetric import rsa
+
+    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+    pem = forms.Encoding.PEM
+    private = key.private_bytes(pem, forms.PrivateFormat.TraditionalOpenSSL, forms.NoEncryption())
+    if kind == "ssh":
+        public = key.public_key().public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH)
+    else:
+        name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "stoker")])
+        now = datetime.datetime.now(datetime.UTC)
+        until = now + datetime.timedelta(days=3650)
+        serial = x509.random_serial_number()
+        builder = x509.CertificateBuilder(name, name, key.public_key(), serial, now, until)
+        public = builder.sign(key, hashes.SHA256()).public_bytes(pem)
+    return public.decode(), private.decode()

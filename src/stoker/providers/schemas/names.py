@@ -48,6 +48,7 @@ class Zone(ResourceType):
         attributes: dict[str, Any] | None = prop("Advice on which pool serves it.", replaces=True)
 
     attributes: ClassVar = {"serial": Attribute("Its serial number.", "string", volatile=True)}
+    holds_data = True
 
     def check(self, props: Properties) -> Iterable[Problem]:
         return at_least_one(props, "email" if props.type == "PRIMARY" else "primaries")
@@ -63,3 +64,7 @@ class RecordSet(ResourceType):
         zone: str = an_id("The zone.", "designate.zone", replaces=True)
 
     expendable = True
+
+    def collides(self, props: Properties, old: Properties) -> bool:
+        exclusive = props.type == old.type or "CNAME" in (props.type, old.type)
+        return exclusive and (props.zone, props.name) == (old.zone, old.name)

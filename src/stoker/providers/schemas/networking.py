@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 from stoker.plugin import (
@@ -14,8 +14,11 @@ from stoker.plugin import (
     Range,
     ResourceType,
     Schema,
+    Sibling,
+    Siblings,
     prop,
 )
+from stoker.providers.schemas.ordering import meaning, subnets_of
 from stoker.providers.schemas.references import an_id
 
 _NETWORK_TYPES = ["local", "vlan", "vxlan", "gre", "geneve", "flat"]
@@ -113,6 +116,12 @@ class RouterGateway(ResourceType):
 
     expendable = True
 
+    def collides(self, props: Properties, old: Properties) -> bool:
+        return props.router_id == old.router_id
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        return [*_interfaces(me, siblings), *subnets_of(meaning(me, "network"), siblings)]
+
 
 class ExtraRoute(ResourceType):
     """One static route of a router."""
@@ -123,3 +132,16 @@ class ExtraRoute(ResourceType):
         nexthop: str = prop("The address that it goes by.", replaces=True)
 
     expendable = True
+
+    def collides(self, props: Properties, old: Properties) -> bool:
+        return props == old
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        router, gateways = meaning(me, "router_id"), siblings.of_type("OS::Neutron::RouterGateway")
+        yield from _interfaces(me, siblings)
+        yield from (each.name for each in gateways if router & meaning(each, "router_id"))
+
+
+def _interfaces(me: Sibling, siblings: Siblings) -> list[str]:
+    router, every = meaning(me, "router_id"), siblings.of_type("OS::Neutron::RouterInterface")
+    return [each.name for each in every if router & meaning(each, "router")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -9,7 +10,9 @@ from stoker.plugin import (
     AllowedValues,
     Attribute,
     Change,
+    Context,
     CustomConstraint,
+    Failure,
     Length,
     Problem,
     ResourceType,
@@ -23,6 +26,8 @@ from stoker.providers.schemas.block_devices import BlockDevice, BlockDeviceV2, c
 from stoker.providers.schemas.conflicts import at_least_one, at_most_one
 from stoker.providers.schemas.ordering import entries, meaning, named, subnets_of
 from stoker.providers.schemas.port import PortOptions
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Interface(Schema):
@@ -124,7 +129,9 @@ class Server(ResourceType):
         "instance_name": Attribute("Its name on its host.", "string"),
         "accessIPv4": Attribute("A public IPv4 address that was set by hand.", "string"),
         "accessIPv6": Attribute("A public IPv6 address that was set by hand.", "string"),
-        "console_urls": Attribute("The URLs of its consoles, by kind.", "map", volatile=True),
+        "console_urls": Attribute(
+            "The URLs of its consoles, by kind.", "map", secret=True, volatile=True
+        ),
         "tags": Attribute("Its tags.", "list"),
         "os_collect_config": Attribute(
             "The settings of its agent.", "map", secret=SECRET_PART, volatile=True
@@ -169,6 +176,21 @@ class Server(ResourceType):
         yield from subnets_of(networks, siblings)
         yield from named("OS::Neutron::SecurityGroup", meaning(me, "security_groups"), siblings)
         yield from named("OS::Nova::KeyPair", meaning(me, "key_name"), siblings)
+
+
+def names_a_config(props: ServerProperties) -> bool:
+    """Whether user_data is the id of a software config."""
+    return props.user_data_format != "HEAT_CFNTOOLS" and bool(_UUID.fullmatch(props.user_data))
+
+
+def boot_text(ctx: Context, props: ServerProperties) -> str:
+    config = ctx.stoker.config(props.user_data) if names_a_config(props) else None
+    if config is None:
+        return props.user_data
+    text = config.get("config") or ""
+    if not isinstance(text, str):
+        raise Failure("user_data names a software config whose config is not text")
+    return text
 
 
 def _check_interface(interface: Interface, inside: str, count: int) -> Iterator[Problem]:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from stoker.plugin import (
     Attribute,
+    Change,
     Problem,
     Range,
+    RelationshipType,
     ResourceType,
     Schema,
     prop,
@@ -59,12 +62,28 @@ class Volume(ResourceType):
         "attachments_list": Attribute("Where it is attached.", "list"),
         "multiattach": Attribute("Whether servers can share it.", "boolean"),
     }
-    holds_data = True
+    holds_data, role = True, "volume"
+
+    def change(self, name: str, props: Properties, old: Properties) -> Change:
+        overwrites = name == "backup_id" and props.backup_id
+        return Change.DISRUPTIVE if overwrites else super().change(name, props, old)
 
     def check(self, props: Properties) -> Iterator[Problem]:
         if not props.has("backup_id"):
             yield from at_most_one(props, "image", "snapshot_id", "source_volid")
         yield from at_least_one(props, "size", "backup_id", "snapshot_id", "source_volid")
+
+
+def older_attributes(show: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that Heat gives under other names than Cinder does, or as text."""
+    return {
+        **{name: str(show.get(name)) for name in ("size", "bootable", "encrypted", "attachments")},
+        "display_name": show["name"],
+        "display_description": show["description"],
+        "metadata": json.dumps(show["metadata"]),
+        "metadata_values": show["metadata"],
+        "attachments_list": show["attachments"],
+    }
 
 
 class VolumeAttachment(ResourceType):
@@ -76,6 +95,23 @@ class VolumeAttachment(ResourceType):
         mountpoint: str | None = prop("The device to ask for, such as /dev/vdb.")
 
     expendable = True
+
+    def collides(self, props: Properties, old: Properties) -> bool:
+        return props.volume_id == old.volume_id
+
+
+class AttachedTo(RelationshipType):
+    """From a volume to a server. It is detached before the server is rebuilt or deleted."""
+
+    class Properties(Schema):
+        source: str = prop("The volume.", replaces=True)
+        target: str = prop("The server.", replaces=True)
+        mountpoint: str | None = prop("The device to ask for, such as /dev/vdb.", replaces=True)
+
+    sources, targets = ("volume",), ("server",)
+
+    def collides(self, props: Properties, old: Properties) -> bool:
+        return props.source == old.source
 
 
 class VolumeType(ResourceType):

@@ -58,12 +58,12 @@ class StoredConfig(ResourceType):
 
     def create(self, ctx: Context, props: Any) -> Ready:
         config = {"name": ctx.physical_name, **_EMPTY, **self.contents(ctx, props)}
-        ctx.id = ctx.token
+        ctx.id = ctx.id or ctx.token
         ctx.stoker.save_config(ctx.id, config)
         return Ready({"config": config["config"]})
 
     def adopt(self, ctx: Context, props: Any) -> Ready:
-        """One that Heat made is not stored here, and is made again."""
+        """One that Heat made is not stored here, and is made again under its id."""
         stored, ctx.data = ctx.stoker.config(ctx.id or ""), {}
         return Ready({"config": stored["config"]}) if stored else self.create(ctx, props)
 

@@ -83,7 +83,7 @@ class SoftwareDeployment(ResourceType):
         return self._run(ctx, props, "CREATE")
 
     def adopt(self, ctx: Context, props: DeploymentProperties) -> Ready:
-        outputs, ctx.id = {k: v for k, v in ctx.data.items() if k != "source"}, ctx.token
+        outputs = {name: value for name, value in ctx.data.items() if name != "source"}
         ctx.data.clear()
         return Ready(outputs)
 

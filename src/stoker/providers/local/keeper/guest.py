@@ -16,6 +16,7 @@ from pathlib import Path
 from stoker.providers.local.disks import Disk
 from stoker.providers.local.keeper import image, kernel
 from stoker.providers.local.keeper.identity import SCRATCH, Identity
+from stoker.providers.local.keeper.volumes import Mounts
 from stoker.providers.local.programs import SYSTEM_PATH
 
 ENVIRONMENT = {
@@ -28,7 +29,11 @@ ENVIRONMENT = {
 
 # Process 1 only reads a pipe from the keeper, so the server ends when the keeper does. With
 # SIGCHLD ignored, the kernel reaps orphans for it, and no signal from inside can end it.
-_INIT = "echo; sh /run/stoker/boot </dev/null & exec env --ignore-signal=CHLD cat >/dev/null"
+# It boots at the first line, once its volumes are there.
+_INIT = (
+    "echo; read _ || exit; "
+    "sh /run/stoker/boot </dev/null & exec env --ignore-signal=CHLD cat >/dev/null"
+)
 
 
 class Guest:
@@ -39,6 +44,7 @@ class Guest:
         self.pid = 0
         """Of its process 1, as the machine numbers it."""
         self.suspended = False
+        self.mounts = Mounts(identity)
         self._disk = disk
         self._seed = SCRATCH / f"seed-{disk.folder.name}"
         self._ended = threading.Event()
@@ -59,7 +65,7 @@ class Guest:
             draft.chmod(0o755)
             draft.replace(self._seed / name)
 
-    def boot(self, hostname: str, hidden: Path) -> None:
+    def boot(self, hostname: str, hidden: Path, volumes: Mapping[str, tuple[Path, str]]) -> None:
         """Start it. `hidden` is a folder to keep from it, should that lie in /usr."""
         self._disk.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lifeline, output = os.pipe(), os.pipe()
@@ -86,6 +92,8 @@ class Guest:
             for name in ("mnt", "pid", "uts", "ipc"):
                 self.namespaces[name] = kernel.Namespace(f"/proc/{pid}/ns/{name}")
             self.pid = pid
+            self.mounts.apply(self.namespaces, volumes)
+            os.write(lifeline[1], b"\n")
         finally:
             watching = (sandbox, output[0], lifeline[1])
             threading.Thread(target=self._watch, args=watching, daemon=True).start()

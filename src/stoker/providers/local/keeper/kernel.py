@@ -14,6 +14,9 @@ from typing import TypeVar
 NEW_MOUNTS, NEW_USERS, NEW_NETWORK = 0x0002_0000, 0x1000_0000, 0x4000_0000
 _NO_SETUID_OR_DEVICES = 0x2 | 0x4
 _RECURSIVE_SLAVE = 0x4000 | 0x80000
+_OWN_ROOT, _LAZILY_NO_LINKS = 0x200, 0x2 | 0x8
+_OPEN_TREE, _MOVE_MOUNT = 428, 429  # the same on every architecture but Alpha and MIPS
+_HERE, _A_COPY, _BY_DESCRIPTOR = -100, 0x1, 0x4
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -40,6 +43,37 @@ def unshare(kind: int) -> None:
 def mount(kind: str, target: Path, options: str) -> None:
     name, flags = kind.encode(), ctypes.c_ulong(_NO_SETUID_OR_DEVICES)
     _checked(_libc.mount(name, bytes(target), name, flags, options.encode()), f"mount {kind}")
+
+
+def mount_in(namespace: Namespace, folder: str, path: str) -> None:
+    """Show one of our folders at a path of another mount namespace, where it is out of sight."""
+    tree = _libc.syscall(_OPEN_TREE, _HERE, os.fsencode(folder), _A_COPY | os.O_CLOEXEC)
+    _checked(min(tree, 0), "open the volume")
+
+    def attach() -> None:
+        _enter_mounts(namespace)
+        moved = _libc.syscall(_MOVE_MOUNT, tree, b"", _HERE, path.encode(), _BY_DESCRIPTOR)
+        _checked(moved, f"mount at {path}")
+
+    try:
+        in_a_thread(attach)
+    finally:
+        os.close(tree)
+
+
+def unmount_in(namespace: Namespace, path: str) -> None:
+    """The server may have unmounted it already, so a failure is none."""
+
+    def detach() -> None:
+        _enter_mounts(namespace)
+        _libc.umount2(path.encode(), _LAZILY_NO_LINKS)
+
+    in_a_thread(detach)
+
+
+def _enter_mounts(namespace: Namespace) -> None:
+    _checked(_libc.unshare(_OWN_ROOT), "give a thread its own root")
+    _checked(_libc.setns(namespace.fileno(), NEW_MOUNTS), "enter a server's mounts")
 
 
 def in_a_thread(work: Callable[[], T]) -> T:

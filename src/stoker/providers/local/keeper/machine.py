@@ -9,7 +9,7 @@ from collections.abc import Coroutine, Mapping
 from pathlib import Path
 from typing import Any
 
-from stoker.providers.local.disks import Disk
+from stoker.providers.local.disks import Disk, VolumeFolder
 from stoker.providers.local.keeper import image, wiring
 from stoker.providers.local.keeper.balancers import Balancers
 from stoker.providers.local.keeper.fabric import Fabric
@@ -19,7 +19,7 @@ from stoker.providers.local.keeper.identity import Identity
 from stoker.providers.local.keeper.kernel import MachineError
 from stoker.providers.local.keeper.signals import Signals
 from stoker.providers.local.model.ledger import Ledger
-from stoker.providers.local.model.records import Records, Server
+from stoker.providers.local.model.records import Attachment, Records, Server
 
 
 class Machine:
@@ -56,6 +56,13 @@ class Machine:
         self._on_loop(self._signals.apply(records, self.fabric))
         self._on_loop(self.forwarding.apply(records, self.fabric, live))
         self.records = records
+        attached = {each.server for each in records.all(Attachment)}
+        for server_id, guest in list(self.guests.items()):
+            if server_id not in attached and not guest.mounts.made:
+                continue
+            with self._guest_locks[server_id]:
+                if namespaces := guest.running and guest.namespaces:
+                    guest.mounts.apply(namespaces, self._volumes(server_id))
 
     def follow_listeners(self) -> None:
         self._on_loop(self.forwarding.refresh())
@@ -76,13 +83,20 @@ class Machine:
             guest = Guest(self._identity, Disk(self._state_dir, server_id), network)
             self.guests[server_id] = guest
             guest.seed(seed)
-            guest.boot(server.hostname, hidden=self._state_dir.resolve().parent)
+            guest.boot(server.hostname, self._state_dir.resolve().parent, self._volumes(server_id))
 
     def stop(self, server_id: str) -> None:
         with self._guest_locks[server_id]:
             if server_id in self.guests:
                 self.guests[server_id].stop()
                 del self.guests[server_id]
+
+    def _volumes(self, server_id: str) -> dict[str, tuple[Path, str]]:
+        return {
+            each.id: (VolumeFolder(self._state_dir, each.volume).folder, each.path)
+            for each in self.records.all(Attachment)
+            if each.server == server_id
+        }
 
     def _on_loop(self, work: Coroutine[Any, Any, None]) -> None:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()

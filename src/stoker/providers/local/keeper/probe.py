@@ -39,7 +39,7 @@ def steps(near: Path) -> Iterator[str]:
         yield "a trial server"
         guest = Guest(identity, Disk(Path(folder), str(uuid.uuid4())), network)
         guest.seed({"boot": b""})
-        guest.boot("trial", hidden=Path(folder))
+        guest.boot("trial", hidden=Path(folder), volumes={})
         guest.stop()
 
 

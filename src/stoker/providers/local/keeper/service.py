@@ -136,7 +136,8 @@ class Keeper:
         machine = self._machine
         status = {"keeper": os.getpid(), "trouble": machine.fabric.errors.get(record_id)}
         if (guest := machine.guests.get(record_id)) and guest.running:
-            return status | {"pid": guest.pid, "suspended": guest.suspended}
+            volumes = {"volumes": list(guest.mounts.made), "volume_errors": guest.mounts.errors}
+            return status | {"pid": guest.pid, "suspended": guest.suspended, **volumes}
         if forwarder := machine.forwarding.by_id.get(record_id):
             return status | {"claimed": bool(forwarder.claim), "ports": forwarder.ports}
         return status

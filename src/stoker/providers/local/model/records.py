@@ -213,6 +213,30 @@ class Monitor(Record):
     """The first and last of each range of statuses that pass."""
 
 
+@dataclass(kw_only=True)
+class Volume(Record):
+    noun = "volume"
+
+
+@dataclass(kw_only=True)
+class Attachment(Record):
+    noun = "attachment"
+    volume: str = ""
+    server: str = ""
+    device: str = ""
+
+    @property
+    def path(self) -> str:
+        return f"/mnt/{self.device}"
+
+
+@dataclass(kw_only=True)
+class Note(Record):
+    """Something that has no effect here, such as a flavor."""
+
+    noun = "record"
+
+
 KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in Record.__subclasses__()}
 
 R = TypeVar("R", bound=Record)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from stoker.plugin import Failure
 from stoker.providers.local.model.records import (
     Association,
+    Attachment,
     FloatingIP,
     Listener,
     Member,
@@ -17,8 +18,12 @@ from stoker.providers.local.model.records import (
     Records,
     RouterInterface,
     Rule,
+    Server,
     Subnet,
 )
+
+_DEPENDENT = (Rule, Subnet, Association, Attachment, Listener, Pool, Member, Monitor)
+"""They mean nothing without what they use."""
 
 
 def remove(records: Records, record: Record) -> None:
@@ -36,7 +41,7 @@ def remove(records: Records, record: Record) -> None:
         raise Failure(f"{record} is in use by {', '.join(names[:5])}{more}")
     records.remove(record)
     for user in users:
-        if isinstance(user, Rule | Subnet | Association | Listener | Pool | Member | Monitor):
+        if isinstance(user, _DEPENDENT):
             remove(records, user)
     for port in records.all(Port):
         if port.device == record.id:
@@ -81,6 +86,8 @@ def _uses(record: Record) -> Iterator[str | None]:
             yield from (record.network, record.port)
         case Association():
             yield record.floating_ip
+        case Attachment():
+            yield from (record.volume, record.server)
         case Listener() | Pool():
             yield record.balancer
         case Member() | Monitor():
@@ -99,6 +106,8 @@ def _lets_go(user: Record, used: Record) -> bool:
         return user.stack_id == used.stack_id or user.pointed_by == used.owner
     if isinstance(user, Port | FloatingIP | RouterInterface):
         return False
+    if isinstance(user, Attachment):
+        return isinstance(used, Server)
     if isinstance(user, Member):  # it is only a mention of a server, often from a nested stack
         return True
     return user.automatic or user.stack_id == used.stack_id

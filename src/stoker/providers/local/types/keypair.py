@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Iterable
 from typing import Any
 
@@ -36,7 +35,7 @@ class KeyPair(Recorded[model.KeyPair, KeyPairProperties], schema.KeyPair):
             return Ready({**made.attributes, "private_key": ""})
         # The private key is never in the cloud's records. If a crash loses it, nothing has used
         # the pair yet, and the repeated create makes another.
-        public, private = _generate(props.type or "ssh")
+        public, private = schema.generate(props.type or "ssh")
         with self.editing(ctx) as edit:
             self.living(ctx, edit.records).public_key = public
         saved = private if props.save_private_key else ""
@@ -53,25 +52,3 @@ class KeyPair(Recorded[model.KeyPair, KeyPairProperties], schema.KeyPair):
         self, ctx: Context, records: model.Records, record: model.KeyPair
     ) -> dict[str, Any]:
         return {"name": record.name, "public_key": record.public_key, **record.details}
-
-
-def _generate(kind: str) -> tuple[str, str]:
-    """A public key or certificate, and its private key, in the forms that Nova gives."""
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes
-    from cryptography.hazmat.primitives import serialization as forms
-    from cryptography.hazmat.primitives.asymmetric import rsa
-
-    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
-    pem = forms.Encoding.PEM
-    private = key.private_bytes(pem, forms.PrivateFormat.TraditionalOpenSSL, forms.NoEncryption())
-    if kind == "ssh":
-        public = key.public_key().public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH)
-    else:
-        name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "stoker")])
-        now = datetime.datetime.now(datetime.UTC)
-        until = now + datetime.timedelta(days=3650)
-        serial = x509.random_serial_number()
-        builder = x509.CertificateBuilder(name, name, key.public_key(), serial, now, until)
-        public = builder.sign(key, hashes.SHA256()).public_bytes(pem)
-    return public.decode(), private.decode()

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from stoker.plugin import Change, Context, Failure, Problem, Ready
+from stoker.plugin import Change, Context, Problem, Ready
 from stoker.providers.local.boot import instance, script, user_data
 from stoker.providers.local.disks import Disk
 from stoker.providers.local.model import interfaces, views
@@ -63,7 +63,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         interfaces.connect(edit, record, props.networks or (), props.security_groups)
 
     def create(self, ctx: Context, props: ServerProperties) -> Ready:
-        text = self._user_data(ctx, props)
+        text = schema.boot_text(ctx, props)
         if props.user_data_format == "SOFTWARE_CONFIG":
             agent_settings(ctx)
         if not self.record_once(ctx, props).attributes["show"]["pid"]:
@@ -76,7 +76,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             and self.change(name, props, old) is Change.DISRUPTIVE
             for name in ("image", "user_data")
         )
-        text = self._user_data(ctx, props) if rebuild else ""
+        text = schema.boot_text(ctx, props) if rebuild else ""
         super().update(ctx, props, old)
         if rebuild:
             self._boot(ctx, props, text, fresh=True)
@@ -114,7 +114,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         status = cloud_of(ctx).keeper.ask("resume", server=ctx.id)
         if not (status and status.get("pid")):
             ctx.stoker.note("the server had stopped, and boots again from its disk")
-            self._boot(ctx, props, self._user_data(ctx, props), fresh=False)
+            self._boot(ctx, props, schema.boot_text(ctx, props), fresh=False)
         return self.settle(ctx)
 
     def log(self, ctx: Context, props: ServerProperties) -> str | None:
@@ -148,15 +148,6 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             "console_urls": {},
             "os_collect_config": ctx.metadata.get("os-collect-config", {}),
         }
-
-    def _user_data(self, ctx: Context, props: ServerProperties) -> str:
-        config = ctx.stoker.config(props.user_data) if server_limits.names_a_config(props) else None
-        if config is None:
-            return props.user_data
-        text = config.get("config") or ""
-        if not isinstance(text, str):
-            raise Failure("user_data names a software config whose config is not text")
-        return text
 
     def _boot(self, ctx: Context, props: ServerProperties, text: str, *, fresh: bool) -> None:
         cloud = cloud_of(ctx)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from stoker.plugin import Problem
 from stoker.providers.local.boot import user_data
 from stoker.providers.local.types import limits
-from stoker.providers.schemas.server import ServerProperties
+from stoker.providers.schemas.server import ServerProperties, names_a_config
 
 _NO_LOGINS = "nobody logs in; use stoker exec"
-_NO_VOLUMES = "a server has one disk, and no volumes"
+_NO_VOLUMES = "a server boots from no volume; attach one with attached_to"
 _IGNORED = {
     "admin_pass": _NO_LOGINS,
     "admin_user": _NO_LOGINS,
@@ -23,12 +22,6 @@ _IGNORED = {
     "reservation_id": "there is one machine",
     "deployment_swift_data": "it has no Swift",
 }
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-
-def names_a_config(props: ServerProperties) -> bool:
-    """Whether user_data is the id of a software config."""
-    return props.user_data_format != "HEAT_CFNTOOLS" and bool(_UUID.fullmatch(props.user_data))
 
 
 def ignored(props: ServerProperties) -> Iterator[Problem]:

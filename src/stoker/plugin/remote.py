@@ -1,0 +1,59 @@
+"""A cloud that is reached with credentials, and knows users. This is not public."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from stoker.plugin.cloud import Cloud
+
+Credentials: TypeAlias = Mapping[str, Any]
+"""JSON data that only the cloud reads. Where there are none, it uses its own."""
+
+
+@dataclass(frozen=True)
+class Login:
+    """Whom a token stands for."""
+
+    token: str = field(repr=False)
+    user: str
+    user_name: str
+    project: str
+    roles: frozenset[str]
+    is_admin: bool
+
+    @property
+    def credentials(self) -> Credentials:
+        """Good for as long as the request lasts."""
+        return {"token": self.token}
+
+
+class RemoteCloud(Cloud):
+    """Each method may block. It raises `Retry` if the cloud is out of reach, or else `Failure`."""
+
+    def verify(self, *, as_trustee: bool) -> None:
+        """That there are settings for it, and that they will do. No service is asked."""
+        raise NotImplementedError
+
+    def own_login(self) -> Login:
+        raise NotImplementedError
+
+    def identify(self, token: str) -> Login | None:
+        """None if the token is not valid, or is for no project."""
+        raise NotImplementedError
+
+    def delegate(self, login: Login) -> Credentials:
+        """Lasting credentials, with which a stack acts as this user."""
+        raise NotImplementedError
+
+    def revoke(self, credentials: Credentials) -> None:
+        raise NotImplementedError
+
+    def objection(self, constraint: str, value: str, credentials: Credentials | None) -> str | None:
+        """Why a value does not meet a constraint such as `nova.flavor`."""
+        raise NotImplementedError
+
+    def read(self, service: str, path: str, **query: Any) -> Any:
+        """A GET with the cloud's own credentials."""
+        raise NotImplementedError

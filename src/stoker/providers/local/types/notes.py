@@ -1,0 +1,44 @@
+"""Types that are only a record on the local cloud, so that templates which have them can run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from stoker.plugin import Context
+from stoker.providers.local.model import records as model
+from stoker.providers.local.model.edit import Edit
+from stoker.providers.local.types.recorded import Recorded
+from stoker.providers.schemas import compute, volumes
+
+
+class Noted(Recorded[model.Note, Any]):
+    kind = model.Note
+
+    def make(self, edit: Edit, props: Any) -> model.Note:
+        return edit.records.add(model.Note(**edit.own()))
+
+    def configure(self, edit: Edit, record: model.Note, props: Any, old: Any) -> None:
+        record.name, record.details = props.name or edit.ctx.physical_name, props.as_dict()
+
+    def describe(self, ctx: Context, records: model.Records, record: model.Note) -> dict[str, Any]:
+        return {**record.details, "id": record.id, "name": record.name}
+
+
+class ServerGroup(Noted, compute.ServerGroup):
+    """A record of a placement policy."""
+
+    simulated = "it is a record, since all servers run on one machine"
+
+
+class Flavor(Noted, compute.Flavor):
+    """A record of a size of server."""
+
+    readable = ("extra_specs", "tenants")
+    simulated = "it is a record, since a server may use all of the machine"
+
+
+class VolumeType(Noted, volumes.VolumeType):
+    """A record of a class of storage."""
+
+    readable = ("name", "description", "metadata", "is_public", "projects")
+    simulated = "it is a record, since every volume is a folder"

@@ -1,0 +1,141 @@
+"""Cinder's volumes and attachments on the local cloud."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from stoker.plugin import Context, Failure, Problem, Ready
+from stoker.providers.local.disks import VolumeFolder
+from stoker.providers.local.model import records as model
+from stoker.providers.local.model.edit import Edit
+from stoker.providers.local.types import limits
+from stoker.providers.local.types.recorded import P, Recorded, cloud_of
+from stoker.providers.schemas import volumes as schema
+
+_IGNORED = {
+    "scheduler_hints": "there is one machine",
+    "multiattach": "a volume has one server",
+    "image": "a volume starts empty",
+}
+_REFUSED = ("snapshot_id", "backup_id", "source_volid", "read_only")
+_DEVICE = re.compile(r"(?:/dev/)?([a-z]{2,8})")
+
+
+class Volume(Recorded[model.Volume, schema.Volume.Properties], schema.Volume):
+    """A folder that outlives its servers."""
+
+    kind = model.Volume
+    readable = ("name", "description", "size", "metadata")
+    simulated = "it is a folder, with no block device and no limit on its size"
+
+    def check(self, props: schema.Volume.Properties) -> Iterator[Problem]:
+        yield from limits.ignored(props, _IGNORED)
+        for name in filter(props.has, _REFUSED):
+            if name != "read_only" or props.read_only:
+                yield Problem(name, f'the local cloud does not support "{name}"', undeployable=True)
+        yield from super().check(props)
+
+    def make(self, edit: Edit, props: schema.Volume.Properties) -> model.Volume:
+        return edit.records.add(model.Volume(**edit.own()))
+
+    def configure(self, edit: Edit, record: model.Volume, props: Any, old: Any) -> None:
+        if (props.size or 0) < record.details.get("size", 0):
+            raise Failure(f"Shrinking volume is not supported: it has {record.details['size']} GB")
+        record.name = props.name or edit.ctx.physical_name
+        shown = ("description", "size", "metadata", "volume_type", "availability_zone")
+        record.details = {name: getattr(props, name) for name in shown}
+
+    def delete(self, ctx: Context, props: schema.Volume.Properties) -> Ready:
+        cloud = cloud_of(ctx)
+        if record := self.record(ctx, cloud.ledger.read()):
+            with self.editing(ctx) as edit:  # the files go first, so that a crash strands none
+                self.remove(edit, record)
+                VolumeFolder(cloud.state_dir, record.id).erase()
+        return Ready()
+
+    def describe(
+        self, ctx: Context, records: model.Records, record: model.Volume
+    ) -> dict[str, Any]:
+        attached = [
+            _shown(each) for each in records.all(model.Attachment) if each.volume == record.id
+        ]
+        status = "in-use" if attached else "available"
+        return {
+            "id": record.id,
+            "name": record.name,
+            "status": status,
+            "attachments": attached,
+            **record.details,
+        }
+
+    def more_attributes(
+        self, ctx: Context, records: model.Records, record: model.Volume, show: Mapping[str, Any]
+    ) -> Mapping[str, Any]:
+        return schema.older_attributes({"bootable": "false", "encrypted": False, **show})
+
+
+def _shown(attachment: model.Attachment) -> dict[str, Any]:
+    ends = {"volume_id": attachment.volume, "server_id": attachment.server}
+    return {**ends, "device": f"/dev/{attachment.device}", "path": attachment.path}
+
+
+class Attaching(Recorded[model.Attachment, P]):
+    kind = model.Attachment
+    simulated = "the volume is mounted, at /mnt/vdb for /dev/vdb, and there is no device"
+
+    def ends(self, props: P) -> tuple[str, str]:
+        raise NotImplementedError
+
+    def make(self, edit: Edit, props: P) -> model.Attachment:
+        return edit.records.add(model.Attachment(**edit.own(), name=edit.ctx.name))
+
+    def configure(self, edit: Edit, record: model.Attachment, props: Any, old: Any) -> None:
+        volume, server = self.ends(props)
+        record.volume = edit.existing(model.Volume, volume).id
+        record.server = edit.existing(model.Server, server).id
+        others = [each for each in edit.records.all(model.Attachment) if each is not record]
+        if other := next((each for each in others if each.volume == record.volume), None):
+            raise Failure(f"the volume is attached already, by {other}")
+        taken = {each.device for each in others if each.server == record.server}
+        if not props.mountpoint:
+            free = (f"vd{letter}" for letter in string.ascii_lowercase[1:])
+            record.device = next((name for name in free if name not in taken), "")
+        elif asked := _DEVICE.fullmatch(props.mountpoint):
+            record.device = asked[1]
+        else:
+            raise Failure("mountpoint is the name of a device, such as /dev/vdb")
+        if not record.device or record.device in taken:
+            raise Failure(f"the server has no free device {props.mountpoint or 'left'}")
+
+    def settle(self, ctx: Context) -> Ready:
+        done = super().settle(ctx)
+        if trouble := done.attributes["show"].get("fault"):
+            raise Failure(trouble["message"])
+        return done
+
+    def describe(
+        self, ctx: Context, records: model.Records, record: model.Attachment
+    ) -> dict[str, Any]:
+        status = cloud_of(ctx).keeper.ask("status", id=record.server) or {}
+        mounted = not status.get("pid") or record.id in status.get("volumes", ())
+        why = status.get("volume_errors", {}).get(
+            record.id, "the local cloud is too old to mount it"
+        )
+        return _shown(record) | ({} if mounted else {"fault": {"message": why}})
+
+
+class VolumeAttachment(Attaching[schema.VolumeAttachment.Properties], schema.VolumeAttachment):
+    """Mounts a volume's folder in a server."""
+
+    def ends(self, props: schema.VolumeAttachment.Properties) -> tuple[str, str]:
+        return props.volume_id, props.instance_uuid
+
+
+class Attached(Attaching[schema.AttachedTo.Properties], schema.AttachedTo):
+    """From a volume to a server. It is unmounted before the server is rebuilt or deleted."""
+
+    def ends(self, props: schema.AttachedTo.Properties) -> tuple[str, str]:
+        return props.source, props.target

@@ -1,0 +1,85 @@
+"""An OpenStack cloud, as Stoker sees it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from stoker.plugin.remote import Credentials, Login, RemoteCloud
+from stoker.providers import schemas
+
+if TYPE_CHECKING:
+    from stoker.providers.openstack.keystone import Keystone
+
+_BALANCING = {"balancer": "LoadBalancer Listener Pool HealthMonitor", "member": "PoolMember"}
+_MODULES = {
+    "OS::Aodh": {
+        "alarms": "EventAlarm GnocchiResourcesAlarm GnocchiAggregationByMetricsAlarm "
+        "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm"
+    },
+    "OS::Cinder": {"volumes": "Volume VolumeType", "attachment": "VolumeAttachment"},
+    "OS::Designate": {"names": "Zone RecordSet"},
+    "OS::Keystone": {
+        "identity": "Project User Group Role",
+        "grants": "UserRoleAssignment GroupRoleAssignment",
+    },
+    "OS::Neutron": {
+        "networks": "Net ProviderNet Subnet SubnetPool Trunk",
+        "port": "Port",
+        "router": "Router RouterInterface RouterGateway ExtraRoute",
+        "security_group": "SecurityGroup SecurityGroupRule",
+        "floating_ip": "FloatingIP FloatingIPAssociation",
+    },
+    "OS::Neutron::LBaaS": _BALANCING,
+    "OS::Nova": {"server": "Server", "compute": "KeyPair ServerGroup Flavor"},
+    "OS::Octavia": _BALANCING,
+}
+_TYPES = "stoker.providers.openstack.types"
+
+
+class OpenStackCloud(RemoteCloud):
+    """Nova, Neutron, Cinder, Octavia, Designate, Keystone and Aodh."""
+
+    types: ClassVar[Mapping[str, str]] = {
+        **schemas.TYPES,
+        **{
+            f"{service}::{name}": f"{_TYPES}.{module}:{name}"
+            for service, modules in _MODULES.items()
+            for module, names in modules.items()
+            for name in names.split()
+        },
+        "OS::Nova::FloatingIP": f"{_TYPES}.floating_ip:NovaFloatingIP",
+        "OS::Nova::FloatingIPAssociation": f"{_TYPES}.floating_ip:NovaAssociation",
+        "Stoker::Relationship::member_of": f"{_TYPES}.member:Membership",
+        "Stoker::Relationship::attached_to": f"{_TYPES}.attachment:Attached",
+    }
+
+    @functools.cached_property
+    def keystone(self) -> Keystone:
+        from stoker.providers.openstack.keystone import Keystone
+
+        return Keystone(self.settings.name)
+
+    def verify(self, *, as_trustee: bool) -> None:
+        self.keystone.verify(as_trustee=as_trustee)
+
+    def own_login(self) -> Login:
+        return self.keystone.own_login()
+
+    def identify(self, token: str) -> Login | None:
+        return self.keystone.identify(token)
+
+    def delegate(self, login: Login) -> Credentials:
+        return self.keystone.delegate(login)
+
+    def revoke(self, credentials: Credentials) -> None:
+        self.keystone.revoke(credentials)
+
+    def objection(self, constraint: str, value: str, credentials: Credentials | None) -> str | None:
+        from stoker.providers.openstack.naming import objection
+
+        return objection(self.keystone.session(credentials), constraint, value)
+
+    def read(self, service: str, path: str, **query: Any) -> Any:
+        return self.keystone.session(None).request(service, "GET", path, params=query)

@@ -1,0 +1,174 @@
+"""How a property reaches the real thing, and is read back from it."""
+
+from __future__ import annotations
+
+import ipaddress
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from stoker.providers.openstack.kinds import Kind, Real
+from stoker.providers.openstack.site import Site
+
+UNREAD: Any = object()
+KEPT: Any = object()
+_MAC = re.compile(r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Field:
+    """A field of the body. This is what a property is, unless its type says otherwise."""
+
+    to: str = ""
+    """Its name in the API, if not the property's."""
+    unset: Any = field(default=KEPT, kw_only=True)
+    """What to send when the property is removed."""
+    readable: bool = field(default=True, kw_only=True)
+
+    def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
+        return {self.to or name: value}
+
+    def clear(self, site: Site, name: str) -> Mapping[str, Any]:
+        return {} if self.unset is KEPT else {self.to or name: self.unset}
+
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        """In the template's spelling, wherever that means the same."""
+        value = real.get(self.to or name, UNREAD) if self.readable else UNREAD
+        return value if value is UNREAD else respelled(value, wanted)
+
+    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+        """Requests of its own, once the thing exists. They must be safe to repeat."""
+
+
+@dataclass(frozen=True)
+class Apart(Field):
+    """It is not in the body."""
+
+    def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
+        return {}
+
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        return UNREAD
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ref(Field):
+    """The name or the id of something, or a list of them."""
+
+    of: Kind
+
+    def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
+        if type(value) is list:
+            return {
+                self.to or name: list(dict.fromkeys(site.id_of(self.of, v) for v in value if v))
+            }
+        return {self.to or name: site.id_of(self.of, value)}
+
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        value = real.get(self.to or name, UNREAD) if self.readable else UNREAD
+        if type(value) is list:
+            return spelled_as(site, self.of, value, wanted)
+        return wanted if value is not UNREAD and site.means(self.of, wanted, value) else value
+
+
+@dataclass(frozen=True)
+class Spread(Field):
+    """A map of more fields."""
+
+    def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
+        return dict(value)
+
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        return {key: respelled(real.get(key, value), value) for key, value in wanted.items()}
+
+
+@dataclass(frozen=True)
+class Tags(Apart):
+    """Others' tags are no drift, and stay."""
+
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        return [tag for tag in wanted if tag in real.get("tags", wanted)]
+
+    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+        present = set(real.get("tags", ()))
+        if (tags := (present - set(old or ())) | set(wanted or ())) != present:
+            site.send("PUT", kind, site.id, "tags", json={"tags": sorted(tags)})
+
+
+def as_json(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pairs(Field):
+    """Keys and values, set one by one under `path`. Others' keys are no drift, and stay."""
+
+    path: str = "metadata"
+    in_create: bool = True
+    text: Callable[[Any], str] = as_json
+
+    def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
+        return {self.to: self._texts(value)} if self.in_create and not site.id else {}
+
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        if self.to not in real:
+            return UNREAD
+        found = real[self.to] or {}
+        return {k: v if found.get(k) == self.text(v) else found.get(k) for k, v in wanted.items()}
+
+    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+        present, texts = real.get(self.to) or {}, self._texts(wanted)
+        for key in present.keys() & (old or {}).keys() - texts.keys():
+            site.remove(kind, site.id, self.path, key)
+        if news := {key: text for key, text in texts.items() if present.get(key) != text}:
+            site.send("POST", kind, site.id, self.path, json={self.to: news})
+
+    def _texts(self, values: Any) -> dict[str, str]:
+        return {str(key): self.text(value) for key, value in (values or {}).items()}
+
+
+def spelled_as(site: Site, kind: Kind, ids: list[str], wanted: list[Any]) -> list[Any]:
+    """The entries of `wanted` that mean one of these ids, and then the other ids."""
+    found, left = [], set(ids)
+    for text in wanted:
+        last = site.last_id_of(kind, text)
+        meant = [last] if last in ids else [key for key in ids if site.means(kind, text, key)]
+        found += [text] if meant or not text else []
+        left -= set(meant)
+    return found + sorted(left)
+
+
+def respelled(real: Any, wanted: Any) -> Any:
+    """A cloud gives an address back in its own form, and may give a number as text."""
+    spellings = {canonical(leaf): leaf for leaf in _leaves(wanted) if leaf is not None}
+
+    def walk(part: Any) -> Any:
+        if type(part) is dict:
+            return {key: walk(item) for key, item in part.items()}
+        if type(part) is list:
+            return list(map(walk, part))
+        return part if part is None else spellings.get(canonical(part), part)
+
+    return walk(real)
+
+
+def canonical(value: Any) -> str:
+    text = str(value)
+    if type(value) is float and value.is_integer():
+        return str(int(value))
+    if _MAC.fullmatch(text):
+        return text.lower().replace("-", ":")
+    try:
+        return str(ipaddress.ip_network(text, strict=False))
+    except ValueError:
+        return text.lower() if text in ("True", "False") else text
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if type(value) in (dict, list):
+        for item in value.values() if type(value) is dict else value:
+            yield from _leaves(item)
+    else:
+        yield value

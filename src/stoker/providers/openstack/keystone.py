@@ -1,0 +1,205 @@
+"""Who acts: the entry in clouds.yaml, a user's token, or a stack's trust."""
+
+from __future__ import annotations
+
+import collections
+import os
+import threading
+import time
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+from keystoneauth1 import access
+from keystoneauth1 import exceptions as auth_errors
+from keystoneauth1.identity import access as access_plugin
+from keystoneauth1.identity import v3
+from keystoneauth1.plugin import BaseAuthPlugin
+from openstack import exceptions
+from openstack.config import loader
+from openstack.config.cloud_region import CloudRegion
+
+from stoker.plugin import Failure
+from stoker.plugin.remote import Credentials, Login
+from stoker.providers.openstack.refusals import BadCredentials, NoAnswer, Refusal
+from stoker.providers.openstack.session import Session
+
+_TRUSTS = "/OS-TRUST/trusts"
+_BELIEVED_SECONDS = 30.0
+"""How long a token goes on working here after Keystone has revoked it."""
+_MOST_REMEMBERED = 256
+_LONGEST_TOKEN = 8192
+_VALIDATION_SECONDS = 30
+
+
+class Keystone:
+    def __init__(self, cloud: str) -> None:
+        self._cloud, self._lock = cloud, threading.RLock()
+        self._sessions: collections.OrderedDict[Hashable, Session] = collections.OrderedDict()
+        self._tokens: collections.OrderedDict[str, tuple[float, Any]] = collections.OrderedDict()
+        self._discoveries: dict[str, Any] = {}
+
+    def verify(self, *, as_trustee: bool) -> None:
+        if as_trustee and "password" not in self.session(None).region.get_auth_args():
+            raise Failure(
+                f"the cloud {self._cloud} must have a user's password to serve Keystone's users: "
+                "an application credential cannot use a trust"
+            )
+        self.session(None)
+
+    def session(self, credentials: Credentials | None) -> Session:
+        key = tuple((credentials or {}).items())
+        with self._lock:
+            known = self._sessions.get(key)
+        if known is None or known.refused:
+            region = self._as(self._plugin(credentials)) if credentials else self._configured()
+            known = Session(self._cloud, region)
+        with self._lock:
+            _remember(self._sessions, key, known)
+        return known
+
+    def own_login(self) -> Login:
+        own = self.session(None).access
+        return _login(own.auth_token, own)
+
+    def identify(self, token: str) -> Login | None:
+        found = self._validated(token)
+        return _login(token, found) if found and found.project_id else None
+
+    def delegate(self, login: Login) -> Credentials:
+        trustee = self.session(None).access.user_id
+        roles = self._access_of(login.token).role_ids
+        trust = {
+            "trustor_user_id": login.user,
+            "trustee_user_id": trustee,
+            "project_id": login.project,
+            "impersonation": True,  # key pairs belong to a user
+            "roles": [{"id": role} for role in roles],
+        }
+        try:
+            session = self.session(login.credentials)
+            made = session.request("identity", "POST", _TRUSTS, json={"trust": trust})
+        except Refusal as refusal:
+            hint = "the token of a trust or of a restricted application credential cannot make one"
+            raise Failure(f"The stack needs a trust, and {hint}. {refusal}") from None
+        return {"trust": made["trust"]["id"], "trustee": trustee}
+
+    def revoke(self, credentials: Credentials) -> None:
+        try:
+            self.session(credentials).request(
+                "identity", "DELETE", f"{_TRUSTS}/{credentials['trust']}"
+            )
+        except BadCredentials:
+            self.own_login()  # if these work, the trust has gone with its user or with a role
+        with self._lock:
+            self._sessions.pop(tuple(credentials.items()), None)
+
+    def _validated(self, token: str) -> Any:
+        """A token may validate itself, so Stoker's own user needs no role for this."""
+        if not (token.isascii() and token.isprintable()) or len(token) > _LONGEST_TOKEN:
+            return None
+        with self._lock:
+            until, known = self._tokens.get(token, (0.0, None))
+        if time.monotonic() < until and not known.will_expire_soon(0):
+            return known
+        own = self.session(None)
+        url = f"{own.endpoint('identity')}/auth/tokens"
+        try:
+            response = own.region.get_session().get(
+                url,
+                headers={"X-Auth-Token": token, "X-Subject-Token": token},
+                authenticated=False,
+                timeout=_VALIDATION_SECONDS,
+            )
+            known = access.create(body=response.json(), auth_token=token)
+        except (auth_errors.ClientException, ValueError) as error:
+            if getattr(error, "http_status", None) in (400, 401, 403, 404):
+                return None
+            raise NoAnswer("Keystone does not answer") from None
+        with self._lock:
+            _remember(self._tokens, token, (time.monotonic() + _BELIEVED_SECONDS, known))
+        return known
+
+    def _access_of(self, token: str) -> Any:
+        if (found := self._validated(token)) is None:
+            raise BadCredentials(self._cloud, "the token is no longer valid")
+        return found
+
+    def _plugin(self, credentials: Credentials) -> BaseAuthPlugin:
+        own = self.session(None)
+        url = own.endpoint("identity")
+        if "token" in credentials:
+            return access_plugin.AccessInfoPlugin(self._access_of(credentials["token"]), url)
+        if own.access.user_id != credentials["trustee"]:
+            why = "the stack's trust is not for the user in clouds.yaml: update the stack"
+            raise BadCredentials(self._cloud, why)
+        password = self._configured().get_auth_args().get("password", "")
+        return v3.Password(
+            url, password=password, user_id=credentials["trustee"], trust_id=credentials["trust"]
+        )
+
+    def _as(self, plugin: BaseAuthPlugin) -> CloudRegion:
+        own = self.session(None).region
+        return CloudRegion(
+            self._cloud,
+            own.get_region_name(),
+            dict(own.config),
+            auth_plugin=plugin,
+            discovery_cache=self._discoveries,
+        )
+
+    def _configured(self) -> CloudRegion:
+        """The variables of whoever started the server choose the files, and nothing else."""
+        files = [*_named_by("OS_CLIENT_CONFIG_FILE"), *loader.CONFIG_FILES]
+        secure = [*_named_by("OS_CLIENT_SECURE_FILE"), *loader.SECURE_FILES]
+        try:
+            for paths in (files, secure):  # the SDK would pass over a broken one, to the next
+                if first := next(
+                    (path for path in map(Path, paths) if os.access(path, os.R_OK)), None
+                ):
+                    with first.open("rb") as file:
+                        yaml.safe_load(file)
+            config = loader.OpenStackConfig(files, secure_files=secure, load_envvars=False)
+            if self._cloud not in (names := config.get_cloud_names()) or not config.config_filename:
+                where = (
+                    config.config_filename or "~/.config/openstack/clouds.yaml, which is missing"
+                )
+                choices = ", ".join(["local", *(names if config.config_filename else ())])
+                raise Failure(
+                    f'there is no cloud "{self._cloud}" in {where}: choose from {choices}'
+                )
+            return config.get_one(self._cloud)
+        except yaml.MarkedYAMLError as error:  # its own text would quote a password
+            mark = error.problem_mark
+            at = f"{mark.name}:{mark.line + 1}" if mark else "clouds.yaml"
+            raise Failure(f"{at} is not valid YAML") from None
+        except (
+            exceptions.SDKException,
+            auth_errors.ClientException,
+            yaml.YAMLError,
+            OSError,
+            ValueError,
+            TypeError,
+            AttributeError,
+        ) as error:
+            raise Failure(
+                f'the cloud "{self._cloud}" in clouds.yaml cannot be used: {error}'
+            ) from None
+
+
+def _named_by(variable: str) -> list[str]:
+    return [os.environ[variable]] if os.environ.get(variable) else []
+
+
+def _login(token: str, found: Any) -> Login:
+    roles = frozenset(name.lower() for name in found.role_names)
+    is_admin = "admin" in roles and found.is_admin_project
+    return Login(token, found.user_id, found.username, found.project_id, roles, is_admin)
+
+
+def _remember(known: collections.OrderedDict[Any, Any], key: Hashable, value: Any) -> None:
+    known[key] = value
+    known.move_to_end(key)
+    if len(known) > _MOST_REMEMBERED:
+        known.popitem(last=False)

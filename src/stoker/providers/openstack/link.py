@@ -1,0 +1,120 @@
+"""A type whose resource is no thing of its own, but a tie between two."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from stoker.plugin import Context, Failure, Gone, Observed, Ready, ResourceType
+from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.refusals import PATIENCE, Busy
+from stoker.providers.openstack.site import Site, action, commit, renewable
+
+Ends = dict[str, str]
+
+
+class Link(ResourceType):
+    """A tie takes no token. It is ours if it was not there before, which is stored first."""
+
+    expendable = True
+    noun: ClassVar[str]
+    tolerant: ClassVar[bool] = False
+    """A tie that is there already is used, and left in place. Otherwise it is refused."""
+
+    def ends(self, site: Site, props: Any) -> Ends:
+        """The ids of what it ties, and all else that tells it from another."""
+        raise NotImplementedError
+
+    def present(self, site: Site, ends: Ends) -> Real | None:
+        """The attribute `show`, if they are tied."""
+        raise NotImplementedError
+
+    def tie(self, site: Site, ends: Ends) -> None:
+        raise NotImplementedError
+
+    def untie(self, site: Site, ends: Ends) -> None:
+        raise NotImplementedError
+
+    def id_for(self, site: Site, ends: Ends) -> str:
+        """In Heat's form, where Heat needs that to adopt it."""
+        return site.ctx.token
+
+    @action
+    def create(self, site: Site, props: Any) -> Ready:
+        return self._tied(site, props)
+
+    def find(self, ctx: Context, props: Any) -> str | None:
+        if "ends" not in ctx.data:
+            return None
+        with renewable(ctx):
+            site = Site(ctx)
+            return (
+                self.id_for(site, ctx.data["ends"])
+                if self.present(site, ctx.data["ends"])
+                else None
+            )
+
+    def observe(self, ctx: Context, props: Any) -> Observed | Gone:
+        site = Site(ctx, looking=True)
+        if "ends" not in ctx.data and not props.as_dict():
+            raise Failure(f"{self.noun} cannot be found by its id alone: give its properties")
+        if "moving" in ctx.data:
+            return Observed()
+        found = self.present(site, ctx.data.get("ends") or self.ends(site, props))
+        return Observed({"show": found}) if found else Gone()
+
+    @action
+    def update(self, site: Site, props: Any, old: Any) -> Ready:
+        data = site.ctx.data
+        if "ends" in data and data["ends"] != self.ends(site, props):
+            data["moving"] = True
+            self._untied(site)
+            del data["ends"]
+        done = self._tied(site, props)
+        data.pop("moving", None)
+        return done
+
+    @action
+    def delete(self, site: Site, props: Any) -> Ready:
+        if "ends" in site.ctx.data:
+            self._untied(site)
+        return Ready()
+
+    @action
+    def adopt(self, site: Site, props: Any) -> Ready:
+        site.ctx.data = {"project": site.project}
+        ends = site.ctx.data["ends"] = self.ends(site, props)
+        found = self.present(site, ends)
+        return Ready({"show": found} if found else {})
+
+    def _tied(self, site: Site, props: Any) -> Ready:
+        ctx = site.ctx
+        if "ends" not in ctx.data:
+            ends = self.ends(site, props)
+            ctx.data["theirs"] = self.present(site, ends) is not None
+            if ctx.data["theirs"] and not self.tolerant:
+                raise Failure(f"{self.noun} exists already, and is not this resource's")
+            if ctx.data["theirs"]:
+                ctx.stoker.note(f"{self.noun} exists already, so a delete will leave it")
+            ctx.data["ends"] = ends
+            raise commit()
+        ends = ctx.data["ends"]
+        if not ctx.progress.get("tied") and not self.present(site, ends):
+            self.tie(site, ends)
+        ctx.id, ctx.progress["tied"] = self.id_for(site, ends), True
+        return Ready({"show": self.complete(site, ends)})
+
+    def complete(self, site: Site, ends: Ends) -> Real:
+        """Raises Busy until the tie holds."""
+        if (found := self.present(site, ends)) is None:
+            raise Busy(f"{self.noun} cannot be read yet", patience=PATIENCE)
+        return found
+
+    def _untied(self, site: Site) -> None:
+        ends, progress = site.ctx.data["ends"], site.ctx.progress
+        if site.ctx.data.get("theirs") or not self.present(site, ends):
+            return
+        if not progress.get("untied"):
+            self.untie(site, ends)
+            progress["untied"] = True
+        if self.present(site, ends):
+            raise Busy(f"waiting for {self.noun} to go")

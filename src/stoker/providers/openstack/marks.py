@@ -1,0 +1,62 @@
+"""Knowing what a create has made, when its answer was lost."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+import uuid
+from collections.abc import Iterator
+
+from stoker.plugin import Context, Retry
+from stoker.providers.openstack.refusals import NoAnswer
+
+DOUBT_SECONDS = 12.0
+"""How long something may exist, or be in the making, before a listing has it."""
+
+_PROCESS = uuid.uuid4().hex
+
+
+def mark(ctx: Context) -> str:
+    return f"stoker:{ctx.token}"
+
+
+def marked(ctx: Context, text: str | None, longest: int = 255) -> str:
+    return f"{(text or '')[: longest - len(mark(ctx)) - 1]} {mark(ctx)}".lstrip()
+
+
+def own_name(ctx: Context, longest: int) -> str:
+    """It ends with a part of the token, so it is a mark too."""
+    name = ctx.physical_name
+    return name if len(name) <= longest else f"{name[:2]}-{name[3 - longest :]}"
+
+
+def bears_token(ctx: Context, text: str | None) -> bool:
+    return bool(text) and str(text).endswith((mark(ctx), ctx.physical_name[-13:]))
+
+
+def nothing_sent(ctx: Context) -> None:
+    """What is stored may be older than a crash, so this holds only within one process."""
+    ctx.data["unsent"] = _PROCESS
+    ctx.progress.pop("doubted", None)
+
+
+def may_have_sent(ctx: Context) -> bool:
+    return ctx.data.get("unsent") != _PROCESS
+
+
+@contextlib.contextmanager
+def sending(ctx: Context) -> Iterator[None]:
+    del ctx.data["unsent"]
+    try:
+        yield
+    except (NoAnswer, LookupError, TypeError):
+        raise
+    except Exception:
+        nothing_sent(ctx)
+        raise
+
+
+def doubt(ctx: Context) -> None:
+    """Nothing has been found. Raises Retry until that can be believed."""
+    if time.time() < ctx.progress.setdefault("doubted", time.time()) + DOUBT_SECONDS:
+        raise Retry("making sure that an interrupted create has made nothing")

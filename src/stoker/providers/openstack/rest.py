@@ -1,0 +1,256 @@
+"""A type whose resource is one thing in a REST collection."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar
+
+from stoker.plugin import Context, Failure, Gone, Observed, Ready, ResourceType, Schema
+from stoker.plugin.schema import rules
+from stoker.providers.openstack import marks
+from stoker.providers.openstack.fields import UNREAD, Field
+from stoker.providers.openstack.kinds import Kind, Real
+from stoker.providers.openstack.refusals import Busy
+from stoker.providers.openstack.site import Site, action, commit, renewable
+
+Values = dict[str, Any]
+
+_PLAIN = Field()
+_LAG_SECONDS = 120.0
+
+
+def values_of(props: Schema) -> Values:
+    """As in Heat, empty text is the same as no value."""
+    return {name: value for name, value in props.as_dict().items() if value not in (None, "")}
+
+
+class Rest(ResourceType):
+    """Each property is the field of the same name, unless `fields` has it.
+
+    A subclass may also change the `body`, say how to `finish` a create or an update, and add to
+    the `properties` and `more_attributes` that are seen.
+    """
+
+    kind: ClassVar[Kind]
+    fields: ClassVar[Mapping[str, Field]] = {}
+    parent: ClassVar[str | None] = None
+    """The property that names what it is under."""
+    longest_name: ClassVar[int] = 255
+    """Of the name that it gets if the template gives none. With 0, it gets none."""
+    marked: ClassVar[str | None] = "description"
+    """The field that takes the token. With none, it is told from its namesakes by being new."""
+    longest_mark: ClassVar[int] = 255
+    status: ClassVar[str] = "status"
+    busy: ClassVar[Collection[str]] = ()
+    broken: ClassVar[Collection[str]] = ("ERROR",)
+
+    def body(self, site: Site, props: Any, names: Collection[str]) -> Values:
+        """The fields for these properties. Once it exists, also for those that are unset."""
+        values, body = values_of(props), Values()
+        for name in names:
+            field = self.fields.get(name, _PLAIN)
+            if name in values and name != self.parent:
+                body.update(field.write(site, name, values[name]))
+            elif site.id and name == "name" and self.longest_name:
+                body["name"] = marks.own_name(site.ctx, self.longest_name)
+            elif site.id and name == "description":
+                body[name] = ""
+            elif site.id:
+                body.update(field.clear(site, name))
+        return body
+
+    def post(self, site: Site, props: Any, body: Values) -> Real:
+        return site.make(self.where(site, props), body)
+
+    def put(self, site: Site, props: Any, real: Real, changed: Collection[str]) -> None:
+        if body := self.body(site, props, changed):
+            site.change(self.where(site, props), site.id, body)
+
+    def finish(self, site: Site, props: Any, real: Real, old: Any) -> None:
+        """`old` is None in a create."""
+        new, before = values_of(props), values_of(old) if old else {}
+        for name, field in self.fields.items():
+            if new.get(name) != before.get(name):
+                field.apply(site, self.where(site, props), real, new.get(name), before.get(name))
+
+    def properties(self, site: Site, props: Any, real: Real) -> Values:
+        """Those that can be put back. The others cannot change either."""
+        schema = rules(self.Properties)
+        seen = {
+            name: self.fields.get(name, _PLAIN).read(site, name, real, wanted)
+            for name, wanted in values_of(props).items()
+            if not (schema[name].replaces or schema[name].immutable)
+        }
+        return {name: value for name, value in seen.items() if value is not UNREAD}
+
+    def more_attributes(self, site: Site, real: Real) -> Values:
+        return {}
+
+    def fault(self, real: Real) -> str | None:
+        state = real.get(self.status)
+        return f"the {self.kind.noun} is in the state {state}" if state in self.broken else None
+
+    def is_busy(self, real: Real) -> bool:
+        return real.get(self.status) in self.busy
+
+    def fetch(self, site: Site, props: Any) -> Real | None:
+        real = site.get(self.where(site, props), site.id)
+        return (
+            None if real is None or real.get(self.status) in ("DELETED", "SOFT_DELETED") else real
+        )
+
+    def where(self, site: Site, props: Any) -> Kind:
+        if self.kind.parent is None:
+            return self.kind
+        if "parent" not in site.ctx.data:
+            site.ctx.data["parent"] = self.parent_id(site, props)
+        return self.kind.under(site.ctx.data["parent"])
+
+    def parent_id(self, site: Site, props: Any) -> str:
+        if not (text := values_of(props).get(self.parent or "")) or self.kind.parent is None:
+            raise Failure(f"a {self.kind.noun} cannot be found without the property {self.parent}")
+        return site.id_of(self.kind.parent, text)
+
+    def create(self, ctx: Context, props: Any) -> Any:
+        if ctx.id is None:
+            marks.nothing_sent(ctx)
+        return self._create(ctx, props)
+
+    @action
+    def _create(self, site: Site, props: Any) -> Ready:
+        if not site.id:
+            self._make(site, props)
+        if (real := self.fetch(site, props)) is None:  # reads may lag behind writes
+            raise Busy(f"the new {self.kind.noun} cannot be read yet", patience=_LAG_SECONDS)
+        writes, text = site.writes, values_of(props).get("description")
+        self.settled(site, props, real)
+        if text and marks.bears_token(site.ctx, real.get("description")):
+            self.unmark(site, props, text)
+        self.finish(site, props, real, None)
+        return self.ready(site, props, real if site.writes == writes else None)
+
+    def unmark(self, site: Site, props: Any, description: str) -> None:
+        """The id is stored, so the description can be the template's alone."""
+        if not site.ctx.progress.get("stored"):
+            site.ctx.progress["stored"] = True
+            raise commit()
+        site.change(self.where(site, props), site.id, {"description": description})
+
+    def find(self, ctx: Context, props: Any) -> str | None:
+        if not marks.may_have_sent(ctx):
+            return None
+        with renewable(ctx):
+            found = self._candidates(Site(ctx), props)
+        if len(found) > 1:
+            raise Failure(f"an interrupted create made one of {', '.join(found)}: delete that one")
+        if not found:
+            marks.doubt(ctx)
+        return found[0] if found else None
+
+    def observe(self, ctx: Context, props: Any) -> Observed | Gone:
+        site = Site(ctx, looking=True)
+        if (real := self.fetch(site, props)) is None:
+            return Gone()
+        return self.seen(site, props, real)
+
+    def seen(self, site: Site, props: Any, real: Real) -> Observed:
+        return Observed(
+            self.attributes_of(site, real), self.properties(site, props, real), self.fault(real)
+        )
+
+    @action
+    def update(self, site: Site, props: Any, old: Any) -> Ready:
+        real, progress = self.settled(site, props), site.ctx.progress
+        if not progress.get("sent"):
+            new, before = props.as_dict(), old.as_dict()
+            changed = [name for name in rules(self.Properties) if new.get(name) != before.get(name)]
+            self.put(site, props, real, changed)
+            progress["sent"] = True
+            real = self.settled(site, props, None if site.writes else real)
+        writes = site.writes
+        self.finish(site, props, real, old)
+        return self.ready(site, props, real if site.writes == writes else None)
+
+    @action
+    def delete(self, site: Site, props: Any) -> Ready:
+        self.erase(site, props)
+        return Ready()
+
+    def erase(self, site: Site, props: Any) -> None:
+        if not site.ctx.progress.get("erased"):
+            site.remove(self.where(site, props), site.id)
+            site.ctx.progress["erased"] = True
+        if real := self.fetch(site, props):
+            if not self.is_busy(real) and (fault := self.fault(real)):
+                raise Failure(f"it could not be deleted: {fault}")
+            raise Busy(f"waiting for the {self.kind.noun} to go")
+
+    @action
+    def adopt(self, site: Site, props: Any) -> Ready:
+        given = site.ctx.data
+        site.ctx.data = {"project": site.project}
+        try:
+            if (real := self.fetch(site, props)) is None:
+                raise Failure(f"the {self.kind.noun} {site.id} can not be found")
+            kept = self.take_over(site, props, real, given)
+            self.properties(site, props, real)  # which remembers what each name means
+        except Busy:
+            site.ctx.data = given
+            raise
+        return Ready(self.attributes_of(site, real) | kept)
+
+    def take_over(self, site: Site, props: Any, real: Real, given: Values) -> Values:
+        """Set the data that a create would have. Returns attributes that only `given` holds."""
+        return {}
+
+    def settled(self, site: Site, props: Any, real: Real | None = None) -> Real:
+        if (real := real or self.fetch(site, props)) is None:
+            hint = "`stoker up --repair` makes it again"
+            raise Failure(f"the {self.kind.noun} {site.id} no longer exists: {hint}")
+        if self.is_busy(real):
+            raise Busy(f"waiting for the {self.kind.noun}")
+        if fault := self.fault(real):
+            raise Failure(fault)
+        return real
+
+    def ready(self, site: Site, props: Any, real: Real | None = None) -> Ready:
+        return Ready(self.attributes_of(site, self.settled(site, props, real)))
+
+    def attributes_of(self, site: Site, real: Real) -> Values:
+        taken = {name: real.get(name) for name in self.attributes if name in real}
+        return copy.deepcopy({**taken, "show": real, **self.more_attributes(site, real)})
+
+    def _make(self, site: Site, props: Any) -> None:
+        ctx = site.ctx
+        body = self.body(site, props, list(rules(self.Properties)))
+        if self.longest_name and "name" not in body:
+            body["name"] = marks.own_name(ctx, self.longest_name)
+        if marks.bears_token(ctx, body.get("name")):
+            pass
+        elif self.marked:
+            body[self.marked] = marks.marked(ctx, body.get(self.marked), self.longest_mark)
+        elif "namesakes" not in ctx.data:
+            namesakes = site.where(self.kind, name=body["name"])
+            ctx.data["namesakes"] = [each[self.kind.key] for each in namesakes]
+            raise commit()
+        self.where(site, props)
+        with marks.sending(ctx):
+            ctx.id = str(self.post(site, props, body)[self.kind.key])
+
+    def _candidates(self, site: Site, props: Any) -> list[str]:
+        ctx, kind = site.ctx, self.where(site, props)
+        values = values_of(props)
+        elsewhere = "tenant_id" in values or ("value_specs" in values and values["value_specs"])
+        listed = site.session.every(kind) if elsewhere else self.listed(site, props, kind)
+        if "namesakes" in ctx.data:
+            named = (each[kind.key] for each in listed if each["name"] == values["name"])
+            return [k for k in named if k not in ctx.data["namesakes"] and not site.is_sibling(k)]
+        places = ("name", self.marked or "name")
+        return [
+            e[kind.key] for e in listed if any(marks.bears_token(ctx, e.get(p)) for p in places)
+        ]
+
+    def listed(self, site: Site, props: Any, kind: Kind) -> list[Real]:
+        """All that may be the one that was being made."""
+        return site.ours(kind)

@@ -1,0 +1,193 @@
+"""Requests to a cloud's services, as one identity."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import openstack
+import requests
+from keystoneauth1 import exceptions as auth_errors
+from keystoneauth1.adapter import Adapter
+from keystoneauth1.session import TCPKeepAliveAdapter
+from openstack.config.cloud_region import CloudRegion
+
+from stoker.plugin import Failure
+from stoker.providers.openstack.kinds import Kind, Real
+from stoker.providers.openstack.refusals import BadCredentials, Busy, NoAnswer, Refusal, classify
+from stoker.providers.openstack.sightings import Sightings
+
+Version = tuple[int, int]
+
+_NAMES = {
+    "alarm": "Aodh",
+    "block_storage": "Cinder",
+    "compute": "Nova",
+    "dns": "Designate",
+    "identity": "Keystone",
+    "image": "Glance",
+    "load_balancer": "Octavia",
+    "network": "Neutron",
+    "orchestration": "Heat",
+}
+_MICROVERSIONS = {"compute": ((2, 61), (2, 79)), "block_storage": ((3, 42), (3, 59))}
+"""The oldest that will do, and the newest whose bodies these types are written for."""
+_TIMEOUT = 120.0
+_CONNECTIONS = 32
+_SHORT_WAITS = (0.2, 1.0, 2.0)
+_MOST_PAGES = 10_000
+
+
+class Session:
+    def __init__(self, cloud: str, region: CloudRegion) -> None:
+        self.cloud, self.region, self.sightings = cloud, region, Sightings()
+        self.refused = False
+        """Keystone has refused it, so its settings should be read again."""
+        self._connection = openstack.connection.Connection(config=region)
+        self._http = region.get_session()
+        self._http.timeout = self._http.timeout or _TIMEOUT
+        for scheme in ("http://", "https://"):
+            self._http.session.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=_CONNECTIONS))
+        self._lock = threading.Lock()
+        self._proxies: dict[str, tuple[Any, Version | None]] = {}
+
+    @property
+    def access(self) -> Any:
+        """Its token, with the user and the project. One that is about to expire is renewed."""
+        with self._reaching("identity"):
+            return self.region.get_auth().get_access(self._http)  # type: ignore[union-attr]
+
+    def endpoint(self, service: str) -> str:
+        with self._reaching(service):
+            return str(Adapter.get_endpoint(self._proxy(service)[0])).rstrip("/")
+
+    def has_version(self, service: str, version: Version) -> bool:
+        return version <= (self._proxy(service)[1] or (0, 0))
+
+    def request(
+        self,
+        service: str,
+        method: str,
+        path: str,
+        *,
+        json: Any = None,
+        params: Mapping[str, Any] | None = None,
+        version: Version | None = None,
+    ) -> Any:
+        """The answer's JSON, if any. Only a read is ever repeated here."""
+        proxy, newest = self._proxy(service)
+        options = {"json": json, "params": params, "connect_retries": 0, "status_code_retries": 0}
+        if newest:
+            options["microversion"] = "{}.{}".format(
+                *version or min(newest, _MICROVERSIONS[service][1])
+            )
+        for pause in (*_SHORT_WAITS, None):
+            with self._reaching(service):
+                response = proxy.request(path, method, skip_cache=True, **options)
+            if response.status_code != 429 or method != "GET" or pause is None:
+                break
+            pause = max(pause, getattr(self._error(service, response), "seconds", 0) or 0)
+            if pause > _SHORT_WAITS[-1]:
+                break
+            time.sleep(pause)
+        if response.status_code >= 300:
+            raise self._error(service, response)
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            if method != "GET" and response.status_code == 202:  # some say so in plain text
+                return None
+            raise NoAnswer(f"{_NAMES[service]} answered what is not JSON", 2, 20) from None
+
+    def get(self, kind: Kind, key: str, **params: str) -> Real | None:
+        try:
+            answer = self.request(kind.service, "GET", kind.at(key), params=params)
+        except Refusal as refusal:
+            if refusal.status == 404:
+                return None
+            raise
+        found = answer.get(kind.one) if kind.one and type(answer) is dict else answer
+        return found if type(found) is dict and kind.key in found else None
+
+    def every(self, kind: Kind, **params: Any) -> list[Real]:
+        """Every page. Only the query of a link is used, since a token must go to no other host."""
+        found: list[Real] = []
+        query: dict[str, Any] | None = {**kind.query, **params}
+        for _ in range(_MOST_PAGES):
+            answer = self.request(kind.service, "GET", kind.path + kind.listing, params=query)
+            page = answer.get(kind.many) if kind.many and type(answer) is dict else answer
+            if type(page) is not list:
+                raise NoAnswer(f"{_NAMES[kind.service]} answered with no list", 2, 20)
+            found += [item[kind.one] if item.keys() == {kind.one} else item for item in page]
+            following = _next_query(kind, answer) if page else None
+            if following is None or following == query:
+                return found
+            query = following
+        raise Failure(f"the listing of each {kind.noun} does not end")
+
+    def _proxy(self, service: str) -> tuple[Any, Version | None]:
+        with self._lock, self._reaching(service):
+            if service not in self._proxies:
+                proxy, newest = getattr(self._connection, service), None
+                if service in _MICROVERSIONS:
+                    newest, oldest = (
+                        proxy.get_endpoint_data().max_microversion,
+                        _MICROVERSIONS[service][0],
+                    )
+                    if newest is None:
+                        self._connection = openstack.connection.Connection(config=self.region)
+                        raise NoAnswer(f"{_NAMES[service]} does not tell its version", 2, 60)
+                    if newest < oldest:
+                        needs = "{}.{}".format(*oldest)
+                        raise Failure(
+                            f"{_NAMES[service]} is too old: it lacks microversion {needs}"
+                        )
+                self._proxies[service] = proxy, newest
+            return self._proxies[service]
+
+    def _error(self, service: str, response: requests.Response) -> Busy | Failure:
+        if response.status_code == 401:  # keystoneauth has already tried a new token
+            self.refused = True
+            return BadCredentials(self.cloud, f"{_NAMES[service]} refuses their token")
+        retry_after = response.headers.get("Retry-After", "")
+        return classify(_NAMES[service], response.status_code, response.text, retry_after)
+
+    @contextlib.contextmanager
+    def _reaching(self, service: str) -> Iterator[None]:
+        """A service's own errors are responses, so one that is raised comes from logging in."""
+        name = _NAMES[service]
+        try:
+            yield
+        except auth_errors.SSLError as error:
+            raise Failure(f"the TLS connection to {name} fails: {error}") from None
+        except auth_errors.HttpError as error:
+            if error.http_status == 429 or error.http_status >= 500:
+                raise Busy(f"Keystone is not available ({error.http_status})") from None
+            self.refused = True
+            raise BadCredentials(self.cloud, f"Keystone answers {error.http_status}") from None
+        except (auth_errors.EndpointNotFound, openstack.exceptions.ServiceDisabledException):
+            raise Failure(f"the cloud {self.cloud} has no {name}") from None
+        except (
+            auth_errors.ConnectionError,
+            auth_errors.DiscoveryFailure,
+            openstack.exceptions.ServiceDiscoveryException,
+            requests.RequestException,
+        ):
+            raise NoAnswer(
+                f"{name} or Keystone, of the cloud {self.cloud}, does not answer"
+            ) from None
+        except (auth_errors.ClientException, openstack.exceptions.SDKException) as error:
+            raise Failure(f"the cloud {self.cloud} cannot be used: {error}") from None
+
+
+def _next_query(kind: Kind, answer: Any) -> dict[str, Any] | None:
+    if type(answer) is not dict:
+        return None
+    links = answer.get(f"{kind.many}_links") or answer.get(f"{kind.one}_links") or ()
+    url = next((link["href"] for link in links if link.get("rel") == "next"), None)
+    url = url or answer.get("next") or (answer.get("links") or {}).get("next")
+    return dict(parse_qsl(urlsplit(url).query)) if url else None

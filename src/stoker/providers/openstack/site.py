@@ -1,0 +1,191 @@
+"""The cloud, as one call of one resource sees it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from stoker.plugin import Context, Failure, NotReady, Ready, Retry
+from stoker.providers.openstack import naming
+from stoker.providers.openstack.cloud import OpenStackCloud
+from stoker.providers.openstack.kinds import Kind, Real
+from stoker.providers.openstack.refusals import BadCredentials, Busy, Refusal
+from stoker.providers.openstack.session import Version
+
+_LONGEST_POLL = 5.0
+
+
+class Site:
+    def __init__(self, ctx: Context, *, looking: bool = False) -> None:
+        """While `looking`, reads are answered from listings that all the resources share."""
+        cloud = ctx.stoker.cloud
+        if not isinstance(cloud, OpenStackCloud):
+            raise Failure(f"{ctx.name} is a resource of OpenStack, and its stack is not")
+        self.ctx, self.looking = ctx, looking
+        self.writes = 0
+        self.session = cloud.keystone.session(ctx.stoker.credentials)
+        # Seen from another project, all that it has would seem to be gone.
+        self.project = self.session.access.project_id
+        if (made_in := ctx.data.setdefault("project", self.project)) != self.project:
+            why = f"they are for the project {self.project}, and this was made in {made_in}"
+            raise BadCredentials(self.session.cloud, why)
+
+    @property
+    def id(self) -> str:
+        return self.ctx.id or ""
+
+    def ask(self, kind: Kind, *steps: str) -> Any:
+        """A GET of something under one of a kind."""
+        return self.shared(
+            kind.at(*steps), lambda: self.session.request(kind.service, "GET", kind.at(*steps))
+        )
+
+    def send(
+        self, method: str, kind: Kind, *steps: str, json: Any = None, version: Version | None = None
+    ) -> Any:
+        self.writes += 1
+        return self.session.request(
+            kind.service, method, kind.at(*steps), json=json, version=version
+        )
+
+    def make(self, kind: Kind, body: Mapping[str, Any], version: Version | None = None) -> Real:
+        answer = self.send("POST", kind, json=kind.wrapped(body), version=version)
+        made: Real = answer[kind.one] if kind.one else answer
+        return made
+
+    def change(self, kind: Kind, key: str, body: Mapping[str, Any]) -> None:
+        self.send(kind.change, kind, key, json=kind.wrapped(body))
+
+    def remove(self, kind: Kind, *steps: str) -> None:
+        with unless_gone():
+            self.send("DELETE", kind, *steps)
+
+    def get(self, kind: Kind, key: str) -> Real | None:
+        """Only the service's 404 for this very thing means that it is gone."""
+        listed = self._listing(kind).get(key) if self.looking else None
+        return listed or self.shared((kind, key), lambda: self.session.get(kind, key))
+
+    def need(self, kind: Kind, key: str) -> Real:
+        if (found := self.get(kind, key)) is None:
+            raise Failure(f"the {kind.noun} {key} no longer exists")
+        return found
+
+    def where(self, kind: Kind, **equal: str) -> list[Real]:
+        found = (
+            self._listing(kind).values()
+            if self.looking
+            else self.session.every(kind, **equal if kind.filters else {})
+        )
+        return [each for each in found if all(each.get(k) == v for k, v in equal.items())]
+
+    def ours(self, kind: Kind) -> list[Real]:
+        """All of the project's."""
+        query = {kind.project_filter: self.project} if kind.project_filter else {}
+        try:
+            return self.session.every(kind, **query)
+        except Refusal as refusal:
+            if kind.parent and refusal.status == 404:
+                return []
+            raise
+
+    def shared(self, key: Any, read: Callable[[], Any]) -> Any:
+        return (
+            self.session.sightings.share(key, self.ctx.asked_at, read) if self.looking else read()
+        )
+
+    def resolve(self, kind: Kind, text: Any) -> Real:
+        """What a name or an id means now. It is remembered, since a name can move on."""
+        if type(text) not in (str, int):
+            raise Failure(f"a {kind.noun} is given by its name or its id")
+        found: Real = self.shared(
+            ("name", kind, text), lambda: naming.resolve(self.session, kind, str(text))
+        )
+        self.remember(kind, text, found[kind.key])
+        return found
+
+    def remember(self, kind: Kind, text: Any, key: str) -> None:
+        if key != text:
+            self.ctx.data.setdefault("names", {})[f"{kind.noun} {text}"] = key
+
+    def id_of(self, kind: Kind, text: Any) -> str:
+        return str(self.resolve(kind, text)[kind.key])
+
+    def last_id_of(self, kind: Kind, text: Any) -> str:
+        """What it meant when it was last resolved, though that may be gone."""
+        return str(self.ctx.data.get("names", {}).get(f"{kind.noun} {text}", text))
+
+    def means(self, kind: Kind, text: Any, key: str | None) -> bool:
+        if not text or not key:
+            return False
+        if key in (text, self.last_id_of(kind, text)):
+            return True
+        try:
+            return self.id_of(kind, text) == key
+        except naming.Unclear:
+            return False
+
+    def spelling(self, kind: Kind, key: str, texts: Sequence[Any]) -> Any:
+        """The one of `texts` that means this id, or else the id."""
+        known = (text for text in texts if text and self.last_id_of(kind, text) == key)
+        return next(known, None) or next((t for t in texts if self.means(kind, t, key)), key)
+
+    def is_sibling(self, key: str) -> bool:
+        """Whether a resource of this root stack has this id."""
+        return self.ctx.stoker.metadata_of(key) is not None
+
+    def _listing(self, kind: Kind) -> dict[str, Real]:
+        found: dict[str, Real] = self.shared(
+            kind, lambda: {e[kind.key]: e for e in self.ours(kind)}
+        )
+        return found
+
+
+@contextlib.contextmanager
+def unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.status != 404:
+            raise
+
+
+def commit() -> Busy:
+    """Raise this to have the context stored before the next step."""
+    return Busy(seconds=0)
+
+
+def action(method: Callable[..., Ready]) -> Callable[..., Ready | NotReady]:
+    """Makes an action of a method that takes a Site, and raises Busy to wait."""
+
+    @functools.wraps(method)
+    def run(self: Any, ctx: Context, *props: Any) -> Ready | NotReady:
+        try:
+            with renewable(ctx):
+                return method(self, Site(ctx), *props)
+        except Busy as busy:
+            return _waiting(ctx, busy)
+
+    return run
+
+
+@contextlib.contextmanager
+def renewable(ctx: Context) -> Iterator[None]:
+    """An update revokes the stack's old trust, which a call may have started with."""
+    before = ctx.stoker.credentials
+    try:
+        yield
+    except BadCredentials:
+        if ctx.stoker.credentials != before:
+            raise Retry("the stack's trust has been renewed") from None
+        raise
+
+
+def _waiting(ctx: Context, busy: Busy) -> NotReady:
+    if busy.patience is None:
+        ctx.progress.pop("stuck", None)
+    elif ctx.elapsed - ctx.progress.setdefault("stuck", ctx.elapsed) > busy.patience:
+        raise Failure(str(busy))
+    poll = min(_LONGEST_POLL, 0.2 + ctx.elapsed / 10)
+    return NotReady(poll if busy.seconds is None else busy.seconds, str(busy))

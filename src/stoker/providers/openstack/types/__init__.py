@@ -1,0 +1,1 @@
+"""The `OS::` types, each on the schema that it shares with the local cloud."""

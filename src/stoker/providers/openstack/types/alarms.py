@@ -1,0 +1,88 @@
+"""Aodh's alarms."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar
+from urllib.parse import urlencode
+
+from stoker.plugin.schema import rules
+from stoker.providers.openstack import kinds
+from stoker.providers.openstack.fields import respelled
+from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.rest import Rest, Values, values_of
+from stoker.providers.openstack.site import Site
+from stoker.providers.schemas import alarms as schema
+
+_STATES = ("alarm", "ok", "insufficient_data")
+_OUTSIDE_THE_RULE = rules(schema.Actions)
+
+
+class Alarm(Rest):
+    kind = kinds.ALARM
+    alarm_type: ClassVar[str]
+    renamed: ClassVar[Mapping[str, str]] = {}
+    rewritten: ClassVar[Collection[str]] = ()
+    """Properties that Aodh gives back in another form."""
+
+    def body(self, site: Site, props: Any, names: Collection[str]) -> Values:
+        """Aodh takes only a whole alarm."""
+        values = values_of(props)
+        body = {name: values.pop(name) for name in _OUTSIDE_THE_RULE if name in values}
+        for state in _STATES:
+            queues = [urlencode({"queue_name": each}) for each in body.pop(f"{state}_queues")]
+            urls = [url for url in body.get(f"{state}_actions", ()) if url]
+            body[f"{state}_actions"] = [*urls, *(f"trust+zaqar://?{each}" for each in queues)]
+        rule = {self.renamed.get(name, name): value for name, value in values.items()}
+        if "pool_id" in rule:
+            rule["pool_id"] = site.id_of(kinds.POOL, rule["pool_id"])
+        return body | {"type": self.alarm_type, f"{self.alarm_type}_rule": rule}
+
+    def put(self, site: Site, props: Any, real: Real, changed: Collection[str]) -> None:
+        if changed:
+            kept = {key: real[key] for key in ("name", "state")}
+            site.change(self.kind, site.id, self.body(site, props, changed) | kept)
+
+    def properties(self, site: Site, props: Any, real: Real) -> Values:
+        rule, seen = real.get(f"{self.alarm_type}_rule", {}), {}
+        for name, wanted in values_of(props).items():
+            key, holder = self.renamed.get(name, name), real if name in _OUTSIDE_THE_RULE else rule
+            if key in holder and name not in ("time_constraints", "stack", *self.rewritten):
+                seen[name] = respelled(holder[key], wanted)
+            if name.endswith("_actions") and type(wanted) is list:
+                urls = [url for url in seen.get(name, ()) if not url.startswith("trust+zaqar:")]
+                seen[name] = wanted if set(urls) == set(filter(None, wanted)) else urls
+        if "pool" in seen:
+            seen["pool"] = site.spelling(kinds.POOL, seen["pool"], [props.pool])
+        return seen
+
+
+class EventAlarm(Alarm, schema.EventAlarm):
+    """An alarm on events of the cloud."""
+
+    alarm_type = "event"
+
+
+class GnocchiResourcesAlarm(Alarm, schema.GnocchiResourcesAlarm):
+    """An alarm on a metric of one resource."""
+
+    alarm_type = "gnocchi_resources_threshold"
+
+
+class GnocchiAggregationByMetricsAlarm(Alarm, schema.GnocchiAggregationByMetricsAlarm):
+    """An alarm on several metrics together."""
+
+    alarm_type = "gnocchi_aggregation_by_metrics_threshold"
+
+
+class GnocchiAggregationByResourcesAlarm(Alarm, schema.GnocchiAggregationByResourcesAlarm):
+    """An alarm on a metric of all the resources that match a query."""
+
+    alarm_type, rewritten = "gnocchi_aggregation_by_resources_threshold", ("query",)
+
+
+class LBMemberHealthAlarm(Alarm, schema.LBMemberHealthAlarm):
+    """An alarm on the health of a pool's members."""
+
+    alarm_type = "loadbalancer_member_health"
+    renamed: ClassVar = {"pool": "pool_id", "stack": "stack_id"}

@@ -1,0 +1,169 @@
+"""Nova's key pairs, server groups and flavors."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from stoker.plugin import Context, Failure, Gone, Observed
+from stoker.providers.openstack import kinds
+from stoker.providers.openstack.fields import UNREAD, Apart, Field, Pairs, Ref, spelled_as
+from stoker.providers.openstack.kinds import Kind, Real
+from stoker.providers.openstack.refusals import Refusal
+from stoker.providers.openstack.rest import Rest, Values
+from stoker.providers.openstack.site import Site, commit, unless_gone
+from stoker.providers.schemas import compute, keypair
+
+
+class KeyPair(Rest, keypair.KeyPair):
+    """A public key for logging in to servers. Its id is its name.
+
+    It belongs to a user and not to a project, so it is left alone when the stack acts as another.
+    """
+
+    kind, marked = kinds.KEY_PAIR, None
+    fields: ClassVar = {"save_private_key": Apart(), "user": Ref("user_id", of=kinds.USER)}
+
+    def body(self, site: Site, props: keypair.KeyPairProperties, names: Collection[str]) -> Values:
+        """A pair is made here and stored first, so that a crash cannot lose its private half."""
+        body, data = super().body(site, props, names), site.ctx.data
+        if not site.id and "public_key" not in data:
+            data["user"] = body.get("user_id") or site.session.access.user_id
+            data["public_key"], private = (
+                (props.public_key, "")
+                if props.public_key
+                else keypair.generate(props.type or "ssh")
+            )
+            data["private_key"] = private if props.save_private_key else ""
+            raise commit()
+        return body if site.id else body | {"public_key": data["public_key"]}
+
+    def fetch(self, site: Site, props: Any) -> Real | None:
+        """One of the same name with another key is not ours."""
+        owner = self._owner(site)
+        real = (
+            site.session.get(self.kind, site.id, **owner) if owner else site.get(self.kind, site.id)
+        )
+        ours = site.ctx.data.get("public_key", "").strip()
+        return real if real and ours in ("", real["public_key"].strip()) else None
+
+    def listed(self, site: Site, props: Any, kind: Kind) -> list[Real]:
+        ours = site.ctx.data.get("public_key", "").strip()
+        found = site.session.every(kind, **self._owner(site))
+        return [each for each in found if each["public_key"].strip() == ours]
+
+    def observe(self, ctx: Context, props: Any) -> Observed | Gone:
+        try:
+            return super().observe(ctx, props)
+        except Refusal as refusal:
+            if refusal.status == 403 and self._owner(Site(ctx)):
+                return Observed()
+            raise
+
+    def more_attributes(self, site: Site, real: Real) -> Values:
+        shown = {key: real.get(key) for key in ("name", "public_key", "fingerprint", "type")}
+        return {"private_key": site.ctx.data.get("private_key", ""), "show": shown}
+
+    def erase(self, site: Site, props: Any) -> None:
+        owner = self._owner(site)
+        try:
+            if self.fetch(site, props):
+                with unless_gone():
+                    site.session.request("compute", "DELETE", self.kind.at(site.id), params=owner)
+        except Refusal as refusal:
+            if not (owner and refusal.status == 403):
+                raise
+            site.ctx.stoker.note(f"it is left in place, since it is the user {owner['user_id']}'s")
+
+    def adopt(self, ctx: Context, props: Any) -> Any:
+        if props.user or ctx.data.get("user"):
+            ctx.progress["owner"] = Site(ctx).id_of(kinds.USER, ctx.data.get("user") or props.user)
+        return super().adopt(ctx, props)
+
+    def take_over(self, site: Site, props: Any, real: Real, given: Values) -> Values:
+        site.ctx.data |= {"user": real["user_id"], "public_key": real["public_key"]}
+        site.ctx.data["private_key"] = given.get("private_key") or ""
+        return {}
+
+    def _owner(self, site: Site) -> dict[str, str]:
+        user = site.ctx.data.get("user") or site.ctx.progress.get("owner")
+        return {"user_id": user} if user not in (None, site.session.access.user_id) else {}
+
+
+class ServerGroup(Rest, compute.ServerGroup):
+    """Servers that are kept together, or apart."""
+
+    kind, marked = kinds.SERVER_GROUP, None
+
+    def body(self, site: Site, props: Any, names: Collection[str]) -> Values:
+        body = super().body(site, props, {"name"} & set(names))
+        if site.id:
+            return body
+        if len(set(props.policies)) != 1:
+            raise Failure("a server group has exactly one policy")
+        most = props.rules and props.rules.max_server_per_host
+        if site.session.has_version("compute", (2, 64)):
+            rules = {"rules": {"max_server_per_host": int(most)}} if most else {}
+            return body | {"policy": props.policies[0], **rules}
+        if most:
+            raise Failure("rules needs microversion 2.64, which this Nova lacks")
+        return body | {"policies": props.policies[:1]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Access(Apart):
+    """The projects that may use a private flavor or volume type."""
+
+    public: str
+    """The field that says that all may."""
+    listing: str
+    verbs: tuple[str, str]
+    word: str
+    """For a project."""
+    of: Kind
+
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        if real.get(self.public, True) or not wanted:
+            return UNREAD
+        return spelled_as(site, kinds.PROJECT, self._granted(site), wanted)
+
+    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+        if real.get(self.public, True):
+            return
+        granted = set(self._granted(site))
+        before = {site.last_id_of(kinds.PROJECT, each) for each in old or ()}
+        after = {site.id_of(kinds.PROJECT, each) for each in wanted or ()}
+        if old is None and not after and kind is kinds.FLAVOR:
+            after = {site.project}
+        for verb, projects in zip(
+            self.verbs, (after - granted, granted & before - after), strict=True
+        ):
+            for project in projects:
+                site.send("POST", kind, site.id, "action", json={verb: {self.word: project}})
+
+    def _granted(self, site: Site) -> list[str]:
+        (listed,) = site.ask(self.of, site.id, self.listing).values()
+        return [each[f"{self.word}_id"] for each in listed]
+
+
+class Flavor(Rest, compute.Flavor):
+    """A size of server."""
+
+    kind = kinds.FLAVOR
+    fields: ClassVar = {
+        "flavorid": Field("id"),
+        "ephemeral": Field("OS-FLV-EXT-DATA:ephemeral"),
+        "is_public": Field("os-flavor-access:is_public"),
+        "extra_specs": Pairs("extra_specs", path="os-extra_specs", in_create=False, text=str),
+        "tenants": Access(
+            of=kinds.FLAVOR,
+            public="os-flavor-access:is_public",
+            listing="os-flavor-access",
+            verbs=("addTenantAccess", "removeTenantAccess"),
+            word="tenant",
+        ),
+    }
+
+    def more_attributes(self, site: Site, real: Real) -> Values:
+        return {"is_public": real["os-flavor-access:is_public"]}

@@ -1,0 +1,39 @@
+"""A server's block devices, as Nova takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from stoker.providers.openstack import kinds
+from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.site import Site
+
+_SOURCES = {"volume_id": kinds.VOLUME, "snapshot_id": kinds.SNAPSHOT, "image": kinds.IMAGE}
+_PASSED_ON = (
+    *("device_name", "device_type", "disk_bus", "boot_index"),
+    *("volume_size", "delete_on_termination", "volume_type"),
+)
+
+
+def mappings(site: Site, values: Mapping[str, Any]) -> list[Real]:
+    found = [_mapping(site, each) for each in values.get("block_device_mapping_v2", ())]
+    for each in values.get("block_device_mapping", ()):
+        boots = each["device_name"].removeprefix("/dev/") == "vda" and "image" not in values
+        found.append(_mapping(site, {**each, "boot_index": 0 if boots else -1}))
+    return found
+
+
+def _mapping(site: Site, given: Mapping[str, Any]) -> Real:
+    source = next((key for key in _SOURCES if given.get(key)), None)
+    if source:
+        kind = _SOURCES[source]
+        disk: Real = {"source_type": kind.noun, "uuid": site.id_of(kind, given[source])}
+        disk |= {"destination_type": "volume", "boot_index": 0, "delete_on_termination": False}
+    else:
+        disk = {"source_type": "blank", "destination_type": "local"}
+        disk |= {"boot_index": -1, "delete_on_termination": True}
+        disk["volume_size"] = given.get("swap_size") or given.get("ephemeral_size")
+        disk["guest_format"] = "swap" if given.get("swap_size") else given.get("ephemeral_format")
+    disk |= {key: given[key] for key in _PASSED_ON if given.get(key) not in (None, "")}
+    return {key: value for key, value in disk.items() if value is not None}

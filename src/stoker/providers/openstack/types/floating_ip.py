@@ -1,0 +1,126 @@
+"""Floating IPs and their associations, by Neutron's names and by Nova's older ones."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any, ClassVar
+
+from stoker.plugin import Failure
+from stoker.providers.openstack import kinds
+from stoker.providers.openstack.fields import Field, Ref, canonical
+from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.link import Ends, Link
+from stoker.providers.openstack.rest import Rest, Values
+from stoker.providers.openstack.site import Site, unless_gone
+from stoker.providers.openstack.types.networks import USUAL
+from stoker.providers.schemas import compute, floating_ip
+
+
+class FloatingIP(Rest, floating_ip.FloatingIP):
+    """An address by which a port is reached from outside."""
+
+    kind, longest_name = kinds.FLOATING_IP, 0
+    fields: ClassVar = {
+        **USUAL,
+        "floating_network": Ref("floating_network_id", of=kinds.NETWORK),
+        "floating_subnet": Ref("subnet_id", of=kinds.SUBNET),
+        "port_id": Ref(of=kinds.PORT, unset=None),
+        "fixed_ip_address": Field(),
+    }
+
+    def put(self, site: Site, props: Any, real: Real, changed: Collection[str]) -> None:
+        together = ("port_id", "fixed_ip_address")
+        moves = props.port_id and not set(together).isdisjoint(changed)
+        super().put(site, props, real, {*changed, *(together if moves else ())})
+
+
+class NovaFloatingIP(Rest, compute.FloatingIP):
+    """A floating IP, by its older name."""
+
+    kind, longest_name = kinds.FLOATING_IP, 0
+    fields: ClassVar = {"pool": Ref("floating_network_id", of=kinds.NETWORK)}
+
+    def body(self, site: Site, props: Any, names: Collection[str]) -> Values:
+        if site.id or props.pool:
+            return super().body(site, props, names)
+        outer = site.session.every(kinds.NETWORK, **{"router:external": True})
+        if len(outer) != 1:
+            choices = ", ".join(each["name"] or each["id"] for each in outer) or "there is none"
+            raise Failure(f"pool must name an external network: {choices}")
+        return {"floating_network_id": outer[0]["id"]}
+
+    def more_attributes(self, site: Site, real: Real) -> Values:
+        return {"pool": real["floating_network_id"], "ip": real["floating_ip_address"]}
+
+
+class Pointing(Link):
+    noun, tolerant = "the association", True
+
+    def present(self, site: Site, ends: Ends) -> Real | None:
+        found = site.get(kinds.FLOATING_IP, ends["floating"])
+        if found is None or found["port_id"] != ends["port"]:
+            return None
+        asked = ends.get("address")
+        return (
+            found if not asked or canonical(asked) == canonical(found["fixed_ip_address"]) else None
+        )
+
+    def tie(self, site: Site, ends: Ends) -> None:
+        address = {"fixed_ip_address": ends["address"]} if ends.get("address") else {}
+        site.change(kinds.FLOATING_IP, ends["floating"], {"port_id": ends["port"], **address})
+
+    def untie(self, site: Site, ends: Ends) -> None:
+        with unless_gone():
+            site.change(kinds.FLOATING_IP, ends["floating"], {"port_id": None})
+
+
+def floating_id(site: Site, text: str) -> str:
+    """A floating IP has no name, and goes by its address."""
+    found = site.get(kinds.FLOATING_IP, text) if text else None
+    listed = (
+        [found]
+        if found
+        else site.where(kinds.FLOATING_IP, floating_ip_address=text)
+        if "." in text
+        else []
+    )
+    if len(listed) != 1:
+        raise Failure(f'the cloud {site.session.cloud} has no floating IP "{text}"')
+    return str(listed[0]["id"])
+
+
+class FloatingIPAssociation(Pointing, floating_ip.FloatingIPAssociation):
+    """Points a floating IP at a port."""
+
+    def ends(self, site: Site, props: floating_ip.FloatingIPAssociationProperties) -> Ends:
+        return {
+            "floating": floating_id(site, props.floatingip_id),
+            "port": site.id_of(kinds.PORT, props.port_id),
+            "address": props.fixed_ip_address or "",
+        }
+
+    def collides(self, props: Any, old: Any) -> bool:
+        return bool(props.floatingip_id == old.floatingip_id)
+
+
+class NovaAssociation(Pointing, compute.FloatingIPAssociation):
+    """Points a floating IP at a server's first port."""
+
+    def ends(self, site: Site, props: compute.FloatingIPAssociation.Properties) -> Ends:
+        server = site.resolve(kinds.SERVER, props.server_id)
+        order = [each["addr"] for found in server["addresses"].values() for each in found]
+        ports = site.where(kinds.PORT, device_id=server["id"])
+        by_address = {ip["ip_address"]: port["id"] for port in ports for ip in port["fixed_ips"]}
+        first = next(
+            (each for each in (*order, *by_address) if each in by_address and "." in each), None
+        )
+        if first is None:
+            raise Failure(f"the server {server['id']} has no IPv4 address to point at")
+        return {
+            "floating": floating_id(site, props.floating_ip),
+            "port": by_address[first],
+            "address": first,
+        }
+
+    def collides(self, props: Any, old: Any) -> bool:
+        return bool(props.floating_ip == old.floating_ip)

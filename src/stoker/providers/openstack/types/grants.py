@@ -1,0 +1,126 @@
+"""Roles that users and groups hold. One that was held before is never taken away."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from stoker.plugin import Context, Gone, Observed, Ready, ResourceType
+from stoker.providers.openstack import kinds
+from stoker.providers.openstack.fields import Apart
+from stoker.providers.openstack.kinds import Kind, Real
+from stoker.providers.openstack.site import Site, action, commit
+from stoker.providers.schemas import identity as schema
+
+_SCOPES = {"project": kinds.PROJECT, "domain": kinds.DOMAIN}
+
+Grant = tuple[str, str, str, str]
+"""The kind of scope, and the ids of the scope, of the holder and of the role."""
+
+
+def _grant(site: Site, holder: str, entry: Mapping[str, Any], *, afresh: bool) -> Grant:
+    meaning, scope = (
+        site.id_of if afresh else site.last_id_of,
+        "project" if entry.get("project") else "domain",
+    )
+    return scope, meaning(_SCOPES[scope], entry[scope]), holder, meaning(kinds.ROLE, entry["role"])
+
+
+def _held(site: Site, kind: Kind, holder: str) -> set[Grant]:
+    query = {f"{kind.noun}.id": holder}
+    listed = site.shared(("roles", holder), lambda: site.session.every(kinds.ASSIGNMENT, **query))
+    return {
+        (scope, each["scope"][scope]["id"], holder, each["role"]["id"])
+        for each in listed
+        for scope in _SCOPES
+        if scope in each["scope"] and "OS-INHERIT:inherited_to" not in each["scope"]
+    }
+
+
+def still_held(site: Site, kind: Kind, holder: str, wanted: Iterable[Real]) -> list[Real]:
+    held, afresh = _held(site, kind, holder), not site.looking
+    return [each for each in wanted if _grant(site, holder, each, afresh=afresh) in held]
+
+
+def assign(site: Site, kind: Kind, holder: str, wanted: Iterable[Real]) -> None:
+    """What it is about to grant is stored first, as its own."""
+    after = {_grant(site, holder, each, afresh=True) for each in wanted}
+    missing = after - _held(site, kind, holder) if after else set()
+    ours: set[Any] = set(map(tuple, site.ctx.data.get("granted", ())))
+    if missing - ours:
+        site.ctx.data["granted"] = sorted(ours | missing)
+        raise commit()
+    for scope, scope_id, who, role in missing:
+        site.send("PUT", _SCOPES[scope], scope_id, f"{kind.noun}s", who, "roles", role)
+    for scope, scope_id, who, role in ours - after:
+        site.remove(_SCOPES[scope], scope_id, f"{kind.noun}s", who, "roles", role)
+    site.ctx.data["granted"] = sorted(ours & after)
+
+
+def claim(site: Site, holder: str, wanted: Iterable[Real]) -> None:
+    site.ctx.data["granted"] = sorted({_grant(site, holder, e, afresh=True) for e in wanted})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles(Apart):
+    of: Kind
+
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        return still_held(site, self.of, real["id"], wanted)
+
+    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+        assign(site, kind, real["id"], wanted or ())
+
+
+class Assignment(ResourceType):
+    of: ClassVar[Kind]
+
+    @action
+    def create(self, site: Site, props: Any) -> Ready:
+        site.ctx.id = site.ctx.token
+        assign(site, self.of, self._holder(site, props), self._wanted(props))
+        return Ready()
+
+    def find(self, ctx: Context, props: Any) -> str | None:
+        return None  # its id is stored before it grants anything
+
+    def observe(self, ctx: Context, props: Any) -> Observed | Gone:
+        site = Site(ctx, looking=True)
+        holder = site.last_id_of(self.of, getattr(props, self.of.noun))
+        return Observed(
+            properties={"roles": still_held(site, self.of, holder, self._wanted(props))}
+        )
+
+    @action
+    def update(self, site: Site, props: Any, old: Any) -> Ready:
+        assign(site, self.of, self._holder(site, props), self._wanted(props))
+        return Ready()
+
+    @action
+    def delete(self, site: Site, props: Any) -> Ready:
+        assign(site, self.of, "", ())
+        return Ready()
+
+    @action
+    def adopt(self, site: Site, props: Any) -> Ready:
+        claim(site, self._holder(site, props), self._wanted(props))
+        return Ready()
+
+    def _holder(self, site: Site, props: Any) -> str:
+        return site.id_of(self.of, getattr(props, self.of.noun))
+
+    def _wanted(self, props: Any) -> list[Real]:
+        return list(props.as_dict().get("roles") or ())
+
+
+class UserRoleAssignment(Assignment, schema.UserRoleAssignment):
+    """Gives roles to a user."""
+
+    of = kinds.USER
+
+
+class GroupRoleAssignment(Assignment, schema.GroupRoleAssignment):
+    """Gives roles to a group."""
+
+    of = kinds.GROUP

@@ -1,0 +1,87 @@
+"""Keystone's projects, users, groups and roles."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from stoker.providers.openstack import kinds, marks
+from stoker.providers.openstack.fields import Apart, Field, Ref
+from stoker.providers.openstack.kinds import Kind, Real
+from stoker.providers.openstack.rest import Rest, Values, values_of
+from stoker.providers.openstack.site import Site
+from stoker.providers.openstack.types import grants
+from stoker.providers.schemas import identity as schema
+
+_DOMAIN = Ref("domain_id", of=kinds.DOMAIN)
+
+
+class Known(Rest):
+    longest_name = 64
+
+    def listed(self, site: Site, props: Any, kind: Kind) -> list[Real]:
+        """Keystone cuts a long listing short, and has no pages."""
+        name = props.name or marks.own_name(site.ctx, self.longest_name)
+        domain = {"domain_id": site.id_of(kinds.DOMAIN, props.domain)} if props.domain else {}
+        return site.session.every(kind, name=name, **domain)
+
+    def take_over(self, site: Site, props: Any, real: Real, given: Values) -> Values:
+        grants.claim(site, site.id, values_of(props).get("roles", ()))
+        return {}
+
+
+class Project(Known, schema.Project):
+    """A project, which owns resources."""
+
+    kind = kinds.PROJECT
+    fields: ClassVar = {"domain": _DOMAIN, "parent": Ref("parent_id", of=kinds.PROJECT)}
+
+
+@dataclass(frozen=True)
+class Groups(Apart):
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        ids = self._joined(site)
+        return [
+            text
+            for text in wanted
+            if any(site.spelling(kinds.GROUP, key, wanted) == text for key in ids)
+        ]
+
+    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+        before = {site.last_id_of(kinds.GROUP, text) for text in old or ()}
+        after, joined = {site.id_of(kinds.GROUP, text) for text in wanted or ()}, self._joined(site)
+        for group in after - joined:
+            site.send("PUT", kinds.GROUP, group, "users", site.id)
+        for group in joined & before - after:
+            site.remove(kinds.GROUP, group, "users", site.id)
+
+    def _joined(self, site: Site) -> set[str]:
+        return {each["id"] for each in site.ask(kinds.USER, site.id, "groups")["groups"]}
+
+
+class User(Known, schema.User):
+    """A user."""
+
+    kind = kinds.USER
+    fields: ClassVar = {
+        "domain": _DOMAIN,
+        "email": Field(unset=None),
+        "password": Field(readable=False),
+        "default_project": Ref("default_project_id", of=kinds.PROJECT, unset=None),
+        "groups": Groups(),
+        "roles": grants.Roles(of=kinds.USER),
+    }
+
+
+class Group(Known, schema.Group):
+    """A group of users."""
+
+    kind = kinds.GROUP
+    fields: ClassVar = {"domain": _DOMAIN, "roles": grants.Roles(of=kinds.GROUP)}
+
+
+class Role(Known, schema.Role):
+    """A role."""
+
+    kind = kinds.ROLE
+    fields: ClassVar = {"domain": _DOMAIN}

@@ -1,0 +1,210 @@
+"""A server's network interfaces.
+
+Each is a plug in the server's data: what was `asked` for, its `port`, and `whose` port that is.
+Stoker makes the ports itself, before the server, so that it knows which is which.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from stoker.plugin import Failure
+from stoker.providers.openstack import kinds, marks
+from stoker.providers.openstack.fields import Field, canonical
+from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.site import Site, commit, unless_gone
+from stoker.providers.openstack.types import port as ports
+from stoker.providers.openstack.types.floating_ip import floating_id
+
+Plug = dict[str, Any]
+OURS, GIVEN, NOVAS = "ours", "given", "nova"
+
+
+def asked_for(values: Mapping[str, Any]) -> list[Real] | str:
+    """The interfaces, or "auto" or "none"."""
+    asked = [{k: v for k, v in each.items() if v} for each in values.get("networks") or ()]
+    return (asked[0].get("allocate_network") or asked) if asked else "auto"
+
+
+def plugs_of(site: Site) -> list[Plug]:
+    plugs: list[Plug] = site.ctx.data.setdefault("plugs", [])
+    return plugs
+
+
+def prepare(site: Site, values: Mapping[str, Any]) -> list[Plug]:
+    """A port for each interface, in order. All that fits none is unplugged."""
+    asked = asked_for(values)
+    if isinstance(asked, str):
+        drop(site, lambda plug: asked == "none" or bool(plug["asked"]))
+        return []
+    real = {plug["port"]: site.get(kinds.PORT, plug["port"]) for plug in plugs_of(site)}
+    matched = _match(site, asked, [(plug, real[plug["port"]]) for plug in plugs_of(site)])
+    drop(site, lambda plug: all(plug is not each for each in matched.values()))
+    count = len(plugs_of(site))
+    for index, each in enumerate(asked):
+        if index not in matched:
+            matched[index] = _new_plug(site, each, index, values.get("security_groups"))
+            _store(site, [*plugs_of(site), matched[index]])
+    ordered = [matched[index] for index in range(len(asked))]
+    for plug, each in zip(ordered, asked, strict=True):
+        if plug["asked"].get("floating_ip") != each.get("floating_ip"):
+            _unpoint(site, plug)
+        plug["asked"] = each
+    _store(site, ordered)
+    if len(ordered) > count:
+        raise commit()
+    return ordered
+
+
+def connect(site: Site, values: Mapping[str, Any]) -> None:
+    """Bring a living server's interfaces to what is asked for."""
+    plugs, attached = prepare(site, values), site.where(kinds.PORT, device_id=site.id)
+    if asked_for(values) == "auto" and not attached and site.ctx.progress.get("unplugged"):
+        site.send("POST", kinds.SERVER, site.id, "os-interface", json={"interfaceAttachment": {}})
+        attached = site.where(kinds.PORT, device_id=site.id)
+    if asked_for(values) == "auto" and not plugs_of(site):
+        _store(site, [{"asked": {}, "port": each["id"], "whose": NOVAS} for each in attached])
+    for plug in plugs:
+        if all(plug["port"] != each["id"] for each in attached):
+            ports.plug(site, site.id, plug["port"], plug["asked"].get("tag"))
+        if text := plug["asked"].get("floating_ip"):
+            plug["floating"] = floating_id(site, text)
+            if site.need(kinds.FLOATING_IP, plug["floating"])["port_id"] != plug["port"]:
+                address = {"fixed_ip_address": ip} if (ip := plug["asked"].get("fixed_ip")) else {}
+                site.change(
+                    kinds.FLOATING_IP, plug["floating"], {"port_id": plug["port"], **address}
+                )
+
+
+def drop(site: Site, goes: Callable[[Plug], bool]) -> None:
+    for plug in list(filter(goes, plugs_of(site))):
+        _unpoint(site, plug)
+        if site.id and site.get(kinds.SERVER, site.id):
+            ports.unplug(site, site.id, site.get(kinds.PORT, plug["port"]))
+        if plug["whose"] == OURS:
+            site.remove(kinds.PORT, plug["port"])
+        _store(site, [each for each in plugs_of(site) if each is not plug])
+
+
+def sweep(site: Site) -> None:
+    """Remove the ports that were made for the server, and whose ids a crash has lost."""
+    known = {plug["port"] for plug in plugs_of(site)}
+    for port in site.where(kinds.PORT, description=marks.mark(site.ctx)):
+        if port["id"] not in known:
+            site.remove(kinds.PORT, port["id"])
+
+
+def pins_something(plug: Plug) -> bool:
+    """Whether a replacement of the server would need what this interface holds."""
+    asked = plug["asked"]
+    mac = asked.get("port_extra_properties", {}).get("mac_address")
+    return bool(asked.get("port") or asked.get("fixed_ip") or mac)
+
+
+def still_plugged(site: Site, wanted: Sequence[Real], attached: Sequence[Real]) -> list[Real]:
+    """Those of the template's entries whose ports the server has. Others' ports are no drift."""
+    ids, plugs = {each["id"] for each in attached}, plugs_of(site)
+    if len(plugs) != len(wanted):
+        return list(wanted)
+    return [each for each, plug in zip(wanted, plugs, strict=True) if plug["port"] in ids]
+
+
+def take_over(site: Site, values: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """Heat names the ports that it makes for a server, and lists them if it may be asked."""
+    asked, attached = asked_for(values), site.where(kinds.PORT, device_id=site.id)
+    listed = str(given.get("internal_ports", ""))
+    entries = [] if isinstance(asked, str) else asked
+    named = {site.id_of(kinds.PORT, each["port"]) for each in entries if "port" in each}
+
+    def whose(port: Real) -> str:
+        made = port["id"] in listed or port["name"].startswith(f"{site.ctx.name}-port-")
+        return GIVEN if port["id"] in named else OURS if made else NOVAS
+
+    found: list[tuple[Plug, Real | None]]
+    found = [({"asked": None, "port": each["id"], "whose": whose(each)}, each) for each in attached]
+    matched = _match(site, entries, found)
+    plugs = [matched[index] | {"asked": entries[index]} for index in sorted(matched)]
+    for plug in (each for each in plugs if "floating_ip" in each["asked"]):
+        plug["floating"] = floating_id(site, plug["asked"]["floating_ip"])
+    _store(site, [plug | {"asked": {}} for plug, _ in found] if asked == "auto" else plugs)
+
+
+def _store(site: Site, plugs: list[Plug]) -> None:
+    """`internal_ports` is where Heat looks, if it adopts the server."""
+    site.ctx.data["plugs"] = plugs
+    ours = [{"id": plug["port"]} for plug in plugs if plug["whose"] == OURS]
+    site.ctx.data["internal_ports"] = json.dumps(ours)
+
+
+def _match(
+    site: Site, asked: Sequence[Real], plugs: Sequence[tuple[Plug, Real | None]]
+) -> dict[int, Plug]:
+    """By the entries' places. An unchanged entry keeps its port, and then the strictest choose."""
+    left, matched = [(plug, port) for plug, port in plugs if port], {}
+    by_turn = sorted(enumerate(asked), key=lambda pair: -len(pair[1]))
+    for exact in (True, False):
+        for index, each in by_turn:
+            fitting = (
+                pair
+                for pair in ([] if index in matched else left)
+                if (pair[0]["asked"] == each if exact else _fits(site, each, *pair))
+            )
+            if found := next(fitting, None):
+                matched[index] = found[0]
+                left.remove(found)
+    return matched
+
+
+def _fits(site: Site, asked: Real, plug: Plug, port: Real) -> bool:
+    before = asked if plug["asked"] is None else plug["asked"]
+    if any(before.get(key) != asked.get(key) for key in ("tag", "port_extra_properties")):
+        return False
+    if "port" in asked or plug["whose"] == GIVEN:
+        return site.means(kinds.PORT, asked.get("port"), port["id"])
+    return (
+        "network" not in asked or site.means(kinds.NETWORK, asked["network"], port["network_id"])
+    ) and (
+        not asked.keys() & {"subnet", "fixed_ip"}
+        or any(
+            ("subnet" not in asked or site.means(kinds.SUBNET, asked["subnet"], ip["subnet_id"]))
+            and canonical(asked.get("fixed_ip", ip["ip_address"])) == canonical(ip["ip_address"])
+            for ip in port["fixed_ips"]
+        )
+    )
+
+
+def _new_plug(site: Site, asked: Real, index: int, groups: Sequence[Any] | None) -> Plug:
+    if "port" in asked:
+        return {"asked": asked, "port": site.id_of(kinds.PORT, asked["port"]), "whose": GIVEN}
+    network = site.id_of(kinds.NETWORK, asked["network"]) if "network" in asked else None
+    subnet = _subnet(site, asked["subnet"], network) if "subnet" in asked else None
+    if (network := subnet["network_id"] if subnet else network) is None:
+        raise Failure(f"networks.{index} names no network, subnet or port")
+    body = {"network_id": network, "name": f"{site.ctx.name[:240]}-port-{index}"}
+    if address := ports.fixed_ip(site, subnet["id"] if subnet else None, asked.get("fixed_ip")):
+        body["fixed_ips"] = [address]
+    extra = {"security_groups": groups or None, **asked.get("port_extra_properties", {})}
+    for name, value in extra.items():
+        if value not in (None, ""):
+            body.update(ports.FIELDS.get(name, Field()).write(site, name, value))
+    body |= {"fixed_ips": []} if extra.get("no_fixed_ips") else {}
+    sweep(site)
+    made = site.make(kinds.PORT, body | {"description": marks.mark(site.ctx)})
+    return {"asked": asked, "port": made["id"], "whose": OURS}
+
+
+def _subnet(site: Site, text: str, network: str | None) -> Real:
+    found = site.resolve(kinds.SUBNET, text)
+    if network not in (None, found["network_id"]):
+        raise Failure(f'the subnet "{text}" is not on the network {network}')
+    return found
+
+
+def _unpoint(site: Site, plug: Plug) -> None:
+    floating = site.get(kinds.FLOATING_IP, plug["floating"]) if "floating" in plug else None
+    if floating and floating["port_id"] == plug["port"]:
+        with unless_gone():
+            site.change(kinds.FLOATING_IP, floating["id"], {"port_id": None})
+    plug.pop("floating", None)

@@ -1,0 +1,129 @@
+"""OS::Octavia::PoolMember and the relationship `member_of`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any, ClassVar
+
+from stoker.plugin import Failure
+from stoker.providers.openstack import kinds, naming
+from stoker.providers.openstack.fields import Apart, Field, Ref, canonical
+from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.refusals import Busy
+from stoker.providers.openstack.rest import Values
+from stoker.providers.openstack.site import Site, unless_gone
+from stoker.providers.openstack.types.balancer import Balanced
+from stoker.providers.schemas import balancing as schema
+from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf
+
+
+class InPool(Balanced):
+    kind = kinds.MEMBER
+
+    def patience(self, props: Any) -> float:
+        return DRAIN_SECONDS
+
+    def erase(self, site: Site, props: Any) -> None:
+        """Octavia counts open connections only for a whole listener, so it waits for those."""
+        progress, elapsed = site.ctx.progress, site.ctx.elapsed
+        real = None if progress.get("erased") else self.fetch(site, props)
+        if real and not self.fault(real) and self.patience(props):
+            if real["weight"]:
+                with unless_gone():
+                    site.change(self.where(site, props), site.id, {"weight": 0})
+                raise Busy("it is given no new requests")
+            if self.is_busy(real):
+                raise Busy("it is given no new requests")
+            patient = elapsed - progress.setdefault("since", elapsed) < self.patience(props)
+            if patient and self._has_connections(site):
+                raise Busy("waiting for its open requests to end", 1)
+        super().erase(site, props)
+
+    def _has_connections(self, site: Site) -> bool:
+        listeners = (site.get(kinds.POOL, site.ctx.data["parent"]) or {}).get("listeners", ())
+        with unless_gone():
+            stats = (site.ask(kinds.LISTENER, each["id"], "stats")["stats"] for each in listeners)
+            return any(each["active_connections"] for each in stats)
+        return False
+
+
+class PoolMember(InPool, schema.PoolMember):
+    """An address and a port in a pool. It drains before it is deleted."""
+
+    parent = "pool"
+    fields: ClassVar = {"subnet": Ref("subnet_id", of=kinds.SUBNET), "tags": Field(unset=[])}
+
+    def collides(self, props: Any, old: Any) -> bool:
+        return all(
+            getattr(props, k) == getattr(old, k) for k in ("pool", "address", "protocol_port")
+        )
+
+
+class Membership(InPool, MemberOf):
+    """From a server, a group or a component to a pool. It is ready once the member is healthy."""
+
+    fields: ClassVar = dict.fromkeys(
+        ("source", "target", "source_address", "port", "drain"), Apart()
+    )
+
+    def patience(self, props: MemberOf.Properties) -> float:
+        return props.drain
+
+    def parent_id(self, site: Site, props: MemberOf.Properties) -> str:
+        try:
+            return site.id_of(kinds.POOL, props.target)
+        except naming.Unclear:
+            pools = site.resolve(kinds.BALANCER, props.target)["pools"]
+        if len(pools) != 1:
+            raise Failure(f'the load balancer "{props.target}" has {len(pools)} pools: name one')
+        return str(pools[0]["id"])
+
+    def body(self, site: Site, props: MemberOf.Properties, names: Collection[str]) -> Values:
+        body = super().body(site, props, names)
+        if site.id:
+            return body
+        self.where(site, props)
+        pool = site.need(kinds.POOL, site.ctx.data["parent"])
+        return body | {
+            **_place(site, props, pool),
+            "protocol_port": props.port or _port(site, pool),
+        }
+
+    def finish(self, site: Site, props: Any, real: Real, old: Any) -> None:
+        if old is None and props.weight and real["operating_status"] != "ONLINE":
+            pool = site.need(kinds.POOL, site.ctx.data["parent"])
+            monitor = pool["healthmonitor_id"] and site.get(kinds.MONITOR, pool["healthmonitor_id"])
+            if monitor and monitor["admin_state_up"]:
+                where = (
+                    f"{real['address']} to pass the monitor's check on port {real['protocol_port']}"
+                )
+                raise Busy(f"waiting for {where}")
+
+    def collides(self, props: MemberOf.Properties, old: MemberOf.Properties) -> bool:
+        same = (props.target, props.port) == (old.target, old.port)
+        return same and (props.source_address or props.source) == (old.source_address or old.source)
+
+
+def _place(site: Site, props: MemberOf.Properties, pool: Real) -> Real:
+    """The member's address, and its subnet if the load balancer must be plugged into that."""
+    balancer = site.need(kinds.BALANCER, pool["loadbalancers"][0]["id"])
+    if address := props.source_address:
+        ports = site.session.every(kinds.PORT, fixed_ips=f"ip_address={address}")
+        ports = [each for each in ports if each["device_id"] == props.source] or ports
+    else:
+        ports = site.where(kinds.PORT, device_id=site.id_of(kinds.SERVER, props.source))
+    ips = [ip for port in ports for ip in port["fixed_ips"]]
+    ips = [ip for ip in ips if not address or canonical(ip["ip_address"]) == canonical(address)]
+    near = [ip for ip in ips if ip["subnet_id"] == balancer["vip_subnet_id"]]
+    if chosen := near or (ips if len(ips) == 1 or not address else []):
+        return {"address": chosen[0]["ip_address"], "subnet_id": chosen[0]["subnet_id"]}
+    if not address:
+        raise Failure(f"the server {props.source} has no address")
+    return {"address": address}
+
+
+def _port(site: Site, pool: Real) -> int:
+    ports = {site.need(kinds.LISTENER, each["id"])["protocol_port"] for each in pool["listeners"]}
+    if len(ports) != 1:
+        raise Failure("give the link a port, since the pool has not exactly one listener")
+    return int(ports.pop())

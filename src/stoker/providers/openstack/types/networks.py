@@ -1,0 +1,190 @@
+"""Neutron's networks, subnets, subnet pools and trunks."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from stoker.providers.openstack import kinds
+from stoker.providers.openstack.fields import Apart, Field, Ref, Spread, Tags, respelled
+from stoker.providers.openstack.kinds import Kind, Real
+from stoker.providers.openstack.refusals import Refusal
+from stoker.providers.openstack.rest import Rest, Values
+from stoker.providers.openstack.site import Site
+from stoker.providers.schemas import network, networking, subnet
+
+USUAL: Mapping[str, Field] = {
+    "value_specs": Spread(),
+    "tags": Tags(),
+    "qos_policy": Ref("qos_policy_id", of=kinds.QOS_POLICY, unset=None),
+    "dns_domain": Field(unset=""),
+    "dns_name": Field(unset=""),
+    "port_security_enabled": Field(unset=True),
+    "availability_zone_hints": Field(unset=[]),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agents(Apart):
+    """The agents that host a network or a router."""
+
+    listing: str
+    hosted: str
+
+    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+        wanted, old = ({v} if type(v) is str else set(v or ()) for v in (wanted, old))
+        present = {agent["id"] for agent in site.ask(kind, site.id, self.listing)["agents"]}
+        for agent in (present if wanted else present & old) - wanted:
+            site.remove(kinds.AGENT, agent, self.hosted, site.id)
+        for agent in wanted - present:
+            site.send("POST", kinds.AGENT, agent, self.hosted, json={f"{kind.one}_id": site.id})
+
+
+class Segmented(Rest):
+    kind = kinds.NETWORK
+    busy = ("BUILD",)
+
+    def more_attributes(self, site: Site, real: Real) -> Values:
+        """Few users may list segments, and few clouds have them."""
+
+        def segments() -> list[Real]:
+            try:
+                return site.session.every(
+                    kinds.SEGMENT, **{} if site.looking else {"network_id": real["id"]}
+                )
+            except Refusal:
+                return []
+
+        found = site.shared("segments", segments)
+        ours = [each for each in found if each["network_id"] == real["id"]]
+        return {"segments": ours, "subnets": sorted(real["subnets"])}
+
+
+class Net(Segmented, network.Net):
+    """A layer 2 network."""
+
+    fields: ClassVar = {
+        **USUAL,
+        "dhcp_agent_ids": Agents(listing="dhcp-agents", hosted="dhcp-networks"),
+    }
+
+
+class ProviderNet(Segmented, networking.ProviderNet):
+    """A network that is tied to a physical one."""
+
+    fields: ClassVar = {
+        **USUAL,
+        "network_type": Field("provider:network_type"),
+        "physical_network": Field("provider:physical_network"),
+        "segmentation_id": Field("provider:segmentation_id"),
+        "router_external": Field("router:external"),
+    }
+
+
+class Subnet(Rest, subnet.Subnet):
+    """A range of IP addresses on a network."""
+
+    kind = kinds.SUBNET
+    fields: ClassVar = {
+        **USUAL,
+        "network": Ref("network_id", of=kinds.NETWORK),
+        "subnetpool": Ref("subnetpool_id", of=kinds.SUBNET_POOL),
+        "segment": Ref("segment_id", of=kinds.SEGMENT),
+        "gateway_ip": Apart(),
+        "host_routes": Field(unset=[]),
+    }
+
+    def body(self, site: Site, props: subnet.SubnetProperties, names: Collection[str]) -> Values:
+        body = super().body(site, props, names)
+        if "gateway_ip" in names and props.gateway_ip not in (None, "auto"):
+            body["gateway_ip"] = None if props.gateway_ip in subnet.NO_GATEWAY else props.gateway_ip
+        if "dns_nameservers" in body:
+            body["dns_nameservers"] = [each for each in body["dns_nameservers"] if each]
+        if not body.get("prefixlen"):
+            body.pop("prefixlen", None)
+        return body
+
+    def properties(self, site: Site, props: subnet.SubnetProperties, real: Real) -> Values:
+        seen, wanted = super().properties(site, props, real), props.gateway_ip
+        if wanted not in (None, "auto"):
+            none = wanted if wanted in subnet.NO_GATEWAY else "~"
+            seen["gateway_ip"] = respelled(real["gateway_ip"], wanted) or none
+        if "dns_nameservers" in seen:
+            seen["dns_nameservers"] += [each for each in props.dns_nameservers if not each]
+        return seen
+
+
+@dataclass(frozen=True)
+class Prefixes(Field):
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        """Neutron joins ranges that touch."""
+
+        def joined(ranges: Any) -> set[Any]:
+            blocks: list[Any] = [ipaddress.ip_network(each, strict=False) for each in ranges]
+            return set(ipaddress.collapse_addresses(blocks))
+
+        return wanted if joined(wanted) == joined(real[name]) else real[name]
+
+
+class SubnetPool(Rest, networking.SubnetPool):
+    """Ranges from which subnets are cut."""
+
+    kind = kinds.SUBNET_POOL
+    fields: ClassVar = {
+        **USUAL,
+        "prefixes": Prefixes(),
+        "address_scope": Ref("address_scope_id", of=kinds.ADDRESS_SCOPE, unset=None),
+    }
+
+
+@dataclass(frozen=True)
+class SubPorts(Field):
+    def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
+        return {} if site.id else {name: _sub_ports(site, value)}
+
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        def spelled(port_id: str) -> Any:
+            return site.spelling(kinds.PORT, port_id, [each["port"] for each in wanted])
+
+        return [
+            {"port": spelled(each["port_id"]), **{k: v for k, v in each.items() if k != "port_id"}}
+            for each in real[name]
+        ]
+
+    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+        new, present = _sub_ports(site, wanted or ()), real["sub_ports"]
+        known = {
+            site.last_id_of(kinds.PORT, each["port"]) for each in (*(old or ()), *(wanted or ()))
+        }
+        going = [
+            {"port_id": e["port_id"]} for e in present if e not in new and e["port_id"] in known
+        ]
+        if going:
+            site.send("PUT", kind, site.id, "remove_subports", json={"sub_ports": going})
+        if coming := [each for each in new if each not in present]:
+            site.send("PUT", kind, site.id, "add_subports", json={"sub_ports": coming})
+
+
+def _sub_ports(site: Site, wanted: Any) -> list[Real]:
+    return [
+        {
+            "port_id": site.id_of(kinds.PORT, each["port"]),
+            "segmentation_type": each["segmentation_type"],
+            "segmentation_id": each["segmentation_id"],
+        }
+        for each in wanted
+    ]
+
+
+class Trunk(Rest, networking.Trunk):
+    """Carries several ports, each as a VLAN, on one."""
+
+    kind = kinds.TRUNK
+    busy = ("BUILD",)
+    fields: ClassVar = {
+        "port": Ref("port_id", of=kinds.PORT),
+        "sub_ports": SubPorts(),
+        "admin_state_up": Field(unset=True),
+    }

@@ -1,0 +1,173 @@
+"""Neutron's routers, with their interfaces, gateways and routes."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from stoker.providers.openstack import kinds
+from stoker.providers.openstack.fields import Field, canonical
+from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.link import Ends, Link
+from stoker.providers.openstack.refusals import Refusal
+from stoker.providers.openstack.rest import Rest
+from stoker.providers.openstack.site import Site, unless_gone
+from stoker.providers.openstack.types.networks import USUAL, Agents
+from stoker.providers.openstack.types.port import Addresses
+from stoker.providers.schemas import networking, router
+
+_GATEWAY, _IPS = "external_gateway_info", "external_fixed_ips"
+_AGENTS = Agents(listing="l3-agents", hosted="l3-routers")
+_whole_tables = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Gateway(Field):
+    def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
+        gateway = {"network_id": site.id_of(kinds.NETWORK, value["network"])}
+        if value.get("enable_snat") is not None:
+            gateway["enable_snat"] = value["enable_snat"]
+        return {name: {**gateway, **Addresses().write(site, _IPS, value.get(_IPS) or ())}}
+
+    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+        if not (found := real.get(name)):
+            return None
+        return {
+            "network": site.spelling(kinds.NETWORK, found["network_id"], [wanted["network"]]),
+            "enable_snat": found.get("enable_snat", wanted.get("enable_snat")),
+            _IPS: Addresses().read(site, _IPS, found, wanted.get(_IPS) or []),
+        }
+
+
+class Router(Rest, router.Router):
+    """Routes between subnets, and to an external network."""
+
+    kind = kinds.ROUTER
+    busy = ("BUILD", "ALLOCATING")
+    fields: ClassVar = {
+        **USUAL,
+        _GATEWAY: Gateway(unset={}),
+        "l3_agent_id": _AGENTS,
+        "l3_agent_ids": _AGENTS,
+    }
+
+
+class RouterInterface(Link, router.RouterInterface):
+    """Connects a router to a subnet."""
+
+    noun = "the router's interface"
+
+    def ends(self, site: Site, props: router.RouterInterfaceProperties) -> Ends:
+        kind, text = (kinds.PORT, props.port) if props.port else (kinds.SUBNET, props.subnet)
+        return {
+            "router": site.id_of(kinds.ROUTER, props.router),
+            "key": f"{kind.one}_id",
+            "id": site.id_of(kind, text),
+        }
+
+    def present(self, site: Site, ends: Ends) -> Real | None:
+        if site.get(kinds.ROUTER, ends["router"]) is None:
+            return None
+        found = self._among(site.where(kinds.PORT, device_id=ends["router"]), ends)
+        if found is None and site.looking:  # the ports of another project's router are not listed
+            found = self._among(site.session.every(kinds.PORT, device_id=ends["router"]), ends)
+        return found
+
+    def _among(self, ports: list[Real], ends: Ends) -> Real | None:
+        for port in (each for each in ports if "interface" in each["device_owner"]):
+            subnets = [each["subnet_id"] for each in port["fixed_ips"]]
+            if ends["id"] in (port["id"], *subnets):
+                ids = {"port_id": port["id"], "network_id": port["network_id"]}
+                return {"id": ends["router"], **ids, "subnet_ids": subnets, ends["key"]: ends["id"]}
+        return None
+
+    def tie(self, site: Site, ends: Ends) -> None:
+        site.send(
+            "PUT",
+            kinds.ROUTER,
+            ends["router"],
+            "add_router_interface",
+            json={ends["key"]: ends["id"]},
+        )
+
+    def untie(self, site: Site, ends: Ends) -> None:
+        with unless_gone():
+            site.send(
+                "PUT",
+                kinds.ROUTER,
+                ends["router"],
+                "remove_router_interface",
+                json={ends["key"]: ends["id"]},
+            )
+
+    def id_for(self, site: Site, ends: Ends) -> str:
+        return f"{ends['router']}:{ends['key']}={ends['id']}"
+
+
+class RouterGateway(Link, networking.RouterGateway):
+    """Connects a router to an external network."""
+
+    noun, tolerant = "the router's gateway", True
+
+    def ends(self, site: Site, props: networking.RouterGateway.Properties) -> Ends:
+        return {
+            "router": site.id_of(kinds.ROUTER, props.router_id),
+            "network": site.id_of(kinds.NETWORK, props.network),
+        }
+
+    def present(self, site: Site, ends: Ends) -> Real | None:
+        gateway: Real = (site.get(kinds.ROUTER, ends["router"]) or {}).get(_GATEWAY) or {}
+        return gateway if gateway.get("network_id") == ends["network"] else None
+
+    def tie(self, site: Site, ends: Ends) -> None:
+        site.change(kinds.ROUTER, ends["router"], {_GATEWAY: {"network_id": ends["network"]}})
+
+    def untie(self, site: Site, ends: Ends) -> None:
+        site.change(kinds.ROUTER, ends["router"], {_GATEWAY: {}})
+
+    def id_for(self, site: Site, ends: Ends) -> str:
+        return f"{ends['router']}:{ends['network']}"
+
+
+class ExtraRoute(Link, networking.ExtraRoute):
+    """One static route of a router."""
+
+    noun = "the route"
+
+    def ends(self, site: Site, props: networking.ExtraRoute.Properties) -> Ends:
+        router_id = site.id_of(kinds.ROUTER, props.router_id)
+        return {"router": router_id, "destination": props.destination, "nexthop": props.nexthop}
+
+    def present(self, site: Site, ends: Ends) -> Real | None:
+        routes = (site.get(kinds.ROUTER, ends["router"]) or {}).get("routes", ())
+        return next((route for route in routes if _is(route, ends)), None)
+
+    def tie(self, site: Site, ends: Ends) -> None:
+        self._edit(site, ends, "add_extraroutes")
+
+    def untie(self, site: Site, ends: Ends) -> None:
+        self._edit(site, ends, "remove_extraroutes")
+
+    def id_for(self, site: Site, ends: Ends) -> str:
+        return ":".join(ends[key] for key in ("router", "destination", "nexthop"))
+
+    def _edit(self, site: Site, ends: Ends, verb: str) -> None:
+        route = {key: ends[key] for key in ("destination", "nexthop")}
+        try:
+            site.send(
+                "PUT", kinds.ROUTER, ends["router"], verb, json={"router": {"routes": [route]}}
+            )
+        except Refusal as refusal:
+            if refusal.status != 404:
+                raise
+            with _whole_tables:  # this Neutron lacks the extension extraroute-atomic
+                routes = site.need(kinds.ROUTER, ends["router"])["routes"]
+                routes = [each for each in routes if not _is(each, ends)]
+                routes += [route] if verb == "add_extraroutes" else []
+                site.change(kinds.ROUTER, ends["router"], {"routes": routes})
+
+
+def _is(route: Real, ends: Ends) -> bool:
+    return all(canonical(route[key]) == canonical(ends[key]) for key in ("destination", "nexthop"))

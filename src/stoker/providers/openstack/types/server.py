@@ -1,0 +1,220 @@
+"""OS::Nova::Server."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Collection, Iterable
+from typing import Any, ClassVar
+
+from stoker.plugin import Change, Context, Failure, Observed, Problem, Ready
+from stoker.providers.openstack import kinds
+from stoker.providers.openstack.fields import Pairs, Tags
+from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.refusals import Busy, Refusal
+from stoker.providers.openstack.rest import Rest, Values, values_of
+from stoker.providers.openstack.site import Site, action, unless_gone
+from stoker.providers.openstack.types import booting, interfaces
+from stoker.providers.schemas import server as schema
+from stoker.providers.schemas.agent import agent_settings
+from stoker.providers.schemas.server import ServerProperties
+
+_WAKING = {
+    "SHUTOFF": "os-start",
+    "SUSPENDED": "resume",
+    "PAUSED": "unpause",
+    "SHELVED": "unshelve",
+    "SHELVED_OFFLOADED": "unshelve",
+}
+_CONSOLES = {"novnc": "vnc", "spice-html5": "spice", "serial": "serial", "webmks": "mks"}
+_LOG_LINES = 500
+
+
+class Server(Rest, schema.Server):
+    """A server, with its network interfaces and what it runs at first boot."""
+
+    kind, has_parts, longest_name = kinds.SERVER, True, 53
+    busy = ("BUILD", "REBUILD", "RESIZE", "REVERT_RESIZE", "REBOOT", "HARD_REBOOT", "PASSWORD")
+    fields: ClassVar = {"metadata": Pairs("metadata"), "tags": Tags()}
+
+    def check(self, props: ServerProperties) -> Iterable[Problem]:
+        yield from booting.unused(props)
+        yield from super().check(props)
+
+    def body(self, site: Site, props: ServerProperties, names: Collection[str]) -> Values:
+        if site.id:
+            return super().body(site, props, {"name"} & set(names))
+        return super().body(site, props, ("name", "metadata")) | booting.request(site, props)
+
+    def post(self, site: Site, props: ServerProperties, body: Values) -> Real:
+        return booting.post(site, props, body)
+
+    def finish(self, site: Site, props: ServerProperties, real: Real, old: Any) -> None:
+        values = values_of(props)
+        if old is None or values.get("networks") != values_of(old).get("networks"):
+            interfaces.connect(site, values)
+        super().finish(site, props, real, old)
+        if old is not None:
+            self._resize(site, props, old)
+            self._rebuild(site, props, old)
+            if props.admin_pass and props.admin_pass != old.admin_pass:
+                self._once(site, "changePassword", {"adminPass": props.admin_pass})
+
+    def ready(self, site: Site, props: Any, real: Real | None = None) -> Ready:
+        attributes = dict(super().ready(site, props, real).attributes)
+        return Ready(attributes | {"console_urls": self._consoles(site)})
+
+    def is_busy(self, real: Real) -> bool:
+        return super().is_busy(real) or bool(real.get("OS-EXT-STS:task_state"))
+
+    def fault(self, real: Real) -> str | None:
+        said = (real.get("fault") or {}).get("message")
+        return (fault := super().fault(real)) and (f"{fault}: {said}" if said else fault)
+
+    def seen(self, site: Site, props: Any, real: Real) -> Observed:
+        stopped = f"the server is {real['status']}" if real["status"] in _WAKING else None
+        return dataclasses.replace(super().seen(site, props, real), stopped=stopped)
+
+    def properties(self, site: Site, props: ServerProperties, real: Real) -> Values:
+        everything, values = super().properties(site, props, real), values_of(props)
+        seen: Values = {
+            name: everything[name] for name in ("name", "metadata", "tags") if name in everything
+        }
+        if "flavor" in values:
+            name = real["flavor"].get("original_name")
+            seen["flavor"] = props.flavor if booting.has_flavor(site, props.flavor, name) else name
+        if "image" in values and real["image"]:
+            seen["image"] = site.spelling(kinds.IMAGE, real["image"]["id"], [props.image])
+        if "networks" in values:
+            attached = site.where(kinds.PORT, device_id=site.id)
+            seen["networks"] = interfaces.still_plugged(site, values["networks"], attached)
+        return seen
+
+    def more_attributes(self, site: Site, real: Real) -> Values:
+        """From Neutron, since Nova's own list lags behind it."""
+        order = [plug["port"] for plug in site.ctx.data.get("plugs", ())]
+        attached = site.where(kinds.PORT, device_id=real["id"])
+        attached.sort(
+            key=lambda p: (order.index(p["id"]) if p["id"] in order else len(order), p["id"])
+        )
+        by_name: dict[str, list[Real]] = {}
+        by_id: dict[str, list[Real]] = {}
+        for port in attached:
+            fixed = [(each["ip_address"], "fixed") for each in port["fixed_ips"]]
+            floating = _floating(site, port)
+            found = [
+                {
+                    "addr": address,
+                    "version": 6 if ":" in address else 4,
+                    "OS-EXT-IPS:type": kind,
+                    "OS-EXT-IPS-MAC:mac_addr": port["mac_address"],
+                    "port": port["id"],
+                }
+                for address, kind in (
+                    *fixed,
+                    *((e["floating_ip_address"], "floating") for e in floating),
+                )
+            ]
+            network = site.get(kinds.NETWORK, port["network_id"]) or {}
+            by_name.setdefault(network.get("name") or port["network_id"], []).extend(found)
+            by_id.setdefault(port["network_id"], []).extend(found)
+        addresses = by_name | by_id
+        networks = {key: [each["addr"] for each in found] for key, found in addresses.items()}
+        return {
+            "addresses": addresses,
+            "networks": networks,
+            "first_address": next((ip for found in networks.values() for ip in found), ""),
+            "instance_name": real.get("OS-EXT-SRV-ATTR:instance_name"),
+            "os_collect_config": site.ctx.metadata.get("os-collect-config", {}),
+            "show": {key: value for key, value in real.items() if "user_data" not in key},
+        }
+
+    def erase(self, site: Site, props: Any) -> None:
+        if site.id:
+            super().erase(site, props)
+        interfaces.drop(site, lambda plug: True)
+        interfaces.sweep(site)
+
+    def take_over(self, site: Site, props: ServerProperties, real: Real, given: Values) -> Values:
+        interfaces.take_over(site, values_of(props), given)
+        booting.remember(site, props, real)
+        if props.user_data_format == "SOFTWARE_CONFIG":
+            agent_settings(site.ctx)
+        return {}
+
+    @action
+    def release(self, site: Site, props: ServerProperties) -> Ready:
+        real = self.fetch(site, props)
+        if site.ctx.progress.get("erased") or (real and real["status"] == "ERROR"):
+            self.erase(site, props)  # Nova unplugs nothing from a broken server
+        interfaces.drop(site, interfaces.pins_something)
+        return Ready()
+
+    @action
+    def restore(self, site: Site, props: ServerProperties) -> Ready:
+        self.settled(site, props)
+        interfaces.connect(site, values_of(props))
+        return self.ready(site, props)
+
+    @action
+    def suspend(self, site: Site, props: ServerProperties) -> Ready:
+        if self.settled(site, props)["status"] == "ACTIVE":
+            self._once(site, "suspend", None, again="the server did not suspend")
+        return self.ready(site, props)
+
+    @action
+    def resume(self, site: Site, props: ServerProperties) -> Ready:
+        if verb := _WAKING.get(self.settled(site, props)["status"]):
+            self._once(site, verb, None, again="the server did not start")
+        return self.ready(site, props)
+
+    def log(self, ctx: Context, props: ServerProperties) -> str:
+        asked = {"os-getConsoleOutput": {"length": _LOG_LINES}}
+        return str(Site(ctx).send("POST", self.kind, ctx.id or "", "action", json=asked)["output"])
+
+    def _resize(self, site: Site, props: ServerProperties, old: ServerProperties) -> None:
+        if props.flavor == old.flavor:
+            return
+        real, flavor = self.settled(site, props), booting.flavor_of(site, props.flavor)
+        if real["status"] == "VERIFY_RESIZE":
+            self._once(site, "confirmResize", None)
+            raise Busy("waiting for the resize to be confirmed")
+        if real["flavor"].get("original_name") != flavor["name"]:
+            failed = f"Nova could not resize the server to {flavor['name']}"
+            self._once(site, "resize", {"flavorRef": flavor["id"]}, again=failed)
+
+    def _rebuild(self, site: Site, props: ServerProperties, old: ServerProperties) -> None:
+        changed = [
+            name
+            for name in ("image", "user_data")
+            if getattr(props, name) != getattr(old, name)
+            and self.change(name, props, old) is Change.DISRUPTIVE
+        ]
+        if not changed or "rebuild" in site.ctx.progress:
+            return
+        if request := booting.rebuild_request(site, props, self.settled(site, props), changed):
+            self._once(site, "rebuild", request)
+
+    def _once(self, site: Site, verb: str, body: Real | None, again: str | None = None) -> None:
+        """Ask for an action, and wait. To be asked `again` means that it had no effect."""
+        if verb not in site.ctx.progress:
+            site.send("POST", self.kind, site.id, "action", json={verb: body})
+            site.ctx.progress[verb] = True
+            raise Busy("waiting for the server")
+        if again:
+            raise Failure(again)
+
+    def _consoles(self, site: Site) -> dict[str, str]:
+        urls = {}
+        for name, protocol in _CONSOLES.items():
+            asked = {"remote_console": {"protocol": protocol, "type": name}}
+            with contextlib.suppress(Refusal, Busy):
+                answer = site.send("POST", self.kind, site.id, "remote-consoles", json=asked)
+                urls[name] = answer["remote_console"]["url"]
+        return urls
+
+
+def _floating(site: Site, port: Real) -> list[Real]:
+    with unless_gone():  # a cloud with provider networks alone has no such collection
+        return site.where(kinds.FLOATING_IP, port_id=port["id"])
+    return []

@@ -1,0 +1,138 @@
+"""Cinder's volumes and volume types."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import Any, ClassVar
+
+from stoker.plugin import Failure, Problem
+from stoker.providers.openstack import kinds
+from stoker.providers.openstack.fields import Apart, Field, Pairs, Ref
+from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.refusals import PATIENCE, Busy
+from stoker.providers.openstack.rest import Rest, Values
+from stoker.providers.openstack.site import Site
+from stoker.providers.openstack.types.compute import Access
+from stoker.providers.schemas import volumes as schema
+
+_HELD = ("in-use", "reserved", "attaching", "detaching")
+
+
+class Volume(Rest, schema.Volume):
+    """A disk that outlives its servers."""
+
+    kind = kinds.VOLUME
+    busy = ("creating", "downloading", "restoring-backup", "extending", "retyping", "deleting")
+    broken = ("error", "error_deleting", "error_restoring", "error_extending", "error_managing")
+    fields: ClassVar = {
+        "snapshot_id": Ref(of=kinds.SNAPSHOT),
+        "backup_id": Ref(of=kinds.BACKUP, readable=False),
+        "source_volid": Ref(of=kinds.VOLUME),
+        "image": Ref("imageRef", of=kinds.IMAGE),
+        "volume_type": Ref(of=kinds.VOLUME_TYPE, readable=False),
+        "metadata": Pairs("metadata"),
+        **dict.fromkeys(("scheduler_hints", "read_only", "multiattach"), Apart()),
+    }
+
+    def check(self, props: schema.Volume.Properties) -> Iterator[Problem]:
+        if props.has("multiattach"):
+            hint = "use a volume_type that allows it"
+            yield Problem(
+                "multiattach", '"multiattach" has no effect in Cinder', hint, warning=True
+            )
+        yield from super().check(props)
+
+    def body(self, site: Site, props: schema.Volume.Properties, names: Collection[str]) -> Values:
+        if site.id:
+            return super().body(site, props, {"name", "description"} & set(names))
+        sources = ("image", "snapshot_id", "source_volid") if props.backup_id else ()
+        body = super().body(site, props, [name for name in names if name not in sources])
+        if props.backup_id and not props.size:
+            body["size"] = site.resolve(kinds.BACKUP, props.backup_id)["size"]
+        return body
+
+    def post(self, site: Site, props: Any, body: Values) -> Real:
+        hints = (
+            {"OS-SCH-HNT:scheduler_hints": props.scheduler_hints} if props.scheduler_hints else {}
+        )
+        made: Real = site.send("POST", self.kind, json={"volume": body, **hints})["volume"]
+        return made
+
+    def finish(self, site: Site, props: schema.Volume.Properties, real: Real, old: Any) -> None:
+        super().finish(site, props, real, old)
+        if old and props.backup_id and props.backup_id != old.backup_id:
+            backup = site.id_of(kinds.BACKUP, props.backup_id)
+            self._once(site, "restore", {"volume_id": site.id}, (kinds.BACKUP, backup, "restore"))
+        if old and props.size and props.size != old.size and props.size != real["size"]:
+            if props.size < real["size"]:
+                raise Failure(f"Shrinking volume is not supported: it has {real['size']} GB")
+            self._once(site, "os-extend", {"new_size": props.size})
+            raise Failure(f"Cinder could not extend the volume to {props.size} GB")
+        if old and props.volume_type and props.volume_type != old.volume_type:
+            wanted = site.resolve(kinds.VOLUME_TYPE, props.volume_type)
+            if real["volume_type"] not in (wanted["name"], wanted["id"]):
+                self._once(
+                    site, "os-retype", {"new_type": wanted["id"], "migration_policy": "never"}
+                )
+                raise Failure(
+                    f"Cinder could not give the volume the type {wanted['name']} in place"
+                )
+        if bool(props.read_only) != _is_read_only(real) and (
+            props.read_only or (old and old.read_only)
+        ):
+            flag = {"os-update_readonly_flag": {"readonly": bool(props.read_only)}}
+            site.send("POST", self.kind, site.id, "action", json=flag)
+
+    def properties(self, site: Site, props: schema.Volume.Properties, real: Real) -> Values:
+        seen = super().properties(site, props, real)
+        if props.volume_type and real["volume_type"] != props.volume_type:
+            named = site.get(
+                kinds.VOLUME_TYPE, site.last_id_of(kinds.VOLUME_TYPE, props.volume_type)
+            )
+            if named and real["volume_type"] not in (named["name"], named["id"]):
+                seen["volume_type"] = real["volume_type"]
+        return seen | {"read_only": _is_read_only(real)}
+
+    def more_attributes(self, site: Site, real: Real) -> Values:
+        return schema.older_attributes(real)
+
+    def erase(self, site: Site, props: Any) -> None:
+        real = None if site.ctx.progress.get("erased") else self.fetch(site, props)
+        if real and real["status"] in _HELD:
+            servers = ", ".join(str(each["server_id"]) for each in real["attachments"])
+            raise Busy(f"Volume in use by {servers or 'a server'}", 1, PATIENCE)
+        if real and self.is_busy(real):
+            raise Busy("waiting for the volume")
+        super().erase(site, props)
+
+    def _once(self, site: Site, verb: str, body: Real, at: tuple[Any, ...] = ()) -> None:
+        """Ask for an action, and wait for it."""
+        if verb not in site.ctx.progress:
+            site.send("POST", *(at or (self.kind, site.id, "action")), json={verb: body})
+            site.ctx.progress[verb] = True
+            raise Busy("waiting for the volume")
+
+
+def _is_read_only(real: Real) -> bool:
+    return str(real["metadata"].get("readonly")).lower() == "true"
+
+
+class VolumeType(Rest, schema.VolumeType):
+    """A class of storage."""
+
+    kind = kinds.VOLUME_TYPE
+    fields: ClassVar = {
+        "metadata": Pairs("extra_specs", path="extra_specs", text=str),
+        "is_public": Field(),
+        "projects": Access(
+            of=kinds.VOLUME_TYPE,
+            public="is_public",
+            listing="os-volume-type-access",
+            verbs=("addProjectAccess", "removeProjectAccess"),
+            word="project",
+        ),
+    }
+
+    def post(self, site: Site, props: Any, body: Values) -> Real:
+        body["os-volume-type-access:is_public"] = body.pop("is_public")
+        return super().post(site, props, body)

@@ -1,0 +1,166 @@
+import pytest
+
+from stoker.plugin import CloudSettings
+from stoker.providers.local import LocalCloud
+from stoker.providers.local.model import usage
+from stoker.providers.local.model.records import RouterInterface
+from tests.support.contract import Case, doomed_server, keep_contract
+from tests.support.stack import Stack
+
+NET = "net: {type: OS::Neutron::Net}\n"
+SUBNET = (
+    NET
+    + "sub: {type: OS::Neutron::Subnet, properties: {network: {get_resource: net}, cidr: 10.9.0.0/24}}\n"
+)
+PORT = "{type: OS::Neutron::Port, properties: {network: private}}"
+PORTS = f"a: {PORT}\nb: {PORT}\n"
+SERVER = "{type: OS::Nova::Server, properties: {image: any, flavor: any}}"
+BALANCER = (
+    SUBNET
+    + "lb: {type: OS::Octavia::LoadBalancer, properties: {vip_subnet: {get_resource: sub}}}\n"
+)
+IN_BALANCER = "{loadbalancer: {get_resource: lb}, protocol: HTTP, "
+POOL = (
+    BALANCER
+    + f"pool: {{type: OS::Octavia::Pool, properties: {IN_BALANCER}lb_algorithm: ROUND_ROBIN}}}}\n"
+)
+
+
+class Ledger:
+    def __init__(self, stoker):
+        folder = stoker.home / "clouds" / "local"
+        self.cloud = LocalCloud(
+            CloudSettings("local", folder, stoker.url, stoker.home / "signals.sock")
+        )
+
+    def census(self):
+        folders = [*self.cloud.state_dir.glob("servers/*"), *self.cloud.state_dir.glob("volumes/*")]
+        return {*self.cloud.ledger.read().by_id, *folders}
+
+    def record(self, records, ids):
+        return next((r for r in records.by_id.values() if ids["it"] in (r.id, r.name)), None)
+
+    def real(self, case, ids):
+        record = self.record(self.cloud.ledger.read(), ids)
+        return record and record.details | vars(record)
+
+
+def sets(**fields):
+    def tamper(ledger, ids):
+        with ledger.cloud.change() as records:
+            record = ledger.record(records, ids)
+            for name, value in fields.items():
+                (vars(record) if name in vars(record) else record.details)[name] = value
+        ledger.cloud.keeper.sync()
+
+    return tamper
+
+
+def vanish(ledger, ids):
+    with ledger.cloud.change() as records:
+        record = ledger.record(records, ids)
+        if isinstance(record, RouterInterface):
+            records.remove(record)
+            record = records.by_id[record.port]
+        usage.remove(records, record)
+    ledger.cloud.keeper.sync()
+
+
+def renamed(kind, properties="{}", around="{}"):
+    return Case(kind, properties, "{name: new}", "{name: new}", sets(name="x"), vanish, around)
+
+
+def replaced(kind, properties, changes, becomes, around="{}"):
+    return Case(kind, properties, changes, becomes, None, vanish, around, replaces=True)
+
+
+CASES = [
+    renamed("OS::Neutron::Net"),
+    renamed("OS::Neutron::Subnet", "{network: {get_resource: net}, cidr: 10.9.0.0/24}", NET),
+    renamed("OS::Neutron::Port", "{network: private}"),
+    renamed("OS::Neutron::Router"),
+    renamed("OS::Neutron::SecurityGroup", "{rules: [{protocol: icmp}]}"),
+    renamed("OS::Nova::Server", "{image: any, flavor: any}"),
+    renamed("OS::Cinder::Volume", "{size: 1}"),
+    renamed("OS::Cinder::VolumeType", "{name: old}"),
+    renamed("OS::Octavia::LoadBalancer", "{vip_subnet: {get_resource: sub}}", SUBNET),
+    renamed("OS::Octavia::Listener", IN_BALANCER + "protocol_port: 80}", BALANCER),
+    renamed("OS::Octavia::Pool", IN_BALANCER + "lb_algorithm: ROUND_ROBIN}", BALANCER),
+    replaced("OS::Nova::KeyPair", "{name: old}", "{name: new}", "{name: new}"),
+    replaced("OS::Nova::ServerGroup", "{}", "{policies: [affinity]}", "{policies: [affinity]}"),
+    replaced(
+        "OS::Neutron::SecurityGroupRule", "{security_group: g}", "{protocol: udp}", "{protocol: 17}"
+    ),
+    replaced(
+        "OS::Neutron::RouterInterface",
+        "{router: {get_resource: a}, subnet: {get_resource: sub}}",
+        "{router: {get_resource: b}}",
+        "{router: $b}",
+        SUBNET + "a: {type: OS::Neutron::Router}\nb: {type: OS::Neutron::Router}",
+    ),
+    Case(
+        *(
+            "OS::Nova::Flavor",
+            "{ram: 1, vcpus: 1}",
+            "{extra_specs: {a: b}}",
+            "{extra_specs: {a: b}}",
+        ),
+        *(sets(extra_specs={"a": "c"}), vanish),
+    ),
+    Case(
+        "OS::Neutron::FloatingIP",
+        "{floating_network: public, port_id: {get_resource: a}}",
+        *("{port_id: {get_resource: b}}", "{port: $b}", sets(port=None), vanish, PORTS),
+    ),
+    Case(
+        "OS::Neutron::FloatingIPAssociation",
+        "{floatingip_id: {get_resource: x}, port_id: {get_resource: a}}",
+        *("{floatingip_id: {get_resource: z}}", "{floating_ip: $z}", None, vanish),
+        PORTS
+        + "x: &ip {type: OS::Neutron::FloatingIP, properties: {floating_network: public}}\nz: *ip",
+    ),
+    Case(
+        "OS::Cinder::VolumeAttachment",
+        "{volume_id: {get_resource: v}, instance_uuid: {get_resource: a}}",
+        *("{instance_uuid: {get_resource: b}}", "{server: $b}", None, vanish),
+        f"v: {{type: OS::Cinder::Volume, properties: {{size: 1}}}}\na: {SERVER}\nb: {SERVER}",
+    ),
+    replaced(
+        "Stoker::Relationship::attached_to",
+        "{source: {get_resource: v}, target: {get_resource: a}}",
+        *("{target: {get_resource: b}}", "{server: $b}"),
+        f"v: {{type: OS::Cinder::Volume, properties: {{size: 1}}}}\na: {SERVER}\nb: {SERVER}",
+    ),
+    Case(
+        "OS::Octavia::PoolMember",
+        "{pool: {get_resource: pool}, address: 10.9.0.9, protocol_port: 80}",
+        *("{weight: 5}", "{weight: 5}", sets(weight=2), vanish, POOL),
+    ),
+    Case(
+        "Stoker::Relationship::member_of",
+        "{target: {get_resource: pool}, source: outside, source_address: 10.9.0.9, port: 80}",
+        *("{weight: 5}", "{weight: 5}", sets(weight=2), vanish, POOL),
+    ),
+    Case(
+        "OS::Octavia::HealthMonitor",
+        "{pool: {get_resource: pool}, type: TCP, delay: 5, timeout: 1, max_retries: 1}",
+        *("{delay: 7}", "{delay: 7}", sets(delay=9), vanish, POOL),
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def doomed(tmp_path_factory):
+    stoker = doomed_server(tmp_path_factory.mktemp("doomed"))
+    yield stoker
+    stoker.close()
+
+
+def test_every_type_has_a_case():
+    ours = {name for name, target in LocalCloud.types.items() if ".local." in target}
+    assert {case.type for case in CASES} == {name for name in ours if "LBaaS" not in name}
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_a_type_keeps_the_contract(doomed, case):
+    keep_contract(case, doomed, Ledger(doomed), Stack(doomed.native()))

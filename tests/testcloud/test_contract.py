@@ -1,0 +1,28 @@
+import pytest
+
+from stoker.providers.openstack import OpenStackCloud
+from tests.support.contract import keep_contract
+from tests.support.stack import Stack
+from tests.testcloud.cases import CASES
+from tests.testcloud.project import Project
+
+
+class Judge(Project):
+    def real(self, case, ids):
+        return self.get(case.where.format(**ids))
+
+
+def test_every_type_has_a_case():
+    ours = {name for name, target in OpenStackCloud.types.items() if ".openstack." in target}
+    assert {case.type for case in CASES} == {name for name in ours if "LBaaS" not in name}
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_a_type_keeps_the_contract(server, case):
+    cloud = Judge("admin" if case.admin else "member", furnished=not case.admin)
+    cloud.case = case
+    cloud.add_to(server.folder / "clouds.yaml")
+    try:
+        keep_contract(case, server, cloud, Stack(server.native(), cloud.name, cloud.name))
+    finally:
+        cloud.close()
