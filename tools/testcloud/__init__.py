@@ -1,0 +1,22 @@
+"""Run real OpenStack API services on 127.0.0.1, with nothing behind them.
+
+    python tools/testcloud up DIR [--reset]   install, start, seed; print the clouds.yaml path
+    python tools/testcloud down DIR           stop everything (the data stays)
+    python tools/testcloud status DIR         list the processes and their memory
+
+Each OpenStack project runs as one process: its WSGI application and its RPC
+services share oslo.messaging's in-memory transport, so no broker is needed.
+Projects talk to each other over HTTP, and keep their data in a private
+MariaDB. Only the drivers at the very bottom are fakes. Aodh and Gnocchi are
+APIs alone: alarms are checked and stored, but never evaluated.
+
+clouds.yaml holds "demo" (role member), "admin", and "stoker" (role member in
+the project "service"). Seeded: flavors m1.tiny, m1.small and m1.medium, images
+tiny and tiny2, networks private and public (external) with a router between
+them, and Gnocchi's resource type "instance". Nova, Neutron and Cinder list at
+most 20 items to a page.
+
+Needs Linux, Python 3.11 and MariaDB's server (installed with apt when it is
+missing and we are root). The commands use only the standard library; the
+services run on the Python in DIR/venv, through the module `child`.
+"""

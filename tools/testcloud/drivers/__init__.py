@@ -1,0 +1,1 @@
+"""Back ends that do nothing and report success. Nova brings its own."""
