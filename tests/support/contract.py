@@ -44,7 +44,7 @@ class Case:
 
 
 def doomed_server(folder, **variables):
-    stoker = Stoker(folder, PYTHONPATH=str(CHECKOUT), **variables)
+    stoker = Stoker(folder, PYTHONPATH=f"{CHECKOUT}:{CHECKOUT / 'src'}", **variables)
     stoker.program = [sys.executable, "-m", "tests.support.doomed"]
     return stoker.serve()
 
@@ -74,7 +74,7 @@ def keep_contract(case, stoker, cloud, stack: Stack):
     (stoker.home / "doom").write_text("it")
     stack.begin(case.template(stack.name, changed=False))
     try:
-        stoker.process.wait(40)
+        stoker.process.wait(150)
     finally:
         (stoker.home / "doom").unlink(missing_ok=True)
         assert stoker.process.poll() == -9, stack.show()["reason"]

@@ -19,7 +19,7 @@ OWNED = {
     "compute": "servers os-keypairs os-server-groups",
     "block_storage": "volumes",
     "dns": "zones",
-    # "alarm": "alarms",
+    "alarm": "alarms",
 }
 SHARED = {"compute": "flavors", "block_storage": "types", "identity": "projects users groups roles"}
 
@@ -50,7 +50,9 @@ class Client:
         return eventually(answered, pause=0.2)[0]
 
     def do(self, method, where, body=None, **query):
-        response = self.ask(method, where, body, **query)
+        return self._read(self.ask(method, where, body, **query))
+
+    def _read(self, response):
         assert response.ok, response.text
         found = (
             response.json()
@@ -61,7 +63,8 @@ class Client:
 
     def get(self, where):
         """None if it is not there."""
-        return None if self.ask("GET", where).status_code == 404 else self.do("GET", where)
+        response = self.ask("GET", where)
+        return None if response.status_code == 404 else self._read(response)
 
     def list(self, where, **query):
         answer = self.ask("GET", where, **query).json()

@@ -53,6 +53,7 @@ def test_a_fixed_address_moves_to_the_new_port_and_back(engine, cloud, mac):
     replaced = text.replace("{get_param: policy}", "REPLACE_ALWAYS")
     engine.up(replaced, fail=True, options=Options(rollback=True), ends="ROLLBACK_COMPLETE")
     assert ("last", "UPDATE_FAILED") in [event[:2] for event in engine.events()]
+    first |= {"port": ids(engine)["port"]} if mac else {}  # a member cannot change a port's MAC
     assert holder(cloud) == (first["port"], first["server"]) and ids(engine) == first
     assert len(cloud.list("network ports", device_id=first["server"])) == 1
     engine.look()

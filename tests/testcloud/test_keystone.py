@@ -248,12 +248,9 @@ def test_both_clients_log_in_through_keystone(shared, tmp_path):
     )
     flags = ("--url", shared.url, "--os-cloud", project.name)
     assert user.json("up", "mine", "t.yaml", *flags)["outputs"] == {"p": project.id}
-    endpoint = {"orchestration_endpoint_override": f"{shared.url}/v1/{project.id}"}
-    project.entry |= endpoint
-    project.add_to(tmp_path / "clouds.yaml")
-    shown = user.run(
-        "--os-cloud", project.name, "stack", "show", "mine", "-f", "json", program="openstack"
-    )
+    there = {"OS_ENDPOINT": f"{shared.url}/v1/{project.id}", "OS_TOKEN": project.token}
+    there["OS_AUTH_TYPE"] = "admin_token"  # the catalog leads to the real Heat
+    shown = user.run("stack", "show", "mine", "-f", "json", program="openstack", env=there)
     assert (
         json.loads(shown.stdout)["stack_owner"] == project.connection.session.auth.auth_ref.username
     )

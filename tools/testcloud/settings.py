@@ -189,6 +189,7 @@ def heat_config(cloud: Cloud, login: dict[str, object]) -> Config:
             "stack_domain_admin_password": cloud.password,
             "auth_encryption_key": cloud.password,  # has to be 32 characters long
             "enable_stack_adopt": True,
+            "max_nova_api_microversion": "2.91",  # the last in which Nova makes key pairs
             "enable_stack_abandon": True,
             "max_resources_per_stack": -1,
             "max_stacks_per_tenant": -1,

@@ -91,7 +91,7 @@ class Claims:
                 kept = {k: v for k, v in instance.drift.items() if watched and k != "properties"}
                 facts |= {"drift": kept, "look_error": ""}
         if not self.work.background:
-            facts["failures"] = 0
+            facts |= {"failures": 0, "look_error": ""}
         if any(getattr(instance, name) != value for name, value in facts.items()):
             vars(instance).update(facts)
             self.state.save(instance)

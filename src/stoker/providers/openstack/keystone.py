@@ -52,10 +52,11 @@ class Keystone:
         key = tuple((credentials or {}).items())
         with self._lock:
             known = self._sessions.get(key)
-        if known is None or known.refused:
-            region = self._as(self._plugin(credentials)) if credentials else self._configured()
-            known = Session(self._cloud, region)
-        with self._lock:
+        plugin = self._plugin(credentials) if credentials and (not known or known.spent) else None
+        with self._lock:  # those who come together must get the same one, to share its reads
+            known = self._sessions.get(key, known)
+            if known is None or (known.spent and (plugin or not credentials)):
+                known = Session(self._cloud, self._as(plugin) if plugin else self._configured())
             _remember(self._sessions, key, known)
         return known
 

@@ -40,13 +40,16 @@ _TIMEOUT = 120.0
 _CONNECTIONS = 32
 _SHORT_WAITS = (0.2, 1.0, 2.0)
 _MOST_PAGES = 10_000
+_PAUSE_AFTER_REFUSAL = 2.0
+"""A login that fails is not tried again by each resource, which could lock the account."""
 
 
 class Session:
     def __init__(self, cloud: str, region: CloudRegion) -> None:
         self.cloud, self.region, self.sightings = cloud, region, Sightings()
-        self.refused = False
-        """Keystone has refused it, so its settings should be read again."""
+        self._refused_at: float | None = None
+        self._login_error: str | None = None
+        self._login_lock = threading.Lock()
         self._connection = openstack.connection.Connection(config=region)
         self._http = region.get_session()
         self._http.timeout = self._http.timeout or _TIMEOUT
@@ -56,9 +59,19 @@ class Session:
         self._proxies: dict[str, tuple[Any, Version | None]] = {}
 
     @property
+    def spent(self) -> bool:
+        """It has been refused, and it is time to read its settings again."""
+        return (
+            self._refused_at is not None
+            and time.monotonic() > self._refused_at + _PAUSE_AFTER_REFUSAL
+        )
+
+    @property
     def access(self) -> Any:
         """Its token, with the user and the project. One that is about to expire is renewed."""
-        with self._reaching("identity"):
+        with self._login_lock, self._reaching("identity"):
+            if self._login_error:
+                raise BadCredentials(self.cloud, self._login_error)
             return self.region.get_auth().get_access(self._http)  # type: ignore[union-attr]
 
     def endpoint(self, service: str) -> str:
@@ -151,7 +164,7 @@ class Session:
 
     def _error(self, service: str, response: requests.Response) -> Busy | Failure:
         if response.status_code == 401:  # keystoneauth has already tried a new token
-            self.refused = True
+            self._refused_at = self._refused_at or time.monotonic()
             return BadCredentials(self.cloud, f"{_NAMES[service]} refuses their token")
         retry_after = response.headers.get("Retry-After", "")
         return classify(_NAMES[service], response.status_code, response.text, retry_after)
@@ -167,8 +180,9 @@ class Session:
         except auth_errors.HttpError as error:
             if error.http_status == 429 or error.http_status >= 500:
                 raise Busy(f"Keystone is not available ({error.http_status})") from None
-            self.refused = True
-            raise BadCredentials(self.cloud, f"Keystone answers {error.http_status}") from None
+            self._refused_at = self._refused_at or time.monotonic()
+            self._login_error = f"Keystone answers {error.http_status}"
+            raise BadCredentials(self.cloud, self._login_error) from None
         except (auth_errors.EndpointNotFound, openstack.exceptions.ServiceDisabledException):
             raise Failure(f"the cloud {self.cloud} has no {name}") from None
         except (

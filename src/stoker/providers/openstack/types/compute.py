@@ -126,7 +126,8 @@ class Access(Apart):
     def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
         if real.get(self.public, True) or not wanted:
             return UNREAD
-        return spelled_as(site, kinds.PROJECT, self._granted(site), wanted)
+        granted = spelled_as(site, kinds.PROJECT, self._granted(site), wanted)
+        return [each for each in granted if each in wanted]
 
     def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
         if real.get(self.public, True):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from stoker.providers.openstack import kinds, marks
-from stoker.providers.openstack.fields import Apart, Field, Ref
+from stoker.providers.openstack.fields import Apart, Field, Ref, spelled_as
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.rest import Rest, Values, values_of
 from stoker.providers.openstack.site import Site
@@ -40,12 +40,8 @@ class Project(Known, schema.Project):
 @dataclass(frozen=True)
 class Groups(Apart):
     def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
-        ids = self._joined(site)
-        return [
-            text
-            for text in wanted
-            if any(site.spelling(kinds.GROUP, key, wanted) == text for key in ids)
-        ]
+        joined = spelled_as(site, kinds.GROUP, list(self._joined(site)), wanted)
+        return [each for each in joined if each in wanted]
 
     def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
         before = {site.last_id_of(kinds.GROUP, text) for text in old or ()}

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from stoker.plugin import Ready
-from stoker.providers.openstack import kinds
+from stoker.providers.openstack import kinds, marks
 from stoker.providers.openstack.fields import Apart, Field, Ref, respelled
 from stoker.providers.openstack.kinds import Real
-from stoker.providers.openstack.refusals import Busy
-from stoker.providers.openstack.rest import Rest, Values
+from stoker.providers.openstack.refusals import Busy, Refusal
+from stoker.providers.openstack.rest import Rest, Values, values_of
 from stoker.providers.openstack.site import Site, action, commit
 from stoker.providers.openstack.types.networks import USUAL
 from stoker.providers.schemas import port as schema
@@ -148,15 +148,24 @@ class Port(Rest, schema.Port):
             site.change(kinds.FLOATING_IP, floating["id"], {"port_id": None})
         if held["server"]:  # Neutron does not change the MAC address of a port that is bound
             unplug(site, held["server"], real)
-        other = (
-            {"mac_address": "02:" + secrets.token_bytes(5).hex(":")} if props.mac_address else {}
-        )
-        site.change(self.kind, site.id, {"fixed_ips": [], **other})
+        other = {"mac_address": "02:" + secrets.token_bytes(5).hex(":")}
+        try:
+            site.change(
+                self.kind, site.id, {"fixed_ips": [], **(other if props.mac_address else {})}
+            )
+        except Refusal as refusal:
+            if not (props.mac_address and refusal.status == 403):
+                raise
+            site.ctx.stoker.note("only an admin may change a MAC address, so it is deleted first")
+            site.remove(self.kind, site.id)
         return Ready()
 
     @action
     def restore(self, site: Site, props: PortProperties) -> Ready:
-        real, held = self.settled(site, props), site.ctx.data.get("held")
+        held = site.ctx.data.get("held")
+        if held and props.mac_address and self.fetch(site, props) is None:
+            self._make_again(site, props, held["port"])
+        real = self.settled(site, props)
         if held:
             if lost := {key: value for key, value in held["port"].items() if real[key] != value}:
                 site.change(self.kind, site.id, lost)
@@ -169,6 +178,16 @@ class Port(Rest, schema.Port):
                 plug(site, held["server"], site.id)
             del site.ctx.data["held"]
         return self.ready(site, props)
+
+    def _make_again(self, site: Site, props: PortProperties, held: Real) -> None:
+        body = {"name": marks.own_name(site.ctx, self.longest_name)}
+        for name, value in values_of(props).items():
+            body.update(self.fields.get(name, Field()).write(site, name, value))
+        mark = {"description": marks.mark(site.ctx)}
+        earlier = site.where(self.kind, **mark)
+        made = earlier[0] if earlier else site.make(self.kind, body | held | mark)
+        site.ctx.id = made["id"]
+        self.finish(site, props, made, None)
 
 
 def plug(site: Site, server_id: str, port_id: str, tag: str | None = None) -> None:
