@@ -120,6 +120,7 @@ class Project(Client):
                 filtered = where.startswith(("network", "load"))
                 query = {"project_id": self.id} if filtered else {}
                 query |= {"is_public": "none"} if by_name and "identity" not in where else {}
+                query |= {"domain_id": "default"} if where == "identity users" else {}  # not Heat's
                 found |= {
                     (where, each.get("id") or each["name"])
                     for each in (admin() if by_name else self).list(where, **query)

@@ -65,7 +65,7 @@ def test_a_fixed_address_moves_to_the_new_port_and_back(engine, cloud, mac):
 def test_a_port_that_was_deleted_outside_can_be_replaced(engine, cloud):
     engine.up(PINNED)
     first = ids(engine)
-    cloud.do("DELETE", f"network ports/{first['port']}")
+    admin().do("DELETE", f"network ports/{first['port']}")
     engine.up(PINNED, policy="REPLACE_ALWAYS")
     assert holder(cloud) == (ids(engine)["port"], first["server"])
     engine.look()

@@ -142,8 +142,8 @@ class Heat:
         if "public_key" in attributes and "private_key" not in attributes:
             attributes = self._get(*at, name, with_attr="private_key")["resource"]["attributes"]
         data = {k: attributes[k] for k in _ONLY_IN_HEAT if attributes.get(k) is not None}
-        if "deploy_stdout" in attributes and key:
-            data = self._get("software_deployments", key)["software_deployment"]["output_values"]
+        if attributes.keys() >= {"config_id", "output_values"}:  # a deployment
+            data = attributes["output_values"]
         metadata = dict(self._get(*at, name, "metadata")["metadata"] or {})
         if metadata.pop(_AGENT, None):  # which holds credentials for Heat
             metadata.pop("deployments", None)

@@ -74,6 +74,13 @@ class Session:
                 raise BadCredentials(self.cloud, self._login_error)
             return self.region.get_auth().get_access(self._http)  # type: ignore[union-attr]
 
+    def confirm(self) -> None:
+        """That Keystone still honours its token."""
+        try:
+            self.request("identity", "GET", "/auth/catalog")
+        except Refusal as refusal:
+            raise BadCredentials(self.cloud, refusal) from None
+
     def endpoint(self, service: str) -> str:
         with self._reaching(service):
             return str(Adapter.get_endpoint(self._proxy(service)[0])).rstrip("/")

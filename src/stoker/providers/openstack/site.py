@@ -27,7 +27,7 @@ class Site:
         self.writes = 0
         self.session = cloud.keystone.session(trust := ctx.stoker.credentials)
         if trust and looking:  # other services go on taking a removed user's token for minutes
-            self.shared("trust", lambda: self.session.request("identity", "GET", "/auth/catalog"))
+            self.shared("trust", self.session.confirm)
         # Seen from another project, all that it has would seem to be gone.
         self.project = self.session.access.project_id
         if (made_in := ctx.data.setdefault("project", self.project)) != self.project:

@@ -84,7 +84,7 @@ def drop(site: Site, goes: Callable[[Plug], bool]) -> None:
         if site.id and site.get(kinds.SERVER, site.id):
             ports.unplug(site, site.id, site.get(kinds.PORT, plug["port"]))
         if plug["whose"] == OURS:
-            site.remove(kinds.PORT, plug["port"])
+            ports.remove(site, plug["port"])
         _store(site, [each for each in plugs_of(site) if each is not plug])
 
 

@@ -130,6 +130,9 @@ class Port(Rest, schema.Port):
             "network": site.get(kinds.NETWORK, real["network_id"]),
         }
 
+    def erase(self, site: Site, props: Any) -> None:
+        remove(site, site.id)
+
     @action
     def release(self, site: Site, props: PortProperties) -> Ready:
         """Its replacement may want any of its addresses, and its MAC address."""
@@ -188,6 +191,16 @@ class Port(Rest, schema.Port):
         made = earlier[0] if earlier else site.make(self.kind, body | held | mark)
         site.ctx.id = made["id"]
         self.finish(site, props, made, None)
+
+
+def remove(site: Site, port_id: str) -> None:
+    try:
+        site.remove(kinds.PORT, port_id)
+    except Refusal as refusal:  # a newer Neutron lets only Nova delete a port that is plugged in
+        port = site.get(kinds.PORT, port_id) if refusal.status == 403 else None
+        if port and port["device_owner"].startswith("compute:"):
+            unplug(site, port["device_id"], port)
+        raise
 
 
 def plug(site: Site, server_id: str, port_id: str, tag: str | None = None) -> None:
