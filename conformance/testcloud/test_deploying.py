@@ -52,6 +52,9 @@ def test_it_is_made_rests_and_leaves_nothing(project, stack, path):
     bundle = gather(SHARED / "corpus" / path, [], {})
     ids = {name: getattr(project, name) for name in ("public", "network", "subnet")}
     parameters = values_for(Blueprint(bundle).template.parameters, **ids)
+    texts = " ".join([bundle.template, *bundle.files.values()])
+    if "FloatingIP" in texts and "RouterInterface" not in texts:
+        project.route()
     has_own_key = "OS::Nova::KeyPair" in bundle.template
     if not has_own_key:
         project.do("POST", "compute os-keypairs", {"keypair": {"name": "mine", "public_key": KEY}})

@@ -32,7 +32,7 @@ def stack(server, project):
     if made.id and made.show()["status"] != "DELETE_COMPLETE":
         made.down()
     assert project.census() - before == set()
-    assert "Traceback" not in server.log()
+    assert "providers/openstack" not in server.log() and " ERROR " not in server.log()
 
 
 @pytest.fixture

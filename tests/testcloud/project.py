@@ -84,12 +84,13 @@ def admin():
 
 
 class Project(Client):
-    """With a user of its own, and as "demo" has, a network "private" that is routed to "public"."""
+    """With a user of its own and, if `furnished`, a network "private"."""
 
     def __init__(self, role="member", *, furnished=False):
         self.name = f"p{uuid.uuid4().hex[:8]}"
         project = {"name": f"of-{self.name[::-1]}", "domain_id": "default"}
         self.id = admin().do("POST", "identity projects", {"project": project})["id"]
+        self.router = "none"
         super().__init__(self.user(role).entry)
         self.list("network security-groups", project_id=self.id)  # which makes the default one
         if furnished:
@@ -124,6 +125,7 @@ class Project(Client):
                 found |= {
                     (where, each.get("id") or each["name"])
                     for each in (admin() if by_name else self).list(where, **query)
+                    if self.router not in (each.get("id"), each.get("device_id"))
                     if (
                         self.name in each["name"]
                         if by_name
@@ -143,6 +145,9 @@ class Project(Client):
             "cidr": "10.0.0.0/24",
         }
         self.subnet = self.do("POST", "network subnets", {"subnet": subnet})["id"]
+
+    def route(self):
+        """Give "private" a router, which takes Neutron a while. It is not in the census."""
         router = {"name": "router", "external_gateway_info": {"network_id": self.public}}
         self.router = self.do("POST", "network routers", {"router": router})["id"]
         self.do(

@@ -21,6 +21,8 @@ def test_every_type_has_a_case():
 def test_a_type_keeps_the_contract(server, case):
     cloud = Judge("admin" if case.admin else "member", furnished=not case.admin)
     cloud.case = case
+    if "FloatingIP" in case.type and not case.admin:
+        cloud.route()
     cloud.add_to(server.folder / "clouds.yaml")
     try:
         keep_contract(case, server, cloud, Stack(server.native(), cloud.name, cloud.name))

@@ -47,6 +47,7 @@ def holder(cloud):
 
 @pytest.mark.parametrize("mac", ["", "mac_address: 'fa:16:3e:00:00:50'"])
 def test_a_fixed_address_moves_to_the_new_port_and_back(engine, cloud, mac):
+    cloud.route()
     text = PINNED.replace("network: private", f"network: private\n      {mac}")
     engine.up(text)
     first = ids(engine)
@@ -63,6 +64,7 @@ def test_a_fixed_address_moves_to_the_new_port_and_back(engine, cloud, mac):
 
 
 def test_a_port_that_was_deleted_outside_can_be_replaced(engine, cloud):
+    cloud.route()
     engine.up(PINNED)
     first = ids(engine)
     admin().do("DELETE", f"network ports/{first['port']}")
@@ -244,6 +246,7 @@ def test_a_name_may_be_that_of_something_the_stack_is_about_to_make(engine, clou
 
 
 def test_what_was_there_before_is_never_taken_or_deleted(engine, cloud):
+    cloud.route()
     cloud.do("POST", "compute os-keypairs", {"keypair": {"name": "theirs"}})
     cloud.kept.add(("compute os-keypairs", "theirs"))
     for resource in (

@@ -36,6 +36,7 @@ def ports(project, stack):
 
 
 def test_interfaces_come_and_go_and_the_others_keep_their_ports(project, stack):
+    project.route()
     floating = "ip: {type: OS::Neutron::FloatingIP, properties: {floating_network: public}}"
     kept = {
         "subnet": "private-subnet",
