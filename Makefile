@@ -4,13 +4,14 @@ BIN := .venv/bin
 SHARED ?= ../shared
 export SHARED
 
-.PHONY: demo test lint conformance test-galera test-openstack bench packages
+.PHONY: demo test lint conformance test-galera test-openstack test-netbox bench packages
 
 demo: .venv/stoker | packages
 	@tools/demo $(BIN)/stoker
 
 test: lint .venv/heat-agents
-	@tools/system-packages git etcd-server etcd-client
+	@tools/system-packages git etcd-server etcd-client knot knot-dnsutils \
+		puppet-agent puppet-module-keystone
 	$(BIN)/pytest -n 2
 
 lint: .venv/ready | packages
@@ -30,8 +31,13 @@ test-galera: .venv/ready | packages
 
 # Real OpenStack services on loopback, installed once in $TESTCLOUD_DIR.
 test-openstack: .venv/ready | packages
-	@tools/system-packages mariadb-server-core mariadb-client-core
+	@tools/system-packages mariadb-server-core mariadb-client-core etcd-server \
+		puppet-agent puppet-module-keystone
 	tools/test-openstack $(BIN)
+
+test-netbox: .venv/ready | packages
+	@tools/system-packages postgresql redis-server
+	tools/with-netbox $(BIN)/pytest tests/providers/outside/test_netbox.py
 
 bench: .venv/ready
 	$(BIN)/python -m benchmarks.signal

@@ -1,4 +1,4 @@
 """Stoker deploys OpenStack Heat's templates and answers Heat's API.
 
-Only the names in `stoker.plugin.__all__` are public. Everything else may change.
+Only `__all__` of `stoker.plugin` and of `stoker.testing` is public. All else may change.
 """

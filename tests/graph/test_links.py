@@ -47,7 +47,7 @@ def test_these_are_links(links):
         ("[pool]", "a map with one key", "- member_of"),
         ("[member_of: {port: 80}]", "needs the name of a resource", "target"),
         ("[member_off: pool]", 'no relationship "member_off"', '"member_of"'),
-        ("[named_in: pool]", "not supported yet", "template of your own"),
+        ("[named_in: pool]", "it is a pool", ""),
         ("[member_of: poll]", '"poll" (in it) is incorrect', '"pool"'),
         ("[member_of: it]", "to itself", ""),
         ("[member_of: {target: pool, wieght: 1}]", 'no option "wieght"', '"weight"'),

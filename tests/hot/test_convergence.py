@@ -99,11 +99,5 @@ def test_a_mistake_in_the_environment_names_that_file():
     assert (found.file, found.line, found.hint) == ("env1.yaml", 6, 'did you mean "interval"?')
 
 
-@pytest.mark.parametrize(
-    ("template", "key"),
-    [
-        ("wraps: a", "wraps"),
-    ],
-)
-def test_other_additions_are_refused_by_name(template, key):
-    assert [e.message for e in Checked(template).errors] == [f'"{key}" is not supported yet']
+def test_wraps_must_name_a_resource():
+    assert '"wraps"' in Checked("wraps: a").only().message

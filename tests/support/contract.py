@@ -45,7 +45,7 @@ class Case:
 
 def doomed_server(folder, **variables):
     stoker = Stoker(folder, PYTHONPATH=f"{CHECKOUT}:{CHECKOUT / 'src'}", **variables)
-    stoker.program = [sys.executable, "-m", "tests.support.doomed"]
+    stoker.program = [sys.executable, "-m", "stoker.testing.doomed"]
     return stoker.serve()
 
 

@@ -52,6 +52,12 @@ def _at_rest(real):
 GONE = does("DELETE", "", until=lambda real: real is None)
 
 
+def _drop_the_name(cloud, ids):
+    (found,) = cloud.real(cloud.case, ids)
+    where = f"dns zones/{{zone}}/recordsets/{found['id']}"
+    does("DELETE", where, until=lambda real: not real)(cloud, ids)
+
+
 def plain(kind, where, properties, changes, becomes, tampered, method="PUT", **more):
     """It has a URL of its own, where it is changed and deleted."""
     tamper = tampered and does(method, "", tampered)
@@ -318,6 +324,12 @@ CASES = [
         "{records: [10.0.0.3, 10.0.0.2], ttl: 60}",
         *("{name: www.$$.example., records: [10.0.0.2, 10.0.0.3], ttl: 60}", {"ttl": 99}),
         around=ZONE,
+    ),
+    link(
+        *("Stoker::Relationship::named_in", "dns zones/{zone}/recordsets?type=A"),
+        "{source: a, source_address: 10.0.0.1, target: {get_resource: zone}, name: www}",
+        *("{ttl: 60}", "[{name: www.$$.example., records: [10.0.0.1], ttl: 60}]"),
+        *(_drop_the_name, ZONE),
     ),
     renamed(
         *("OS::Keystone::Project", "identity projects", "project", "{name: $$, description: ours}"),

@@ -1,3 +1,5 @@
+from urllib.parse import parse_qsl
+
 import pytest
 
 from stoker.providers.openstack import OpenStackCloud
@@ -9,7 +11,8 @@ from tests.testcloud.project import Project
 
 class Judge(Project):
     def real(self, case, ids):
-        return self.get(case.where.format(**ids))
+        where, _, query = case.where.format(**ids).partition("?")
+        return self.list(where, **dict(parse_qsl(query))) if query else self.get(where)
 
 
 def test_every_type_has_a_case():

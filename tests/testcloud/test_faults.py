@@ -263,3 +263,43 @@ def test_what_was_there_before_is_never_taken_or_deleted(engine, cloud):
     engine.down()
     assert cloud.get(f"network routers/{cloud.router}")["external_gateway_info"]
     assert len(cloud.list("network ports", device_id=cloud.router, network_id=cloud.network)) == 1
+
+
+def test_a_volume_whose_delete_was_refused_is_kept_if_it_is_wanted_again(
+    engine, cloud, monkeypatch
+):
+    monkeypatch.setattr("stoker.providers.openstack.types.volumes.PATIENCE", 0)
+    volume = "resources: {v: {type: OS::Cinder::Volume, properties: {size: 1}}}"
+    engine.up(volume)
+    first = ids(engine)
+    cloud.do("POST", f"block_storage volumes/{first['v']}/action", {"os-reserve": {}})
+    engine.up("resources: {}", ends="UPDATE_FAILED")
+    cloud.do("POST", f"block_storage volumes/{first['v']}/action", {"os-unreserve": {}})
+    engine.up(volume)
+    assert ids(engine) == first and cloud.get(f"block_storage volumes/{first['v']}")
+
+
+def test_a_refused_create_claims_nothing_after_a_restart(engine, cloud, monkeypatch):
+    cloud.wire.on("POST .*server-groups", lambda request, _: answer(request, 400))
+    engine.up("resources: {g: {type: OS::Nova::ServerGroup, properties: {name: g}}}", ends="FAILED")
+    theirs = cloud.do(
+        "POST", "compute os-server-groups", {"server_group": {"name": "g", "policy": "affinity"}}
+    )
+    cloud.kept.add(("compute os-server-groups", theirs["id"]))
+    monkeypatch.setattr("stoker.providers.openstack.marks._PROCESS", "the next")
+    engine.down()
+    assert cloud.get(f"compute os-server-groups/{theirs['id']}")
+
+
+def test_a_tie_that_is_renamed_stays(engine, cloud):
+    text = """
+    resources:
+      router: {type: OS::Neutron::Router}
+      NAME: {type: OS::Neutron::RouterGateway, properties: {router_id: {get_resource: router}, network: public}}
+    """
+    engine.up(text.replace("NAME", "old"))
+    cloud.wire.seen.clear()
+    engine.up(text.replace("NAME", "new"))
+    assert cloud.wire.writes == []
+    engine.up("resources: {router: {type: OS::Neutron::Router}}")
+    assert cloud.get(f"network routers/{ids(engine)['router']}")["external_gateway_info"] is None

@@ -111,6 +111,13 @@ def test_each_update_policy_does_what_it_says(stack):
     assert [each["action"] for each in actions] == ["rebuild", "create"]
 
 
+def test_a_server_boots_from_its_image_beside_a_volume(stack):
+    disks = [{"volume_id": {"get_resource": "data"}, "boot_index": -1}]
+    volume = "data: {type: OS::Cinder::Volume, properties: {size: 1}}"
+    stack.up(with_server(volume, block_device_mapping_v2=disks))
+    assert stack.drift() == {}
+
+
 def test_disks_hints_files_and_a_key_reach_nova(project, stack):
     more = """
     key: {type: OS::Nova::KeyPair, properties: {name: k, save_private_key: true}}
@@ -238,3 +245,31 @@ def test_a_groups_members_join_and_leave_a_busy_load_balancer(project, stack):
         members = project.list(f"load_balancer lbaas/pools/{stack.ids()['pool']}/members")
         assert {(each["address"], each["protocol_port"]) for each in members} == addresses
         assert len(addresses) == size
+
+
+def test_a_rollback_rebuilds_no_server_that_the_update_had_not(stack):
+    same = {
+        "user_data_format": "RAW",
+        "user_data_update_policy": "REBUILD",
+        "networks": [{"allocate_network": "none"}],
+    }
+    stack.up(with_server(user_data="a", **same))
+    refused = with_server(user_data="b", metadata={"long": "x" * 300}, **same)
+    stack.up(refused, "ROLLBACK_COMPLETE", disable_rollback=False)
+    actions = admin().list(f"compute servers/{stack.ids()['s']}/os-instance-actions")
+    assert [each["action"] for each in actions] == ["create"]
+
+
+def test_repair_deletes_no_broken_server_that_would_take_its_volume_along(project, stack):
+    more = """
+    port: {type: OS::Neutron::Port, properties: {network: private}}
+    root: {type: OS::Cinder::Volume, properties: {size: 1, image: tiny}}
+    """
+    disks = [{"volume_id": {"get_resource": "root"}, "delete_on_termination": True}]
+    networks = [{"port": {"get_resource": "port"}}]
+    stack.up(with_server(more, image=None, block_device_mapping_v2=disks, networks=networks))
+    ids = stack.ids()
+    admin().do("POST", f"compute servers/{ids['s']}/action", {"os-resetState": {"state": "error"}})
+    stack.up(repair=True, ends="UPDATE_FAILED")
+    assert "would delete its volume" in stack.show()["reason"]
+    assert project.get(f"block_storage volumes/{ids['root']}")

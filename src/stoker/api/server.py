@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import logging
 import os
 import signal
 import socket
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 
@@ -22,11 +23,14 @@ from stoker.engine.egress import Egress
 from stoker.engine.requests import Requests
 from stoker.engine.runtime import Runtime
 from stoker.engine.worker import Worker
+from stoker.hot.standing import Standing
 from stoker.plugin import Failure
 from stoker.plugin.catalog import PluginError
 from stoker.plugin.remote import RemoteCloud
 from stoker.store.database import Database
 from stoker.store.errors import StoreError
+
+logger = logging.getLogger(__name__)
 
 
 class CannotServe(Exception):
@@ -43,6 +47,8 @@ class Settings:
     cloud: str
     public_url: str | None = None
     keystone: bool = False
+    standing: Standing = field(default_factory=Standing)
+    plugin_dir: Path | None = None
     allow_local_cloud: bool = False
     allow_egress: Sequence[IPv4Network | IPv6Network] = ()
 
@@ -70,7 +76,9 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             public_url = settings.public_url or url
             runtime = Runtime(database, settings.home, public_url, signal_socket, settings.cloud)
             stack.callback(runtime.close)
-            runtime.catalog(settings.cloud)
+            runtime.standing, runtime.plugin_dir = settings.standing, settings.plugin_dir
+            for name, why in runtime.catalog(settings.cloud).broken.items():
+                logger.warning("the plug-in %s failed to load: %s", name, why)
             gate = _open_to(settings, runtime)
         except (StoreError, PluginError, Failure) as error:
             raise CannotServe(str(error)) from None

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from stoker.cli.home import Home, Running
 from stoker.cli.printing import Failed, say
@@ -52,7 +53,7 @@ def _start(home: Home) -> Running:
             stdout=log,
             stderr=log,
             cwd="/",
-            env=os.environ | {"STOKER_HOME": str(home.path)},
+            env=os.environ | _folders() | {"STOKER_HOME": str(home.path)},
             start_new_session=True,
         )
     deadline = time.monotonic() + _PATIENCE
@@ -63,6 +64,17 @@ def _start(home: Home) -> Running:
         time.sleep(0.02)
     say(f"Started a server in the background at {running.url}. `stoker stop` ends it.")
     return running
+
+
+def _folders() -> dict[str, str]:
+    """The server has another working folder."""
+    names = (
+        "STOKER_ENVIRONMENT_DIR",
+        "STOKER_PLUGIN_DIR",
+        "OS_CLIENT_CONFIG_FILE",
+        "OS_CLIENT_SECURE_FILE",
+    )
+    return {name: str(Path(os.environ[name]).absolute()) for name in names if os.environ.get(name)}
 
 
 def _port(home: Home) -> int:

@@ -14,8 +14,8 @@ from stoker.plugin.remote import RemoteCloud
 MASKED = "******"
 _PAGE = 100
 _AT_ONCE = 6
-_ONLY_IN_HEAT = ("value", "data", "private_key")
-"""Attributes that no cloud holds: a generated string, signals' data, a private key."""
+_ONLY_IN_HEAT = ("value", "data", "private_key", "public_key")
+"""A generated string, signals' data, and a key pair, whose name alone does not identify it."""
 _AGENT = "os-collect-config"
 _SECTIONS = ("parameters", "parameter_defaults", "resource_registry", "event_sinks")
 _REMOTE = "OS::Heat::Stack"

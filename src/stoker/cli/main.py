@@ -27,6 +27,7 @@ _COMMANDS = {
     "logs": "servers:logs",
     "import": "transfers:import_stacks",
     "export": "transfers:export",
+    "config": "config:config",
     "types": "types:types",
     "env": "machine:env",
     "doctor": "machine:doctor",

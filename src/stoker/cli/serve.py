@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,6 +15,7 @@ import click
 
 from stoker.cli.home import Home
 from stoker.cli.printing import Failed, say
+from stoker.cli.standing import environment_dir_option, plugin_dir_option, read_folder
 
 
 def _address(ctx: click.Context, option: click.Parameter, text: str) -> tuple[str, int]:
@@ -73,12 +75,16 @@ def _ranges(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -
     callback=_ranges,
     help="A private range that the hooks of Keystone's users may call. It can be repeated.",
 )
+@environment_dir_option
+@plugin_dir_option
 def serve(
     bind: tuple[str, int],
     db: str | None,
     auth: str,
     cloud: str,
     public_url: str | None,
+    environment_dir: Path | None,
+    plugin_dir: Path | None,
     **allowed: Any,
 ) -> None:
     """Run the server in the foreground. Its state is in $STOKER_HOME.
@@ -92,7 +98,7 @@ def serve(
         raise click.UsageError("--auth keystone needs --cloud, with an entry of clouds.yaml")
     for name in (name for name, given in allowed.items() if given and auth != "keystone"):
         raise click.UsageError(f"--{name.replace('_', '-')} is only for --auth keystone")
-    home = Home()
+    home, standing = Home(), read_folder(environment_dir)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     with home.serving():
         from stoker.api import server
@@ -115,6 +121,8 @@ def serve(
                     cloud,
                     public_url,
                     auth == "keystone",
+                    standing,
+                    plugin_dir and plugin_dir.absolute(),
                     **allowed,
                 ),
                 ready,

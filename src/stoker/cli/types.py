@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import click
 
 from stoker.cli.printing import Failed, json_option, print_json, print_table, say
+from stoker.cli.standing import plugin_dir_option
 from stoker.graph.describing import describe_type
 from stoker.hot.suggestions import closest
 from stoker.plugin.catalog import Catalog, PluginError
@@ -23,15 +25,16 @@ offline_cloud_option = click.option(
 @click.command()
 @click.argument("name", metavar="[TYPE]", required=False)
 @offline_cloud_option
+@plugin_dir_option
 @json_option
-def types(name: str | None, cloud: str, as_json: bool) -> None:
+def types(name: str | None, cloud: str, plugin_dir: Path | None, as_json: bool) -> None:
     """List the resource types, or show one's properties and attributes.
 
     \b
     Example:
       stoker types OS::Nova::Server
     """
-    catalog = Catalog.installed(cloud)
+    catalog = Catalog.installed(cloud, plugin_dir)
     for plugin, error in catalog.broken.items():
         say(f"warning: the plug-in {plugin} failed to load: {error}")
     try:

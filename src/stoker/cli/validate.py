@@ -9,6 +9,7 @@ import click
 
 from stoker.cli.bundling import FILE, gather, input_options
 from stoker.cli.printing import Failed, json_option, localised, print_json, print_reports, summary
+from stoker.cli.standing import environment_dir_option, plugin_dir_option, read_folder
 from stoker.cli.types import offline_cloud_option
 from stoker.graph import lookups, plan
 from stoker.graph.blueprint import Blueprint
@@ -20,9 +21,17 @@ from stoker.plugin.catalog import Catalog
 @click.argument("template", type=FILE)
 @input_options
 @offline_cloud_option
+@environment_dir_option
+@plugin_dir_option
 @json_option
 def validate(
-    template: Path, environments: list[Path], parameters: dict[str, str], cloud: str, as_json: bool
+    template: Path,
+    environments: list[Path],
+    parameters: dict[str, str],
+    cloud: str,
+    environment_dir: Path | None,
+    plugin_dir: Path | None,
+    as_json: bool,
 ) -> None:
     """Check a template and all that it includes, offline.
 
@@ -32,8 +41,9 @@ def validate(
     Example:
       stoker validate web.yaml -e production.yaml -p count=3
     """
-    blueprint = Blueprint(gather(template, environments, parameters))
-    checked = plan.validate(blueprint, Catalog.installed(cloud))
+    bundle, standing = gather(template, environments, parameters), read_folder(environment_dir)
+    blueprint = Blueprint(dataclasses.replace(bundle, operator=standing.for_a_revision()))
+    checked = plan.validate(blueprint, Catalog.installed(cloud, plugin_dir))
     reports = checked.reports
     if skipped := lookups.skipped(checked):
         message = f"these constraints need a cloud, so they were skipped: {', '.join(skipped)}"

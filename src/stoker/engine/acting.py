@@ -14,7 +14,7 @@ from stoker.graph.steps import Action, Step, collides, harms
 from stoker.graph.stored import is_dead
 from stoker.graph.walk import Graph
 from stoker.graph.wanted import Wanted
-from stoker.hot.values import reveal
+from stoker.hot.values import paths_to_secrets, reveal
 from stoker.plugin import ResourceType
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
@@ -110,7 +110,8 @@ class Acting:
         if wanted.external_id is None and instance.properties != wanted.properties:
             instance.properties = wanted.properties  # the same values, with other marks
             plain = reveal(instance.attributes)
-            instance.attributes = mark_attributes(kind, instance.properties, plain)
+            told = [] if kind.virtual else paths_to_secrets(instance.attributes)
+            instance.attributes = mark_attributes(kind, instance.properties, plain, told)
             self.state.save(instance)
         return self.graph.settle(node, self._result(node, wanted, kind, instance))
 

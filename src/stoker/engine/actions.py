@@ -27,6 +27,10 @@ logger = logging.getLogger(__name__)
 
 _LONGEST_BACK_OFF = 30.0
 _SHORTEST_WAIT = 0.01
+_OF_THE_THING = (
+    *("implementation", "physical_id", "shown_id", "reference", "template_metadata", "metadata"),
+    *("deletion_policy", "requires", "once_required", "by_operator", "operation_id"),
+)
 
 Finished = Callable[[Call], None]
 
@@ -76,6 +80,10 @@ class Actions:
         instance.method, instance.acted_by = method, operation_id
         instance.started_at = instance.due = time.time()
         instance.retries, instance.progress = 0, {}
+        whole = instance.action not in ("CREATE", "ADOPT") or instance.status == COMPLETE
+        instance.intact = method == "delete" and (
+            instance.intact if instance.action == action else whole
+        )
         self.started += 1
         self._continue(instance, announce=(action, reason))
 
@@ -94,6 +102,7 @@ class Actions:
     def abandon(self, instance: Instance, reason: str) -> None:
         """Stop waiting for an action. A call under way is still recorded when it returns."""
         instance.method, instance.due, instance.acted_by = None, None, ""
+        instance.intact = False
         self.state.move(instance, instance.action, FAILED, f"{instance.action} aborted ({reason})")
 
     def call(self, instance: Instance, method: str, finished: Finished, *more: Any) -> None:
@@ -155,6 +164,8 @@ class Actions:
         """Store what a call did to its context, however it ended."""
         context, state = call.context, self.state
         if context.id is not None and str(context.id) != instance.physical_id:
+            if call.method == "update" and call.kind.update_may_replace:
+                self._set_aside(instance)
             instance.physical_id = str(context.id)
             secret = marks(instance.properties).secret
             instance.shown_id = state.safe(instance.physical_id, instance if secret else None)
@@ -163,7 +174,9 @@ class Actions:
             instance.metadata = copied(context.metadata)
             if isinstance(call.answer, Ready | Observed) and call.answer.attributes:
                 attributes = copied(dict(call.answer.attributes))
-                instance.attributes |= mark_attributes(call.kind, instance.properties, attributes)
+                instance.attributes |= mark_attributes(
+                    call.kind, instance.properties, attributes, call.answer.secrets
+                )
         except (TypeError, ValueError, RecursionError) as error:
             call.error = call.error or Failure(f"the type gave what cannot be stored: {error}")
         name = call.kind.reference
@@ -177,6 +190,14 @@ class Actions:
             self._watchers.setdefault(other, set()).add(instance.id)
         for note in call.notes:
             state.note(instance, note)
+
+    def _set_aside(self, instance: Instance) -> None:
+        """Keep what an update has replaced, for the clean-up to delete or a rollback to use."""
+        old = self.state.add(instance.stack_id, instance.name, instance.type)
+        same = {name: getattr(instance, name) for name in _OF_THE_THING}
+        vars(old).update(same, properties=instance.previous or instance.properties, action="CREATE")
+        old.attributes, instance.attributes = instance.attributes, {}
+        self.state.make_current(instance)
 
     def _conclude(self, instance: Instance, call: Call) -> None:
         abandoned = instance.method is None
@@ -201,6 +222,8 @@ class Actions:
                 instance.drift = {"error" if problem else "stopped": said}
                 self._end(instance, FAILED, said)
             case Exception() as error:
+                refused = isinstance(error, Failure) and error.untouched
+                instance.intact = instance.intact and refused
                 self._end(instance, FAILED, self.explain(instance, call, error), _label(error))
             case answer:
                 self._end(instance, FAILED, f"{call.method} answered {type(answer).__name__}")
@@ -221,7 +244,7 @@ class Actions:
             instance.drift = {k: v for k, v in instance.drift.items() if k == "properties"}
         elif method == "restore":
             instance.released = False
-        instance.failures = 0
+        instance.failures, instance.intact = 0, False
         self._end(instance, COMPLETE)
         if method == "delete" and (instance.hooks or instance.webhooks):  # for post-delete
             instance.physical_id, instance.may_exist = None, False

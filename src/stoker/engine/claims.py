@@ -70,6 +70,8 @@ class Claims:
             "description": node.definition.description,
             "deletion_policy": wanted.deletion_policy,
             "external": wanted.external_id is not None,
+            "by_operator": wanted.by_operator,
+            "costly": list(wanted.costly),
             "requires": requires,
             "once_required": sorted({*instance.once_required, *instance.requires} - {*requires}),
             "hooks": sorted(wanted.hooks),

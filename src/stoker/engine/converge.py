@@ -107,6 +107,9 @@ class Converge:
         instances = self.claims.instances(node)
         if busy := next(filter(work.actions.calling, instances), None):
             return self.acting.look_again(node, busy)
+        if instances and not work.background:
+            self.state.rehouse(node.scope.identity.id, node.name, wanted.target)
+            instances = self.claims.instances(node)
         current = next((i for i in instances if i.current and i.action != "INIT"), None)
         if current and work.background:
             if not wanted.is_scope and work.backs_off(current, lambda: self.graph.flow.again(node)):

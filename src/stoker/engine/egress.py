@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import httpx
 
 from stoker.hot.webhooks import is_forbidden
+from stoker.plugin import Failure, Retry
 
 _TIMEOUT = httpx.Timeout(60, connect=5)
 _LONGEST_CALL = 70
@@ -30,6 +31,17 @@ class Egress:
     public_only: bool = False
     """The templates are strangers', so what lies behind the server is out of their reach."""
     allowed: Sequence[ipaddress.IPv4Network | ipaddress.IPv6Network] = ()
+
+    def addresses(self, host: str) -> list[str]:
+        """Blocks."""
+        try:
+            found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError):
+            raise Retry(f"the name {host} cannot be resolved") from None
+        addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
+        for refusal in filter(None, map(self.refusal, addresses)):
+            raise Failure(f"{host} may not be called: {refusal}")
+        return addresses
 
     def refusal(self, text: str) -> str | None:
         address = ipaddress.ip_address(text)

@@ -14,6 +14,7 @@ from stoker.graph.outline import declared
 from stoker.graph.results import GroupResult
 from stoker.graph.scope import Scope
 from stoker.graph.wanted import RETAIN, Wanted, deletion_policy
+from stoker.graph.wrapping import WRAPS, core_of
 from stoker.hot.template import NOTHING
 from stoker.hot.values import identical, reveal, same
 from stoker.plugin.schema import build
@@ -67,7 +68,8 @@ class Nesting:
                 progress.touch(stack.id, why)
             result = scope.result
             data = dict(result.expansion.data) if isinstance(result, GroupResult) else {}
-            state.assign(facade, data=data)
+            wraps = {WRAPS: scope.template.wraps} if wanted.target.wrapped else {}
+            state.assign(facade, data=data | wraps)
         if facade and wanted and not wanted.pending:
             state.assign(
                 facade,
@@ -97,7 +99,8 @@ class Nesting:
             kind = scope.result.kind
             cooldown = kind.cooldown(build(kind.Properties, facade.properties))
             facade.cooldown_until = max(facade.cooldown_until, time.time() + cooldown)
-        if self.state.assign(facade, reference=reference, founded=founded):
+        shown = self.state.instances[core_of(self.state, facade).id].shown_id
+        if self.state.assign(facade, reference=reference, founded=founded, shown_id=shown):
             self.state.remember(facade)
         if stack.status == FAILED and stack.action != "CHECK":
             progress.touch(stack.id)

@@ -139,7 +139,9 @@ class Observer:
         self._moves[instance.id] = moves, self.actions.started
         if moves > _MOVES_BEFORE_BACK_OFF:
             self._contest(instance, moves - _MOVES_BEFORE_BACK_OFF, "its attributes keep changing")
-        instance.attributes |= mark_attributes(call.kind, instance.properties, steady)
+        instance.attributes |= mark_attributes(
+            call.kind, instance.properties, steady, call.answer.secrets
+        )
         if call.kind.reference:
             instance.reference = instance.attributes.get(call.kind.reference)
         self.state.remember(instance)

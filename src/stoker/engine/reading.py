@@ -13,6 +13,7 @@ from stoker.engine.services import Surroundings
 from stoker.engine.state import State
 from stoker.graph.recalled import Recalled
 from stoker.graph.stored import TEMPLATE
+from stoker.graph.wrapping import WRAPS
 from stoker.plugin.catalog import PluginError
 from stoker.store import stacks
 from stoker.store.records import Instance, Root, Stack
@@ -115,7 +116,12 @@ def attributes(
         return {}
     if instance.implementation == TEMPLATE:
         inner = tx.get(Stack, instance.inner_id or "")
-        return {name: output["value"] for name, output in (inner.outputs if inner else {}).items()}
+        outputs = {name: each["value"] for name, each in (inner.outputs if inner else {}).items()}
+        if inner is None or WRAPS not in instance.data:
+            return outputs
+        return (
+            attributes(runtime, tx, find_resource(tx, inner, instance.data[WRAPS]), more) | outputs
+        )
     try:
         kind = runtime.catalog(root_of(tx, resource.stack).cloud).get(instance.implementation)
         names = [*kind.attributes, *more]

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stoker.engine import importing, sinks
+from stoker.engine import importing, outside, sinks
 from stoker.engine.access import Access
 from stoker.engine.errors import Busy, Exists, NotFound, Refused, Stale, Unsupported
 from stoker.engine.health import CONVERGING, PAUSED
-from stoker.engine.inbox import LOOK, SIGNAL
+from stoker.engine.inbox import LOOK, SIGNAL, WAKE
 from stoker.engine.nesting import describe
 from stoker.engine.reading import root_of
 from stoker.engine.starting import CANCEL, PRUNE, start_operation, start_rollback
@@ -91,6 +91,12 @@ class Requests:
         except PluginError as error:
             raise Refused(str(error)) from None
 
+    def blueprint(self, bundle: Bundle) -> Blueprint:
+        """Of what a user asks for now, with what the operator has set by now."""
+        return Blueprint(
+            dataclasses.replace(bundle, operator=self.runtime.standing.for_a_revision())
+        )
+
     def create(self, project: str, name: str, bundle: Bundle, options: Options) -> Accepted:
         _check_name(name)
         cloud, cloud_project = self._access.place_for_new_stack(project, options.cloud)
@@ -142,7 +148,7 @@ class Requests:
         cloud, cloud_project = self._access.place_for_new_stack(project, options.cloud)
         ask = self._access.asker(cloud, None) if options.adopt is None else None
         return self._plan(
-            Blueprint(bundle),
+            self.blueprint(bundle),
             cloud,
             Identity(name=name, project=cloud_project or project),
             Nothing(),
@@ -157,7 +163,7 @@ class Requests:
             state = State.load(tx, stack.id)
         identity = Identity(stack.id, stack.name, stack.project_id)
         ask = self._access.asker(root.cloud, stack)
-        return self._plan(Blueprint(bundle), root.cloud, identity, state, ask, options.mend)
+        return self._plan(self.blueprint(bundle), root.cloud, identity, state, ask, options.mend)
 
     def delete(self, stack: Stack, *, abandon: bool = False) -> None:
         if not abandon:
@@ -175,8 +181,7 @@ class Requests:
             self.worker.wake(tx, root.id)
 
     def act(self, stack: Stack, action: str, *also: Document) -> None:
-        """Suspend, resume, check or snapshot."""
-        self._renew(stack)
+        """Suspend, resume, check or snapshot. None of these lends the stack its asker's roles."""
         with self.database.writing() as tx:
             stack, root = _idle(tx, stack, f"{action.title()} of a nested stack")
             if action == "RESUME" and not root.suspended:
@@ -216,6 +221,13 @@ class Requests:
 
     def tell(self, instance: Instance, kind: str, body: Any = None) -> None:
         self._send(Message(root_id=instance.root_id, kind=kind, instance_id=instance.id, body=body))
+
+    def answer(self, instance: Instance, box_id: str, answer: dict[str, Any]) -> None:
+        """It does not wait for a pass, which may itself be waiting for the sender."""
+        with self.database.writing() as tx:
+            outside.deliver(tx, instance.id, box_id, answer)
+            tx.insert([Message(root_id=instance.root_id, kind=WAKE, instance_id=instance.id)])
+            self.worker.wake(tx, instance.root_id)
 
     def _send(self, message: Message) -> None:
         """Leave a message, and wait a while for its answer. It is delivered even if none comes."""
@@ -264,7 +276,10 @@ class Requests:
         return found.checked()
 
     def _check(self, stack: Stack, cloud: str, bundle: Bundle) -> tuple[Blueprint, Plan]:
-        blueprint, identity = Blueprint(bundle), Identity(stack.id, stack.name, stack.project_id)
+        blueprint, identity = (
+            self.blueprint(bundle),
+            Identity(stack.id, stack.name, stack.project_id),
+        )
         catalog, stored = self.catalog(cloud), _Parameters(stack)
         found = validate(blueprint, catalog, identity, need_values=True, stored=stored)
         return blueprint, found.checked()

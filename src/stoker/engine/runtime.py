@@ -10,6 +10,7 @@ from pathlib import Path
 
 from stoker.engine.calls import Caller
 from stoker.engine.egress import Egress
+from stoker.hot.standing import Standing
 from stoker.plugin import Cloud, CloudSettings
 from stoker.plugin.catalog import Catalog, cloud_class
 from stoker.store.database import Database
@@ -25,6 +26,8 @@ class Runtime:
     offered_clouds: Sequence[str] | None = None
     """Those on which stacks may be made, if not all."""
     egress: Egress = field(default_factory=Egress)
+    standing: Standing = field(default_factory=Standing)
+    plugin_dir: Path | None = None
     caller: Caller = field(default_factory=Caller)
     catalogs: dict[str, Catalog] = field(default_factory=dict)
     deployments_changed: int = 0
@@ -39,7 +42,7 @@ class Runtime:
     def catalog(self, cloud: str) -> Catalog:
         with self._lock:
             if cloud not in self.catalogs:
-                self.catalogs[cloud] = Catalog.installed(cloud)
+                self.catalogs[cloud] = Catalog.installed(cloud, self.plugin_dir)
             return self.catalogs[cloud]
 
     def cloud(self, name: str) -> Cloud:

@@ -5,17 +5,31 @@ from __future__ import annotations
 import functools
 import itertools
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from stoker.engine import trusts
 from stoker.engine.calls import Call, copied
+from stoker.engine.egress import Egress
+from stoker.engine.outside import StoredLeases, StoredMailbox
 from stoker.engine.runtime import Runtime
 from stoker.engine.state import State
 from stoker.graph.drift import overlay
 from stoker.graph.stored import TEMPLATE
-from stoker.plugin import Cloud, Context, Failure, Gone, Observed, Resize, ResourceType
+from stoker.graph.wrapping import WRAPS
+from stoker.hot.values import reveal
+from stoker.plugin import (
+    Cloud,
+    Context,
+    Failure,
+    Gone,
+    Leases,
+    Mailbox,
+    Observed,
+    Resize,
+    ResourceType,
+)
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
@@ -49,11 +63,19 @@ class Surroundings:
         return self.kind_of(instance) if plain else None
 
     def prepare(self, instance: Instance, method: str, *more: Any) -> tuple[Call, StackServices]:
-        kind, stack = self.kind_of(instance), self.state.stacks[instance.stack_id]
+        kind, outer = self.kind_of(instance), instance
+        for holder in itertools.islice(self.state.lineage(instance), 1, None):
+            if (
+                holder.data.get(WRAPS) != outer.name
+            ):  # a wrapped resource goes by its wrapper's name
+                break
+            outer = holder
+        stack = self.state.stacks[outer.stack_id]
         services = StackServices(self, instance.id)
         context = Context(
             stoker=services,
-            name=instance.name,
+            name=outer.name,
+            type=instance.implementation,
             stack_name=stack.name,
             stack_id=stack.id,
             project=stack.project,
@@ -197,6 +219,38 @@ class StackServices:
         users = self.around.users_of(used) if used else ()
         logs = ((".".join(self.around.state.path_of(i)), self.around.log_of(i)) for i in users)
         return dict(itertools.islice(((n, log) for n, log in logs if log is not None), _MOST_LOGS))
+
+    def properties_of(self, reference: str) -> Mapping[str, Any] | None:
+        other = self.around.state.by_reference(reference)
+        return dict(copied(reveal(other.properties))) if other else None
+
+    def connection(self, name: str) -> Mapping[str, Any]:
+        found = self.around.runtime.standing.connections.get(name)
+        if found is None or not (found.open or self.by_operator):
+            raise Failure(f'there is no connection "{name}" that this template may use')
+        return dict(copied(dict(found.settings)))
+
+    def reach(self, host: str, *, by_operator: bool = False) -> Sequence[str]:
+        return (Egress() if by_operator else self.around.runtime.egress).addresses(host)
+
+    def leases(self, pool: str) -> Leases:
+        return StoredLeases(self.around.runtime.database, pool, self.instance_id)
+
+    def mailbox(self, key: str) -> Mailbox:
+        return StoredMailbox(self.around.runtime, self.instance_id, key)
+
+    def is_read(self, attribute: str) -> bool:
+        instance = self.around.state.instances.get(self.instance_id)
+        return bool(instance and attribute in instance.costly)
+
+    @property
+    def by_operator(self) -> bool:
+        instance = self.around.state.instances.get(self.instance_id)
+        return bool(instance and instance.by_operator)
+
+    @property
+    def serves_strangers(self) -> bool:
+        return self.around.runtime.egress.public_only
 
     def config(self, config_id: str) -> Mapping[str, Any] | None:
         found = self._document(CONFIG, config_id)

@@ -8,6 +8,8 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from stoker.engine import rehousing
+from stoker.graph.nodes import Target
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import identical, mask, unwrap
 from stoker.store import stacks
@@ -139,6 +141,25 @@ class State:
     def add_stack(self, stack: Stack) -> None:
         self.stacks[stack.id] = stack
         self.batch.new[stack] = None
+
+    def rehouse(self, stack_id: str, name: str, target: Target) -> None:
+        rehousing.rehouse(self, stack_id, name, target)
+
+    def relocate(self, instance: Instance, stack_id: str, name: str) -> None:
+        members = self._members[instance.stack_id]
+        members[instance.name] = [i for i in members[instance.name] if i is not instance]
+        if not members[instance.name] and (stack_id, name) != (instance.stack_id, instance.name):
+            del members[instance.name]
+        instance.stack_id, instance.name = stack_id, name
+        self._index(instance)
+        self.save(instance)
+        self._repath(instance)
+
+    def _repath(self, facade: Instance) -> None:
+        if stack := self.stacks.get(facade.inner_id or ""):
+            self.assign(stack, parent_id=facade.stack_id, path=self.path_of(facade))
+            for inner in itertools.chain.from_iterable(self.members(stack.id).values()):
+                self._repath(inner)
 
     def make_current(self, instance: Instance) -> None:
         for other in self._members[instance.stack_id][instance.name]:

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from stoker.engine.courier import Courier
+from stoker.engine.outside import forget_old_mailboxes
 from stoker.engine.passes import LiveStack
 from stoker.engine.runtime import Runtime
 from stoker.engine.state import stack_event
@@ -219,4 +220,5 @@ class Worker:
     def _tidy(self) -> None:
         self._dispatcher.tidy()
         with self._database.writing() as tx:
+            forget_old_mailboxes(tx)
             steering.forget_answers(tx, time.time() - _TIDY_SECONDS)

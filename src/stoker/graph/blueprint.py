@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from stoker.hot.diagnostics import Diagnostic, Problems
-from stoker.hot.environment import Given, merge_environments
+from stoker.hot.environment import Environment, Given, merge_environments
 from stoker.hot.parameters import Parameter, ParameterType
-from stoker.hot.source import Source
+from stoker.hot.registry import TEMPLATE_ENDINGS
+from stoker.hot.source import OPERATORS, Source
 from stoker.hot.template import Template, read_template
 from stoker.hot.values import reveal
 
@@ -25,22 +27,63 @@ class Bundle:
     environment_files: Sequence[str] = ()
     """Names in `files`, merged in order over `environments`."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    operator: Mapping[str, Any] = field(default_factory=dict)
+    """What the server adds: `Standing.for_a_revision`."""
 
 
 class Blueprint:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
-        self.files = bundle.files
+        own = {k: v for k, v in bundle.files.items() if not k.startswith(OPERATORS)}
+        self.files = {**own, **bundle.operator.get("files", {})}
         self.problems = Problems()
         """Those of the root template and the environments."""
+        self._words: dict[str, bool] = {}
         self._nested: dict[str, tuple[Template, list[Diagnostic]]] = {}
-        source = Source(bundle.template_name, bundle.template, self.problems)
+        source = Source(_not_the_operators(bundle.template_name), bundle.template, self.problems)
         self.template = read_template(source, self.problems)
         self.environment = merge_environments(
             self._environments(), self.files, self._declared_type, self.problems
         )
         for name, value in bundle.parameters.items():
             self.environment.parameters[name] = Given(value, None)
+        self._standing = self._operators_environment(self.problems)
+        self.connections: Mapping[str, bool] = bundle.operator.get("connections", {})
+        """Their names, each with whether it is open to all."""
+        locked = bundle.operator.get("locked", ())
+        self.registry = dataclasses.replace(
+            self.environment.registry, standing=self._standing.registry.entries, locked=locked
+        )
+        for entry in (each for name, each in self.registry.entries.items() if name in locked):
+            message = f"the operator has locked the mapping of {entry.name}"
+            self.problems.error(message, entry.place, "remove this entry")
+
+    def defaults_for(self, template: Template) -> Mapping[str, Given]:
+        """A user's defaults do not reach into the operator's templates."""
+        own = {} if template.source.is_operators else self.environment.parameter_defaults
+        standing = self._standing.parameter_defaults
+        return {**standing, **own} if standing else own
+
+    def mentions(self, word: str) -> bool:
+        if word not in self._words:
+            self._words[word] = any(
+                word in str(text) for text in (self.bundle.template, *self.files.values())
+            )
+        return self._words[word]
+
+    def operators_problems(self) -> list[Diagnostic]:
+        problems = Problems()
+        for entry in self._operators_environment(problems).registry.entries.values():
+            if entry.target in self.files:
+                problems.extend(self.nested(entry.target)[1])
+            elif entry.target.endswith(TEMPLATE_ENDINGS):
+                problems.error(f'there is no file "{entry.target}"', entry.place)
+        return list(problems)
+
+    def _operators_environment(self, problems: Problems) -> Environment:
+        written = self.bundle.operator.get("environments", {})
+        sources = [Source(name, data, problems) for name, data in written.items()]
+        return merge_environments(sources, self.files, self._declared_type, problems)
 
     def nested(self, name: str) -> tuple[Template, list[Diagnostic]]:
         """The template in one of the files, and what is wrong with it."""
@@ -52,7 +95,8 @@ class Blueprint:
 
     def inline(self, text: str) -> tuple[Template, list[Diagnostic]]:
         """A template given as text. It has the name of the file with that text, if there is one."""
-        name = next((name for name, content in self.files.items() if content == text), None)
+        alike = (name for name, content in self.files.items() if content == text)
+        name = next((name for name in alike if not name.startswith(OPERATORS)), None)
         if name is not None:
             return self.nested(name)
         problems = Problems()
@@ -71,7 +115,7 @@ class Blueprint:
             Source("environment", given, self.problems) for given in self.bundle.environments
         ]
         for name in self.bundle.environment_files:
-            if name in self.files:
+            if name in self.files and not name.startswith(OPERATORS):
                 sources.append(Source(name, self.files[name], self.problems))
             else:
                 self.problems.error(f'the environment "{name}" is not among the files sent', None)
@@ -79,6 +123,10 @@ class Blueprint:
 
     def _declared_type(self, name: str) -> ParameterType | None:
         return next((p.type for p in self.parameters() if p.name == name), None)
+
+
+def _not_the_operators(name: str) -> str:
+    return f"./{name}" if name.startswith(OPERATORS) else name
 
 
 def patched(old: Bundle, new: Bundle, clear: Collection[str] = ()) -> Bundle:

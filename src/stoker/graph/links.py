@@ -22,8 +22,6 @@ from stoker.plugin.catalog import LINKS, Catalog, PluginError
 from stoker.plugin.relationship import ENDS, PREFIX, Feeding
 from stoker.plugin.schema import rules
 
-_LATER = ("named_in",)
-
 
 def add_links(
     nodes: Sequence[ResourceNode], blueprint: Blueprint, catalog: Catalog
@@ -113,8 +111,6 @@ def _type_name(
     known = [n for n in (*catalog.names(), *registry.entries) if n.startswith(PREFIX)]
     hint = did_you_mean(written.name, [*(name.removeprefix(PREFIX) for name in known), *inverses])
     message = f'there is no relationship "{written.name}"'
-    if written.name in _LATER:
-        message, hint = f'the relationship "{written.name}" is not supported yet', None
     mapping = f"map {PREFIX}{written.name} to a template of your own"
     _report(node, message, written.place.key(), hint or mapping)
     return None, False
@@ -190,7 +186,7 @@ def _node_for(link: Link, declarer: ResourceNode, catalog: Catalog) -> ResourceN
 
 
 def _fans_out(link: Link) -> bool:
-    source = link.source.target if link.source else None
+    source = link.source.target.core if link.source and link.source.target else None
     if source is None or not source.is_scope:
         return False
     if isinstance(source.kind, GroupType):

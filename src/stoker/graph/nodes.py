@@ -34,6 +34,12 @@ class Target:
     kind: ResourceType | None = None
     template: Template | None = None
     entry: Entry | None = None
+    wrapped: Target | None = None
+    """That of the resource which its template wraps."""
+
+    @property
+    def core(self) -> Target:
+        return self.wrapped.core if self.wrapped else self
 
     @property
     def is_scope(self) -> bool:
@@ -41,7 +47,7 @@ class Target:
 
     @property
     def role(self) -> str | None:
-        return self.kind.role if self.kind else None
+        return kind.role if (kind := self.core.kind) else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from stoker.graph.nodes import ResourceNode, Result
 from stoker.graph.recalled import Recalled
 from stoker.graph.results import Unavailable
 from stoker.graph.stored import TEMPLATE, Instance, Stored, current_of
+from stoker.graph.wrapping import core_of
 from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.schema import rules
@@ -50,7 +52,8 @@ class Part:
         return {
             key: self.properties.get(name)
             if name in schema
-            else result and result.attribute([name])
+            else result
+            and result.attribute([int(s) if s.isdecimal() else s for s in name.split(".")])
             for key, name in (kind.lends.items() if kind else ())
         }
 
@@ -71,6 +74,12 @@ class Parts:
         closed = node.frozen or (target and target.is_scope and not is_open and not node.done)
         if closed and (instance := self._instance_of(node)):
             return self.recalled(instance, done=result is not None)
+        if target and target.wrapped:  # a wrapper is what it wraps, once all of it is ready
+            inner = scope.resources.get(scope.template.wraps or "") if scope and is_open else None
+            core = self.of(inner) if inner else Part("", "", target.core.kind, None, {}, {}, ())
+            return dataclasses.replace(
+                core, name=node.name, type=node.definition.type, result=result
+            )
         wanted = node.wanted or node.opened_with
         return Part(
             node.name,
@@ -83,6 +92,8 @@ class Parts:
         )
 
     def recalled(self, instance: Instance, *, done: bool) -> Part:
+        if (core := core_of(self._stored, instance)) is not instance:
+            return dataclasses.replace(self.recalled(core, done=done), name=instance.name)
         stored, implementation = self._stored, instance.implementation
         members = map(current_of, stored.members(instance.inner_id or "").values())
         made = done and instance.reference is not None

@@ -165,6 +165,8 @@ class _Planner:
             self.graph.settle(node, result)
             return
         stack_id = node.scope.identity.id
+        if type(stack_id) is str and node.certain:
+            self.graph.stored.rehouse(stack_id, node.name, wanted.target)
         known = self.graph.stored.members(stack_id) if type(stack_id) is str else {}
         instances = known.get(node.name, ())
         self.note(self.peers.about(node, wanted))
@@ -210,6 +212,8 @@ class _Planner:
                 action, certain = Action.UPDATE, False
         elif action is Action.KEEP and step.instance and not step.instance.current:
             action, reason = Action.UPDATE, "the original comes back"
+        elif step.causes and wanted.target.kind and wanted.target.kind.update_may_replace:
+            reason = reason or "its service may answer with a new one"
         if action is Action.REFUSE:
             action = Action.UPDATE
         if action is Action.CREATE and not node.scope.certain:
@@ -247,7 +251,7 @@ def _predict(node: ResourceNode, kind: ResourceType, wanted: Wanted, step: Step)
             attributes = mark_attributes(kind, wanted.properties, predicted)
     reference: Any = Unknown.NEW_ID if step.certain and not kind.reference else UNKNOWN
     if instance and step.action is Action.UPDATE and not kind.reference:
-        reference = instance.reference or UNKNOWN
+        reference = UNKNOWN if kind.update_may_replace else instance.reference or UNKNOWN
     elif wanted.external_id is not None and not kind.reference:
         reference = wanted.external_id
     return PlainResult(node.name, kind, reference, attributes, UNKNOWN)

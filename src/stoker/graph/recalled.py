@@ -8,6 +8,7 @@ from typing import Any
 
 from stoker.graph.results import FOUNDED
 from stoker.graph.stored import TEMPLATE, Instance, Stored, current_of
+from stoker.graph.wrapping import core_of
 from stoker.hot.values import select
 from stoker.plugin import Failure, GroupType
 from stoker.plugin.catalog import Catalog
@@ -29,6 +30,10 @@ class Recalled:
             return select(instance.attributes, path)
         outputs, members = dict(self.stored.outputs(instance.inner_id)), _Members(self)
         if instance.implementation == TEMPLATE:
+            core = core_of(self.stored, instance)
+            forwards = path and path[0] not in outputs and not str(path[0]).startswith("resource.")
+            if core is not instance and forwards:
+                return Recalled(core, self.stored, self.catalog).attribute(path)
             if not path or not str(path[0]).startswith("resource."):
                 return select(outputs, path)
             _, name, *inner = path[0].split(".", 2)

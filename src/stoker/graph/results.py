@@ -27,7 +27,10 @@ def _no_attribute(resource: str, name: str, known: Iterable[str]) -> FunctionErr
 
 
 def mark_attributes(
-    kind: ResourceType, properties: Mapping[str, Any], attributes: Mapping[str, Any]
+    kind: ResourceType,
+    properties: Mapping[str, Any],
+    attributes: Mapping[str, Any],
+    told: Iterable[Sequence[str]] = (),
 ) -> dict[str, Any]:
     """Put the secret marks back on what a type computed from plain values.
 
@@ -48,7 +51,16 @@ def mark_attributes(
             whole = secret is True or type(marked[name]) is not dict
             found = pick(marked, [name if whole else f"{name}.{secret}"])
             marked = overlay(marked, {path: conceal(value) for path, value in found.items()})
+    for path in told:
+        marked = _concealed(marked, path)
     return marked
+
+
+def _concealed(value: Any, path: Sequence[str]) -> Any:
+    if not path:
+        return conceal(value)
+    found = type(value) is dict and path[0] in value
+    return value | {path[0]: _concealed(value[path[0]], path[1:])} if found else value
 
 
 class Unavailable:
@@ -101,7 +113,14 @@ class TwofoldResult:
 class NestedResult:
     scope: Scope
 
+    @property
+    def _wraps(self) -> str | None:
+        name = self.scope.template.wraps
+        return name if name in self.scope.resources else None
+
     def reference(self) -> Any:
+        if self._wraps:
+            return _Members(self.scope, {}).reference(self._wraps)
         output = self.scope.outputs.get(STACK_ID_OUTPUT)
         if output and not output.done:
             return self.scope.reading.defer(output)
@@ -113,13 +132,19 @@ class NestedResult:
     def attribute(self, path: list[Any]) -> Any:
         outputs = self.scope.outputs
         if not path:
-            return {name: self._output(name) for name in outputs if name != SHOW}
+            inner = _Members(self.scope, {}).result(self._wraps) if self._wraps else None
+            forwarded = inner.attribute([]) if inner else {}
+            own = {name: self._output(name) for name in outputs if name != SHOW}
+            return forwarded | own if type(forwarded) is dict else forwarded
         name, *rest = path
         if name.startswith("resource."):
             _, member, *attribute = name.split(".", 2)
             return _Members(self.scope, {}).attribute(member, [*attribute, *rest])
         if name in outputs:
             return select(self._output(name), rest)
+        if self._wraps:
+            inner = _Members(self.scope, {}).result(self._wraps)
+            return inner.attribute(path) if inner else UNKNOWN
         if name == SHOW:
             return None
         error = _no_attribute(self.scope.path[-1], name, outputs)
@@ -209,11 +234,14 @@ class _Members:
     def reference(self, name: str) -> Any:
         return self.attribute(name, [])
 
-    def attribute(self, name: str, path: Sequence[Any]) -> Any:
+    def result(self, name: str) -> Result | None:
         node = self.scope.resources.get(name)
-        result = node.result if node else None
-        if node and not node.done:
-            result = self.scope.result_so_far(node)
+        if node is None:
+            return None
+        return node.result if node.done else self.scope.result_so_far(node)
+
+    def attribute(self, name: str, path: Sequence[Any]) -> Any:
+        node, result = self.scope.resources.get(name), self.result(name)
         if result is None:
             if not self.complete or (node and not node.done):
                 return UNKNOWN

@@ -198,7 +198,7 @@ def _beyond_repair(wanted: Wanted, instance: Instance, occasion: Occasion) -> st
         return "it was marked unhealthy"
     if kind is None or wanted.is_scope:
         return None  # what is inside is compared piece by piece
-    if instance.action == "DELETE":
+    if instance.action == "DELETE" and not (instance.intact and instance.status == "FAILED"):
         return "it was being deleted"
     if instance.status == "FAILED" and instance.action in ("CREATE", "ADOPT"):
         return f"its {instance.action.lower()} failed"

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from stoker.graph.nodes import Target
 
 TEMPLATE = "template"
 """The implementation of a resource that is a nested template."""
@@ -41,6 +44,7 @@ class Instance(Protocol):
     """Those that it depended on earlier, until the next clean-up has succeeded."""
     drift: dict[str, Any]
     """What the last look found: `gone`, an `error`, `stopped`, or `properties` as they are."""
+    intact: bool
     unhealthy: bool
     """A user has asked for its replacement."""
     founded: bool
@@ -66,6 +70,9 @@ class Stored(Protocol):
 
     def by_reference(self, reference: str) -> Instance | None: ...
 
+    def rehouse(self, stack_id: str, name: str, target: Target) -> None:
+        """Move what this name stands for into a wrapper or out of one, as its type now has it."""
+
 
 class Nothing:
     """The state of a stack that does not exist."""
@@ -87,6 +94,9 @@ class Nothing:
 
     def by_reference(self, reference: str) -> Instance | None:
         return None
+
+    def rehouse(self, stack_id: str, name: str, target: Target) -> None:
+        pass
 
 
 def with_insides(stored: Stored, instance: Instance) -> Iterator[Instance]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from stoker.graph.blueprint import Blueprint
 from stoker.graph.nodes import ResourceNode, Target
 from stoker.graph.stored import TEMPLATE
+from stoker.hot import limits
 from stoker.hot.diagnostics import Diagnostic, Place
 from stoker.hot.parameters import PROPERTY_TYPES
 from stoker.hot.registry import Registry, Resolved
 from stoker.hot.suggestions import closest
-from stoker.hot.template import Template
+from stoker.hot.template import NOTHING, Template
 from stoker.plugin.catalog import Catalog, PluginError
 from stoker.plugin.heat_types import HEAT_TYPES
 from stoker.plugin.schema import rules
@@ -54,7 +55,8 @@ def _template(
 ) -> Target | None:
     place: Place = (resolved.entry and resolved.entry.place) or node.definition.type_place
     name = place.source.resolve(resolved.name, blueprint.files)
-    name = name or blueprint.template.source.resolve(resolved.name, blueprint.files)
+    if not place.source.is_operators:
+        name = name or blueprint.template.source.resolve(resolved.name, blueprint.files)
     if name is None:
         message = f'Could not fetch remote template "{resolved.name}": there is no such file'
         hint = "the path starts at this file's folder"
@@ -69,10 +71,38 @@ def _template(
         return None
     if (
         resolved.entry
+        and not (template.wraps or resolved.entry.is_operators)
         and node.scope.registry.entries.get(resolved.entry.name) is not resolved.entry
     ):
         _check_facade(node, template, blueprint, catalog)
-    return Target(TEMPLATE, template=template, entry=resolved.entry)
+    wrapped = _wrapped(
+        template, node.scope.registry.inside(node.name, resolved.entry), blueprint, catalog
+    )
+    if wrapped and node.definition.external_id is not NOTHING:  # it is not the stack's to add to
+        return wrapped.core
+    return Target(TEMPLATE, template=template, entry=resolved.entry, wrapped=wrapped)
+
+
+def _wrapped(
+    template: Template, registry: Registry, blueprint: Blueprint, catalog: Catalog, depth: int = 0
+) -> Target | None:
+    """What is wrong with it is reported when the template is opened."""
+    written = template.resources.get(template.wraps or "")
+    resolved = written and registry.resolve(written.type, written.name, catalog)
+    if not written or not resolved or depth > limits.STACK_DEPTH:
+        return None
+    if not resolved.is_template:
+        try:
+            return Target(resolved.name, catalog.get(resolved.name))
+        except PluginError:
+            return None
+    place = (resolved.entry and resolved.entry.place) or written.type_place
+    if (name := place.source.resolve(resolved.name, blueprint.files)) is None:
+        return None
+    inner, inside = blueprint.nested(name)[0], registry.inside(written.name, resolved.entry)
+    return Target(
+        TEMPLATE, template=inner, wrapped=_wrapped(inner, inside, blueprint, catalog, depth + 1)
+    )
 
 
 def _check_facade(

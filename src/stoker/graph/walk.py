@@ -66,9 +66,11 @@ class Graph:
         self, identity: Identity, *, need_values: bool = True
     ) -> tuple[Scope, list[Diagnostic]]:
         template, environment = self.blueprint.template, self.blueprint.environment
-        scope = Scope(identity, template, environment.registry, self.blueprint.files, self.reading)
+        scope = Scope(
+            identity, template, self.blueprint.registry, self.blueprint.files, self.reading
+        )
         scope.start.done = True
-        given, defaults = environment.parameters, environment.parameter_defaults
+        given, defaults = environment.parameters, self.blueprint.defaults_for(template)
         values, problems = bind_root(
             template, given, defaults, self.scrubber, need_values=need_values
         )

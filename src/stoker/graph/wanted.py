@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from stoker.graph import wrapping
 from stoker.graph.binding import bind_nested, bind_root
 from stoker.graph.blueprint import Blueprint
 from stoker.graph.nodes import ResourceNode, Target
@@ -22,7 +23,7 @@ from stoker.hot.properties import Mistake, check_properties
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.template import NOTHING, Template
-from stoker.hot.values import UNKNOWN, Unknown, kind_of, marks, paths_to, reveal, show
+from stoker.hot.values import UNKNOWN, Unknown, kind_of, leaves, marks, paths_to, reveal, show
 from stoker.hot.webhooks import MEMBERS, check_hooks
 from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.catalog import LINKS, deployable
@@ -62,6 +63,9 @@ class Wanted:
     """If it is a link, the ids of its source and its target."""
     pending: frozenset[tuple[Any, ...]] = frozenset()
     """The paths of the values that peers have yet to give."""
+    costly: Sequence[str] = ()
+    by_operator: bool = False
+    """Its properties are in one of the operator's templates."""
     former: Wanted | None = None
     """What it would be if the groups that it reads were not founded yet."""
 
@@ -83,9 +87,14 @@ def evaluate(
     _read_settings(node, wanted)
     if written.metadata is not NOTHING:
         wanted.metadata = _map(node, written.metadata, written.place.at(spell("metadata")))
-    if written.update_policy is not NOTHING:
+    elif wrapping.is_wrapped(node):
+        wanted.metadata = node.scope.facade("metadata")
+    if written.update_policy is not NOTHING or wrapping.is_wrapped(node):
         place = written.place.at(spell("update_policy"))
-        wanted.update_policy = _map(node, written.update_policy, place)
+        own = _map(node, written.update_policy, place)
+        wanted.update_policy = (
+            own or (wrapping.is_wrapped(node) and node.scope.facade("update_policy")) or {}
+        )
         _check_update_policy(node, wanted, place)
     if written.deletion_policy is not NOTHING:
         wanted.deletion_policy = deletion_policy(node)
@@ -95,15 +104,23 @@ def evaluate(
         _read_hooks(node, wanted)
     if target.template is not None:
         given = _properties(node, linked)
-        defaults = blueprint.environment.parameter_defaults
+        own, forwarded = wrapping.split(target, given) if target.wrapped else (given, None)
+        defaults = blueprint.defaults_for(target.template)
         wanted.parameters, problems = bind_nested(
-            target.template, given, written.properties_place, written.type, defaults, scrubber
+            target.template, own, written.properties_place, written.type, defaults, scrubber
         )
+        if target.wrapped:
+            pending = Unknown.PENDING in leaves(forwarded)
+            wanted.parameters[wrapping.FORWARDED] = Unknown.PENDING if pending else forwarded
         for problem in problems:
             node.scope.report(problem)
         _keep_pending(node, wanted, given)
     elif target.kind is not None:
         _check_properties(node, target.kind, wanted, linked)
+        if not target.kind.virtual:
+            _check_connection(node, target.kind, wanted, blueprint)
+            attributes = target.kind.attributes.items()
+            wanted.costly = [n for n, each in attributes if each.costly and blueprint.mentions(n)]
         if not deployable(target.kind):
             message = f"The Resource Type ({target.implementation}) is not supported by this cloud."
             hint = "it needs OpenStack: name an entry of clouds.yaml with --cloud"
@@ -157,6 +174,7 @@ def _read_hooks(node: ResourceNode, wanted: Wanted) -> None:
 
 def _properties(node: ResourceNode, linked: Mapping[str, Any]) -> Any:
     given = _map(node, node.definition.properties, node.definition.properties_place)
+    given = wrapping.merged(node, given) if wrapping.is_wrapped(node) else given
     return {**given, **linked} if linked and type(given) is dict else given
 
 
@@ -187,7 +205,7 @@ def _read_stack(
     faults: list[Diagnostic] = []
     if type(given) is dict:
         sent = {key: Given(value, place.key()) for key, value in given.items()}
-        defaults = blueprint.environment.parameter_defaults
+        defaults = blueprint.defaults_for(template)
         values, faults = bind_root(template, sent, defaults, scrubber, need_values=True)
     for problem in problems:
         node.scope.report(dataclasses.replace(problem, kind=problem.kind if name else "remote"))
@@ -272,6 +290,13 @@ def _check_properties(
     if type(given) is Unknown:
         wanted.properties = dict.fromkeys(schema, given)
         return
+    if rest := kind.other_properties:
+        others = {
+            name: value for name, value in given.items() if name not in schema or name == rest
+        }
+        given = {name: value for name, value in given.items() if name not in others} | {
+            rest: others
+        }
     wanted.properties, mistakes = check_properties(schema, given, written.type)
     wanted.given = tuple(name for name, value in given.items() if value is not None)
     if wanted.external_id is not None:  # Heat does not look at them, so they may be missing
@@ -282,9 +307,38 @@ def _check_properties(
             scope.report(Diagnostic(message, written.properties_place.key(name), None, "warning"))
     wanted.faulty |= bool(mistakes)
     for mistake in mistakes:
-        scope.report(_diagnostic(mistake, written.properties_place, schema))
+        scope.report(_diagnostic(mistake, _written_at(node, mistake), schema))
     if not mistakes and overrides(kind, "check"):
         _ask_the_type(node, kind, wanted)
+
+
+def _written_at(node: ResourceNode, mistake: Mistake) -> Place:
+    """A wrapped resource's property may have been written by the wrapper's user."""
+    while wrapping.is_wrapped(node) and node.scope.facade_node:
+        with node.scope.early():
+            own = value_of(node.definition.properties, node.scope)
+        if mistake.path and type(own) is dict and mistake.path[0] in own:
+            break
+        node = node.scope.facade_node
+    return node.definition.properties_place
+
+
+def _check_connection(
+    node: ResourceNode, kind: ResourceType, wanted: Wanted, blueprint: Blueprint
+) -> None:
+    """Only a name that the operator wrote is the operator's choice."""
+    wanted.by_operator = node.definition.properties_place.source.is_operators
+    name = reveal(wanted.properties.get("connection")) if kind.connects else None
+    if wrapping.is_wrapped(node):
+        wanted.by_operator = _written_at(node, Mistake(("connection",), "")).source.is_operators
+    usable = [
+        key for key, is_open in blueprint.connections.items() if is_open or wanted.by_operator
+    ]
+    if type(name) is str and name not in usable:
+        message = f'there is no connection "{name}" that this template may use'
+        place = node.definition.properties_place.at("connection")
+        hint = did_you_mean(name, usable) or "the operator defines them, and opens them to users"
+        node.scope.report(Diagnostic(message, place, hint, kind=UNDEPLOYABLE))
 
 
 def _diagnostic(mistake: Mistake, place: Place, schema: Mapping[str, Any]) -> Diagnostic:

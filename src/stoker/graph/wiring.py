@@ -137,7 +137,7 @@ class Written:
         return None
 
     def _spellings(self, prop: str) -> list[Expression]:
-        kind = self.node.target.kind if self.node.target else None
+        kind = self.node.target.core.kind if self.node.target else None
         rule = rules(kind.Properties).get(prop) if kind else None
         names = (prop, *(rule.formerly if rule else ()))
         match self.node.definition.properties:
@@ -153,7 +153,7 @@ class _Siblings:
         self._by_type: dict[str, list[Sibling]] = collections.defaultdict(list)
         for node in scope.resources.values():
             if node.target:
-                self._by_type[node.target.implementation].append(Written(node))
+                self._by_type[node.target.core.implementation].append(Written(node))
 
     def of_type(self, name: str) -> Sequence[Sibling]:
         return self._by_type.get(name, ())
@@ -162,7 +162,7 @@ class _Siblings:
 def _add_implied_needs(scope: Scope, edges: Edges) -> None:
     siblings = None
     for node, needs in edges.items():
-        kind = node.target.kind if node.target else None
+        kind = node.target.core.kind if node.target else None
         if node.target and node.target.implementation == LINKS:
             kind = node.links[0].target_of.kind
         if kind is None or node.definition.external_id is not NOTHING:

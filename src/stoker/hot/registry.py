@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import functools
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,10 @@ class Entry:
     name: str
     target: str
     place: Place | None = None
+
+    @property
+    def is_operators(self) -> bool:
+        return self.place is not None and self.place.source.is_operators
 
 
 _RENAMED = (
@@ -54,6 +58,10 @@ class Registry:
     entries: Mapping[str, Entry] = field(default_factory=dict)
     resources: Mapping[str, Any] = field(default_factory=dict)
     """By resource name or glob: entries, settings such as `hooks`, and the same one level down."""
+    standing: Mapping[str, Entry] = field(default_factory=dict)
+    """The operator's entries, which come after the user's."""
+    locked: Collection[str] = ()
+    """Those of them that a user cannot override."""
 
     def resolve(self, name: str, resource: str, installed: Container[str]) -> Resolved | None:
         return self._follow(name, resource, installed, ())
@@ -63,8 +71,10 @@ class Registry:
     ) -> Resolved | None:
         if name.endswith(TEMPLATE_ENDINGS):
             return Resolved(name, is_template=True)
-        if name not in seen and len(seen) < 16:
+        if len(seen) < 16:
             for entry in self._candidates(name, resource):
+                if name in seen and not entry.is_operators:
+                    continue
                 target = entry.target
                 if entry.name.endswith("*") and target.endswith("*"):
                     target = target[:-1] + name[len(entry.name) - 1 :]
@@ -72,16 +82,29 @@ class Registry:
                     return Resolved(target, is_template=True, entry=entry)
                 if found := self._follow(target, resource, installed, (*seen, name)):
                     return found
-        return Resolved(name) if name in installed else None
+        locked = any(
+            entry.name in self.locked and entry.is_operators
+            for entry in self._candidates(name, resource)
+        )
+        return Resolved(name) if name in installed and not locked else None
 
     def _candidates(self, name: str, resource: str) -> list[Entry]:
         """In Heat's order: the resource's own entry, then the others by name."""
+        standing = [
+            entry
+            for key, entry in sorted(self.standing.items(), key=lambda pair: -len(pair[0]))
+            if key == name
+            or (key.endswith("*") and name.startswith(key[:-1]) and name != entry.target)
+        ]
+        if locked := [entry for entry in standing if entry.name in self.locked]:
+            return locked
         found = [e for e in self._globs if name.startswith(e.name[:-1]) and name != e.target]
         if name in self.entries:
             found = sorted([*found, self.entries[name]], key=lambda entry: entry.name)
         own = self.resources.get(resource)
         if type(own) is dict and isinstance(entry := own.get(name), Entry):
             found.insert(0, entry)
+        found += standing
         found += [entry for entry in _RENAMED if name.startswith(entry.name[:-1])]
         return found
 
@@ -111,9 +134,15 @@ class Registry:
         for part in self._matching(resource):
             below = {key: value for key, value in part.items() if type(value) is dict}
             resources = merge_parts(resources, below)
-        if used is None or self.entries.get(used.name) is not used:
-            return Registry(self.entries, resources) if resources or self.resources else self
-        return Registry({k: e for k, e in self.entries.items() if e is not used}, resources)
+        if used is None and not resources and not self.resources:
+            return self
+        entries, standing = (
+            {k: e for k, e in each.items() if e is not used}
+            for each in (self.entries, self.standing)
+        )
+        if used and used.is_operators:  # a user's mappings must not undo what it does
+            entries, resources = {}, {}
+        return Registry(entries, resources, standing, self.locked)
 
     def _matching(self, resource: str) -> list[dict[str, Any]]:
         """The parts for a resource, with the one that names it exactly last."""

@@ -19,6 +19,9 @@ from stoker.hot.yaml_reader import Document, Unreadable, read_yaml
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
+OPERATORS = "(operator)/"
+"""What the names of the operator's files start with."""
+
 
 class Source:
     """A template or an environment, given as text or, by Heat's clients, already parsed."""
@@ -64,12 +67,17 @@ class Source:
     def line(self, number: int) -> str:
         return self._lines[number - 1] if number <= len(self._lines) else ""
 
+    @property
+    def is_operators(self) -> bool:
+        return self.name.startswith(OPERATORS)
+
     def resolve(self, reference: str, names: Container[str]) -> str | None:
-        """The file among `names` that this one means by `reference`."""
-        if reference in names:
-            return reference
-        joined = relative_name(self.name, reference)
-        return joined if joined in names else None
+        """The file among `names` that this one means by `reference`.
+
+        The operator's files and a user's never lead to each other.
+        """
+        meant = (name for name in (reference, relative_name(self.name, reference)) if name in names)
+        return next((n for n in meant if n.startswith(OPERATORS) == self.is_operators), None)
 
     @functools.cached_property
     def _lines(self) -> list[str]:

@@ -28,7 +28,6 @@ _RESOURCE_KEYS = (
     *("deletion_policy", "update_policy", "description"),
     *("convergence", "relationships", "hooks"),
 )
-_NOT_YET_IN_TEMPLATES = ("wraps",)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +75,8 @@ class Template:
     outputs: dict[str, Output] = field(default_factory=dict)
     convergence: Expression = NOTHING
     convergence_place: Place | None = None
+    wraps: str | None = None
+    """The resource that it stands for, when it is nested."""
     usable: bool = True
     """False if the file could not be read as a template at all."""
 
@@ -123,12 +124,11 @@ class _Reader:
 
     def template(self) -> Template:
         version, data = self.version, self.source.data
-        sections = ["description", "parameters", "resources", "outputs", "convergence"]
+        sections = ["description", "parameters", "resources", "outputs", "convergence", "wraps"]
         sections += ["parameter_groups"] if version.is_hot else ["mappings"]
         sections += ["conditions"] if self.has_conditions else []
         known = [version.key, *map(version.spell, sections)]
-        rest = self.without_unsupported(data, _NOT_YET_IN_TEMPLATES, self.top)
-        for key in (key for key in rest if key not in known):
+        for key in (key for key in data if key not in known):
             newer = "it needs a newer heat_template_version" if key == "conditions" else None
             message = f"The template section is invalid: {key}"
             self.problems.error(message, self.top.key(key), newer or did_you_mean(key, known))
@@ -152,16 +152,17 @@ class _Reader:
             {entry[0]: self.resource(*entry) for entry in self.entries("resources")},
             {entry[0]: self.output(*entry) for entry in self.entries("outputs")},
             *self.convergence(data, self.top),
+            self.wraps(),
         )
 
-    def without_unsupported(
-        self, body: dict[str, Any], keys: tuple[str, ...], place: Place
-    ) -> dict[str, Any]:
-        for key in keys:
-            if key in body:
-                message = f'"{key}" is not supported yet'
-                self.problems.error(message, place.key(key), "remove it", "unsupported")
-        return {key: value for key, value in body.items() if key not in keys}
+    def wraps(self) -> str | None:
+        key = self.version.spell("wraps")
+        name, resources = self.source.data.get(key), [n for n, _, _ in self.entries("resources")]
+        if name is None or name in resources:
+            return None if name is None else str(name)
+        message = f'"{key}" must be the name of one of this template\'s resources'
+        self.problems.error(message, self.top.at(key), did_you_mean(str(name), resources))
+        return None
 
     def convergence(self, body: dict[str, Any], place: Place) -> tuple[Expression, Place | None]:
         """Literal values are checked here, and what a function gives once it is known."""

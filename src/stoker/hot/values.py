@@ -174,6 +174,12 @@ def identical(one: Any, other: Any) -> bool:
     return bool(one == other) and same(one, other)
 
 
+def paths_to_secrets(value: Any) -> list[tuple[Any, ...]]:
+    if type(value) is dict:
+        return [(key, *path) for key, item in value.items() for path in paths_to_secrets(item)]
+    return [()] if marks(value).secret else []
+
+
 def paths_to(value: Any, leaf: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
     if value is leaf:
         yield path

@@ -10,6 +10,7 @@ from stoker.plugin.cloud import Cloud, CloudSettings, Requirement
 from stoker.plugin.context import Context, Resize, Services
 from stoker.plugin.group import Batch, Expansion, GroupState, GroupType, Member, Members
 from stoker.plugin.outcomes import Failure, Gone, NotReady, Observed, Ready, Retry
+from stoker.plugin.outside import Leases, Mailbox
 from stoker.plugin.relationship import RelationshipType
 from stoker.plugin.resource import Attribute, Change, Problem, ResourceType, Sibling, Siblings
 from stoker.plugin.schema import Schema, prop
@@ -29,7 +30,9 @@ __all__ = [
     "Gone",
     "GroupState",
     "GroupType",
+    "Leases",
     "Length",
+    "Mailbox",
     "Member",
     "Members",
     "NotReady",

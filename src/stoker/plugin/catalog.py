@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import functools
+import importlib.util
 import inspect
 import pkgutil
-from collections.abc import Mapping
+import sys
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from importlib.machinery import ModuleSpec
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
 
 from stoker.plugin.cloud import Cloud
 from stoker.plugin.resource import ResourceType, overrides
@@ -31,24 +37,29 @@ class Catalog:
         """Plug-ins that failed to import, each with its error."""
 
     @classmethod
-    def installed(cls, cloud: str) -> Catalog:
+    def installed(cls, cloud: str, folder: Path | None = None) -> Catalog:
         catalog = cls(cloud_class(cloud).types)
-        for name, point in sorted(_entry_points("stoker.resources").items()):
+        tables = [
+            (name, point.load) for name, point in sorted(_entry_points("stoker.resources").items())
+        ]
+        for name, load in [*tables, *(_tables_in(folder) if folder else ())]:
             try:
-                catalog._classes.update(point.load())
-            except Exception as error:  # one broken plug-in must not stop the others
+                catalog._classes.update(load())
+            except (Exception, SystemExit) as error:  # one broken plug-in must not stop the others
                 catalog.broken[name] = f"{type(error).__name__}: {error}"
         return catalog
 
     def __contains__(self, name: object) -> bool:
-        return name in self._classes
+        return name in self._classes or (type(name) is str and _family(name) in self._classes)
 
     def names(self) -> list[str]:
         return sorted(self._classes)
 
     def get(self, name: str) -> ResourceType:
         if name not in self._loaded:
-            target = self._classes.get(name) or _UNLISTED.get(name)
+            target = (
+                self._classes.get(name) or self._classes.get(_family(name)) or _UNLISTED.get(name)
+            )
             if target is None:
                 raise PluginError(f"the type {name} is not installed")
             try:
@@ -63,6 +74,26 @@ class Catalog:
 
     def status(self, name: str) -> str:
         return "supported" if deployable(self.get(name)) else "unsupported"
+
+
+def _family(name: str) -> str:
+    """`Custom::*` in a table serves `Custom::` and any one word."""
+    start, _, word = name.rpartition("::")
+    return f"{start}::*" if word else ""
+
+
+def _tables_in(folder: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """Its modules are imported as parts of one package, so that none hides another program's."""
+    package = f"stoker_plugins_{zlib.crc32(bytes(folder.absolute())):x}"
+    spec = ModuleSpec(package, None, is_package=True)
+    spec.submodule_search_locations = [str(folder.absolute())]
+    sys.modules.setdefault(package, importlib.util.module_from_spec(spec))
+    for module in pkgutil.iter_modules(spec.submodule_search_locations):
+        if not module.name.startswith("_"):
+            yield (
+                module.name,
+                functools.partial(pkgutil.resolve_name, f"{package}.{module.name}:TYPES"),
+            )
 
 
 def deployable(kind: ResourceType) -> bool:

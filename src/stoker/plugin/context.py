@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from stoker.plugin.cloud import Cloud
+from stoker.plugin.outside import Leases, Mailbox
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,36 @@ class Services(Protocol):
     def logs_near(self, reference: str) -> Mapping[str, str]:
         """The logs of the resources that use that resource, by their names. This one may block."""
 
+    def properties_of(self, reference: str) -> Mapping[str, Any] | None:
+        """The properties of the stack's resource that `get_resource` gives this value for."""
+
+    def connection(self, name: str) -> Mapping[str, Any]:
+        """The settings of an operator's connection. Raises Failure if it may not be used."""
+
+    def reach(self, host: str, *, by_operator: bool = False) -> Sequence[str]:
+        """A host's addresses, to connect to in place of its name. This one may block.
+
+        Raises Failure if the egress policy refuses one, and Retry if there are none. A host from
+        a `connection` is `by_operator`, and may be private.
+        """
+
+    def leases(self, pool: str) -> Leases:
+        """Those of all stacks that give this name, in whichever project."""
+
+    def mailbox(self, key: str) -> Mailbox:
+        """This resource's own."""
+
+    def is_read(self, attribute: str) -> bool:
+        """Whether a template of the stack may read this `costly` attribute."""
+
+    @property
+    def by_operator(self) -> bool:
+        """Whether the resource is written in one of the operator's templates."""
+
+    @property
+    def serves_strangers(self) -> bool:
+        """Whether the server's users are Keystone's, whom its operator does not trust."""
+
     def config(self, config_id: str) -> Mapping[str, Any] | None:
         """The project's software config with this id: `name`, `group`, `config` and so on."""
 
@@ -96,6 +127,8 @@ class Context:
     stoker: Services
     name: str
     """The resource's name in its template."""
+    type: str = ""
+    """Its type's name, after mappings are followed."""
     stack_name: str
     stack_id: str
     project: str

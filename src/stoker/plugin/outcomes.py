@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,8 @@ class Ready:
     """The action is done. `attributes` are JSON data, and are merged over the stored ones."""
 
     attributes: Mapping[str, Any] = field(default_factory=dict)
+    secrets: Sequence[Sequence[str]] = ()
+    """The paths of the parts of `attributes` that turn out to be secret."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Observed:
     """Why the resource, though it exists, does not work."""
     stopped: str | None = None
     """How it has been switched off. It is whole, so its repair is `resume`."""
+    secrets: Sequence[Sequence[str]] = ()
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,9 @@ class Gone:
 
 class Failure(Exception):
     """A final error, worded for the user. Any other exception is final too, and is logged."""
+
+    untouched = False
+    """Set it if a delete was refused before it changed anything, so the resource can be kept."""
 
 
 class Retry(Exception):

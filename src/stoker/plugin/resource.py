@@ -33,6 +33,8 @@ class Attribute:
     """True, or the path of the one part of a map that is secret, with dots."""
     volatile: bool = False
     """It changes by itself, like a console's URL, and what reads it must not follow."""
+    costly: bool = False
+    """It need be fetched only if `is_read` says so."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,9 @@ class ResourceType:
     any_property: ClassVar[bool] = False
     """Properties outside the schema are accepted, and dropped."""
 
+    other_properties: ClassVar[str | None] = None
+    """The property, a map, that gathers all those outside the schema."""
+
     any_attribute: ClassVar[bool] = False
     """Attributes that are not declared may be read, and are null until an action sets them."""
     expendable: ClassVar[bool] = False
@@ -98,11 +103,16 @@ class ResourceType:
     """What it is to a relationship, such as "pool". Software can be deployed to a "server"."""
     lends: ClassVar[Mapping[str, str]] = {}
     """What its links are given unless they say otherwise, each from a property or an attribute
-    of its own: its `address`, another `id` to link to, or an option such as `port`."""
+    of its own: its `address`, another `id` to link to, or an option such as `port`.
+    A part of an attribute is written with dots."""
     leaves_first: ClassVar[bool] = False
     """In a member that leaves its peers, this is deleted before they are told."""
     has_parts: ClassVar[bool] = False
     """`create` makes other things first, so `delete` is called even if `find` finds nothing."""
+    update_may_replace: ClassVar[bool] = False
+    """`update` may set a new `ctx.id`. The old one is then deleted as any that is replaced."""
+    connects: ClassVar[bool] = False
+    """Its property `connection` names one of the operator's."""
     simulated: ClassVar[str] = ""
     """What the real thing does and this one does not. A plan says so."""
 

@@ -18,3 +18,8 @@ def search(tx: Transaction, project: str, kind: str, subject: str | None = None)
     where = [_documents.project == project, _documents.kind == kind]
     where += [] if subject is None else [_documents.subject == subject]
     return tx.select(Document, *where, order=[_documents.created_at, _documents.id])
+
+
+def forget(tx: Transaction, project: str, kind: str, *, before: float) -> None:
+    where = (_documents.project == project, _documents.kind == kind, _documents.created_at < before)
+    tx.connection.execute(tables.documents.delete().where(*where))

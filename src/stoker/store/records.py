@@ -134,6 +134,13 @@ class Instance:
     requires: list[str] = field(default_factory=list)
     once_required: list[str] = field(default_factory=list)
 
+    intact: bool = False
+    """It was whole when its delete began and, if that has failed, still is."""
+    costly: list[str] = field(default_factory=list)
+    """Those of its costly attributes that a template may read."""
+    by_operator: bool = False
+    """It may use every one of the operator's connections."""
+
     may_exist: bool = False
     """A create was about to be called, so there may be a real thing though no id is stored."""
     method: str | None = None

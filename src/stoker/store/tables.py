@@ -159,3 +159,12 @@ documents = sa.Table(
     sa.Column("sealed", sa.LargeBinary, nullable=False),
     sa.Index("ix_documents_subject", "project", "kind", "subject"),
 )
+
+leases = sa.Table(
+    "leases",
+    metadata,
+    sa.Column("pool", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, primary_key=True),
+    sa.Column("holder", _Id, nullable=False),
+    sa.UniqueConstraint("pool", "holder", name="one_lease_each"),
+)

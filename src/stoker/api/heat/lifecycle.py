@@ -53,7 +53,7 @@ def adopt_data(call: Call, stack: Stack) -> dict[str, Any]:
         return {
             "template": template_of(call, of, blueprint),
             "environment": reveal(environment_of(of, blueprint)),
-            "files": blueprint.files if of.id == stack.id else {},
+            "files": blueprint.bundle.files if of.id == stack.id else {},
         }
 
     return adoption.export(around, stack, sources)

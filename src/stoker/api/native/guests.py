@@ -15,6 +15,7 @@ from stoker.api.routing import Endpoint, reply
 from stoker.engine.errors import NotFound
 from stoker.engine.hooks import CALLBACK_PATH
 from stoker.engine.inbox import ANSWER
+from stoker.engine.outside import ANSWER_PATH
 from stoker.engine.services import METADATA_PATH, SIGNAL_PATH
 from stoker.store.records import Instance
 
@@ -51,6 +52,13 @@ def answer_hook(call: Call) -> None:
     call.requests.tell(instance, ANSWER, {"id": call.path["hook"], "veto": veto})
 
 
+def answer(call: Call) -> None:
+    instance, said = authorised_instance(call, f"answer {call.path['box']}"), call.json()
+    if type(said) is not dict:
+        raise BadRequest("An answer is a JSON object")
+    call.requests.answer(instance, call.path["box"], said)
+
+
 def metadata(call: Call) -> Response:
     server = authorised_instance(call)
     with call.database.reading() as tx:
@@ -64,5 +72,6 @@ def metadata(call: Call) -> Response:
 ENDPOINTS = [
     Endpoint(SIGNAL_PATH + "/{instance}", {"POST": signal, "PUT": signal}, open=True),
     Endpoint(CALLBACK_PATH + "/{instance}/{hook}", {"POST": answer_hook}, open=True),
+    Endpoint(ANSWER_PATH + "/{instance}/{box}", {"PUT": answer}, open=True),
     Endpoint(METADATA_PATH + "/{instance}", {"GET": metadata}, open=True, patient=True),
 ]

@@ -54,6 +54,7 @@ class LocalCloud(Cloud):
         "OS::Cinder::Volume": f"{_TYPES}.volume:Volume",
         "OS::Cinder::VolumeAttachment": f"{_TYPES}.volume:VolumeAttachment",
         "Stoker::Relationship::attached_to": f"{_TYPES}.volume:Attached",
+        "Stoker::Relationship::named_in": "stoker.providers.dns.naming:NamedIn",
         "Stoker::Relationship::member_of": f"{_TYPES}.member:Membership",
     }
 

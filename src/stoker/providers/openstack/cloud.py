@@ -53,6 +53,7 @@ class OpenStackCloud(RemoteCloud):
         "OS::Nova::FloatingIPAssociation": f"{_TYPES}.floating_ip:NovaAssociation",
         "Stoker::Relationship::member_of": f"{_TYPES}.member:Membership",
         "Stoker::Relationship::attached_to": f"{_TYPES}.attachment:Attached",
+        "Stoker::Relationship::named_in": f"{_TYPES}.naming:NamedIn",
     }
 
     @functools.cached_property

@@ -88,12 +88,18 @@ class Spread(Field):
 class Tags(Apart):
     """Others' tags are no drift, and stay."""
 
+    in_body: bool = field(default=False, kw_only=True)
+    """They have no URL of their own."""
+
     def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
-        return [tag for tag in wanted if tag in real.get("tags", wanted)]
+        return [tag for tag in wanted if "tags" not in real or str(tag) in real["tags"]]
 
     def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
         present = set(real.get("tags", ()))
-        if (tags := (present - set(old or ())) | set(wanted or ())) != present:
+        tags = (present - set(old or ())) | set(map(str, wanted or ()))
+        if tags != present and self.in_body:
+            site.change(kind, site.id, {"tags": sorted(tags)})
+        elif tags != present:
             site.send("PUT", kind, site.id, "tags", json={"tags": sorted(tags)})
 
 

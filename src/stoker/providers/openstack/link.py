@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from stoker.plugin import Context, Failure, Gone, Observed, Ready, ResourceType
+from stoker.plugin import Context, Failure, Gone, Leases, Observed, Ready, ResourceType
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import PATIENCE, Busy
 from stoker.providers.openstack.site import Site, action, commit, renewable
 
 Ends = dict[str, str]
+_DETAILS = ("address", "device")
 
 
 class Link(ResourceType):
-    """A tie takes no token. It is ours if it was not there before, which is stored first."""
+    """A tie takes no token. It is ours if it was not there before, or is another resource's too."""
 
     expendable = True
     noun: ClassVar[str]
@@ -65,6 +66,7 @@ class Link(ResourceType):
     @action
     def update(self, site: Site, props: Any, old: Any) -> Ready:
         data = site.ctx.data
+        self._recall(site, old if old.as_dict() else props)
         if "ends" in data and data["ends"] != self.ends(site, props):
             data["moving"] = True
             self._untied(site)
@@ -75,6 +77,7 @@ class Link(ResourceType):
 
     @action
     def delete(self, site: Site, props: Any) -> Ready:
+        self._recall(site, props)
         if "ends" in site.ctx.data:
             self._untied(site)
         return Ready()
@@ -83,6 +86,7 @@ class Link(ResourceType):
     def adopt(self, site: Site, props: Any) -> Ready:
         site.ctx.data = {"project": site.project}
         ends = site.ctx.data["ends"] = self.ends(site, props)
+        self._share(site, ends).take([site.ctx.token])
         found = self.present(site, ends)
         return Ready({"show": found} if found else {})
 
@@ -90,7 +94,8 @@ class Link(ResourceType):
         ctx = site.ctx
         if "ends" not in ctx.data:
             ends = self.ends(site, props)
-            ctx.data["theirs"] = self.present(site, ends) is not None
+            share = self._share(site, ends)
+            ctx.data["theirs"] = bool(self.present(site, ends)) and not site.is_shared(share)
             if ctx.data["theirs"] and not self.tolerant:
                 raise Failure(f"{self.noun} exists already, and is not this resource's")
             if ctx.data["theirs"]:
@@ -98,6 +103,8 @@ class Link(ResourceType):
             ctx.data["ends"] = ends
             raise commit()
         ends = ctx.data["ends"]
+        if not ctx.data.get("theirs"):
+            self._share(site, ends).take([ctx.token])
         if not ctx.progress.get("tied") and not self.present(site, ends):
             self.tie(site, ends)
         ctx.id, ctx.progress["tied"] = self.id_for(site, ends), True
@@ -111,10 +118,19 @@ class Link(ResourceType):
 
     def _untied(self, site: Site) -> None:
         ends, progress = site.ctx.data["ends"], site.ctx.progress
-        if site.ctx.data.get("theirs") or not self.present(site, ends):
+        (share := self._share(site, ends)).give_back()
+        if site.ctx.data.get("theirs") or site.is_shared(share) or not self.present(site, ends):
             return
         if not progress.get("untied"):
             self.untie(site, ends)
             progress["untied"] = True
         if self.present(site, ends):
             raise Busy(f"waiting for {self.noun} to go")
+
+    def _share(self, site: Site, ends: Ends) -> Leases:
+        return site.share_in(self.noun, *(ends[key] for key in sorted(ends) if key not in _DETAILS))
+
+    def _recall(self, site: Site, props: Any) -> None:
+        """One that came by an external_id has no data."""
+        if not site.ctx.data.keys() & {"ends", "moving"} and props.as_dict():
+            site.ctx.data["ends"] = self.ends(site, props)

@@ -41,7 +41,12 @@ def nothing_sent(ctx: Context) -> None:
 
 
 def may_have_sent(ctx: Context) -> bool:
-    return ctx.data.get("unsent") != _PROCESS
+    return ctx.data.get("unsent") not in (_PROCESS, True)
+
+
+def never_sent(ctx: Context) -> None:
+    """The create has ended, so no later process will send anything either."""
+    ctx.data["unsent"] = True
 
 
 @contextlib.contextmanager

@@ -115,10 +115,16 @@ class Rest(ResourceType):
     def create(self, ctx: Context, props: Any) -> Any:
         if ctx.id is None:
             marks.nothing_sent(ctx)
-        return self._create(ctx, props)
+        try:
+            return self._create(ctx, props)
+        except Failure:
+            if not marks.may_have_sent(ctx):
+                marks.never_sent(ctx)
+            raise
 
     @action
     def _create(self, site: Site, props: Any) -> Ready:
+        site.ctx.data["managed"] = True
         if not site.id:
             self._make(site, props)
         if (real := self.fetch(site, props)) is None:  # reads may lag behind writes
@@ -162,6 +168,9 @@ class Rest(ResourceType):
     @action
     def update(self, site: Site, props: Any, old: Any) -> Ready:
         real, progress = self.settled(site, props), site.ctx.progress
+        if "managed" not in site.ctx.data:  # it came by an external_id
+            self.take_over(site, old, real, {})
+            site.ctx.data["managed"] = True
         if not progress.get("sent"):
             new, before = props.as_dict(), old.as_dict()
             changed = [name for name in rules(self.Properties) if new.get(name) != before.get(name)]
@@ -189,7 +198,7 @@ class Rest(ResourceType):
     @action
     def adopt(self, site: Site, props: Any) -> Ready:
         given = site.ctx.data
-        site.ctx.data = {"project": site.project}
+        site.ctx.data = {"project": site.project, "managed": True}
         try:
             if (real := self.fetch(site, props)) is None:
                 raise Failure(f"the {self.kind.noun} {site.id} can not be found")

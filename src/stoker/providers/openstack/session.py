@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -183,6 +184,8 @@ class Session:
         try:
             yield
         except auth_errors.SSLError as error:
+            if not re.search("CERTIFICATE|HANDSHAKE|WRONG_VERSION|hostname", str(error)):
+                raise NoAnswer(f"the TLS connection to {name} broke") from None
             raise Failure(f"the TLS connection to {name} fails: {error}") from None
         except auth_errors.HttpError as error:
             if error.http_status == 429 or error.http_status >= 500:

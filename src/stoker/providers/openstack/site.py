@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from stoker.plugin import Context, Failure, NotReady, Ready, Retry
+from stoker.plugin import Context, Failure, Leases, NotReady, Ready, Retry
 from stoker.providers.openstack import naming
 from stoker.providers.openstack.cloud import OpenStackCloud
 from stoker.providers.openstack.kinds import Kind, Real
-from stoker.providers.openstack.refusals import BadCredentials, Busy, Refusal
+from stoker.providers.openstack.refusals import BadCredentials, Busy, NoAnswer, Refusal
 from stoker.providers.openstack.session import Version
 
 _LONGEST_POLL = 5.0
@@ -48,9 +49,14 @@ class Site:
         self, method: str, kind: Kind, *steps: str, json: Any = None, version: Version | None = None
     ) -> Any:
         self.writes += 1
-        return self.session.request(
-            kind.service, method, kind.at(*steps), json=json, version=version
-        )
+        wrote, self.ctx.progress["wrote"] = self.ctx.progress.get("wrote", False), True
+        try:
+            return self.session.request(
+                kind.service, method, kind.at(*steps), json=json, version=version
+            )
+        except (Refusal, Busy) as error:
+            self.ctx.progress["wrote"] = wrote or isinstance(error, NoAnswer)
+            raise
 
     def make(self, kind: Kind, body: Mapping[str, Any], version: Version | None = None) -> Real:
         answer = self.send("POST", kind, json=kind.wrapped(body), version=version)
@@ -133,6 +139,13 @@ class Site:
         known = (text for text in texts if text and self.last_id_of(kind, text) == key)
         return next(known, None) or next((t for t in texts if self.means(kind, t, key)), key)
 
+    def share_in(self, *what: str) -> Leases:
+        """Those who hold a tie or a role together. The last of them to go undoes it."""
+        return self.ctx.stoker.leases(json.dumps(["openstack", self.session.cloud, *what]))
+
+    def is_shared(self, share: Leases) -> bool:
+        return any(holder != self.ctx.token for holder in share.holders(living=True).values())
+
     def is_sibling(self, key: str) -> bool:
         """Whether a resource of this root stack has this id."""
         return self.ctx.stoker.metadata_of(key) is not None
@@ -164,10 +177,14 @@ def action(method: Callable[..., Ready]) -> Callable[..., Ready | NotReady]:
     @functools.wraps(method)
     def run(self: Any, ctx: Context, *props: Any) -> Ready | NotReady:
         try:
-            with renewable(ctx):
-                return method(self, Site(ctx), *props)
-        except Busy as busy:
-            return _waiting(ctx, busy)
+            try:
+                with renewable(ctx):
+                    return method(self, Site(ctx), *props)
+            except Busy as busy:
+                return _waiting(ctx, busy)
+        except Failure as failure:
+            failure.untouched = not ctx.progress.get("wrote")
+            raise
 
     return run
 

@@ -51,6 +51,8 @@ class FloatingIP(ResourceType):
     """An address by which a port is reached from outside."""
 
     Properties = FloatingIPProperties
+    role = "floating IP"
+    lends: ClassVar[Mapping[str, str]] = {"address": "floating_ip_address"}
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "router_id": Attribute("The id of the router that serves it.", "string"),
         "tenant_id": Attribute("The project that owns it.", "string"),

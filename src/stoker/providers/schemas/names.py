@@ -48,7 +48,7 @@ class Zone(ResourceType):
         attributes: dict[str, Any] | None = prop("Advice on which pool serves it.", replaces=True)
 
     attributes: ClassVar = {"serial": Attribute("Its serial number.", "string", volatile=True)}
-    holds_data = True
+    holds_data, role = True, "zone"
 
     def check(self, props: Properties) -> Iterable[Problem]:
         return at_least_one(props, "email" if props.type == "PRIMARY" else "primaries")

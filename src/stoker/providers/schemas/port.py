@@ -85,6 +85,8 @@ class Port(ResourceType):
     """A place on a network, with addresses, for a server or a router to plug into."""
 
     Properties = PortProperties
+    role = "port"
+    lends: ClassVar[Mapping[str, str]] = {"address": "fixed_ips.0.ip_address"}
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "admin_state_up": Attribute("Whether it carries traffic.", "string"),
         "device_id": Attribute("The id of what uses it.", "string"),

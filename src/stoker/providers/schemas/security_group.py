@@ -96,6 +96,15 @@ class SecurityGroup(ResourceType):
     def check(self, props: SecurityGroupProperties) -> Iterable[Problem]:
         if props.name == "default":
             yield Problem("name", 'the name "default" belongs to the project\'s own group')
+        for index, rule in enumerate(props.rules):
+            if rule.has("remote_group_id") and not rule.has("remote_mode"):
+                unused = "remote_group_id"
+            elif rule.has("remote_ip_prefix") and rule.remote_mode == "remote_group_id":
+                unused = "remote_ip_prefix"
+            else:
+                continue
+            message = f"{unused} is ignored, as in Heat, unless remote_mode is {unused}"
+            yield Problem(f"rules.{index}.{unused}", message, warning=True)
 
 
 class SecurityGroupRuleProperties(Schema):

@@ -130,7 +130,7 @@ class Server(ResourceType):
         "accessIPv4": Attribute("A public IPv4 address that was set by hand.", "string"),
         "accessIPv6": Attribute("A public IPv6 address that was set by hand.", "string"),
         "console_urls": Attribute(
-            "The URLs of its consoles, by kind.", "map", secret=True, volatile=True
+            "The URLs of its consoles, by kind.", "map", secret=True, volatile=True, costly=True
         ),
         "tags": Attribute("Its tags.", "list"),
         "os_collect_config": Attribute(

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from stoker.store.errors import StoreError
 
-HEAD = "0001"
+HEAD = "0002"
 """The newest file in `versions`. Knowing it spares most starts the import of Alembic."""
 
 

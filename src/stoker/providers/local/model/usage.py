@@ -38,7 +38,9 @@ def remove(records: Records, record: Record) -> None:
     if blocking:
         names = list(dict.fromkeys(str(_whole(records, user)) for user in blocking))
         more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-        raise Failure(f"{record} is in use by {', '.join(names[:5])}{more}")
+        refusal = Failure(f"{record} is in use by {', '.join(names[:5])}{more}")
+        refusal.untouched = True  # the transaction is not stored
+        raise refusal
     records.remove(record)
     for user in users:
         if isinstance(user, _DEPENDENT):

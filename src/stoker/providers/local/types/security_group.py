@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
-from stoker.plugin import Context, Failure, Problem
+from stoker.plugin import Context, Failure
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model import subnets, views
 from stoker.providers.local.model.edit import Edit
@@ -60,18 +59,6 @@ class SecurityGroup(Recorded[model.SecurityGroup, SecurityGroupProperties], sche
 
     kind = model.SecurityGroup
     readable = ("name", "description", "stateful")
-
-    def check(self, props: SecurityGroupProperties) -> Iterable[Problem]:
-        yield from super().check(props)
-        for index, rule in enumerate(props.rules):
-            if rule.has("remote_group_id") and not rule.has("remote_mode"):
-                unused = "remote_group_id"
-            elif rule.has("remote_ip_prefix") and rule.remote_mode == "remote_group_id":
-                unused = "remote_ip_prefix"
-            else:
-                continue
-            message = f"{unused} is ignored, as in Heat, unless remote_mode is {unused}"
-            yield Problem(f"rules.{index}.{unused}", message, warning=True)
 
     def make(self, edit: Edit, props: SecurityGroupProperties) -> model.SecurityGroup:
         return edit.records.add(model.SecurityGroup(**edit.own()))

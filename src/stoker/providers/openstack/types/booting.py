@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import ipaddress
 from collections.abc import Collection, Iterator
 from urllib.parse import urlsplit
@@ -41,7 +42,7 @@ def request(site: Site, props: ServerProperties) -> Values:
     body = {to: values[name] for name, to in _RENAMED.items() if name in values}
     body["flavorRef"] = flavor_of(site, props.flavor)["id"]
     body["imageRef"] = site.id_of(kinds.IMAGE, props.image) if props.image else ""
-    if devices := disks.mappings(site, values):
+    if devices := disks.mappings(site, values, body["imageRef"]):
         body["block_device_mapping_v2"] = devices
     if props.personality:
         files = props.personality.items()
@@ -57,6 +58,7 @@ def request(site: Site, props: ServerProperties) -> Values:
         ]
     if text := _user_data(site, props):
         body["user_data"] = text
+    built_from(site, props)
     return body
 
 
@@ -75,12 +77,17 @@ def post(site: Site, props: ServerProperties, body: Values) -> Real:
 def rebuild_request(
     site: Site, props: ServerProperties, real: Real, changed: Collection[str]
 ) -> Real | None:
-    """None if only the image's spelling has changed."""
+    """None if it is built from these already, as when an update failed before its rebuild."""
+    built = site.ctx.data.get("built", {})
+    changed = [name for name in changed if name == "image" or built.get(name) != _digest(props)]
+    if not changed:
+        return None
     if not real["image"]:
         raise Failure("a server that boots from a volume is not rebuilt: set the policy to REPLACE")
     image = real["image"]["id"]
     if "image" in changed and props.image:
-        image = site.id_of(kinds.IMAGE, props.image)
+        meaning = site.last_id_of if props.image == built.get("image") else site.id_of
+        image = meaning(kinds.IMAGE, props.image)
     if image == real["image"]["id"] and "user_data" not in changed:
         return None
     asked: Real = {"imageRef": image}
@@ -88,6 +95,17 @@ def rebuild_request(
     if "user_data" in changed:
         asked["user_data"] = _user_data(site, props) or None
     return asked | ({"adminPass": props.admin_pass} if props.admin_pass else {})
+
+
+def built_from(
+    site: Site, props: ServerProperties, names: Collection[str] = ("image", "user_data")
+) -> None:
+    now = {"image": props.image, "user_data": _digest(props)}
+    site.ctx.data.setdefault("built", {}).update({name: now[name] for name in names})
+
+
+def _digest(props: ServerProperties) -> str:
+    return hashlib.sha256(props.user_data.encode(errors="replace")).hexdigest()
 
 
 def flavor_of(site: Site, text: str) -> Real:
@@ -109,6 +127,7 @@ def has_flavor(site: Site, text: str, name: str | None) -> bool:
 def remember(site: Site, props: ServerProperties, real: Real) -> None:
     """An adopted server's image and flavor are the template's, whatever those names mean by now."""
     site.ctx.data["flavor"] = [props.flavor, real["flavor"].get("original_name")]
+    built_from(site, props)
     if props.image and real["image"]:
         site.remember(kinds.IMAGE, props.image, real["image"]["id"])
 

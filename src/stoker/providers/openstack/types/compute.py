@@ -82,6 +82,11 @@ class KeyPair(Rest, keypair.KeyPair):
         return super().adopt(ctx, props)
 
     def take_over(self, site: Site, props: Any, real: Real, given: Values) -> Values:
+        known = given.get("public_key") or props.public_key
+        if known and known.strip() != real["public_key"].strip():
+            raise Failure(
+                f"this user's key pair {site.id} is another: the stack's own user must do this"
+            )
         site.ctx.data |= {"user": real["user_id"], "public_key": real["public_key"]}
         site.ctx.data["private_key"] = given.get("private_key") or ""
         return {}

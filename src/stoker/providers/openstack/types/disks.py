@@ -16,12 +16,22 @@ _PASSED_ON = (
 )
 
 
-def mappings(site: Site, values: Mapping[str, Any]) -> list[Real]:
+def mappings(site: Site, values: Mapping[str, Any], image: str) -> list[Real]:
     found = [_mapping(site, each) for each in values.get("block_device_mapping_v2", ())]
     for each in values.get("block_device_mapping", ()):
         boots = each["device_name"].removeprefix("/dev/") == "vda" and "image" not in values
         found.append(_mapping(site, {**each, "boot_index": 0 if boots else -1}))
+    if found and image and all(each["boot_index"] != 0 for each in found):
+        # Once there are mappings, Nova wants the disk that it boots from among them.
+        root = {"source_type": "image", "uuid": image, "destination_type": "local"}
+        found.insert(0, {**root, "boot_index": 0, "delete_on_termination": True})
     return found
+
+
+def takes_a_volume_along(values: Mapping[str, Any]) -> bool:
+    """Whether deleting the server deletes a volume that was there before it."""
+    given = (*values.get("block_device_mapping", ()), *values.get("block_device_mapping_v2", ()))
+    return any(each.get("volume_id") and each.get("delete_on_termination") for each in given)
 
 
 def _mapping(site: Site, given: Mapping[str, Any]) -> Real:

@@ -48,18 +48,25 @@ def assign(site: Site, kind: Kind, holder: str, wanted: Iterable[Real]) -> None:
     after = {_grant(site, holder, each, afresh=True) for each in wanted}
     missing = after - _held(site, kind, holder) if after else set()
     ours: set[Any] = set(map(tuple, site.ctx.data.get("granted", ())))
-    if missing - ours:
-        site.ctx.data["granted"] = sorted(ours | missing)
+    shared = {grant for grant in after - ours if site.is_shared(site.share_in(*grant))}
+    if (missing | shared) - ours:
+        site.ctx.data["granted"] = sorted(ours | missing | shared)
         raise commit()
+    for grant in ours & after:
+        site.share_in(*grant).take([site.ctx.token])
     for scope, scope_id, who, role in missing:
         site.send("PUT", _SCOPES[scope], scope_id, f"{kind.noun}s", who, "roles", role)
     for scope, scope_id, who, role in ours - after:
-        site.remove(_SCOPES[scope], scope_id, f"{kind.noun}s", who, "roles", role)
+        (share := site.share_in(scope, scope_id, who, role)).give_back()
+        if not site.is_shared(share):
+            site.remove(_SCOPES[scope], scope_id, f"{kind.noun}s", who, "roles", role)
     site.ctx.data["granted"] = sorted(ours & after)
 
 
 def claim(site: Site, holder: str, wanted: Iterable[Real]) -> None:
     site.ctx.data["granted"] = sorted({_grant(site, holder, e, afresh=True) for e in wanted})
+    for grant in site.ctx.data["granted"]:
+        site.share_in(*grant).take([site.ctx.token])
 
 
 @dataclass(frozen=True, kw_only=True)

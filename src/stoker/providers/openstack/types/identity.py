@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from stoker.providers.openstack import kinds, marks
-from stoker.providers.openstack.fields import Apart, Field, Ref, spelled_as
+from stoker.providers.openstack.fields import Apart, Field, Ref, Tags, spelled_as
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.rest import Rest, Values, values_of
 from stoker.providers.openstack.site import Site
@@ -25,6 +25,11 @@ class Known(Rest):
         domain = {"domain_id": site.id_of(kinds.DOMAIN, props.domain)} if props.domain else {}
         return site.session.every(kind, name=name, **domain)
 
+    def erase(self, site: Site, props: Any) -> None:
+        super().erase(site, props)
+        for grant in site.ctx.data.get("granted", ()):
+            site.share_in(*grant).give_back()
+
     def take_over(self, site: Site, props: Any, real: Real, given: Values) -> Values:
         grants.claim(site, site.id, values_of(props).get("roles", ()))
         return {}
@@ -34,7 +39,11 @@ class Project(Known, schema.Project):
     """A project, which owns resources."""
 
     kind = kinds.PROJECT
-    fields: ClassVar = {"domain": _DOMAIN, "parent": Ref("parent_id", of=kinds.PROJECT)}
+    fields: ClassVar = {
+        "domain": _DOMAIN,
+        "parent": Ref("parent_id", of=kinds.PROJECT),
+        "tags": Tags(in_body=True),
+    }
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from stoker.plugin import Failure
 from stoker.providers.openstack import kinds, naming
-from stoker.providers.openstack.fields import Apart, Field, Ref, canonical
+from stoker.providers.openstack.fields import Apart, Ref, Tags, canonical
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import Busy
 from stoker.providers.openstack.rest import Values
@@ -51,7 +51,7 @@ class PoolMember(InPool, schema.PoolMember):
     """An address and a port in a pool. It drains before it is deleted."""
 
     parent = "pool"
-    fields: ClassVar = {"subnet": Ref("subnet_id", of=kinds.SUBNET), "tags": Field(unset=[])}
+    fields: ClassVar = {"subnet": Ref("subnet_id", of=kinds.SUBNET), "tags": Tags(in_body=True)}
 
     def collides(self, props: Any, old: Any) -> bool:
         return all(

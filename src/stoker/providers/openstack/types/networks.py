@@ -151,6 +151,7 @@ class SubPorts(Field):
         return [
             {"port": spelled(each["port_id"]), **{k: v for k, v in each.items() if k != "port_id"}}
             for each in real[name]
+            if any(site.means(kinds.PORT, own["port"], each["port_id"]) for own in wanted)
         ]
 
     def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:

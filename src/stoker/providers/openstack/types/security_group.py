@@ -102,7 +102,8 @@ class Rules(Apart):
 
     def _is_anothers(self, site: Site, rule: Real) -> bool:
         given = rule["id"] in site.ctx.data.get("given", ())
-        return given or _is_marked(rule) or site.is_sibling(rule["id"])
+        unwritable = rule.get("remote_address_group_id")  # no template can have asked for it
+        return given or bool(unwritable) or _is_marked(rule) or site.is_sibling(rule["id"])
 
 
 class SecurityGroup(Rest, schema.SecurityGroup):

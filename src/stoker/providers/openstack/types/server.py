@@ -14,7 +14,7 @@ from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import Busy, Refusal
 from stoker.providers.openstack.rest import Rest, Values, values_of
 from stoker.providers.openstack.site import Site, action, unless_gone
-from stoker.providers.openstack.types import booting, interfaces
+from stoker.providers.openstack.types import booting, disks, interfaces
 from stoker.providers.schemas import server as schema
 from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties
@@ -62,7 +62,8 @@ class Server(Rest, schema.Server):
 
     def ready(self, site: Site, props: Any, real: Real | None = None) -> Ready:
         attributes = dict(super().ready(site, props, real).attributes)
-        return Ready(attributes | {"console_urls": self._consoles(site)})
+        wanted = site.ctx.stoker.is_read("console_urls")  # Nova logs a fault for each that it lacks
+        return Ready(attributes | {"console_urls": self._consoles(site) if wanted else {}})
 
     def is_busy(self, real: Real) -> bool:
         return super().is_busy(real) or bool(real.get("OS-EXT-STS:task_state"))
@@ -132,6 +133,10 @@ class Server(Rest, schema.Server):
     def erase(self, site: Site, props: Any) -> None:
         if site.id:
             super().erase(site, props)
+        if site.id and site.get(self.kind, site.id):  # a soft delete, which holds on to its ports
+            with unless_gone():
+                self._once(site, "forceDelete", None)
+            raise Busy("waiting for the server to go")
         interfaces.drop(site, lambda plug: True)
         interfaces.sweep(site)
 
@@ -146,6 +151,9 @@ class Server(Rest, schema.Server):
     def release(self, site: Site, props: ServerProperties) -> Ready:
         real = self.fetch(site, props)
         if site.ctx.progress.get("erased") or (real and real["status"] == "ERROR"):
+            if not site.ctx.progress.get("erased") and disks.takes_a_volume_along(values_of(props)):
+                hint = "set delete_on_termination to false in Nova, and delete the server yourself"
+                raise Failure(f"it is in ERROR, and deleting it would delete its volume: {hint}")
             self.erase(site, props)  # Nova unplugs nothing from a broken server
         interfaces.drop(site, interfaces.pins_something)
         return Ready()
@@ -179,7 +187,8 @@ class Server(Rest, schema.Server):
         if real["status"] == "VERIFY_RESIZE":
             self._once(site, "confirmResize", None)
             raise Busy("waiting for the resize to be confirmed")
-        if real["flavor"].get("original_name") != flavor["name"]:
+        has = {**real["flavor"], "name": real["flavor"].get("original_name")}
+        if any(has.get(key) != flavor[key] for key in ("name", "ram", "vcpus", "disk")):
             failed = f"Nova could not resize the server to {flavor['name']}"
             self._once(site, "resize", {"flavorRef": flavor["id"]}, again=failed)
 
@@ -193,7 +202,10 @@ class Server(Rest, schema.Server):
         if not changed or "rebuild" in site.ctx.progress:
             return
         if request := booting.rebuild_request(site, props, self.settled(site, props), changed):
-            self._once(site, "rebuild", request)
+            site.send("POST", self.kind, site.id, "action", json={"rebuild": request})
+            site.ctx.progress["rebuild"] = True
+            booting.built_from(site, props, changed)
+            raise Busy("waiting for the server")
 
     def _once(self, site: Site, verb: str, body: Real | None, again: str | None = None) -> None:
         """Ask for an action, and wait. To be asked `again` means that it had no effect."""

@@ -1,0 +1,105 @@
+"""Stoker::DNS::RecordSet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from stoker.plugin import (
+    AllowedValues,
+    Attribute,
+    Context,
+    Failure,
+    NotReady,
+    Observed,
+    Problem,
+    Range,
+    Ready,
+    ResourceType,
+    Schema,
+    prop,
+)
+from stoker.providers.dns.zone import server_of
+
+_TYPES = "A AAAA CAA CERT CNAME DS HTTPS MX NAPTR NS PTR SPF SRV SSHFP SVCB TLSA TXT URI"
+A_TTL = [Range(0, 2**31 - 1)]
+
+
+class RecordSet(ResourceType):
+    """The records of one name and type. Any that someone else adds to them are left alone."""
+
+    class Properties(Schema):
+        zone: str = prop("A Stoker::DNS::Zone.", replaces=True)
+        name: str = prop(
+            'The name in the zone, "@" for the zone\'s own, or in full with a dot at the end.',
+            replaces=True,
+        )
+        type: str = prop(
+            "The records' type.", constraints=[AllowedValues(_TYPES.split())], replaces=True
+        )
+        records: list[str] = prop("The data of each, as in a zone file.")
+        ttl: int = prop("Seconds for which an answer may be kept.", default=300, constraints=A_TTL)
+
+    attributes: ClassVar = {"fqdn": Attribute("The name in full, with a dot at the end.", "string")}
+    expendable = True
+
+    def check(self, props: Properties) -> Iterator[Problem]:
+        if props.type == "CNAME" and len(props.records) > 1:
+            yield Problem("records", "a name has at most one CNAME")
+
+    def create(self, ctx: Context, props: Properties) -> Ready | NotReady:
+        return self.update(ctx, props, props)
+
+    def find(self, ctx: Context, props: Properties) -> None:
+        return None  # its id is stored before any record is added
+
+    def observe(self, ctx: Context, props: Properties) -> Observed:
+        server = server_of(ctx, props.zone)
+        name = server.full_name(props.name)
+        real, ttl = server.read(name, props.type)
+        present = [each for each in props.records if server.spelling(props.type, each) in real]
+        return Observed({"fqdn": name}, {"records": present, **({"ttl": ttl} if present else {})})
+
+    def update(self, ctx: Context, props: Properties, old: Properties) -> Ready | NotReady:
+        from stoker.providers.dns.updates import Taken
+
+        server, kind = server_of(ctx, props.zone), props.type
+        name, wanted = (
+            server.full_name(props.name),
+            {server.spelling(kind, each) for each in props.records},
+        )
+        real, ours = server.read(name, kind)[0], set(ctx.data.get("ours", ()))
+        if real - ours and (ctx.id is None or kind == "CNAME"):
+            raise Failure(f"{name} has records that Stoker did not make, and they are left alone")
+        claim = ctx.stoker.leases(f"dns {server.identity} {name} {kind}")
+        if not claim.take([ctx.token]) or len(claim.holders(living=True)) > 1:
+            claim.give_back()
+            raise Failure(f"the {kind} records of {name} are another resource's")
+        if ctx.id is None or wanted - real - ours:
+            ctx.id, ctx.data["ours"] = ctx.token, sorted(ours | (wanted - real))
+            return NotReady(0)
+        try:
+            server.write(name, kind, wanted & ours, ours & real - wanted, props.ttl, fresh=not real)
+        except Taken:
+            ctx.data["ours"] = sorted(ours & real)
+            raise
+        ctx.data["ours"] = sorted(ours & wanted)
+        return Ready({"fqdn": name})
+
+    def delete(self, ctx: Context, props: Properties) -> Ready:
+        server = server_of(ctx, props.zone)
+        name = server.full_name(props.name)
+        if ours := ctx.data.get("ours"):
+            server.write(name, props.type, (), ours, 0)
+        ctx.stoker.leases(f"dns {server.identity} {name} {props.type}").give_back()
+        return Ready()
+
+    def adopt(self, ctx: Context, props: Properties) -> Ready:
+        server = server_of(ctx, props.zone)
+        ctx.data["ours"] = [server.spelling(props.type, each) for each in props.records]
+        return Ready({"fqdn": server.full_name(props.name)})
+
+    def collides(self, props: Any, old: Any) -> bool:
+        """The same name may be spelt in several ways, and a zone given by several resources."""
+        same = props.name.lower().split(".")[0] == old.name.lower().split(".")[0]
+        return bool(same and (props.type == old.type or "CNAME" in (props.type, old.type)))

@@ -1,0 +1,98 @@
+"""Stoker::DNS::Zone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from stoker.plugin import (
+    AllowedValues,
+    Attribute,
+    Context,
+    CustomConstraint,
+    Failure,
+    Observed,
+    Problem,
+    Range,
+    Ready,
+    ResourceType,
+    Schema,
+    prop,
+)
+from stoker.providers.outside.connections import connection_property, one_way, settings
+
+if TYPE_CHECKING:
+    from stoker.providers.dns.updates import NameServer
+
+_ALGORITHMS = [f"hmac-{name}" for name in ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")]
+
+
+class Key(Schema):
+    name: str = prop("The key's name.")
+    algorithm: str = prop(
+        "Its algorithm.", default="hmac-sha256", constraints=[AllowedValues(_ALGORITHMS)]
+    )
+    secret: str = prop("The key, in base64.", secret=True)
+
+
+class Primary(Schema):
+    server: str | None = prop("The zone's primary server.")
+    port: int = prop("Its port.", default=53, constraints=[Range(1, 65535)])
+    tsig: Key | None = prop("The key that signs each request.")
+
+
+class Zone(ResourceType):
+    """A zone that exists already. Stoker never makes or deletes the zone itself."""
+
+    class Properties(Primary):
+        name: str = prop(
+            "The zone's name.", constraints=[CustomConstraint("dns_name")], replaces=True
+        )
+        connection: str | None = connection_property()
+
+    attributes: ClassVar = {"name": Attribute("Its name, with a dot at the end.", "string")}
+    role, expendable, connects = "zone", True, True
+
+    def check(self, props: Properties) -> Iterator[Problem]:
+        return one_way(props, "server", "port", "tsig")
+
+    def predict(self, props: Properties) -> Mapping[str, Any]:
+        return {"name": props.name.lower().removesuffix(".") + "."}
+
+    def create(self, ctx: Context, props: Properties) -> Ready:
+        server_for(ctx, props.as_dict()).confirm()
+        ctx.id = ctx.token
+        return Ready(self.predict(props))
+
+    def find(self, ctx: Context, props: Properties) -> None:
+        return None
+
+    def observe(self, ctx: Context, props: Properties) -> Observed:
+        server_for(ctx, props.as_dict()).confirm()
+        return Observed(self.predict(props))
+
+    def update(self, ctx: Context, props: Properties, old: Properties) -> Ready:
+        return Ready(self.observe(ctx, props).attributes)
+
+    def delete(self, ctx: Context, props: Properties) -> Ready:
+        return Ready()
+
+
+def is_zone(given: Mapping[str, Any] | None) -> bool:
+    return bool(given and "name" in given and given.keys() & {"server", "connection"})
+
+
+def server_of(ctx: Context, reference: str) -> NameServer:
+    """By the zone's settings as they are now, since a key may have been changed."""
+    given = ctx.stoker.properties_of(reference) or ctx.data.get("zone")
+    if given is None or not is_zone(given):
+        raise Failure("its zone must be a Stoker::DNS::Zone of this stack: use get_resource")
+    ctx.data["zone"] = given
+    return server_for(ctx, given)
+
+
+def server_for(ctx: Context, given: Mapping[str, Any]) -> NameServer:
+    from stoker.providers.dns.updates import NameServer
+
+    own = {key: value for key, value in given.items() if key in ("server", "port", "tsig")}
+    return NameServer(ctx, given["name"], settings(ctx, Primary, given.get("connection"), own))

@@ -1,0 +1,1 @@
+"""Publishing a map in etcd. The readers are in `stoker.etcd`."""

@@ -1,0 +1,126 @@
+"""Stoker::Etcd::Tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from stoker.plugin import (
+    Attribute,
+    Context,
+    Failure,
+    Length,
+    NotReady,
+    Observed,
+    Problem,
+    Ready,
+    ResourceType,
+    Retry,
+    prop,
+)
+from stoker.providers.etcd.cluster import Cluster, bad_endpoints, connect
+from stoker.providers.etcd.keys import LARGEST_WRITE, as_found, flattened
+from stoker.providers.outside.connections import connection_property, one_way
+
+if TYPE_CHECKING:
+    from stoker.etcd.gateway import Gateway
+
+_MOST_STEPS = 120
+"""etcd takes 128 in a transaction."""
+Changes = dict[str, bytes | None]
+
+
+class Tree(ResourceType):
+    """A map, published as keys in etcd. It changes and removes only the keys that it made."""
+
+    class Properties(Cluster):
+        prefix: str = prop("What each key starts with.", constraints=[Length(1)], replaces=True)
+        values: dict[str, Any] = prop("A nested map. A list is one key, as JSON; null is no key.")
+        connection: str | None = connection_property()
+
+    attributes: ClassVar = {"revision": Attribute("etcd's revision at its last write.", "integer")}
+    expendable = connects = True
+
+    def check(self, props: Properties) -> Iterator[Problem]:
+        yield from one_way(props, "endpoints", "tls", "auth")
+        yield from bad_endpoints(props)
+
+    def create(self, ctx: Context, props: Properties) -> Ready | NotReady:
+        return self.update(ctx, props, props)
+
+    def find(self, ctx: Context, props: Properties) -> None:
+        return None  # its id is stored before any key is written
+
+    def observe(self, ctx: Context, props: Properties) -> Observed:
+        with connect(ctx, props, props.connection) as etcd:
+            real = etcd.under(_prefix(props))[0]
+        return Observed(properties={"values": as_found(props.values, _prefix(props), real)})
+
+    def update(self, ctx: Context, props: Properties, old: Properties) -> Ready | NotReady:
+        return _publish(ctx, props, flattened(props.values, _prefix(props)))
+
+    def delete(self, ctx: Context, props: Properties) -> Ready | NotReady:
+        return _publish(ctx, props, {}) if ctx.data.get("ours") else Ready()
+
+    def adopt(self, ctx: Context, props: Properties) -> Ready | NotReady:
+        ctx.data["ours"] = sorted(flattened(props.values, _prefix(props)))
+        return self.update(ctx, props, props)
+
+    def collides(self, props: Properties, old: Properties) -> bool:
+        keys, before = (flattened(each.values, _prefix(each)) for each in (props, old))
+        return not keys.keys().isdisjoint(before)
+
+
+def _prefix(props: Tree.Properties) -> str:
+    return props.prefix.rstrip("/") + "/"
+
+
+def _publish(ctx: Context, props: Tree.Properties, wanted: Mapping[str, bytes]) -> Ready | NotReady:
+    """Which keys are ours, and that a write may be on its way, is stored before it is sent."""
+    from stoker.etcd.reading import MARKS
+
+    prefix, ours = _prefix(props), set(ctx.data.get("ours", ()))
+    mark = f"{prefix}{MARKS}{ctx.token}"
+    with connect(ctx, props, props.connection) as etcd:
+        real, revision = etcd.under(prefix)
+        if others := sorted((wanted.keys() - ours) & real.keys()):
+            raise Failure(f"the key {others[0]} is not this resource's, and is left alone")
+        if "doubt" not in ctx.progress:
+            ctx.id, ctx.progress["doubt"] = ctx.id or ctx.token, ctx.data.get("writing", False)
+            ctx.data |= {"ours": sorted(ours | wanted.keys()), "writing": True}
+            return NotReady(0)
+        changes: Changes = {key: value for key, value in wanted.items() if real.get(key) != value}
+        changes |= dict.fromkeys(sorted(ours & real.keys() - wanted.keys()))
+        if ctx.progress["doubt"] and (key := next(iter(wanted), None)):
+            changes[key] = wanted[key]  # so that a write which is still on its way is refused
+        if changes or mark in real:
+            revision = _write(
+                etcd, _batches(changes, mark, mark in real, revision), prefix, revision
+            )
+            ctx.data["revision"] = revision
+    ctx.data |= {"ours": sorted(wanted), "writing": False}
+    return Ready({"revision": ctx.data.get("revision", revision)})
+
+
+def _batches(changes: Changes, mark: str, is_marked: bool, revision: int) -> list[Changes]:
+    batches: list[Changes] = [{}]
+    size = 0
+    for key, value in changes.items():
+        size += (own := len(key) + len(value or b""))
+        if len(batches[-1]) == _MOST_STEPS or size > LARGEST_WRITE:
+            batches.append({})
+            size = own
+        batches[-1][key] = value
+    if len(batches) > 1 and not is_marked:
+        batches[0][mark] = str(revision).encode()
+    if len(batches) > 1 or is_marked:
+        batches[-1][mark] = None
+    return batches
+
+
+def _write(etcd: Gateway, batches: list[Changes], prefix: str, revision: int) -> int:
+    for batch in batches:
+        if (written := etcd.write(batch, prefix, revision)) is None:
+            raise Retry("another writer has changed a key under the prefix")
+        revision = written
+    return revision

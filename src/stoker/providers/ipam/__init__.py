@@ -1,0 +1,1 @@
+"""Pools of IP addresses: in Stoker's own store, or in NetBox."""

@@ -1,0 +1,86 @@
+"""The relationship `named_in`, for a zone of Designate's as well."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Collection
+
+from stoker.plugin import Context, Failure
+from stoker.providers.dns import naming
+from stoker.providers.dns.zone import is_zone
+from stoker.providers.openstack import kinds
+from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.refusals import Busy
+from stoker.providers.openstack.site import Site
+
+_turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+class DesignateZone:
+    def __init__(self, ctx: Context, reference: str) -> None:
+        self._site = Site(ctx)
+        zone = self._site.resolve(kinds.ZONE, reference)
+        self.identity, self._name = f"designate:{zone['id']}", zone["name"].lower()
+        self._kind = kinds.RECORD_SET.under(zone["id"])
+
+    def full_name(self, text: str) -> str:
+        name = (
+            self._name
+            if text == "@"
+            else text.lower()
+            if text.endswith(".")
+            else f"{text.lower()}.{self._name}"
+        )
+        if not f".{name}".endswith(f".{self._name}"):
+            raise Failure(f"{name} is not in the zone {self._name}")
+        return name
+
+    def read(self, name: str, kind: str) -> tuple[set[str], int | None]:
+        found = self._set(name, kind)
+        return (
+            (set(found["records"]), found["ttl"])
+            if found and found["action"] != "DELETE"
+            else (set(), None)
+        )
+
+    def write(
+        self,
+        name: str,
+        kind: str,
+        add: Collection[str],
+        remove: Collection[str],
+        ttl: int,
+        *,
+        fresh: bool = False,
+    ) -> None:
+        """Designate takes only a whole set, so the links of one zone take turns."""
+        with _turns[self.identity]:
+            found = self._set(name, kind)
+            if found and found["action"] == "DELETE":
+                if add:
+                    raise Busy(f"Designate is still deleting {name}")
+                return
+            records = sorted({*(found["records"] if found else ()), *add} - {*remove})
+            if found and records:
+                self._site.change(
+                    self._kind, found["id"], {"records": records, **({"ttl": ttl} if add else {})}
+                )
+            elif found:
+                self._site.remove(self._kind, found["id"])
+            elif records:
+                self._site.make(
+                    self._kind, {"name": name, "type": kind, "records": records, "ttl": ttl}
+                )
+
+    def _set(self, name: str, kind: str) -> Real | None:
+        return next(iter(self._site.where(self._kind, name=name, type=kind)), None)
+
+
+class NamedIn(naming.NamedIn):
+    """From a server, a group, a port or a floating IP to a zone: one A or AAAA record each."""
+
+    def zone(self, ctx: Context, props: naming.NamedIn.Properties) -> naming.Records:
+        if "zone" in ctx.data or is_zone(ctx.stoker.properties_of(props.target)):
+            return super().zone(ctx, props)
+        return DesignateZone(ctx, props.target)

@@ -1,0 +1,1 @@
+"""Settings that real Puppet and Hiera work out, with no file written."""

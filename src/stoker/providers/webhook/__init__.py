@@ -1,0 +1,1 @@
+"""Resources that a web service manages, by CloudFormation's custom resource protocol."""

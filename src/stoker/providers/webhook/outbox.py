@@ -1,0 +1,113 @@
+"""Requests on their way to a service.
+
+Each has a thread of its own, since a handler may do all of its work before it lets go. They are
+known to this process only, so after a crash each is sent again.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+import uuid
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from stoker.plugin import Context, Failure, Retry
+from stoker.providers.outside import http
+
+PROCESS = uuid.uuid4().hex
+_LONGEST_BACK_OFF = 10.0
+_MOST_AT_ONCE = threading.BoundedSemaphore(256)
+
+
+@dataclass(frozen=True)
+class Service:
+    url: str
+    headers: Mapping[str, str]
+    ca: str | None
+    by_operator: bool
+
+
+@dataclass
+class Sending:
+    deadline: float
+    attempt: Future[None] | None = None
+    tries: int = 0
+    due: float = 0
+    trouble: str = ""
+    reached: bool = False
+    """The service may have had it."""
+
+
+_sendings: dict[str, Sending] = {}
+_lock = threading.Lock()
+
+
+def push(ctx: Context, service: Service, request: Mapping[str, Any], seconds: float) -> Sending:
+    """Send it, or send it again if that is due. Raises Failure if the service has refused it."""
+    now = time.monotonic()
+    with _lock:
+        for key in [key for key, each in _sendings.items() if each.deadline < now - 60]:
+            del _sendings[key]
+        sending = _sendings.setdefault(request["RequestId"], Sending(now + seconds))
+    if sending.attempt and sending.attempt.done() and (error := sending.attempt.exception()):
+        if not isinstance(error, Retry):
+            raise error
+        sending.attempt, sending.trouble = None, str(error)
+        sending.due = now + min(_LONGEST_BACK_OFF, 0.25 * 2 ** min(sending.tries, 10))
+    if sending.attempt is None and now >= sending.due and _MOST_AT_ONCE.acquire(blocking=False):
+        sending.attempt, sending.tries = Future(), sending.tries + 1
+        arguments = (ctx, service, request, sending, sending.attempt)
+        threading.Thread(target=_post, args=arguments, name="stoker-custom", daemon=True).start()
+    return sending
+
+
+def accepted(sending: Sending) -> bool:
+    return bool(sending.attempt and sending.attempt.done() and not sending.attempt.exception())
+
+
+def never_reached(request_id: str) -> bool:
+    sending = _sendings.get(request_id)
+    return bool(sending and not sending.reached and (not sending.attempt or sending.attempt.done()))
+
+
+def _post(
+    ctx: Context,
+    service: Service,
+    request: Mapping[str, Any],
+    sending: Sending,
+    attempt: Future[None],
+) -> None:
+    try:
+        ctx.stoker.reach(urlsplit(service.url).hostname or "", by_operator=service.by_operator)
+        tls = http.tls_context(service.ca) if service.ca else None
+        reached, sending.reached = sending.reached, True
+        try:
+            timeout = (http.TIMEOUT[0], max(1.0, sending.deadline - time.monotonic()))
+            with (
+                http.session(ctx, by_operator=service.by_operator, tls=tls) as web,
+                http.calling("its service"),
+            ):
+                status = web.post(
+                    service.url,
+                    json=request,
+                    headers=service.headers,
+                    timeout=timeout,
+                    allow_redirects=False,
+                ).status_code
+            if not 200 <= status < 300:
+                sending.reached = reached or status >= 500
+                raise http.refusal("its service", status)
+        except http.Unreached:
+            sending.reached = reached
+            raise
+        attempt.set_result(None)
+    except Exception as error:
+        attempt.set_exception(
+            error if isinstance(error, Failure | Retry) else Failure(type(error).__name__)
+        )
+    finally:
+        _MOST_AT_ONCE.release()
