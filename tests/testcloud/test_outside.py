@@ -40,7 +40,7 @@ def lifetime_at_a_keystone_that_reads(etcd, folder):
     env = {
         "HOME": folder,
         "OS_KEYSTONE_CONFIG_DIR": folder,
-        "PYTHONPATH": f"{folder}:{CHECKOUT}/src",
+        "PYTHONPATH": f"{folder}:{CHECKOUT}/src:{CHECKOUT}/tools",
     }
     keystone = subprocess.Popen(
         [cloud / "venv/bin/python", "-P", "-c", KEYSTONE, str(port)], env=env

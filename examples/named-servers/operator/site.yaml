@@ -1,3 +1,7 @@
+# Start the name server of ../knot.conf, and then:
+#   stoker stop; export STOKER_ENVIRONMENT_DIR=examples/named-servers/operator
+#   stoker up web examples/web/web.yaml; kdig @127.0.0.1 -p 5353 web-0.example.org
+
 resource_registry:
   OS::Nova::Server: server.yaml
   OS::Neutron::Port: port.yaml

@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 
 
 class EtcdDriver(sources.ConfigurationSourceDriver):
-    """Reads one whole revision when the service starts, or reloads its files."""
+    """Reads one whole revision when the service starts."""
 
     def list_options_for_discovery(self) -> list[cfg.Opt]:
         return [

@@ -12,6 +12,7 @@ from oslo_config import cfg
 from stoker.etcd import ini
 from stoker.etcd.gateway import EtcdError
 from stoker.etcd.reading import Access, sections
+from tests.support.outside import Etcd, free_port
 from tests.support.server import BIN, eventually
 from tests.support.stack import template
 
@@ -188,3 +189,20 @@ def test_the_driver_loads_none_of_the_server_and_never_falls_back(etcd, stack, t
     stack.down()
     failed = subprocess.run(command, capture_output=True, text=True)
     assert failed.returncode == 1 and "[etcd] cannot be read" in failed.stderr
+
+
+def test_it_checks_the_servers_certificate_and_shows_its_own(stack, tmp_path):
+    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    make = "openssl req -x509 -nodes -newkey ed25519 -subj /O=a -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-out", cert, "-keyout", key], check=True)
+    etcd, url = Etcd(tmp_path), f"https://127.0.0.1:{free_port()}"
+    etcd.command[etcd.command.index("--listen-client-urls") + 1] += f",{url}"
+    etcd.command += ["--cert-file", cert, "--key-file", key, "--trusted-ca-file", cert]
+    tls = {"ca": cert.read_text(), "cert": cert.read_text(), "key": key.read_text()}
+    with etcd:
+        stack.up(tree(url, {"a": {"b": 1}}), ends="FAILED")
+        assert "check the certificates" in stack.show()["reason"]
+        stack.up(tree(url, {"a": {"b": 1}}, tls=tls))
+        access = Access([url], str(cert), str(cert), str(key))
+        assert sections(access, "/config") == {"a": {"b": "1"}}
+        stack.down()

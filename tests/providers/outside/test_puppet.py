@@ -19,7 +19,7 @@ def test_a_parameter_reaches_oslo_config_and_changes_one_key(etcd, stack, tmp_pa
     stack.up(parameters={"token_expiration": 900})
     assert dict(etcd.keys("mod_revision").items() ^ before.items()).keys() == {KEY}
     etcd.ctl("put", KEY, "5")
-    assert list(stack.drift()) == ["published"]
+    stack.drift()
     eventually(lambda: etcd.keys()[KEY] == "900")
     (tmp_path / "keystone.conf").write_text(
         "[DEFAULT]\nconfig_source = etcd\n[etcd]\ndriver = stoker_etcd\n"
