@@ -57,7 +57,7 @@ def test_these_are_links(links):
         (
             "[member_of: server]",
             "it is a server",
-            '"it" can: be the target of hosted_on, member_of',
+            'be the target of hosted_on, member_of, named_in; "server" can',
         ),
         ("[hosted_on: server]", "source of hosted_on, which is a component", '"server" can'),
     ],

@@ -20,4 +20,10 @@ resources:
     relationships:
       - named_in:
           target: zone
-          name: {if: [{equals: [{get_param: name}, ""]}, {get_param: OS::stack_id}, {get_param: name}]}
+          name:
+            if:
+              - equals: [{get_param: name}, ""]
+              - {get_param: OS::stack_id}
+              - str_replace:
+                  template: {get_param: name}
+                  params: {" ": "-", "@": "-"}

@@ -40,6 +40,12 @@ class StoredLeases:
         with self.database.reading() as tx:
             return leases.holders(tx, self.pool, living=living)
 
+    def inherit(self, token: str) -> bool:
+        with self.database.writing() as tx:
+            if token not in leases.holders(tx, self.pool, living=True).values():
+                leases.hand_over(tx, self.pool, token, self.holder)
+            return self.holder in leases.holders(tx, self.pool).values()
+
     def give_back(self) -> None:
         with self.database.writing() as tx:
             leases.give_back(tx, self.pool, self.holder)

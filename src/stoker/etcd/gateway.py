@@ -39,6 +39,8 @@ class Gateway:
     ) -> None:
         self._web, self._endpoints, self._login = web, list(endpoints), login
         self._token: str | None = None
+        self.cluster: str | None = None
+        """The id of the cluster that answered last."""
 
     def value_of(self, key: str) -> bytes | None:
         found = self._call("kv/range", {"key": _encoded(key)}, _page)[0]
@@ -91,7 +93,8 @@ class Gateway:
             else:
                 try:
                     if answer.status_code == 200:
-                        return read(answer.json())
+                        self.cluster = (said := answer.json())["header"].get("cluster_id")
+                        return read(said)
                     trouble = _refusal(answer.status_code, answer.json())
                 except (ValueError, TypeError, KeyError, AttributeError):
                     kind = Down if answer.status_code >= 500 else EtcdError

@@ -80,7 +80,10 @@ class Registry:
                     target = target[:-1] + name[len(entry.name) - 1 :]
                 if target.endswith(TEMPLATE_ENDINGS):
                     return Resolved(target, is_template=True, entry=entry)
-                if found := self._follow(target, resource, installed, (*seen, name)):
+                onward = self
+                if entry.is_operators and entry.name in self.locked:
+                    onward = Registry(standing=self.standing, locked=self.locked)
+                if found := onward._follow(target, resource, installed, (*seen, name)):
                     return found
         locked = any(
             entry.name in self.locked and entry.is_operators

@@ -18,6 +18,9 @@ class Leases(Protocol):
         A resource that is retained or abandoned keeps its lease. `living` leaves those out.
         """
 
+    def inherit(self, token: str) -> bool:
+        """For `adopt`: take over the lease of an abandoned resource. False if it has none."""
+
     def give_back(self) -> None: ...
 
 

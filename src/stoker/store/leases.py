@@ -28,6 +28,11 @@ def take(tx: Transaction, pool: str, value: str, holder: str) -> bool:
     return True
 
 
+def hand_over(tx: Transaction, pool: str, holder: str, to: str) -> None:
+    held = tables.leases.update().where(_leases.pool == pool, _leases.holder == holder)
+    tx.connection.execute(held.values(holder=to))
+
+
 def give_back(tx: Transaction, pool: str, holder: str) -> None:
     tx.connection.execute(
         tables.leases.delete().where(_leases.pool == pool, _leases.holder == holder)

@@ -206,3 +206,26 @@ def test_it_checks_the_servers_certificate_and_shows_its_own(stack, tmp_path):
         access = Access([url], str(cert), str(cert), str(key))
         assert sections(access, "/config") == {"a": {"b": "1"}}
         stack.down()
+
+
+def test_a_key_that_someone_else_makes_first_is_left_alone(etcd, web, stack):
+    reads = []
+
+    def racing(request):
+        reads.append(answer := passed_on(etcd, request))
+        etcd.ctl("put", "/config/a", "theirs") if len(reads) == 1 else None
+        return answer
+
+    web.answer = racing
+    stack.up(tree(web.url, {"a": "ours"}), ends="FAILED")
+    stack.down()
+    assert etcd.keys() == {"/config/a": "theirs"}
+
+
+def test_another_clusters_keys_are_not_taken_for_its_own(etcd, stack, tmp_path):
+    stack.up(tree(etcd.url, {"a": "staging"}))
+    with Etcd(tmp_path) as other:
+        other.ctl("put", "/config/a", "production")
+        stack.up(tree(other.url, {"a": "staging"}), ends="FAILED")
+        stack.down()
+        assert other.keys() == {"/config/a": "production"}

@@ -39,3 +39,25 @@ def test_a_range_gives_each_host_that_is_not_excluded(spans):
         if not any(at <= host.packed[3] <= at + more for at, more in spans)
     ]
     assert list(offered) == expected and offered.free(["10.9.9.9"]) == len(expected)
+
+
+def test_an_address_with_no_pool_can_be_deleted(stack):
+    source = addresses(1, cidr="192.0.2.0/24")
+    source["resources"]["pool"] = {"type": "OS::Heat::TestResource"}
+    stack.up(source, ends="FAILED")
+    assert "must be a Stoker::IPAM::Pool" in stack.show()["reason"]
+    stack.down()
+
+
+def test_an_address_is_kept_if_the_one_to_replace_it_is_taken(stack, served):
+    def asking(address):
+        source = addresses(1, cidr="192.0.2.0/24", name="asked")
+        source["resources"]["all"]["properties"]["resource_def"]["properties"]["address"] = address
+        return source
+
+    stack.up(asking("192.0.2.5"))
+    (other := Stack(served.native())).up(asking("192.0.2.9"))
+    stack.up(asking("192.0.2.9"), ends="FAILED")
+    other.up(asking("192.0.2.5"), ends="FAILED")
+    assert "192.0.2.5 is taken" in other.show()["reason"]
+    other.down()

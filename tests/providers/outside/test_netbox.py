@@ -92,3 +92,12 @@ def test_a_booking_whose_answer_is_lost_is_not_made_twice(web, stack):
     web.answer = answer
     stack.up(addresses(1, cidr=CIDR, netbox={"url": web.url, "token": stand_in.TOKEN}))
     assert len(netbox.tables["ip-addresses"]) == lost.count("POST") == 1
+
+
+def test_a_booking_that_is_given_another_address_is_no_longer_its_own(netbox, stack):
+    stack.up(addresses(1, cidr=CIDR, netbox=netbox.settings))
+    booked(netbox)[1].update({"address": "198.51.100.20/27"})
+    stack.drift()
+    eventually(lambda: 1 in booked(netbox), pause=0.2)
+    stack.down()
+    assert sorted(booked(netbox)) == [2, 20]

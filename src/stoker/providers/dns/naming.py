@@ -118,13 +118,18 @@ class NamedIn(RelationshipType):
         return Ready()
 
     def adopt(self, ctx: Context, props: Properties) -> Ready | NotReady:
-        return self.update(ctx, props, props)
+        """As a create, which may share the records of this project's abandoned links."""
+        if not ctx.progress.get("began"):
+            ctx.id, ctx.data, ctx.progress["began"] = None, {}, True
+        return self.create(ctx, props)
 
     def _record(self, ctx: Context, props: Properties) -> tuple[Records, str, str, str]:
         try:
             address = ipaddress.ip_address(props.source_address or "")
         except ValueError:
             raise Failure(f"{props.source_name or props.source} has no address to name") from None
+        if "*" in props.name or "\\" in props.name:
+            raise Failure(f'"{props.name}" is not the name of a host')
         index = next(iter(re.findall(r"\d+", props.source_name)), props.source_name)
         label = re.sub(r"[^A-Za-z0-9-]", "-", props.source_name)
         zone = self.zone(ctx, props)

@@ -94,10 +94,20 @@ class RecordSet(ResourceType):
         ctx.stoker.leases(f"dns {server.identity} {name} {props.type}").give_back()
         return Ready()
 
-    def adopt(self, ctx: Context, props: Properties) -> Ready:
-        server = server_of(ctx, props.zone)
-        ctx.data["ours"] = [server.spelling(props.type, each) for each in props.records]
-        return Ready({"fqdn": server.full_name(props.name)})
+    def adopt(self, ctx: Context, props: Properties) -> Ready | NotReady:
+        """With the operator's key, it takes over only what was abandoned."""
+        if not ctx.progress.get("began"):
+            ctx.data = {}
+            server = server_of(ctx, props.zone)
+            name = server.full_name(props.name)
+            claim = ctx.stoker.leases(f"dns {server.identity} {name} {props.type}")
+            if not claim.inherit(ctx.id or "") and ctx.data["zone"].get("connection"):
+                ctx.id = None
+            elif set(claim.holders(living=True).values()) <= {ctx.token}:
+                ctx.id = ctx.token
+                ctx.data["ours"] = [server.spelling(props.type, each) for each in props.records]
+            ctx.progress["began"] = True
+        return self.update(ctx, props, props)
 
     def collides(self, props: Any, old: Any) -> bool:
         """The same name may be spelt in several ways, and a zone given by several resources."""

@@ -57,13 +57,16 @@ class Tree(ResourceType):
         return Observed(properties={"values": as_found(props.values, _prefix(props), real)})
 
     def update(self, ctx: Context, props: Properties, old: Properties) -> Ready | NotReady:
-        return _publish(ctx, props, flattened(props.values, _prefix(props)))
+        return _publish(ctx, props, flattened(props.values, _prefix(props)), old)
 
     def delete(self, ctx: Context, props: Properties) -> Ready | NotReady:
-        return _publish(ctx, props, {}) if ctx.data.get("ours") else Ready()
+        return _publish(ctx, props, {}, props) if ctx.data.get("ours") else Ready()
 
     def adopt(self, ctx: Context, props: Properties) -> Ready | NotReady:
-        ctx.data["ours"] = sorted(flattened(props.values, _prefix(props)))
+        """With the operator's login it is a create, since nothing shows whose the keys are."""
+        if not ctx.progress:
+            keys = () if props.connection else flattened(props.values, _prefix(props))
+            ctx.data = {"ours": sorted(keys)}
         return self.update(ctx, props, props)
 
     def collides(self, props: Properties, old: Properties) -> bool:
@@ -75,7 +78,9 @@ def _prefix(props: Tree.Properties) -> str:
     return props.prefix.rstrip("/") + "/"
 
 
-def _publish(ctx: Context, props: Tree.Properties, wanted: Mapping[str, bytes]) -> Ready | NotReady:
+def _publish(
+    ctx: Context, props: Tree.Properties, wanted: Mapping[str, bytes], old: Tree.Properties
+) -> Ready | NotReady:
     """Which keys are ours, and that a write may be on its way, is stored before it is sent."""
     from stoker.etcd.reading import MARKS
 
@@ -83,10 +88,17 @@ def _publish(ctx: Context, props: Tree.Properties, wanted: Mapping[str, bytes]) 
     mark = f"{prefix}{MARKS}{ctx.token}"
     with connect(ctx, props, props.connection) as etcd:
         real, revision = etcd.under(prefix)
+        if ctx.data.setdefault("cluster", etcd.cluster) != etcd.cluster:  # or a restored copy
+            ours -= _differing(flattened(old.values, prefix), real)
+        new = {key: wanted[key] for key in ctx.progress.get("new", ()) if key in wanted}
+        ours -= _differing(new, real)  # someone was quicker
+        ctx.data |= {"ours": sorted(ours), "cluster": etcd.cluster}
         if others := sorted((wanted.keys() - ours) & real.keys()):
+            ctx.data["ours"] = sorted(ours & real.keys())
             raise Failure(f"the key {others[0]} is not this resource's, and is left alone")
         if "doubt" not in ctx.progress:
             ctx.id, ctx.progress["doubt"] = ctx.id or ctx.token, ctx.data.get("writing", False)
+            ctx.progress["new"] = sorted(wanted.keys() - ours)
             ctx.data |= {"ours": sorted(ours | wanted.keys()), "writing": True}
             return NotReady(0)
         changes: Changes = {key: value for key, value in wanted.items() if real.get(key) != value}
@@ -100,6 +112,10 @@ def _publish(ctx: Context, props: Tree.Properties, wanted: Mapping[str, bytes]) 
             ctx.data["revision"] = revision
     ctx.data |= {"ours": sorted(wanted), "writing": False}
     return Ready({"revision": ctx.data.get("revision", revision)})
+
+
+def _differing(values: Mapping[str, bytes], real: Mapping[str, bytes]) -> set[str]:
+    return {key for key, value in values.items() if real.get(key, value) != value}
 
 
 def _batches(changes: Changes, mark: str, is_marked: bool, revision: int) -> list[Changes]:

@@ -65,16 +65,26 @@ class Address(ResourceType):
         return self._book(ctx, props, ctx.data["address"], kept=True)
 
     def delete(self, ctx: Context, props: Properties) -> Ready:
-        if "pool" in ctx.data or ctx.stoker.properties_of(props.pool):
-            _pool(ctx, props)[0].give_back()
+        try:
+            book = _pool(ctx, props)[0]
+        except Failure:
+            if "address" in ctx.data:
+                raise
+            return Ready()  # it never had a pool
+        book.give_back()
         return Ready()
 
     def adopt(self, ctx: Context, props: Properties) -> Ready:
-        address, ctx.data = ctx.data.get("address"), {}
+        address = ctx.data.get("address")
+        ctx.data = {"address": address} if address else {}
+        _pool(ctx, props)[0].inherit(ctx.id or "")
+        ctx.id = ctx.token
         return self._book(ctx, props, address or props.address)
 
     def collides(self, props: Properties, old: Properties) -> bool:
-        return props.has("address")
+        if not (props.address and old.address):
+            return bool(props.address)
+        return ipaddress.ip_address(props.address) == ipaddress.ip_address(old.address)
 
     def _book(
         self, ctx: Context, props: Properties, asked: str | None, *, kept: bool = False

@@ -20,6 +20,9 @@ class Book(Protocol):
     def take(self, candidates: Iterable[str], dns_name: str) -> str | None:
         """The address that this resource has already, or else the first that is free."""
 
+    def inherit(self, token: str) -> None:
+        """Take over the address of an abandoned resource, if it has one."""
+
     def give_back(self) -> None: ...
 
 
@@ -41,6 +44,9 @@ class OwnBook:
 
     def take(self, candidates: Iterable[str], dns_name: str) -> str | None:
         return self._leases.take(candidates)
+
+    def inherit(self, token: str) -> None:
+        self._leases.inherit(token)
 
     def give_back(self) -> None:
         self._leases.give_back()

@@ -56,9 +56,15 @@ class NetBoxBook:
                     return address
             return None
 
+    def inherit(self, token: str) -> None:
+        with self._api() as ipam:
+            for each in list(ipam.ip_addresses.filter(description=f"stoker:{token}")):
+                if _bare(each.address) == self._ctx.data.get("address"):
+                    each.update({"description": self._mark})
+
     def give_back(self) -> None:
         with self._api() as ipam:
-            while found := self._own(ipam):
+            if found := self._own(ipam):
                 found.delete()
 
     def _make(self, ipam: Any, address: str, vrf: int | None, dns_name: str) -> bool:
@@ -76,6 +82,7 @@ class NetBoxBook:
         same = ipam.ip_addresses.filter(address=_bare(own.address), vrf_id=vrf or "null")
         if any(each.id < own.id for each in same):
             own.delete()
+            self._ctx.data.pop("netbox", None)
             return False
         self._ctx.data["netbox"] = [own.id, _bare(own.address)]
         return True
@@ -85,7 +92,7 @@ class NetBoxBook:
         number, address = self._ctx.data.get("netbox") or (None, None)
         for asked in ([{"id": number}] if number else []) + [{"description": self._mark}]:
             for each in ipam.ip_addresses.filter(**asked):
-                if each.id != number or _bare(each.address) == address:
+                if address in (None, _bare(each.address)):
                     return each
         return None
 

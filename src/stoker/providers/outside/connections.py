@@ -12,8 +12,9 @@ from stoker.plugin import Context, Failure, Problem, Schema, prop
 S = TypeVar("S", bound=Schema)
 
 
-def connection_property() -> Any:
-    return prop("One of the operator's connections, in place of an address and credentials.")
+def connection_property(*, replaces: bool = False) -> Any:
+    description = "One of the operator's connections, in place of an address and credentials."
+    return prop(description, replaces=replaces)
 
 
 @dataclass(frozen=True)

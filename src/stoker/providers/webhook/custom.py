@@ -52,7 +52,7 @@ class CustomResource(ResourceType):
         reads: bool = prop(
             "Whether it also takes the request Read.", name="ServiceRead", default=False
         )
-        connection: str | None = connection_property()
+        connection: str | None = connection_property(replaces=True)
         others: dict[str, Any] = prop(
             "The other properties.", name="ResourceProperties", default={}, status="hidden"
         )
@@ -69,6 +69,7 @@ class CustomResource(ResourceType):
         """It has an id at once, so that a create which fails is followed by a delete."""
         if not _TYPE.fullmatch(ctx.type):
             raise Failure("a custom type's name has at most 60 letters, digits, _, @ and -")
+        settings(ctx, Endpoint, props.connection, {"url": props.token})  # or none can be sent
         ctx.id = ctx.id or ctx.physical_name
         answer = _ask(ctx, props, "Create")
         return answer if isinstance(answer, NotReady) else _done(ctx, answer)
@@ -111,6 +112,9 @@ class CustomResource(ResourceType):
         )
 
     def adopt(self, ctx: Context, props: Properties) -> Ready:
+        if props.connection and ctx.stoker.serves_strangers:
+            ctx.id = None
+            raise Failure("what an operator's connection manages cannot be adopted")
         data, hidden = ctx.data.get("Data") or {}, ctx.data.get("hidden")
         return Ready(data, [[key] for key in data if hidden])
 
