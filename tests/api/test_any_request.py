@@ -61,7 +61,7 @@ def populate(served, project):
     event = stack.get("/resources/r/events")["events"][0]["id"]
     names = {"project": project, "name": stack.name, "id": stack.id, "resource": "r", "output": "o"}
     names |= {"snapshot": snapshot, "event": event, "instance": ids["r"], "server": "a-server"}
-    names |= {"hook": "a-hook"}
+    names |= {"hook": "a-hook", "box": "a-request"}
     names |= {"type": "OS::Heat::Value", "version": "heat_template_version.pike", "token": token}
     return stack, names | {"software_configs": ids["c"], "software_deployments": ids["d"]}
 

@@ -99,9 +99,9 @@ def test_link_local_addresses_are_forbidden(host, forbidden):
 
 def test_a_name_is_checked_once_it_is_resolved(receiver, monkeypatch):
     url = receiver.url.replace("127.0.0.1", "localhost")
-    assert asyncio.run(egress.post(url, b"{}", {})) == 204
+    assert asyncio.run(egress.post(egress.Egress(), url, b"{}", {})) == 204
     assert receiver.calls.pop()["headers"]["Host"] == httpx.URL(url).netloc.decode()
     monkeypatch.setattr(egress, "is_forbidden", socket.gethostbyname("localhost").__eq__)
     with pytest.raises(egress.Unreachable, match="link-local"):
-        asyncio.run(egress.post(url, b"{}", {}))
+        asyncio.run(egress.post(egress.Egress(), url, b"{}", {}))
     assert receiver.calls == []
