@@ -1,8 +1,11 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.agent import Agent
 from tests.support.engine import Engine
+from tests.support.postgres import Postgres
 from tests.support.receiver import Receiver
 from tests.support.server import Stoker
 
@@ -16,9 +19,30 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """Of an empty database, of each kind in turn."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+def _chosen_database(request):
+    """STOKER_TEST_DB=postgresql moves the engine's and the API's tests there."""
+    if os.environ.get("STOKER_TEST_DB") == "postgresql":
+        return request.getfixturevalue("postgres").new_database()
+    return None
+
+
 @pytest.fixture
-def engine(tmp_path, caplog):
-    running = Engine(tmp_path)
+def engine(tmp_path, caplog, request):
+    running = Engine(tmp_path, _chosen_database(request))
     yield running
     running.stop()
     crashes = [r.getMessage() for r in caplog.get_records("call") if r.levelname == "ERROR"]
@@ -52,9 +76,12 @@ def stoker(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory):
+def served(tmp_path_factory, request):
     """The command, with a server that the module's tests share."""
-    command = Stoker(tmp_path_factory.mktemp("served")).serve()
+    command = Stoker(tmp_path_factory.mktemp("served"))
+    if url := _chosen_database(request):
+        command.env["STOKER_DB"] = url
+    command.serve()
     yield command
     command.close()
 

@@ -216,7 +216,7 @@ def test_any_history_ends_as_a_fresh_create_would(engine, tmp_path_factory, monk
 
     before = everything()
     engine.stop()
-    with engine.database.writing() as tx:  # so that the next pass walks the whole graph
+    with engine.database.writing(None) as tx:  # so that the next pass walks the whole graph
         root = tx.get(Root, engine.id)
         root.health = "converging"
         tx.update([root])

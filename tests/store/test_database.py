@@ -1,5 +1,5 @@
 import contextlib
-import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -7,6 +7,7 @@ from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stoker.engine.outside import StoredLeases
 from stoker.hot.values import Secret
 from stoker.store import steering, tables
 from stoker.store.database import Database
@@ -20,12 +21,21 @@ plain = st.recursive(
 )
 
 
-def opened(folder):
-    return contextlib.closing(Database(f"sqlite:///{folder}/db", folder / "key"))
+@pytest.fixture
+def opened(database_url, tmp_path):
+    return lambda: contextlib.closing(Database(database_url, tmp_path / "key"))
 
 
-def test_the_migrations_give_the_tables(tmp_path):
-    with opened(tmp_path) as database, database.reading() as tx:
+@pytest.fixture
+def database(opened):
+    with opened() as database:
+        with database.writing("r") as tx:
+            tx.insert([Root(id="r", cloud="", operation_id="", revision_id="", health="converged")])
+        yield database
+
+
+def test_the_migrations_give_the_tables(database):
+    with database.reading() as tx:
         assert compare_metadata(MigrationContext.configure(tx.connection), tables.metadata) == []
 
 
@@ -35,35 +45,83 @@ def test_a_sealed_value_opens_with_its_marks(value):
     assert seal.open(seal.close(value)) == value
 
 
-def test_a_lost_key_is_never_replaced(tmp_path):
-    with opened(tmp_path):
+def test_a_lost_key_is_never_replaced(opened, tmp_path):
+    with opened():
         (tmp_path / "key").unlink()
     with pytest.raises(StoreError, match="restore it from a backup"):
-        opened(tmp_path)
+        opened()
     assert not (tmp_path / "key").exists()
 
 
-def test_a_newer_database_is_refused(tmp_path):
-    with opened(tmp_path), contextlib.closing(sqlite3.connect(tmp_path / "db")) as raw, raw:
-        raw.execute("UPDATE alembic_version SET version_num = '9999'")
+def test_a_newer_database_is_refused(opened):
+    with opened() as database, database.writing(None) as tx:
+        tx.connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(StoreError, match="upgrade Stoker"):
-        opened(tmp_path)
+        opened()
 
 
-def test_a_newer_pass_fences_the_older(tmp_path):
-    with opened(tmp_path) as database, database.writing() as tx:
-        tx.insert([Root(id="r", cloud="local", operation_id="", revision_id="")])
-        older, newer = (steering.begin_pass(tx, "r", 0) for _ in range(2))
+def test_a_newer_pass_fences_the_older(database):
+    with database.writing("r") as tx:
+        older, newer = (steering.begin_pass(tx, "r", "a/1") for _ in range(2))
         steering.owned_root(tx, "r", newer.epoch)
         with pytest.raises(Fenced):
             steering.owned_root(tx, "r", older.epoch)
 
 
-def test_a_pass_that_was_queued_when_the_server_stopped_is_found_again(tmp_path):
-    with opened(tmp_path) as database, database.writing() as tx:
-        tx.insert(
-            [Root(id="r", cloud="local", operation_id="", revision_id="", health="converged")]
-        )
+def test_a_stack_has_one_server_until_it_is_released(database):
+    with database.writing("r") as tx:
+        first = steering.begin_pass(tx, "r", "a/1")
+        assert steering.begin_pass(tx, "r", "b/1") is None
+        assert steering.orphans(tx) == [("r", "a/1")]
+        assert steering.release(tx, "r", "a/1") and not steering.release(tx, "r", "a/1")
+        with pytest.raises(Fenced):
+            steering.owned_root(tx, "r", first.epoch)
+        assert steering.begin_pass(tx, "r", "b/1")
+
+
+def test_a_pass_that_was_queued_when_the_server_stopped_is_found_again(database):
+    with database.writing("r") as tx:
         assert steering.interrupted(tx) == []
-        steering.mark_queued(tx, "r", 1, 0)
+        assert steering.mark_queued(tx, "r", 1, 0) == ""
+        assert steering.mark_queued(tx, "r", 2, 0) is None
         assert steering.interrupted(tx) == ["r"]
+
+
+def test_writers_of_one_subject_take_turns(database):
+    def add_one(_):
+        with database.writing("r") as tx:
+            root = tx.get(Root, "r")
+            root.epoch += 1
+            tx.update([root])
+
+    with ThreadPoolExecutor(30) as pool:
+        list(pool.map(add_one, range(90)))
+    with database.reading() as tx:
+        assert tx.get(Root, "r").epoch == 90
+
+
+def test_a_reader_sees_one_snapshot(database):
+    with database.reading() as reader:
+        before = reader.get(Root, "r").epoch
+        with database.writing("r") as tx:
+            steering.begin_pass(tx, "r", "a/1")
+        assert reader.get(Root, "r").epoch == before
+
+
+def test_a_value_is_leased_once(database):
+    def take(holder):
+        return StoredLeases(database, "pool", f"holder{holder}").take(map(str, range(20)))
+
+    with ThreadPoolExecutor(10) as pool:
+        taken = list(pool.map(take, range(25)))
+    assert sorted(map(int, filter(None, taken))) == list(range(20))
+
+
+def test_news_is_heard_only_of_what_commits(database):
+    database.hear = (heard := []).append
+    with database.writing(None) as tx:
+        tx.announce("kept")
+    with pytest.raises(KeyError), database.writing(None) as tx:
+        tx.announce("undone")
+        raise KeyError
+    assert heard == ["kept"]

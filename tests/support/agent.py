@@ -40,6 +40,6 @@ class Agent:
             self.runs.append(inputs)
             body = {"deploy_status_code": 0, "deploy_run": run, **self.outputs}
             where = {"root_id": self.engine.id, "instance_id": deployment.id}
-            with self.engine.database.writing() as tx:
+            with self.engine.database.writing(None) as tx:
                 tx.insert([Message(**where, kind=SIGNAL, body=body)])
                 self.engine.worker.wake(tx, self.engine.id)

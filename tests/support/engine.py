@@ -20,16 +20,22 @@ from tests.support.world import World, types_of
 
 class Threads:
     def __init__(self):
-        self.threads = []
+        self.threads, self.unsent = [], threading.local()
 
-    def start(self, run_pass):
+    def start(self, run_pass, host):
         self.run_pass = run_pass
 
-    def enqueue(self, tx, root_id):
-        thread = threading.Thread(target=self.run_pass, args=[root_id], daemon=True)
-        tx.after_commit.append(lambda: (thread.start(), self.threads.append(thread)))
+    def enqueue(self, tx, root_id, host):
+        vars(self.unsent).setdefault("roots", []).append(root_id)
 
-    def tidy(self):
+    def hasten(self, host):
+        """The thread that has queued a pass calls this once it has committed."""
+        for root_id in vars(self.unsent).pop("roots", ()):
+            thread = threading.Thread(target=self.run_pass, args=[root_id], daemon=True)
+            thread.start()
+            self.threads.append(thread)
+
+    def tidy(self, living):
         pass
 
     def stop(self):
@@ -40,13 +46,14 @@ class Threads:
 class Engine:
     """It has one stack at a time."""
 
-    def __init__(self, home):
+    def __init__(self, home, url=None):
+        self.url = url or f"sqlite:///{home}/stoker.db"
         self.home, self.world, self.id = home, World(), None
         self.patience = 30
         self.start()
 
     def start(self):
-        self.database = Database(f"sqlite:///{self.home}/stoker.db", self.home / "key")
+        self.database = Database(self.url, self.home / "key")
         self.runtime = Runtime(
             self.database, self.home, "http://127.0.0.1:1", self.home / "signals"
         )

@@ -12,6 +12,8 @@ def template(text):
 
 
 class HeatStack:
+    pause = 0.02
+
     def __init__(self, http, text, ends="COMPLETE", **body):
         self.http, self.name = http, f"s{uuid.uuid4().hex[:8]}"
         body = {"stack_name": self.name, "template": text and template(text), **body}
@@ -30,7 +32,9 @@ class HeatStack:
 
     def wait(self, ends="COMPLETE"):
         if ends != "PROGRESS":
-            eventually(lambda: "PROGRESS" not in self.get()["stack"]["stack_status"])
+            eventually(
+                lambda: "PROGRESS" not in self.get()["stack"]["stack_status"], pause=self.pause
+            )
         stack = self.get()["stack"]
         assert stack["stack_status"].endswith(ends), stack["stack_status_reason"]
         return {output["output_key"]: output["output_value"] for output in stack.get("outputs", ())}

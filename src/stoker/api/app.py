@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from stoker.api import probes
 from stoker.api.errors import HttpError
 from stoker.api.heat import routes as heat
 from stoker.api.native import guests
@@ -21,7 +22,7 @@ _ARN = re.compile(r"/stacks/arn:openstack:heat::[^:/]*:stacks/")
 
 
 def make_app(router: Router) -> ASGIApp:
-    parts = (heat, native, guests)
+    parts = (heat, native, guests, probes)
     everything = _application(router, [endpoint for p in parts for endpoint in p.ENDPOINTS])
     for_guests = _application(router, guests.ENDPOINTS)
 

@@ -31,6 +31,10 @@ _DIAGNOSTICS = {
 }
 
 
+class CannotServe(Exception):
+    """The message says why, and what to do."""
+
+
 class HttpError(Exception):
     def __init__(self, status: int, message: str, kind: str = "") -> None:
         super().__init__(message)

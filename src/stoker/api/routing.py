@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import json
 import logging
 import time
@@ -10,6 +11,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
+from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -20,14 +22,18 @@ from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError, error_body
 from stoker.api.gates import Gate, Role
 from stoker.api.heat.wording import message_for
+from stoker.engine import news
 from stoker.engine.errors import Refused
 from stoker.engine.requests import Requests
+from stoker.engine.starting import REQUEST_ID
 from stoker.hot.diagnostics import Invalid
 from stoker.plugin.remote import Login
+from stoker.store.errors import Outage
 
 logger = logging.getLogger(__name__)
 
-LARGEST_BODY = 64 * 2**20
+_REQUEST_HEADER = "x-openstack-request-id"
+_LARGEST_BODY = 64 * 2**20
 _LARGEST_OPEN_BODY = 2**20
 _PATIENCE = 30.0
 _READING = ("GET", "HEAD")
@@ -49,10 +55,14 @@ class Endpoint:
 
 
 def reply(data: Any, status: int = 200, **headers: str) -> Response:
-    headers["x-openstack-request-id"] = f"req-{uuid.uuid4()}"
+    headers[_REQUEST_HEADER] = REQUEST_ID.get() or _new_request_id()
     if status == 204 or (data is None and status != 200):
         return Response(status_code=status, headers=headers)
     return Response(json.dumps(data), status, headers, "application/json")
+
+
+def _new_request_id() -> str:
+    return f"req-{uuid.uuid4()}"
 
 
 def refuse(error: HttpError | Invalid | Refused) -> Response:
@@ -68,26 +78,50 @@ class Router:
 
     def route(self, endpoint: Endpoint) -> Route:
         async def respond(request: Request) -> Response:
-            try:
-                role = endpoint.role or ("reader" if request.method in _READING else "member")
-                login = None if endpoint.open else await self.gate.admit(request, role)
-                largest = _LARGEST_OPEN_BODY if endpoint.open else LARGEST_BODY
-                call = self._call(request, login, await _read(request, largest))
-            except HttpError as error:
-                return refuse(error)
-            handler = endpoint.methods["GET" if request.method == "HEAD" else request.method]
-            runtime, deadline = self.requests.runtime, time.monotonic() + _PATIENCE
-            while True:
-                seen = runtime.deployments_changed
-                response = await run_in_threadpool(_handle, handler, call)
-                if not (endpoint.patient and response.status_code == 304 and "wait" in call.query):
-                    return response
-                while runtime.deployments_changed == seen:
-                    if time.monotonic() > deadline or runtime.stopping.is_set():
-                        return response
-                    await asyncio.sleep(0.1)
+            REQUEST_ID.set(request_id := _new_request_id())
+            began, response = time.monotonic(), await self._respond(endpoint, request)
+            response.headers[_REQUEST_HEADER] = request_id
+            seconds, method, status = time.monotonic() - began, request.method, response.status_code
+            histogram(method, endpoint.path, status).observe(seconds)
+            if logger.isEnabledFor(logging.INFO):
+                path = quote(request.scope["path"], errors="replace")  # a query may hold a token
+                about = {"method": method, "path": path, "status": status}
+                logger.info(
+                    "%s %s %s", *about.values(), extra=about | {"seconds": round(seconds, 4)}
+                )
+            return response
 
+        histogram = functools.cache(self.requests.runtime.metrics.requests.labels)
         return Route(endpoint.path, respond, methods=list(endpoint.methods))
+
+    async def _respond(self, endpoint: Endpoint, request: Request) -> Response:
+        try:
+            role = endpoint.role or ("reader" if request.method in _READING else "member")
+            login = None if endpoint.open else await self.gate.admit(request, role)
+            largest = _LARGEST_OPEN_BODY if endpoint.open else _LARGEST_BODY
+            call = self._call(request, login, await _read(request, largest))
+        except HttpError as error:
+            return refuse(error)
+        handler = endpoint.methods["GET" if request.method == "HEAD" else request.method]
+        if endpoint.patient and "wait" in call.query:
+            return await self._await_change(handler, call)
+        return await run_in_threadpool(_handle, handler, call)
+
+    async def _await_change(self, handler: Handler, call: Call) -> Response:
+        runtime, deadline = self.requests.runtime, time.monotonic() + _PATIENCE
+        changed, loop = asyncio.Event(), asyncio.get_running_loop()
+        hearer = functools.partial(loop.call_soon_threadsafe, changed.set)
+        with runtime.news.following(news.DEPLOYMENTS, hearer):
+            while (response := await run_in_threadpool(_handle, handler, call)).status_code == 304:
+                if runtime.stopping.is_set():
+                    break
+                try:
+                    await asyncio.wait_for(changed.wait(), deadline - time.monotonic())
+                except TimeoutError:
+                    break
+                await asyncio.sleep(0.05)  # changes come in bursts, and every agent hears them all
+                changed.clear()
+        return response
 
     def _call(self, request: Request, login: Login | None, content: bytes) -> Call:
         texts = [*request.path_params.values(), *(v for _, v in request.query_params.multi_items())]
@@ -124,6 +158,12 @@ def _handle(handler: Handler, call: Call) -> Response:
         if isinstance(error, Invalid) and ".heat." in handler.__module__:
             body["error"]["message"] = message_for(error)
         return reply(body, body["code"])
+    except Outage as error:
+        logger.warning("%s", error)
+        what = "has no room left on its disk" if error.full else "is out of reach"
+        response = refuse(HttpError(503, f"Stoker's database {what}: try again later."))
+        response.headers["retry-after"] = "2"
+        return response
     except Exception as error:
         logger.exception("%s failed", handler.__name__)
         return refuse(HttpError(500, f"Stoker met an error ({type(error).__name__}): see its log"))

@@ -5,23 +5,28 @@ from __future__ import annotations
 import contextlib
 import gc
 import logging
-import os
 import signal
 import socket
+import ssl
+import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 
+import anyio.to_thread
 import uvicorn
 
+from stoker.api import listeners, logs
 from stoker.api.app import make_app
+from stoker.api.errors import CannotServe
 from stoker.api.gates import Gate, KeystoneGate, OpenGate, TokenGate, is_loopback
 from stoker.api.routing import Router
+from stoker.engine import news
 from stoker.engine.dispatch import DbosDispatcher
 from stoker.engine.egress import Egress
 from stoker.engine.requests import Requests
-from stoker.engine.runtime import Runtime
+from stoker.engine.runtime import Retention, Runtime
 from stoker.engine.worker import Worker
 from stoker.hot.standing import Standing
 from stoker.plugin import Failure
@@ -30,60 +35,78 @@ from stoker.plugin.remote import RemoteCloud
 from stoker.store.database import Database
 from stoker.store.errors import StoreError
 
+__all__ = ["CannotServe", "Settings", "serve"]
+
 logger = logging.getLogger(__name__)
 
 
-class CannotServe(Exception):
-    """The message says why, and what to do."""
+_REQUEST_THREADS = 256
+"""Most of them only wait, for the answer to a signal."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     home: Path
-    host: str
-    port: int
+    bind: tuple[str, int]
     database_url: str
+    key_file: Path
     token: str | None
+    keystone: bool
     cloud: str
-    public_url: str | None = None
-    keystone: bool = False
-    standing: Standing = field(default_factory=Standing)
-    plugin_dir: Path | None = None
-    allow_local_cloud: bool = False
-    allow_egress: Sequence[IPv4Network | IPv6Network] = ()
+    public_url: str | None
+    tls_cert: Path | None
+    tls_key: Path | None
+    standing: Standing
+    plugin_dir: Path | None
+    allow_local_cloud: bool
+    allow_egress: Sequence[IPv4Network | IPv6Network]
+    keep_events: float
+    keep_deleted: float
+    log_format: str
+    log_level: str
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, runtime: Runtime) -> None:
+    def __init__(
+        self, config: uvicorn.Config, runtime: Runtime, tls: ssl.SSLContext | None
+    ) -> None:
         super().__init__(config)
-        self._runtime = runtime
+        self._runtime, self._tls = runtime, tls
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """The first socket is the public one, and it alone may have TLS."""
+        anyio.to_thread.current_default_thread_limiter().total_tokens = _REQUEST_THREADS
+        started = []
+        for each, tls in zip(sockets or (), (self._tls, None), strict=True):
+            self.config.ssl = tls
+            await super().startup([each])
+            started += self.servers
+        self.servers = started
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._runtime.stopping.set()  # agents that wait for news would hold it up
+        self._runtime.news.hear(news.DEPLOYMENTS)
         await super().shutdown(sockets)
 
 
 def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     """Returns after SIGTERM or SIGINT. `on_ready` is given the URL that this machine can use."""
-    if settings.token is None and not settings.keystone and not is_loopback(settings.host):
+    if settings.token is None and not settings.keystone and not is_loopback(settings.bind[0]):
         raise CannotServe("--auth none lets anyone in, so it binds only to a loopback address")
+    logs.configure(settings.log_format, settings.log_level)
+    tls = listeners.tls_context(settings.tls_cert, settings.tls_key) if settings.tls_cert else None
     with contextlib.ExitStack() as stack:
-        listener = stack.enter_context(_listen(settings.host, settings.port))
-        url, signal_socket = _local_url(listener), settings.home / "signals.sock"
-        guests = stack.enter_context(_listen_for_guests(signal_socket))
+        listener = stack.enter_context(listeners.listen(*settings.bind))
+        url = listeners.local_url(listener, "https" if tls else "http")
         try:
-            database = Database(settings.database_url, settings.home / "encryption.key")
-            public_url = settings.public_url or url
-            runtime = Runtime(database, settings.home, public_url, signal_socket, settings.cloud)
+            runtime = _runtime(settings, settings.public_url or url)
             stack.callback(runtime.close)
-            runtime.standing, runtime.plugin_dir = settings.standing, settings.plugin_dir
-            for name, why in runtime.catalog(settings.cloud).broken.items():
-                logger.warning("the plug-in %s failed to load: %s", name, why)
+            guests = stack.enter_context(listeners.listen_for_guests(runtime.signal_socket))
             gate = _open_to(settings, runtime)
+            worker = Worker(runtime, DbosDispatcher(runtime.database))
+            worker.start()
         except (StoreError, PluginError, Failure) as error:
             raise CannotServe(str(error)) from None
-        worker = Worker(runtime, DbosDispatcher(database))
-        worker.start()
         stack.callback(worker.stop)
         config = uvicorn.Config(
             make_app(Router(Requests(worker), gate, settings.public_url)),
@@ -92,17 +115,38 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             access_log=False,  # a signal's URL may hold its token
             proxy_headers=False,
             server_header=False,
+            ws="none",
             timeout_keep_alive=75,  # the default, 5 s, closes just as `openstack --wait` polls
             timeout_graceful_shutdown=3,
         )
-        server = _Server(config, runtime)
+        server = _Server(config, runtime, tls)
         for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises them again when it is done
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         # What is imported by now lives for ever, and a pass makes few cycles: spare the collector.
         gc.freeze()
         gc.set_threshold(20_000, 20, 50)
+        # A small request gives up the interpreter hundreds of times, and waits this long for each.
+        sys.setswitchinterval(0.001)
         on_ready(url)
         server.run([listener, guests])
+
+
+def _runtime(settings: Settings, public_url: str) -> Runtime:
+    runtime = Runtime(
+        Database(settings.database_url, settings.key_file),
+        settings.home,
+        public_url,
+        settings.home / "signals.sock",
+        settings.cloud,
+        standing=settings.standing,
+        plugin_dir=settings.plugin_dir,
+        retention=Retention(settings.keep_events, settings.keep_deleted),
+    )
+    for name, why in runtime.catalog(settings.cloud).broken.items():
+        logger.warning("the plug-in %s failed to load: %s", name, why)
+    if runtime.database.backend.shared and settings.public_url is None:
+        logger.warning("with no --public-url, signal URLs work only while this very server runs")
+    return runtime
 
 
 def _open_to(settings: Settings, runtime: Runtime) -> Gate:
@@ -117,32 +161,3 @@ def _open_to(settings: Settings, runtime: Runtime) -> Gate:
     runtime.offered_clouds = [settings.cloud, *(["local"] if settings.allow_local_cloud else [])]
     runtime.egress = Egress(public_only=True, allowed=settings.allow_egress)
     return KeystoneGate(cloud)
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=1024)
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-        raise CannotServe(f"cannot listen on {host}:{port}: {reason}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
-    return listener
-
-
-def _listen_for_guests(path: Path) -> socket.socket:
-    listener = socket.socket(socket.AF_UNIX)
-    path.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_PATH)
-    try:
-        listener.bind(f"/proc/self/fd/{folder}/{path.name}")  # its own path may be too long
-    finally:
-        os.close(folder)
-    listener.listen(1024)
-    return listener
-
-
-def _local_url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -71,6 +71,10 @@ def _folders() -> dict[str, str]:
     names = (
         "STOKER_ENVIRONMENT_DIR",
         "STOKER_PLUGIN_DIR",
+        "STOKER_CONFIG",
+        "STOKER_KEY_FILE",
+        "STOKER_TLS_CERT",
+        "STOKER_TLS_KEY",
         "OS_CLIENT_CONFIG_FILE",
         "OS_CLIENT_SECURE_FILE",
     )

@@ -47,9 +47,13 @@ class Home:
     def write(self, name: str, text: str) -> None:
         """For this user's eyes only, and never seen half written."""
         draft = self.path / f".{name}.{os.getpid()}"
-        draft.touch(mode=0o600)
-        draft.write_text(text + "\n")
-        draft.rename(self.path / name)
+        try:
+            draft.touch(mode=0o600)
+            draft.write_text(text + "\n")
+            draft.rename(self.path / name)
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise Failed(f"{self.path / name} cannot be written: {error.strerror}") from None
 
     @contextlib.contextmanager
     def lock(self, name: str, patience: float) -> Iterator[bool]:

@@ -33,6 +33,9 @@ _COMMANDS = {
     "doctor": "machine:doctor",
     "stop": "machine:stop",
     "serve": "serve:serve",
+    "backup": "upkeep:backup",
+    "restore": "upkeep:restore",
+    "rotate-key": "upkeep:rotate_key",
 }
 
 

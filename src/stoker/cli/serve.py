@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 import logging
+import math
 import os
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ import click
 
 from stoker.cli.home import Home
 from stoker.cli.printing import Failed, say
+from stoker.cli.settings import database_options, database_place, setting
 from stoker.cli.standing import environment_dir_option, plugin_dir_option, read_folder
 
 
@@ -40,35 +42,42 @@ def _ranges(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -
         raise click.BadParameter(f"{error}: write a range, such as 10.0.0.0/8") from None
 
 
-@click.command()
-@click.option(
+def _days(ctx: click.Context, option: click.Parameter, days: float) -> float:
+    if not math.isfinite(days):
+        raise click.BadParameter("write a number of days")
+    return days
+
+
+_DAYS: dict[str, Any] = {"metavar": "DAYS", "type": click.FloatRange(0), "callback": _days}
+_PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command(context_settings={"show_default": True})
+@setting(
     "--bind",
     metavar="HOST:PORT",
     default="127.0.0.1:8004",
-    show_default=True,
     callback=_address,
     help="Where to listen. Port 0 takes any that is free.",
 )
-@click.option("--db", metavar="URL", help="The database.  [default: SQLite in the state folder]")
-@click.option(
+@setting("--public-url", callback=_url, help="Where clients reach it, if not at --bind.")
+@setting("--tls-cert", type=_PEM, help="Serve HTTPS, with this certificate and its chain.")
+@setting("--tls-key", type=_PEM, help="The certificate's key, if it is not in the same file.")
+@database_options
+@setting(
     "--auth",
     type=click.Choice(["token", "keystone", "none"]),
     default="token",
-    show_default=True,
     help="token: the one in the state folder's file `token`. keystone: the users of --cloud. "
     "none: loopback only.",
 )
-@click.option(
-    "--cloud",
-    default="local",
-    show_default=True,
-    help="The cloud of new stacks: local, or an entry of clouds.yaml.",
+@setting(
+    "--cloud", default="local", help="The cloud of new stacks: local, or an entry of clouds.yaml."
 )
-@click.option("--public-url", callback=_url, help="Where clients reach it, if not at --bind.")
-@click.option(
+@setting(
     "--allow-local-cloud", is_flag=True, help="Let Keystone's users run servers on this machine."
 )
-@click.option(
+@setting(
     "--allow-egress",
     metavar="CIDR",
     multiple=True,
@@ -77,15 +86,22 @@ def _ranges(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -
 )
 @environment_dir_option
 @plugin_dir_option
+@setting("--keep-events", default=90.0, help="How long an event is kept.", **_DAYS)
+@setting("--keep-deleted", default=30.0, help="How long a deleted stack is kept.", **_DAYS)
+@setting("--log-format", type=click.Choice(["text", "json"]), default="text", help="Of each line.")
+@setting(
+    "--log-level",
+    type=click.Choice(["error", "warning", "info"]),
+    help="info adds each request and operation.  [default: warning, and info for json]",
+)
 def serve(
-    bind: tuple[str, int],
     db: str | None,
+    key_file: Path | None,
     auth: str,
-    cloud: str,
-    public_url: str | None,
     environment_dir: Path | None,
     plugin_dir: Path | None,
-    **allowed: Any,
+    log_level: str | None,
+    **given: Any,
 ) -> None:
     """Run the server in the foreground. Its state is in $STOKER_HOME.
 
@@ -93,41 +109,46 @@ def serve(
     Examples:
       stoker serve --bind 127.0.0.1:8004 --auth none
       stoker serve --bind 0.0.0.0:8004 --auth keystone --cloud service
+      stoker serve --config /etc/stoker/config.toml
     """
-    if auth == "keystone" and cloud == "local":
-        raise click.UsageError("--auth keystone needs --cloud, with an entry of clouds.yaml")
-    for name in (name for name, given in allowed.items() if given and auth != "keystone"):
-        raise click.UsageError(f"--{name.replace('_', '-')} is only for --auth keystone")
-    home, standing = Home(), read_folder(environment_dir)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    _check_together(auth, given)
+    home, standing, as_json = Home(), read_folder(environment_dir), given["log_format"] == "json"
     with home.serving():
         from stoker.api import server
 
         def ready(url: str) -> None:
             home.announce(url)
-            say(f"Serving at {url}, with state in {home.path}")
+            tell = logging.getLogger(__name__).info if as_json else say
+            tell(f"Serving at {url}, with state in {home.path}")
 
         token = home.token() if auth == "token" else None
         if token == "":
             raise Failed(f"{home.path / 'token'} is empty: remove it to get a new token")
-        database = db or f"sqlite:///{home.path / 'stoker.db'}"
+        database_url, key_file = database_place(db, key_file)
+        settings = server.Settings(
+            home=home.path,
+            database_url=database_url,
+            key_file=key_file,
+            token=token,
+            keystone=auth == "keystone",
+            standing=standing,
+            plugin_dir=plugin_dir and plugin_dir.absolute(),
+            log_level=log_level or ("info" if as_json else "warning"),
+            **given,
+        )
         try:
-            server.serve(
-                server.Settings(
-                    home.path,
-                    *bind,
-                    database,
-                    token,
-                    cloud,
-                    public_url,
-                    auth == "keystone",
-                    standing,
-                    plugin_dir and plugin_dir.absolute(),
-                    **allowed,
-                ),
-                ready,
-            )
+            server.serve(settings, ready)
         except server.CannotServe as error:
             raise Failed(str(error)) from None
     sys.stderr.flush()
     os._exit(0)  # a call that hangs in a provider's thread must not keep the process
+
+
+def _check_together(auth: str, given: dict[str, Any]) -> None:
+    if auth == "keystone" and given["cloud"] == "local":
+        raise click.UsageError("--auth keystone needs --cloud, with an entry of clouds.yaml")
+    for name in ("allow_local_cloud", "allow_egress"):
+        if given[name] and auth != "keystone":
+            raise click.UsageError(f"--{name.replace('_', '-')} is only for --auth keystone")
+    if given["tls_key"] and not given["tls_cert"]:
+        raise click.UsageError("--tls-key needs --tls-cert")

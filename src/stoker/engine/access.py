@@ -56,10 +56,10 @@ class Access:
         with asking_a_cloud():
             credentials = cloud.delegate(self.login)
         try:
-            yield lambda tx: trusts.keep(tx, self.runtime, stack, name, credentials)
+            yield lambda tx: trusts.keep(tx, stack, name, credentials)
         except Exception:
-            with self.runtime.database.writing() as tx:
-                trusts.spend(tx, self.runtime, name, credentials)
+            with self.runtime.database.writing(None) as tx:
+                trusts.spend(tx, name, credentials)
             raise
 
     def asker(self, name: str, stack: Stack | None) -> Ask | None:

@@ -15,8 +15,10 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from stoker.engine.calls import Call, copied
+from stoker.engine.calls import Call, Interrupted, copied
+from stoker.engine.membership import Lease
 from stoker.engine.services import StackServices, Surroundings
+from stoker.engine.strays import leave_tombstone
 from stoker.graph.results import mark_attributes
 from stoker.hot.values import marks
 from stoker.plugin import Failure, Gone, NotReady, Observed, Ready, Retry
@@ -27,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 _LONGEST_BACK_OFF = 30.0
 _SHORTEST_WAIT = 0.01
+_FORMER_IDS = 3
 _OF_THE_THING = (
     *("implementation", "physical_id", "shown_id", "reference", "template_metadata", "metadata"),
     *("deletion_policy", "requires", "once_required", "by_operator", "operation_id"),
@@ -43,8 +46,11 @@ class Actions:
         self.failed: list[tuple[Instance, str]] = []
         """Each with the name of the error class that failed it."""
         self.started = 0
+        self.needs_host = False
+        """The stack has something that only this machine can reach."""
         self._returned = returned
         self._unsent: list[Call] = []
+        self._made: list[tuple[Instance, Call]] = []
         self._calls: dict[Call, tuple[Instance, StackServices | None, Finished]] = {}
         self._calling: set[str] = set()
         self._due: list[tuple[float, str]] = []
@@ -114,16 +120,22 @@ class Actions:
         """Call `observe`, and store nothing."""
         self._dispatch(instance, self.around.prepare(instance, "observe")[0], None, finished)
 
-    def send(self) -> None:
+    def committed(self) -> None:
+        self._made.clear()
+
+    def send(self, lease: Lease) -> None:
         """Start the calls that are waiting. Their intents must have been committed."""
         for call in self._unsent:
-            self.around.runtime.caller.start(call, self._returned.put)
+            call.lease = lease
+            self.around.runtime.caller.start(call, self._returned.put, self.state.root.id)
         self._unsent.clear()
 
     def receive(self, call: Call) -> None:
         if call in self._calls:
             instance, services, finished = self._calls.pop(call)
             self._calling.discard(instance.id)
+            if call.method == "create" and instance.physical_id is None and not call.kind.virtual:
+                self._made.append((instance, call))
             if services:
                 self._absorb(instance, call, services)
             finished(call)
@@ -131,9 +143,18 @@ class Actions:
                 self._schedule(instance, instance.due)
             self.ended.append(instance)
 
-    def unrecorded(self) -> list[tuple[Instance, Call]]:
-        """The calls that were sent and have not been received."""
-        return [(self._calls[call][0], call) for call in self._calls if call not in self._unsent]
+    def sent(self) -> dict[Call, Instance]:
+        """The calls that have not been received."""
+        unsent = set(self._unsent)
+        return {call: about[0] for call, about in self._calls.items() if call not in unsent}
+
+    def uncommitted_creates(self) -> list[tuple[Instance, Call]]:
+        """Those that may have made something whose id is not stored."""
+        under_way = ((instance, call) for call, instance in self.sent().items())
+        fresh = [
+            (i, call) for i, call in under_way if call.method == "create" and not i.physical_id
+        ]
+        return [*self._made, *fresh]
 
     def _continue(self, instance: Instance, announce: tuple[str, str] | None = None) -> None:
         method = instance.method or ""
@@ -145,6 +166,7 @@ class Actions:
             self.ended.append(instance)
             return
         call.find_first = instance.may_exist and instance.physical_id is None
+        instance.sent_again |= call.find_first
         instance.may_exist |= method == "create" and not call.kind.virtual
         if announce:
             self.state.move(instance, announce[0], IN_PROGRESS, announce[1])
@@ -155,8 +177,11 @@ class Actions:
     ) -> None:
         self._calls[call] = instance, services, finished
         if call.kind.virtual:
-            self.receive(self.around.runtime.caller.run(call))
+            if isinstance(outage := self.around.runtime.caller.run(call).error, Interrupted):
+                raise outage.cause  # or a signal would be refused for it
+            self.receive(call)
         else:
+            self.needs_host = self.needs_host or self.around.is_on_this_machine(instance)
             self._calling.add(instance.id)
             self._unsent.append(call)
 
@@ -166,6 +191,8 @@ class Actions:
         if context.id is not None and str(context.id) != instance.physical_id:
             if call.method == "update" and call.kind.update_may_replace:
                 self._set_aside(instance)
+            if instance.sent_again and instance.physical_id:
+                instance.former_ids = [*instance.former_ids, instance.physical_id][:_FORMER_IDS]
             instance.physical_id = str(context.id)
             secret = marks(instance.properties).secret
             instance.shown_id = state.safe(instance.physical_id, instance if secret else None)
@@ -246,6 +273,8 @@ class Actions:
             instance.released = False
         instance.failures, instance.intact = 0, False
         self._end(instance, COMPLETE)
+        if method == "delete" and instance.sent_again:
+            leave_tombstone(self.state, instance)
         if method == "delete" and (instance.hooks or instance.webhooks):  # for post-delete
             instance.physical_id, instance.may_exist = None, False
         elif method == "delete":

@@ -6,14 +6,17 @@ import asyncio
 import inspect
 import json
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from stoker.plugin import Context, Failure, Ready, Resize, ResourceType
+from stoker.engine.membership import Lease
+from stoker.engine.threads import FairPool
+from stoker.plugin import Context, Failure, Ready, Resize, ResourceType, Retry
+from stoker.store.errors import Outage
 
-_THREADS = 32
+_DOUBT_SECONDS = 0.05
 
 
 @dataclass(eq=False)
@@ -28,56 +31,104 @@ class Call:
     """An earlier create may have made something whose id was never stored."""
     notes: list[str] = field(default_factory=list)
     resizes: list[tuple[str, Resize]] = field(default_factory=list)
+    lease: Lease | None = None
+    """What a pass makes it by. It is checked at the last moment."""
     answer: Any = None
     error: Exception | None = None
 
 
+class Interrupted(Retry):
+    """The call needed Stoker's own database, and that was away."""
+
+    def __init__(self, cause: Outage) -> None:
+        super().__init__("Stoker's database is out of reach")
+        self.cause = cause
+
+
+Then = Callable[[Call], None]
+
+
 class Caller:
-    def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(_THREADS, thread_name_prefix="stoker-call")
-        self._loop = asyncio.new_event_loop()
+    def __init__(self, count: Callable[[Call], None] = lambda call: None) -> None:
+        self._pool, self._loop, self._count = FairPool(), asyncio.new_event_loop(), count
         threading.Thread(target=self._loop.run_forever, name="stoker-calls", daemon=True).start()
 
-    def start(self, call: Call, then: Callable[[Call], None]) -> None:
-        self._submit(call).add_done_callback(lambda _: then(call))
+    def start(self, call: Call, then: Then, root_id: str) -> None:
+        def found() -> None:
+            call.context.id, call.answer = call.answer, None
+            parts = call.method == "delete" and call.kind.has_parts
+            if call.error is None and (call.context.id or call.method == "create" or parts):
+                return self._invoke(call, call.method, call.args, root_id, finished)
+            call.answer = Ready()  # nothing was made, so there is nothing to undo
+            return finished()
+
+        def finished() -> None:
+            self._count(call)
+            then(call)
+
+        if call.find_first:
+            self._invoke(call, "find", call.args[:1], root_id, found)
+        else:
+            self._invoke(call, call.method, call.args, root_id, finished)
 
     def run(self, call: Call) -> Call:
-        """Make a call and wait for it. A virtual type's is made on this thread."""
-        if not call.kind.virtual:
-            self._submit(call).result()
-            return call
-        try:
-            call.answer = getattr(call.kind, call.method)(call.context, *call.args)
-        except Exception as error:
-            call.error = error
+        """Make a call and wait for it. A plain method's is made on this thread."""
+        method = getattr(call.kind, call.method)
+        if not call.kind.virtual and inspect.iscoroutinefunction(method):
+            asyncio.run_coroutine_threadsafe(_await(call, method, call.args), self._loop).result()
+        else:
+            _make(call, method, call.args)
         return call
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._pool.close()
         self._loop.call_soon_threadsafe(self._loop.stop)
 
-    def _submit(self, call: Call) -> Future[None]:
-        return asyncio.run_coroutine_threadsafe(self._make(call), self._loop)
+    def _invoke(
+        self, call: Call, name: str, args: tuple[Any, ...], root_id: str, then: Callable[[], None]
+    ) -> None:
+        def job() -> None:
+            _make(call, method, args)
+            then()
 
-    async def _make(self, call: Call) -> None:
-        context = call.context
-        try:
-            if call.find_first:
-                context.id = await self._invoke(call.kind.find, context, call.args[0])
-                parts = call.method == "delete" and call.kind.has_parts
-                if context.id is None and call.method != "create" and not parts:
-                    call.answer = Ready()  # nothing was made, so there is nothing to undo
-                    return
-            call.answer = await self._invoke(getattr(call.kind, call.method), context, *call.args)
-        except Exception as error:
-            call.error = error
-        except SystemExit as error:  # a library's idea of an error must not end the loop
-            call.error = Failure(f"the resource type tried to exit: {error}")
-
-    async def _invoke(self, method: Callable[..., Any], *args: Any) -> Any:
+        method = getattr(call.kind, name)
         if inspect.iscoroutinefunction(method):
-            return await method(*args)
-        return await self._loop.run_in_executor(self._pool, method, *args)
+            future = asyncio.run_coroutine_threadsafe(_await(call, method, args), self._loop)
+            future.add_done_callback(lambda _: then())
+        else:
+            self._pool.submit(root_id, job)
+
+
+def _make(call: Call, method: Callable[..., Any], args: tuple[Any, ...]) -> None:
+    while call.lease and call.lease.in_doubt:
+        time.sleep(_DOUBT_SECONDS)
+    try:
+        _check_lease(call)
+        call.answer = method(call.context, *args)
+    except (Exception, SystemExit) as error:
+        _fail(call, error)
+
+
+async def _await(call: Call, method: Callable[..., Any], args: tuple[Any, ...]) -> None:
+    while call.lease and call.lease.in_doubt:
+        await asyncio.sleep(_DOUBT_SECONDS)
+    try:
+        _check_lease(call)
+        call.answer = await method(call.context, *args)
+    except (Exception, SystemExit) as error:
+        _fail(call, error)
+
+
+def _check_lease(call: Call) -> None:
+    if call.lease and call.lease.lost:
+        raise Retry("the stack has passed to another server")
+
+
+def _fail(call: Call, error: Exception | SystemExit) -> None:
+    if isinstance(error, SystemExit):  # a library's idea of an error must not end the thread
+        call.error = Failure(f"the resource type tried to exit: {error}")
+    else:
+        call.error = Interrupted(error) if isinstance(error, Outage) else error
 
 
 def copied(data: Any) -> Any:

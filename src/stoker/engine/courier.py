@@ -1,7 +1,8 @@
 """Delivering hooks and events, outside any pass, so that a dead receiver holds up nothing else.
 
 A delivery is a row, which is changed only after its receiver has answered. So a crash repeats a
-call, with the same id, and never loses one. All calls share one event loop.
+call, with the same id, and never loses one. The oldest server makes all calls,
+on one event loop.
 """
 
 from __future__ import annotations
@@ -20,10 +21,11 @@ from typing import Any
 
 from standardwebhooks import Webhook
 
-from stoker.engine import egress, sinks
+from stoker.engine import egress, news, sinks
 from stoker.engine.inbox import ANSWER
 from stoker.engine.runtime import Runtime
 from stoker.store import deliveries
+from stoker.store.errors import Outage
 from stoker.store.records import Delivery, Message
 from stoker.store.transaction import Transaction
 
@@ -40,7 +42,9 @@ _STRAGGLER_SECONDS = 5.0
 
 class Courier:
     def __init__(self, runtime: Runtime, wake: Callable[[Transaction, str], None]) -> None:
-        self._database, self._news, self._wake = runtime.database, runtime.committed, wake
+        self._database, self._membership, self._wake = runtime.database, runtime.membership, wake
+        self._news = threading.Event()
+        runtime.news.subscribe(news.DELIVERIES, self._news.set)
         self._send = functools.partial(_send, runtime.egress)
         self._calls: dict[str, tuple[Delivery, float]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -62,7 +66,9 @@ class Courier:
         while not self._stopping:
             self._news.clear()
             try:
-                seconds = self._send_due()
+                seconds = self._send_due() if self._membership.leads else _LOOK_SECONDS
+            except Outage:
+                seconds = _LOOK_SECONDS
             except Exception:
                 logger.exception("deliveries could not be read")
                 seconds = _LOOK_SECONDS
@@ -94,6 +100,8 @@ class Courier:
     async def _deliver(self, delivery: Delivery) -> None:
         try:
             await (self._tell(delivery) if delivery.is_sink else self._ask(delivery))
+        except Outage:
+            await asyncio.sleep(_LOOK_SECONDS)
         except Exception:
             logger.exception("a delivery could not be recorded")
             await asyncio.sleep(_LOOK_SECONDS)
@@ -103,7 +111,7 @@ class Courier:
 
     async def _ask(self, hook: Delivery) -> None:
         status, error = (0, "") if time.time() > hook.expires else await self._send(hook, hook.body)
-        with self._database.writing() as tx:
+        with self._database.writing(hook.root_id) as tx:
             stored = tx.get(Delivery, hook.id)
             if stored is None:
                 return None
@@ -126,7 +134,7 @@ class Courier:
                 failure = error
                 break
             after = number
-        with self._database.writing() as tx:
+        with self._database.writing(sink.root_id) as tx:
             if stored := tx.get(Delivery, sink.id):
                 stored.attempts *= after == sink.after
                 stored.after, stored.error = after, ""

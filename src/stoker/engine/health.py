@@ -11,6 +11,7 @@ from stoker.store.records import FAILED, Instance, Root
 
 CONVERGED, CONVERGING, PAUSED = "converged", "converging", "paused"
 _WORST_FIRST = ("failing", "contested", CONVERGING, "held", "drifted", CONVERGED)
+WORDS = (*_WORST_FIRST, PAUSED)
 
 
 def health(state: State, root: Root, *, operating: bool, busy: bool) -> str:

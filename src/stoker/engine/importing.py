@@ -8,7 +8,6 @@ from typing import Any
 from stoker.engine import trusts
 from stoker.engine.adoption import stacks_in
 from stoker.engine.errors import Exists, Refused
-from stoker.engine.runtime import Runtime
 from stoker.store import stacks
 from stoker.store.records import COMPLETE, Root, Stack
 from stoker.store.transaction import Transaction
@@ -37,13 +36,13 @@ def holds_nothing(stack: Stack, root: Root) -> bool:
     return undone or stack.deleted_at is not None
 
 
-def make_way(tx: Transaction, runtime: Runtime, stack: Stack, root: Root, data: Any) -> None:
+def make_way(tx: Transaction, stack: Stack, root: Root, data: Any) -> None:
     """Remove what an earlier import of this stack has left, and have the new one start paused."""
     earlier, steering = tx.get(Stack, stack.id), tx.get(Root, stack.id)
     if earlier and steering and earlier.project == stack.project:
         if not holds_nothing(earlier, steering):
             raise Exists(earlier.name)
-        trusts.retire(tx, runtime, earlier)
+        trusts.retire(tx, earlier)
         stacks.purge(tx, stack.id)
         root.epoch = steering.epoch + 1  # so that no worker goes on from what it remembers
     for entry in stacks_in(data):

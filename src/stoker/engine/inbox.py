@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from stoker.engine import hooks, scaling
+from stoker.engine import hooks, scaling, strays
 from stoker.engine.actions import Actions
 from stoker.engine.calls import Call
 from stoker.hot.registry import HOOKS
@@ -14,7 +14,7 @@ from stoker.plugin import Failure, Resize
 from stoker.plugin.catalog import PluginError
 from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Instance, Message
 
-SIGNAL, LATE_RESULT, WAKE = "signal", "late result", "wake"
+SIGNAL, WAKE = "signal", "wake"
 SCALE, MARK, LOOK, ANSWER = "scale", "mark", "look", "answer"
 
 
@@ -60,6 +60,9 @@ class Inbox:
                 self._answer(message, refusal)
         return len(self._taken) > before
 
+    def has_unread(self, messages: Sequence[Message], *, deferred_too: bool) -> bool:
+        return any(m.id not in self._taken and (deferred_too or not m.deferred) for m in messages)
+
     def _addressee(self, message: Message) -> Instance | None:
         """A user resizes a group by its name, and the update that it waits for may replace it."""
         if message.kind == SCALE and "place" in message.body:
@@ -67,8 +70,8 @@ class Inbox:
         return self.state.instances.get(message.instance_id)
 
     def _take(self, message: Message, instance: Instance | None) -> None:
-        if message.kind == LATE_RESULT:
-            self._late_result(message, instance)
+        if message.kind == strays.LATE_RESULT:
+            strays.take_in(self.actions, message.instance_id, message.body)
         elif message.kind == LOOK:
             return self._stack.look(lambda: self._answer(message))
         elif instance is None:
@@ -156,26 +159,6 @@ class Inbox:
             instance.unhealthy = False
             self.state.move(instance, "CHECK", COMPLETE, reason)
 
-    def _late_result(self, message: Message, instance: Instance | None) -> None:
-        """A create that an earlier pass sent has returned. What it made must not be forgotten."""
-        made = message.body
-        if instance is None or instance.physical_id not in (None, made["physical_id"]):
-            known = made["stack_id"] in self.state.stacks
-            stack_id = made["stack_id"] if known else self.state.root.id
-            current = [i for i in self.state.members(stack_id).get(made["name"], ()) if i.current]
-            instance = self.state.add(stack_id, made["name"], made["type"])
-            instance.implementation, instance.properties = (
-                made["implementation"],
-                made["properties"],
-            )
-            self.state.move(instance, "CREATE", FAILED, "made twice: the next update removes this")
-            for other in current:
-                self.state.make_current(other)
-        if instance.physical_id is None:
-            instance.physical_id, instance.data = made["physical_id"], made["data"]
-            instance.shown_id = self.state.safe(made["physical_id"], instance)
-            self.state.save(instance)
-
     def _defer(self, message: Message) -> None:
         self._taken.remove(message.id)
         if not message.deferred:
@@ -185,13 +168,3 @@ class Inbox:
     def _answer(self, message: Message, refusal: str | None = None) -> None:
         message.answered_at, message.refusal = time.time(), refusal
         self.state.batch.changed[message] = None
-
-
-def late_result(instance: Instance, call: Call) -> Message:
-    made = {
-        "physical_id": str(call.context.id),
-        "data": call.context.data,
-        **{k: getattr(instance, k) for k in ("stack_id", "name", "type", "implementation")},
-        "properties": instance.properties,
-    }
-    return Message(root_id=instance.root_id, kind=LATE_RESULT, instance_id=instance.id, body=made)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import time
 from collections.abc import Callable
+from typing import Any
 
 from stoker.engine.actions import Actions
 from stoker.engine.calls import Call, copied
@@ -36,6 +37,12 @@ class Observer:
             self._due[interval] = time.time() + interval
         return min(self._due.values(), default=None)
 
+    @property
+    def follows(self) -> bool:
+        """The next look matters even if it finds nothing new."""
+        self._moves = {key: v for key, v in self._moves.items() if key in self.state.instances}
+        return bool(self._moves)
+
     def start_over(self) -> None:
         self._due.clear()
 
@@ -54,15 +61,13 @@ class Observer:
         for interval in due & self.state.intervals:
             self._due[interval] = now + interval * random.uniform(0.9, 1)
         for instance in list(self.state.instances.values()) if due else ():
-            if instance.look_every in due and self._can_be_seen(instance):
+            if (
+                instance.look_every in due
+                and can_be_seen(instance)
+                and not self.actions.calling(instance)
+            ):
                 self._look_at(instance)
         self._answer()
-
-    def _can_be_seen(self, instance: Instance) -> bool:
-        made = instance.status == COMPLETE or instance.action in ("UPDATE", "CHECK", "RESUME")
-        idle = instance.method is None and not self.actions.calling(instance)
-        ours = instance.current and instance.action not in ("INIT", "DELETE") and not instance.left
-        return bool(made and idle and ours and instance.physical_id and not instance.released)
 
     def _look_at(self, instance: Instance) -> None:
         def finished(call: Call) -> None:
@@ -118,10 +123,7 @@ class Observer:
         self._follow(instance, call, copied(dict(seen.attributes)))
         real, ignored = copied(dict(seen.properties)), instance.convergence.get("ignore", ())
         self.state.assign(instance, foreign=drift.pick(real, ignored))
-        given = {k: v for k, v in instance.properties.items() if k in instance.given}
-        differing = (
-            {} if instance.external or instance.previous else drift.between(given, real, ignored)
-        )
+        differing = _differing(instance, real)
         stopped = seen.stopped and self.state.safe(seen.stopped, instance)
         return {key: v for key, v in (("properties", differing), ("stopped", stopped)) if v}
 
@@ -172,3 +174,38 @@ class Observer:
 
     def _name(self, instance: Instance) -> str:
         return ".".join(self.state.path_of(instance))
+
+
+def can_be_seen(instance: Instance) -> bool:
+    made = instance.status == COMPLETE or instance.action in ("UPDATE", "CHECK", "RESUME")
+    ours = instance.current and instance.action not in ("INIT", "DELETE") and not instance.left
+    idle = instance.method is None and not instance.released
+    return bool(made and idle and ours and instance.physical_id)
+
+
+def is_as_stored(instance: Instance, call: Call) -> bool:
+    """Whether an observer would do nothing about this look at a resource that was calm."""
+    seen = call.answer
+    if call.error or not isinstance(seen, Observed) or seen.error is not None or seen.stopped:
+        return False
+    if instance.repairs and time.time() > instance.repaired_at + _CALM_LOOKS * (
+        instance.look_every or 0
+    ):
+        return False
+    try:
+        attributes, real = copied(dict(seen.attributes)), copied(dict(seen.properties))
+        steady = drift.steady(call.kind, instance.attributes, attributes)
+        return (
+            all(same(value, instance.attributes.get(name)) for name, value in steady.items())
+            and drift.pick(real, instance.convergence.get("ignore", ())) == instance.foreign
+            and not _differing(instance, real)
+        )
+    except (TypeError, ValueError, RecursionError):
+        return False
+
+
+def _differing(instance: Instance, real: dict[str, Any]) -> dict[str, Any]:
+    if instance.external or instance.previous:
+        return {}
+    given = {k: v for k, v in instance.properties.items() if k in instance.given}
+    return drift.between(given, real, instance.convergence.get("ignore", ()))

@@ -28,7 +28,7 @@ class StoredLeases:
     holder: str
 
     def take(self, candidates: Iterable[str]) -> str | None:
-        with self.database.writing() as tx:
+        with self.database.writing(self.pool) as tx:
             held = leases.holders(tx, self.pool)
             own = next((value for value, holder in held.items() if holder == self.holder), None)
             free = (value for value in candidates if value not in held)
@@ -41,13 +41,13 @@ class StoredLeases:
             return leases.holders(tx, self.pool, living=living)
 
     def inherit(self, token: str) -> bool:
-        with self.database.writing() as tx:
+        with self.database.writing(self.pool) as tx:
             if token not in leases.holders(tx, self.pool, living=True).values():
                 leases.hand_over(tx, self.pool, token, self.holder)
             return self.holder in leases.holders(tx, self.pool).values()
 
     def give_back(self) -> None:
-        with self.database.writing() as tx:
+        with self.database.writing(self.pool) as tx:
             leases.give_back(tx, self.pool, self.holder)
 
 
@@ -68,7 +68,7 @@ class StoredMailbox:
 
     def open(self, seconds: float) -> None:
         now = time.time()
-        with self.runtime.database.writing() as tx:
+        with self.runtime.database.writing(self.id) as tx:
             if _get(tx, self.id) is None:
                 where: dict[str, Any] = {"project": _NO_PROJECT, "subject": self.instance_id}
                 body = {"until": now + seconds, "answer": None}
@@ -80,19 +80,20 @@ class StoredMailbox:
         return box.body["answer"] if box else None
 
     def close(self) -> Mapping[str, Any] | None:
-        with self.runtime.database.writing() as tx:
+        with self.runtime.database.writing(self.id) as tx:
             if box := _get(tx, self.id):
                 box.body["until"] = 0
                 tx.update([box])
         return box.body["answer"] if box else None
 
     def discard(self) -> None:
-        with self.runtime.database.writing() as tx:
+        with self.runtime.database.writing(self.id) as tx:
             tx.delete(Document, [self.id])
 
 
 def deliver(tx: Transaction, instance_id: str, box_id: str, answer: Mapping[str, Any]) -> None:
     """The first answer stands. The same one again is no error, since a sender may retry."""
+    tx.lock(box_id)
     box = _get(tx, box_id)
     if box and box.subject == instance_id and box.body["answer"] == answer:
         return

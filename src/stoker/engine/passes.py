@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
+import logging
 import queue
 import threading
 import time
 from collections.abc import Callable
 
-from stoker.engine import health, trusts
+from stoker.engine import health, news, trusts
 from stoker.engine.actions import Actions
 from stoker.engine.background import Background
 from stoker.engine.calls import Call
-from stoker.engine.inbox import Ignored, Inbox, NotNow, late_result
+from stoker.engine.inbox import Ignored, Inbox, NotNow
+from stoker.engine.membership import Lease
 from stoker.engine.observer import Observer
 from stoker.engine.operations import Running
 from stoker.engine.runtime import Runtime
 from stoker.engine.services import SNAPSHOT, Surroundings
 from stoker.engine.starting import start_rollback
 from stoker.engine.state import State
+from stoker.engine.strays import late_result
 from stoker.graph.blueprint import Blueprint
 from stoker.plugin import Failure
-from stoker.store import documents, steering
+from stoker.store import deliveries, documents, steering
 from stoker.store.errors import Fenced
 from stoker.store.records import (
     COMPLETE,
@@ -36,6 +38,8 @@ from stoker.store.records import (
 )
 from stoker.store.steering import Batch
 from stoker.store.transaction import Transaction
+
+logger = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 0.25
 """How long a pass works between commits, and so how soon it notices a newer operation."""
@@ -55,7 +59,7 @@ class LiveStack:
         self._blueprint = blueprint
         self._returned: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
         self._actions = Actions(Surroundings(runtime, self.state, root.cloud), self._returned)
-        self._runtime, self._root = runtime, root
+        self._runtime, self._root, self._lease = runtime, root, runtime.membership.lease
         self._inbox = Inbox(self._actions, self)
         self._observer = Observer(self._actions, self.reconsider)
         self._messages: list[Message] = []
@@ -117,9 +121,10 @@ class LiveStack:
         resting = not (running.active or running.just_ended or self._root.suspended)
         return resting and self.state.root.deleted_at is None
 
-    def run(self, stopping: threading.Event) -> float | None:
-        """Returns when the next pass is due. Raises Fenced."""
-        while True:
+    def run(self, lease: Lease, stopping: threading.Event) -> Root:
+        """Returns the root as it was left. Raises Fenced."""
+        self._lease = lease
+        while not stopping.is_set():
             self._news = False
             self._running.check_deadline()
             self._inbox.read(self._messages)
@@ -128,30 +133,32 @@ class LiveStack:
             soon = due is not None and due < time.time() + _LINGER_SECONDS
             last = not (more or soon or self._actions.in_flight)
             self._commit(due, last)
-            self._actions.send()
-            if stopping.is_set() and not self._actions.in_flight:
-                return due
-            if more or self._news or self._inbox.read(self._messages):
-                continue
-            if last and due == self._next_due():
-                return due
-            if last:
-                continue
-            self._wait(due)
+            if not self._root.in_pass:
+                return self._root
+            self._actions.send(lease)
+            if not (more or last or self._news or self._inbox.read(self._messages)):
+                self._wait(due)
+        while self._actions.sent():  # nothing new is started, and what returns is recorded
+            self._wait(None)
+            self._receive_all()
+            self._commit(None, last=False)
+        return self._root
 
     def hand_over(self) -> list[Message]:
-        """After being fenced: wait for the calls under way, so that their results are not lost."""
-        calls = {call: instance for instance, call in self._actions.unrecorded()}
-        results = [(i, c) for c, i in calls.items()]
+        """After a failed commit: wait for the calls under way, so that no result is lost."""
+        creates, calls = self._actions.uncommitted_creates(), self._actions.sent()
         while calls:
             calls.pop(self._returned.get(), None)  # type: ignore[arg-type]
-        return [late_result(i, c) for i, c in results if c.method == "create" and c.context.id]
+        return [late_result(instance, call) for instance, call in creates if call.context.id]
 
-    def _work(self) -> bool:
-        until = time.monotonic() + _BATCH_SECONDS
+    def _receive_all(self) -> None:
         with contextlib.suppress(queue.Empty):
             while True:
                 self._receive(self._returned.get_nowait())
+
+    def _work(self) -> bool:
+        until = time.monotonic() + _BATCH_SECONDS
+        self._receive_all()
         # The operation goes first, since it may give up an action that is due.
         more = self._advance(until)
         self._actions.run_due()
@@ -186,38 +193,71 @@ class LiveStack:
             moments.append(deadline if deadline > time.time() else None)
         if self._background:
             moments.append(self._background.next_due(self._root))
-        if self._watching:
+        if self._watching and not self._calm:
             moments.append(self._observer.next_due())
         return min((moment for moment in moments if moment is not None), default=None)
 
     def _commit(self, next_due: float | None, last: bool) -> None:
-        state, running = self.state, self._running
-        busy = self._background is not None and self._background.busy
-
-        def judge(root: Root) -> str:
-            behind = running.just_ended and root.settled and running.converge is None
-            return health.health(state, root, operating=running.active, busy=busy or behind)
-
-        writes = state.batch or last or running.just_ended or judge(self._root) != self._root.health
-        with self.database.writing() if writes else self.database.reading() as tx:
+        state, running, host = self.state, self._running, self._runtime.membership.host
+        if self._lease.lost:
+            raise Fenced
+        pins = self._actions.needs_host and self._root.host is None
+        ended, changed = running.just_ended, self._health(self._root) != self._root.health
+        writes = state.batch or last or ended or changed or pins
+        with self.database.writing(self.root_id) if writes else self.database.reading() as tx:
             root = steering.owned_root(tx, self.root_id, self.epoch)
-            before, ours = dataclasses.astuple(root), root.operation_id == running.operation.id
+            before, ours = dict(vars(root)), root.operation_id == running.operation.id
             if not ours:
                 _leave_root_alone(state)
             steering.write(tx, state.batch)
-            if ours and running.just_ended:
+            self._announce(tx, state.batch)
+            if ours and ended:
                 self._conclude(tx, root, running.operation)
             if writes and root.operation_id == running.operation.id:
-                root.health = judge(root)
-            root.next_due = next_due if last else root.next_due
-            if dataclasses.astuple(root) != before:
-                tx.update([root])
+                root.health = self._health(root)
+            root.host = host if pins else root.host
             running.just_ended = False
             self.catch_up(tx, root)
-        self._runtime.deployments_changed += bool(state.batch.documents)
-        if state.batch.events or state.batch.deliveries:
-            self._runtime.committed.set()
+            unread = self._inbox.has_unread(self._messages, deferred_too=ended)
+            if last and not (self._news or unread):
+                self._rest(root)
+            if vars(root) != before:
+                tx.update([root])
         state.batch = Batch()
+        self._actions.committed()
+        if ours and ended:
+            self._report(running.operation)
+
+    def _health(self, root: Root) -> str:
+        running, busy = self._running, self._background is not None and self._background.busy
+        behind = running.just_ended and root.settled and running.converge is None
+        return health.health(self.state, root, operating=running.active, busy=busy or behind)
+
+    def _rest(self, root: Root) -> None:
+        """End the pass. While actions are under way, the stack stays with this server."""
+        root.in_pass, root.next_due = False, self._next_due()
+        root.node = root.node if self._actions.pending() else None
+        root.next_look = self._observer.next_due() if self._watching and self._calm else None
+
+    @property
+    def _calm(self) -> bool:
+        """If so, a look that finds all as it is stored has nothing to do, and needs no pass."""
+        busy = self._background is not None and self._background.busy
+        return not (busy or self.state.troubled() or self._observer.follows)
+
+    def _announce(self, tx: Transaction, batch: Batch) -> None:
+        if batch.documents:
+            tx.announce(news.DEPLOYMENTS)
+        if batch.deliveries or (batch.events and self._has_sinks):
+            tx.announce(news.DELIVERIES)
+        if self._messages and any(type(record) is Message for record in batch.changed):
+            tx.announce(news.answered(self.root_id))
+
+    def _report(self, operation: Operation) -> None:
+        seconds = time.time() - operation.started_at
+        self._runtime.metrics.operations.labels(operation.action, operation.status).observe(seconds)
+        about = {"stack_id": self.root_id, "request_id": operation.options.get("request")}
+        logger.info("%s_%s in %.3f s", operation.action, operation.status, seconds, extra=about)
 
     def _conclude(self, tx: Transaction, root: Root, operation: Operation) -> None:
         tx.update([operation])
@@ -225,7 +265,7 @@ class LiveStack:
         if (stack := self.state.root).deleted_at is not None:
             snapshots = documents.search(tx, stack.project, SNAPSHOT, stack.id)
             tx.delete(Document, [snapshot.id for snapshot in snapshots])
-            trusts.retire(tx, self._runtime, stack)
+            trusts.retire(tx, stack)
         if operation.status == COMPLETE and operation.action == "RESUME":
             root.suspended = False
         elif operation.status == COMPLETE and operation.revision_id is not None:
@@ -238,6 +278,7 @@ class LiveStack:
         if operation is None or stack is None:
             raise Fenced
         self.state.replace_root(stack)
+        self._has_sinks = deliveries.has_sinks(tx, root.id)
         self._actions.failed.clear()
         return Running(operation, self._actions, self._blueprint)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import re
+import threading
 import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stoker.engine import importing, outside, sinks
+from stoker.engine import importing, news, outside, sinks
 from stoker.engine.access import Access
 from stoker.engine.errors import Busy, Exists, NotFound, Refused, Stale, Unsupported
 from stoker.engine.health import CONVERGING, PAUSED
@@ -30,7 +31,7 @@ from stoker.hot.diagnostics import Report
 from stoker.plugin.catalog import Catalog, PluginError
 from stoker.plugin.remote import Login
 from stoker.store import stacks
-from stoker.store.errors import NameTaken
+from stoker.store.errors import NameTaken, Outage
 from stoker.store.records import (
     IN_PROGRESS,
     Document,
@@ -115,9 +116,12 @@ class Requests:
         if options.adopt is None and (ask := self._access.asker(cloud, None)):
             self._plan(blueprint, cloud, Identity(stack_id, name, stack.project_id), Nothing(), ask)
         try:
-            with self._access.delegated(stack, cloud) as entrust, self.database.writing() as tx:
+            with (
+                self._access.delegated(stack, cloud) as entrust,
+                self.database.writing(stack.root_id) as tx,
+            ):
                 if options.imported:
-                    importing.make_way(tx, self.runtime, stack, root, options.adopt)
+                    importing.make_way(tx, stack, root, options.adopt)
                 stacks.add_root(tx, stack)
                 tx.insert([root])
                 entrust(tx)
@@ -138,7 +142,7 @@ class Requests:
         self._renew(stack)
         if options.mend and options.after_operation is None:  # a plan has looked already
             self.look(stack)
-        with self.database.writing() as tx:
+        with self.database.writing(stack.root_id) as tx:
             stack, root = _updatable(tx, stack, options)
             self._apply(tx, stack, root, action, blueprint, checked, options)
         return Accepted(stack, checked.reports)
@@ -168,9 +172,11 @@ class Requests:
     def delete(self, stack: Stack, *, abandon: bool = False) -> None:
         if not abandon:
             self._renew(stack)
-        with self.database.writing() as tx:
+        with self.database.writing(stack.root_id) as tx:
             if stack.parent_id is None or abandon:
                 stack, root = living_root(tx, stack, "Abandoning a nested stack")
+                if abandon and root.node is None:  # its host may be gone for good
+                    root.host, root.queued_at = None, None
                 start_operation(tx, stack, root, "DELETE", None, abandon=abandon)
             else:
                 outer = tx.get(Stack, stack.root_id)
@@ -182,7 +188,7 @@ class Requests:
 
     def act(self, stack: Stack, action: str, *also: Document) -> None:
         """Suspend, resume, check or snapshot. None of these lends the stack its asker's roles."""
-        with self.database.writing() as tx:
+        with self.database.writing(stack.root_id) as tx:
             stack, root = _idle(tx, stack, f"{action.title()} of a nested stack")
             if action == "RESUME" and not root.suspended:
                 raise Unsupported(f"Resuming a stack when it is {stack.action}_{stack.status}")
@@ -191,7 +197,7 @@ class Requests:
             self.worker.wake(tx, stack.id)
 
     def pause(self, stack: Stack, paused: bool) -> None:
-        with self.database.writing() as tx:
+        with self.database.writing(stack.root_id) as tx:
             stack, root = living_root(tx, stack, "Pausing a nested stack")
             if root.paused != paused:
                 root.paused, root.health = paused, PAUSED if paused else CONVERGING
@@ -205,7 +211,7 @@ class Requests:
         self._send(Message(root_id=stack.root_id, kind=LOOK, instance_id=""))
 
     def cancel(self, stack: Stack, *, rollback: bool) -> None:
-        with self.database.writing() as tx:
+        with self.database.writing(stack.root_id) as tx:
             stack, root = living_root(tx, stack, "Cancelling a nested stack")
             allowed = ("UPDATE",) if rollback else ("CREATE", "UPDATE", "ROLLBACK", "DELETE")
             if stack.status != IN_PROGRESS or stack.action not in allowed:
@@ -224,25 +230,30 @@ class Requests:
 
     def answer(self, instance: Instance, box_id: str, answer: dict[str, Any]) -> None:
         """It does not wait for a pass, which may itself be waiting for the sender."""
-        with self.database.writing() as tx:
+        with self.database.writing(instance.root_id) as tx:
             outside.deliver(tx, instance.id, box_id, answer)
             tx.insert([Message(root_id=instance.root_id, kind=WAKE, instance_id=instance.id)])
             self.worker.wake(tx, instance.root_id)
 
     def _send(self, message: Message) -> None:
         """Leave a message, and wait a while for its answer. It is delivered even if none comes."""
-        with self.database.writing() as tx:
-            message_id = tx.insert_numbered(message)
-            self.worker.wake(tx, message.root_id)
-        began = time.monotonic()
-        while (waited := time.monotonic() - began) < _ANSWER_SECONDS:
-            time.sleep(min(0.25, 0.005 + waited / 4))
-            with self.database.reading() as tx:
-                answered = tx.get(Message, message_id)
-            if answered and answered.refusal is not None:
-                raise Refused(answered.refusal)
-            if answered is None or answered.answered_at is not None or answered.deferred:
-                return
+        bell, deadline = threading.Event(), time.monotonic() + _ANSWER_SECONDS
+        with self.runtime.news.following(news.answered(message.root_id), bell.set):
+            with self.database.writing(message.root_id) as tx:
+                message_id = tx.insert_numbered(message)
+                self.worker.wake(tx, message.root_id)
+            while time.monotonic() < deadline and not self.runtime.stopping.is_set():
+                bell.wait(1)
+                bell.clear()
+                try:
+                    with self.database.reading() as tx:
+                        answered = tx.get(Message, message_id)
+                except Outage:  # an error would have its sender send it again
+                    return
+                if answered and answered.refusal is not None:
+                    raise Refused(answered.refusal)
+                if answered is None or answered.answered_at is not None or answered.deferred:
+                    return
 
     def bundle_of(self, stack: Stack) -> Bundle:
         with self.database.reading() as tx:
@@ -258,7 +269,10 @@ class Requests:
             return
         with self.database.reading() as tx:
             cloud = root_of(tx, stack).cloud
-        with self._access.delegated(stack, cloud) as entrust, self.database.writing() as tx:
+        with (
+            self._access.delegated(stack, cloud) as entrust,
+            self.database.writing(stack.root_id) as tx,
+        ):
             living_root(tx, tx.get(Stack, stack.root_id) or stack, "")
             entrust(tx)
 
@@ -306,7 +320,7 @@ class Requests:
         sinks.subscribe(tx, root.id, blueprint.environment.event_sinks)
         more = {"mend": int(options.mend), "adopt": options.adopt, "imported": options.imported}
         start_operation(tx, stack, root, action, revision.id, announce=True, **more)
-        self.worker.offer(revision.id, blueprint)
+        self.worker.blueprints.offer(revision.id, blueprint)
         self.worker.wake(tx, root.id)
 
 

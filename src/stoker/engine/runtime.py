@@ -10,10 +10,21 @@ from pathlib import Path
 
 from stoker.engine.calls import Caller
 from stoker.engine.egress import Egress
+from stoker.engine.membership import Membership
+from stoker.engine.metrics import Metrics
+from stoker.engine.news import News
 from stoker.hot.standing import Standing
 from stoker.plugin import Cloud, CloudSettings
 from stoker.plugin.catalog import Catalog, cloud_class
 from stoker.store.database import Database
+
+
+@dataclass(frozen=True)
+class Retention:
+    """In days."""
+
+    events: float = 90
+    deleted_stacks: float = 30
 
 
 @dataclass
@@ -28,16 +39,18 @@ class Runtime:
     egress: Egress = field(default_factory=Egress)
     standing: Standing = field(default_factory=Standing)
     plugin_dir: Path | None = None
-    caller: Caller = field(default_factory=Caller)
+    retention: Retention = field(default_factory=Retention)
+    metrics: Metrics = field(default_factory=Metrics)
+    news: News = field(default_factory=News)
     catalogs: dict[str, Catalog] = field(default_factory=dict)
-    deployments_changed: int = 0
-    """Raised at each change, so that a waiting agent need not ask the store."""
-    committed: threading.Event = field(default_factory=threading.Event)
-    """Set when there may be something new to deliver."""
-    trust_spent: threading.Event = field(default_factory=threading.Event)
     stopping: threading.Event = field(default_factory=threading.Event)
     _clouds: dict[str, Cloud] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __post_init__(self) -> None:
+        self.database.hear = self.news.hear
+        self.membership = Membership(self.database, self.home)
+        self.caller = Caller(self.metrics.count_call)
 
     def catalog(self, cloud: str) -> Catalog:
         with self._lock:

@@ -30,7 +30,8 @@ from stoker.plugin import (
     Resize,
     ResourceType,
 )
-from stoker.plugin.catalog import Catalog
+from stoker.plugin.catalog import Catalog, cloud_class
+from stoker.plugin.remote import RemoteCloud
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
 from stoker.store import documents, stacks
@@ -56,6 +57,10 @@ class Surroundings:
 
     def kind_of(self, instance: Instance) -> ResourceType:
         return self.catalog.get(instance.implementation)
+
+    def is_on_this_machine(self, instance: Instance) -> bool:
+        cloud = cloud_class(self.cloud_name)
+        return not issubclass(cloud, RemoteCloud) and instance.implementation in cloud.types
 
     def plain_kind_of(self, instance: Instance) -> ResourceType | None:
         """None for a nested stack or a group, and where nothing has been made yet."""
@@ -103,6 +108,8 @@ class Surroundings:
                 root = tx.get(Root, found.root_id) if found else None
                 if found is None or root is None or root.id == self.state.root.id:
                     return False
+                if root.host not in (None, self.runtime.membership.host):
+                    return True
                 around = Surroundings(self.runtime, State.load(tx, root.id), root.cloud)
                 server = around.state.instances[found.id]
         if server.action == "SUSPEND" or server.released:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import uuid
+from contextvars import ContextVar
 from typing import Any
 
 from stoker.engine.state import stack_event
@@ -16,6 +17,8 @@ SUPERSEDED = "SUPERSEDED"
 CANCEL = "CANCEL"
 PRUNE = "PRUNE"
 """Deleting one nested stack."""
+REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
+"""Of the request that is being served. Its operation keeps it, for the log."""
 _CHANGING_NOTHING = ("CHECK", "SNAPSHOT", "SUSPEND", "RESUME")
 
 
@@ -47,7 +50,7 @@ def start_operation(
         rollback=rolls_back and action in ("CREATE", "UPDATE", "ADOPT", "RESTORE"),
         started_at=now,
         deadline=now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS),
-        options=options,
+        options=options | ({"request": asker} if (asker := REQUEST_ID.get()) else {}),
     )
     root.operation_id, root.revision_id = operation.id, revision_id or root.revision_id
     root.settled = root.settled and action in _CHANGING_NOTHING

@@ -119,12 +119,20 @@ class State:
     def path_of(self, instance: Instance) -> list[str]:
         return [*self.stacks[instance.stack_id].path, instance.name]
 
-    def add(self, stack_id: str, name: str, written_type: str) -> Instance:
-        """A new instance, which becomes the current one of its name."""
+    def add(
+        self,
+        stack_id: str,
+        name: str,
+        written_type: str,
+        *,
+        current: bool = True,
+        token: str | None = None,
+    ) -> Instance:
         now = time.time()
         self._serial += 1
         instance = Instance(
-            id=str(uuid.uuid4()),
+            id=token or str(uuid.uuid4()),
+            current=current,
             root_id=self.root.id,
             stack_id=stack_id,
             name=name,
@@ -135,7 +143,8 @@ class State:
         )
         self._index(instance)
         self.batch.new[instance] = None
-        self.make_current(instance)
+        if current:
+            self.make_current(instance)
         return instance
 
     def add_stack(self, stack: Stack) -> None:

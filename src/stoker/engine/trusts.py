@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import logging
-import threading
 import time
 import uuid
 
+from stoker.engine import news
+from stoker.engine.chores import Chore
 from stoker.engine.runtime import Runtime
 from stoker.plugin import Failure, Retry
 from stoker.plugin.remote import Credentials, RemoteCloud
@@ -26,20 +27,20 @@ def credentials_of(tx: Transaction, stack: Stack) -> Credentials | None:
     return found[0].body["credentials"] if found else None
 
 
-def keep(tx: Transaction, runtime: Runtime, stack: Stack, cloud: str, new: Credentials) -> None:
-    retire(tx, runtime, stack)
+def keep(tx: Transaction, stack: Stack, cloud: str, new: Credentials) -> None:
+    retire(tx, stack)
     tx.insert([_document(stack.project, _TRUST, stack.root_id, cloud, new)])
 
 
-def retire(tx: Transaction, runtime: Runtime, stack: Stack) -> None:
+def retire(tx: Transaction, stack: Stack) -> None:
     for old in documents.search(tx, stack.project, _TRUST, stack.root_id):
         tx.delete(Document, [old.id])
-        spend(tx, runtime, old.body["cloud"], old.body["credentials"])
+        spend(tx, old.body["cloud"], old.body["credentials"])
 
 
-def spend(tx: Transaction, runtime: Runtime, cloud: str, credentials: Credentials) -> None:
+def spend(tx: Transaction, cloud: str, credentials: Credentials) -> None:
     tx.insert([_document(_NO_PROJECT, _SPENT, "", cloud, credentials)])
-    tx.after_commit.append(runtime.trust_spent.set)
+    tx.announce(news.SPENT_TRUSTS)
 
 
 def _document(project: str, kind: str, subject: str, cloud: str, held: Credentials) -> Document:
@@ -55,39 +56,25 @@ def _document(project: str, kind: str, subject: str, cloud: str, held: Credentia
 
 class Revoker:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._stopping = runtime, False
-        self._thread = threading.Thread(target=self._run, name="stoker-revoker", daemon=True)
+        self._runtime, self.chore = runtime, Chore("revoker", self._revoke_all)
+        runtime.news.subscribe(news.SPENT_TRUSTS, self.chore.hasten)
 
-    def start(self) -> None:
-        self._thread.start()
+    def _revoke_all(self) -> float:
+        with self._runtime.database.reading() as tx:
+            spent = documents.search(tx, _NO_PROJECT, _SPENT)
+        for each in spent if self._runtime.membership.leads else ():
+            if not self.chore.stopping.is_set():
+                self._revoke(each)
+        return _RETRY_SECONDS
 
-    def stop(self) -> None:
-        self._stopping = True
-        self._runtime.trust_spent.set()
-        self._thread.join(5)
-
-    def _run(self) -> None:
-        while not self._stopping:
-            self._runtime.trust_spent.clear()
-            try:
-                with self._runtime.database.reading() as tx:
-                    spent = documents.search(tx, _NO_PROJECT, _SPENT)
-                left = sum(self._stopping or not self._revoke(each) for each in spent)
-            except Exception:
-                logger.exception("spent trusts could not be revoked")
-                left = 1
-            if not self._stopping:
-                self._runtime.trust_spent.wait(_RETRY_SECONDS if left else None)
-
-    def _revoke(self, spent: Document) -> bool:
+    def _revoke(self, spent: Document) -> None:
         cloud = self._runtime.cloud(spent.body["cloud"])
         try:
             if isinstance(cloud, RemoteCloud):
                 cloud.revoke(spent.body["credentials"])
         except Retry:
-            return False
+            return
         except Failure as error:
             logger.warning("a trust that is no longer used is left in place: %s", error)
-        with self._runtime.database.writing() as tx:
+        with self._runtime.database.writing(None) as tx:
             tx.delete(Document, [spent.id])
-        return True

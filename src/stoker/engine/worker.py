@@ -1,224 +1,209 @@
-"""Running passes, one at a time for each stack, and waking the stacks that are due."""
+"""Running passes, one at a time for each stack, and the chores that go on beside them."""
 
 from __future__ import annotations
 
-import collections
 import contextlib
+import functools
 import logging
 import threading
 import time
 import traceback
 import weakref
-from collections.abc import Callable
-from typing import Protocol
 
+from stoker.engine import news, tidying
+from stoker.engine.caches import Blueprints, LiveStacks, Superseded
+from stoker.engine.chores import Chore
 from stoker.engine.courier import Courier
-from stoker.engine.outside import forget_old_mailboxes
+from stoker.engine.membership import BEAT_SECONDS, Lease
 from stoker.engine.passes import LiveStack
 from stoker.engine.runtime import Runtime
 from stoker.engine.state import stack_event
 from stoker.engine.trusts import Revoker
-from stoker.graph.blueprint import Blueprint, Bundle
-from stoker.store import steering
-from stoker.store.errors import Fenced
-from stoker.store.records import FAILED, IN_PROGRESS, Operation, Revision, Root, Stack
+from stoker.engine.waking import Dispatcher, Waker
+from stoker.engine.watcher import Watcher
+from stoker.store import nodes, steering
+from stoker.store.errors import Fenced, Outage
+from stoker.store.records import FAILED, IN_PROGRESS, Operation, Root, Stack
 from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 
-_MOST_CACHED_STACKS = 200
-_MOST_CACHED_INSTANCES = 50_000
-_MOST_BLUEPRINTS = 32
-_LOST_SECONDS = 60.0
-"""A pass that was queued this long ago, and has not started, is queued again."""
 _TIDY_SECONDS = 60.0
+_OUTAGE_PAUSE = 0.5
 _CRASH_PAUSES = (0.5, 2.0, 5.0)
 """Between the tries of a pass that raises. After the last, its operation fails."""
-
-
-class Dispatcher(Protocol):
-    def start(self, run_pass: Callable[[str], None]) -> None: ...
-
-    def enqueue(self, tx: Transaction, root_id: str) -> None:
-        """Queue a pass, if and only if the transaction commits."""
-
-    def tidy(self) -> None: ...
-
-    def stop(self) -> None: ...
 
 
 class Worker:
     def __init__(self, runtime: Runtime, dispatcher: Dispatcher) -> None:
         self.runtime, self._dispatcher, self._database = runtime, dispatcher, runtime.database
-        self._lock = threading.Lock()
+        self._membership, self._waker = runtime.membership, Waker(runtime, dispatcher)
+        self.wake, self.blueprints = self._waker.wake, Blueprints(runtime.database)
+        self._lock, self._stopping = threading.Lock(), threading.Event()
         self._turns: weakref.WeakValueDictionary[str, threading.Lock] = (
             weakref.WeakValueDictionary()
         )
         self._running: dict[str, LiveStack] = {}
-        self._cached: collections.OrderedDict[str, LiveStack] = collections.OrderedDict()
-        self._blueprints: dict[str, Blueprint] = {}
-        self._stopping, self._alarm_changed = threading.Event(), threading.Event()
-        self._courier = Courier(runtime, self.wake)
-        self._revoker = Revoker(runtime)
-        self._clock = threading.Thread(target=self._keep_time, name="stoker-clock", daemon=True)
+        self._cached = LiveStacks()
+        self._watcher, self._courier = Watcher(runtime, self.wake), Courier(runtime, self.wake)
+        self._heart = Chore("heartbeat", self._beat, retry=BEAT_SECONDS / 2)
+        self._takeover = Chore("takeover", self._take_over)
+        self._someone_left = False
+        self._chores = [self._waker.clock, self._watcher.chore, Revoker(runtime).chore]
+        self._chores += [Chore("tidying", self._tidy, retry=_TIDY_SECONDS), self._takeover]
 
     def start(self) -> None:
-        self._dispatcher.start(self.run_pass)
-        with self._database.writing() as tx:
-            for root_id in steering.interrupted(tx):
-                self.wake(tx, root_id, lost_before=time.time())
-        self._clock.start()
+        self._membership.join()
+        self._heart.start()
+        self._dispatcher.start(self.run_pass, self._membership.host)
+        for host in ("", self._membership.host):
+            hasten = functools.partial(self._dispatcher.hasten, host)
+            self.runtime.news.subscribe(news.queued(host), hasten)
+        threading.Thread(target=self._database.listen, args=[self._stopping], daemon=True).start()
+        self._waker.take_over(steering.interrupted)
+        for chore in self._chores:
+            chore.start()
         self._courier.start()
-        self._revoker.start()
 
     def stop(self, patience: float = 10.0) -> None:
-        """Give the calls under way some time to be recorded. What is left goes on at next start."""
+        """Give the calls under way some time to be recorded, and hand over what is left."""
         self._stopping.set()
-        self._alarm_changed.set()
         deadline = time.monotonic() + patience
         while (running := list(self._running.values())) and time.monotonic() < deadline:
             for live in running:
                 live.poke()
             time.sleep(0.02)
-        self._clock.join()
+        for chore in (*self._chores, self._heart):
+            chore.stop()
         self._courier.stop()
-        self._revoker.stop()
         self._dispatcher.stop()
-
-    def wake(self, tx: Transaction, root_id: str, lost_before: float | None = None) -> None:
-        """Make sure that a pass will see what this transaction writes."""
-        now = time.time()
-        if steering.mark_queued(tx, root_id, now, lost_before or now - _LOST_SECONDS):
-            self._dispatcher.enqueue(tx, root_id)
-        tx.after_commit.append(lambda: self._poke(root_id))
-
-    def offer(self, revision_id: str, blueprint: Blueprint) -> None:
-        """Spare the first pass of a revision from parsing its files again."""
-        with self._lock:
-            self._blueprints[revision_id] = blueprint
-            if len(self._blueprints) > _MOST_BLUEPRINTS:
-                del self._blueprints[next(iter(self._blueprints))]
+        with contextlib.suppress(Outage):  # then its silence will tell
+            self._membership.leave()
+            if self._database.backend.shared:
+                self._waker.take_over(steering.queued)
 
     def run_pass(self, root_id: str) -> None:
         with self._lock:
             turn = self._turns.setdefault(root_id, threading.Lock())
+        pauses = iter(_CRASH_PAUSES)
         with turn:
-            for pause in (*_CRASH_PAUSES, None):
+            while not self._stopping.is_set():
                 try:
-                    return None if self._stopping.is_set() else self._one_pass(root_id)
+                    return self._one_pass(root_id)
+                except Superseded:
+                    pause: float | None = 0
+                except Fenced:
+                    pause = None
+                except Outage as error:
+                    logger.info("a pass waits, since %s", error, extra={"stack_id": root_id})
+                    pause = _OUTAGE_PAUSE
                 except Exception as error:
-                    live = self._running.get(root_id)
-                    trace = "".join(traceback.format_exception(error))
-                    logger.error("a pass failed: %s", live.state.safe(trace) if live else trace)
-                    self._hand_over(live)
-                    if pause is None:
+                    self._log_crash(root_id, error)
+                    if (pause := next(pauses, None)) is None:
                         self._give_up(root_id, error)
                 finally:
+                    self._hand_over(self._running.get(root_id))
                     self._running.pop(root_id, None)
-                self._stopping.wait(pause or 0)
+                if pause is None:
+                    break
+                self._stopping.wait(pause)
         return None
 
     def _one_pass(self, root_id: str) -> None:
-        with self._lock:
-            live = self._cached.pop(root_id, None)
-        with self._database.writing() as tx:
-            root = steering.begin_pass(tx, root_id, time.time() + _LOST_SECONDS)
-        if root is None:
-            return
-        try:
+        live, lease = self._cached.take(root_id), self._membership.lease
+        with self._database.writing(root_id) as tx:
+            if (root := self._begin(tx, root_id, lease)) is None:
+                return
+            if live and live.epoch != root.epoch - 1:
+                live = None
+            if live:
+                live.catch_up(tx, root)
+        if live is None:  # loading takes too long to keep others from writing
             with self._database.reading() as tx:
                 root = steering.owned_root(tx, root_id, root.epoch)
-                if live is None or live.epoch != root.epoch - 1:
-                    live = LiveStack(self.runtime, tx, root, self._blueprint)
+                live = LiveStack(self.runtime, tx, root, self.blueprints.get)
                 live.catch_up(tx, root)
-            self._running[root_id] = live
-            if live.run(self._stopping) is not None:
-                self._alarm_changed.set()
-        except Fenced:
-            self._hand_over(self._running.get(root_id))
-        else:
-            self._keep(live)
+        self._running[root_id] = live
+        with (
+            self.runtime.news.following(news.woken(root_id), live.poke),
+            self.runtime.metrics.passes.time(),
+        ):
+            root = live.run(lease, self._stopping)
+        self._cached.keep(self._running.pop(root_id))
+        if root.next_due is not None:
+            self._waker.expect(root.next_due)
+        if root.next_look is not None:
+            self._watcher.expect(root.next_look)
+
+    def _begin(self, tx: Transaction, root_id: str, lease: Lease) -> Root | None:
+        if root := steering.begin_pass(tx, root_id, lease.node):
+            return root
+        self.wake(tx, root_id, afresh=True)  # for the server that has it
+        return None
 
     def _hand_over(self, live: LiveStack | None) -> None:
-        if live and (results := live.hand_over()):
-            # If this fails too, `find` recovers what was made.
-            with contextlib.suppress(Exception), self._database.writing() as tx:
-                tx.insert(results)
-                self.wake(tx, live.root_id)
+        """What a broken pass has made must not be forgotten, however long the database is away."""
+        results = live.hand_over() if live else []
+        while live and results:
+            try:
+                with self._database.writing(live.root_id) as tx:
+                    tx.insert(results)
+                    return self.wake(tx, live.root_id)
+            except Outage:
+                if self._stopping.wait(_OUTAGE_PAUSE):
+                    break
+        return None
+
+    def _log_crash(self, root_id: str, error: Exception) -> None:
+        live, trace = self._running.get(root_id), "".join(traceback.format_exception(error))
+        told = live.state.safe(trace) if live else trace
+        logger.error("a pass failed: %s", told, extra={"stack_id": root_id})
 
     def _give_up(self, root_id: str, error: Exception) -> None:
         """A pass that keeps failing must not leave its stack in progress for ever."""
-        try:
-            with self._database.writing() as tx:
-                root, stack = tx.get(Root, root_id), tx.get(Stack, root_id)
-                operation = root and tx.get(Operation, root.operation_id)
-                if root and stack and operation and operation.status == IN_PROGRESS:
-                    operation.status = stack.status = FAILED
-                    stack.reason = f"Stoker met an error ({type(error).__name__}): see its log"
-                    root.health = "failing"
-                    tx.update([root])
-                    tx.update([operation])
-                    tx.update([stack])
-                    tx.insert([stack_event(stack)])
-        except Exception:
-            logger.exception("the database cannot be written; trying again later")
-            later = threading.Timer(_CRASH_PAUSES[-1], self.run_pass, [root_id])
-            later.daemon = True
-            later.start()
+        with contextlib.suppress(Outage), self._database.writing(root_id) as tx:
+            root, stack = tx.get(Root, root_id), tx.get(Stack, root_id)
+            if root is None or stack is None or root.node != self._membership.lease.node:
+                return
+            root.node, root.in_pass, root.next_due = None, False, time.time() + _TIDY_SECONDS
+            operation = tx.get(Operation, root.operation_id)
+            if operation and operation.status == IN_PROGRESS:
+                operation.status = stack.status = FAILED
+                stack.reason = f"Stoker met an error ({type(error).__name__}): see its log"
+                root.health = "failing"
+                tx.update([operation])
+                tx.update([stack])
+                tx.insert([stack_event(stack)])
+            tx.update([root])
 
-    def _keep(self, live: LiveStack) -> None:
-        if live.state.root.deleted_at is not None:
-            return
-        with self._lock:
-            self._cached[live.root_id] = live
-            size = sum(len(cached.state.instances) for cached in self._cached.values())
-            while len(self._cached) > _MOST_CACHED_STACKS or (
-                size > _MOST_CACHED_INSTANCES and len(self._cached) > 1
-            ):
-                size -= len(self._cached.popitem(last=False)[1].state.instances)
+    def _beat(self) -> float | None:
+        if not self._database.backend.shared:
+            return None
+        if self._membership.beat():
+            self._someone_left = True
+            self._takeover.hasten()
+        return BEAT_SECONDS
 
-    def _blueprint(self, revision_id: str) -> Blueprint:
-        with self._lock:
-            if revision_id in self._blueprints:
-                return self._blueprints.pop(revision_id)
+    def _take_over(self) -> float:
+        """A server that has died may also have taken passes from the queue, and not begun them."""
+        someone_left, node = self._someone_left, self._membership.lease.node
+        self._waker.take_over(*([steering.queued] if someone_left else []))
+        self._someone_left &= not someone_left
         with self._database.reading() as tx:
-            revision = tx.get(Revision, revision_id)
-        if revision is None:  # a newer request has taken over, and has queued its own pass
-            raise Fenced
-        return Blueprint(Bundle(**revision.bundle))
+            unattended = [each for each in steering.in_pass_on(tx, node) if each not in self._turns]
+        for root_id in unattended:
+            with self._database.writing(root_id) as tx:
+                root = tx.get(Root, root_id)
+                if root and root.in_pass and root_id not in self._turns:
+                    steering.release(tx, root_id, node)
+                    self.wake(tx, root_id)
+        return 3 * BEAT_SECONDS
 
-    def _poke(self, root_id: str) -> None:
-        if live := self._running.get(root_id):
-            live.poke()
-
-    def _keep_time(self) -> None:
-        tidied = time.monotonic()
-        while not self._stopping.is_set():
-            self._alarm_changed.clear()
-            try:
-                seconds = self._wake_due()
-                if time.monotonic() > tidied + _TIDY_SECONDS:
-                    tidied = time.monotonic()
-                    self._tidy()
-            except Exception:
-                logger.exception("stacks that are due could not be woken")
-                seconds = _CRASH_PAUSES[-1]
-            self._alarm_changed.wait(seconds)
-
-    def _wake_due(self) -> float:
-        """Returns how long there is nothing to do."""
-        now = time.time()
+    def _tidy(self) -> float:
+        if not self._membership.leads:
+            return 3 * BEAT_SECONDS
         with self._database.reading() as tx:
-            due, upcoming = steering.due(tx, now, now - _LOST_SECONDS), steering.next_due(tx)
-        if not due:
-            return min(_CRASH_PAUSES[-1], (upcoming or now + _TIDY_SECONDS) - now)
-        with self._database.writing() as tx:
-            for root_id in due:
-                self.wake(tx, root_id)
-        return 0
-
-    def _tidy(self) -> None:
-        self._dispatcher.tidy()
-        with self._database.writing() as tx:
-            forget_old_mailboxes(tx)
-            steering.forget_answers(tx, time.time() - _TIDY_SECONDS)
+            living = [node.process for node in nodes.every(tx)]
+        tidying.tidy(self._database, self.runtime.retention)
+        self._dispatcher.tidy(living)
+        return _TIDY_SECONDS

@@ -101,6 +101,7 @@ def deployable(kind: ResourceType) -> bool:
     return kind.virtual or overrides(kind, "create")
 
 
+@functools.cache
 def cloud_class(name: str) -> type[Cloud]:
     points = _entry_points("stoker.clouds")
     point = points.get(name) or points.get(_ANY_OTHER_CLOUD)

@@ -15,11 +15,18 @@ _WAITING = (
     .where(sa.or_(_deliveries.after.is_(None), _UNSENT))
     .order_by(_deliveries.due)
 )
+_ONE_SINK = sa.select(_deliveries.id).where(
+    _deliveries.root_id == sa.bindparam("root"), _deliveries.after.is_not(None)
+)
 
 
 def waiting(tx: Transaction) -> list[tuple[str, float]]:
     """Each hook, and each sink that is behind, with the time of its next try."""
     return [(key, due) for key, due in tx.connection.execute(_WAITING)]
+
+
+def has_sinks(tx: Transaction, root_id: str) -> bool:
+    return tx.connection.scalar(_ONE_SINK, {"root": root_id}) is not None
 
 
 def of_root(tx: Transaction, root_id: str) -> list[Delivery]:

@@ -72,6 +72,14 @@ class Root:
     suspended: bool = False
     paused: bool = False
     health: str = "converging"
+    host: str | None = None
+    """The machine that has its resources, if they are on the local cloud."""
+    node: str | None = None
+    """The server that has it, from the start of a pass until no action is under way."""
+    in_pass: bool = False
+    """That server's pass will see whatever is committed now, so none need be queued."""
+    next_look: float | None = None
+    """Set while all is calm, when its resources are looked at without a pass."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -143,6 +151,10 @@ class Instance:
 
     may_exist: bool = False
     """A create was about to be called, so there may be a real thing though no id is stored."""
+    sent_again: bool = False
+    """An earlier create was never heard from, so what that made may yet turn up."""
+    former_ids: list[str] = field(default_factory=list)
+    """The physical ids that it has had since then."""
     method: str | None = None
     """The method of its type that the action in progress calls next, at the time `due`."""
     due: float | None = None

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import base64
 import json
 import os
-from pathlib import Path
 from typing import Any
 
 from cryptography.exceptions import InvalidTag
@@ -39,47 +37,20 @@ class Seal:
             return {tag: secret.value}
 
         text = json.dumps(value, default=tagged, separators=(",", ":"), check_circular=False)
-        nonce = os.urandom(_NONCE)
-        return _FORMAT + nonce + self._cipher.encrypt(nonce, f"{tag}\n{text}".encode(), None)
+        return self.encrypt(f"{tag}\n{text}".encode())
 
     def open(self, sealed: bytes) -> Any:
-        try:
-            plain = self._cipher.decrypt(sealed[1 : 1 + _NONCE], sealed[1 + _NONCE :], None)
-        except InvalidTag:
-            raise StoreError("the encryption key is not the one that this database uses") from None
-        tag, _, text = plain.decode().partition("\n")
+        tag, _, text = self.decrypt(sealed).decode().partition("\n")
         if not tag:
             return json.loads(text)
         return json.loads(text, object_hook=lambda item: Secret(item[tag]) if tag in item else item)
 
+    def encrypt(self, plain: bytes) -> bytes:
+        nonce = os.urandom(_NONCE)
+        return _FORMAT + nonce + self._cipher.encrypt(nonce, plain, None)
 
-def read_key(path: Path, *, create: bool) -> bytes:
-    if create and not path.exists():
-        _write_key(path)
-    try:
-        key = base64.urlsafe_b64decode(path.read_bytes())
-    except FileNotFoundError:
-        raise StoreError(
-            f"the encryption key {path} is missing, and the database cannot be read without it: "
-            "restore it from a backup"
-        ) from None
-    except (OSError, ValueError) as error:
-        raise StoreError(f"the encryption key {path} cannot be read: {error}") from None
-    if len(key) != 32:
-        raise StoreError(f"the encryption key {path} is damaged: restore it from a backup")
-    return key
-
-
-def _write_key(path: Path) -> None:
-    """The key must be on disk, whole, before anything is encrypted with it."""
-    draft = path.with_suffix(".new")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(base64.urlsafe_b64encode(AESGCM.generate_key(256)) + b"\n")
-        file.flush()
-        os.fsync(file.fileno())
-    draft.rename(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    def decrypt(self, sealed: bytes) -> bytes:
+        try:
+            return self._cipher.decrypt(sealed[1 : 1 + _NONCE], sealed[1 + _NONCE :], None)
+        except (InvalidTag, ValueError):
+            raise StoreError("a record is damaged, or was encrypted with another key") from None

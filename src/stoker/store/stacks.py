@@ -74,7 +74,8 @@ def search(tx: Transaction, query: StackQuery) -> list[Stack]:
     if not query.deleted:
         where.append(_stacks.deleted_at.is_(None))
     direction = sa.desc if query.descending else sa.asc
-    order = [direction(_stacks[column]) for column in (*query.sort, "id")]
+    unset = sa.nulls_last if query.descending else sa.nulls_first  # the databases differ
+    order = [unset(direction(_stacks[column])) for column in (*query.sort, "id")]
     return tx.select(Stack, *where, order=order, unseal=False)
 
 

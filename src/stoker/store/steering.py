@@ -1,4 +1,4 @@
-"""Steering passes: the queued flag, the epoch that fences them, their due times and their inbox."""
+"""Steering passes: who runs them, the epoch that fences them, their due times and their inbox."""
 
 from __future__ import annotations
 
@@ -19,9 +19,41 @@ from stoker.store.records import (
     Root,
     Stack,
 )
-from stoker.store.transaction import Transaction
+from stoker.store.transaction import Transaction, selecting
 
 _roots, _messages, _operations = tables.roots.c, tables.messages.c, tables.operations.c
+_THIS = _roots.id == sa.bindparam("root")
+_LOST = _roots.queued_at < sa.bindparam("lost_before")
+HERE = sa.or_(_roots.host.is_(None), _roots.host == sa.bindparam("my_host"))
+_MAY_RUN = sa.and_(HERE, sa.or_(_roots.node.is_(None), _roots.node == sa.bindparam("me")))
+RESTING = sa.and_(_roots.queued_at.is_(None), ~_roots.in_pass)
+_MARK_QUEUED = (
+    tables.roots.update()
+    .where(_THIS, ~_roots.in_pass, sa.or_(_roots.queued_at.is_(None), _LOST))
+    .values(queued_at=sa.bindparam("now"))
+    .returning(_roots.host, _roots.node)
+)
+_BEGIN_PASS = (
+    tables.roots.update()
+    .where(_THIS, _MAY_RUN)
+    .values(epoch=_roots.epoch + 1, queued_at=None, node=sa.bindparam("me"), in_pass=True)
+)
+_DUE = (
+    sa.select(_roots.id)
+    .where(_MAY_RUN, sa.or_(sa.and_(_roots.next_due <= sa.bindparam("now"), RESTING), _LOST))
+    .limit(500)
+)
+_NEXT_DUE = (
+    sa.select(_roots.next_due)
+    .where(_roots.next_due.is_not(None), _MAY_RUN, RESTING)
+    .order_by(_roots.next_due)
+    .limit(1)
+)
+_UNANSWERED = (
+    selecting(Message)
+    .where(_messages.root_id == sa.bindparam("root"), _messages.answered_at.is_(None))
+    .order_by(_messages.id)
+)
 
 
 @dataclass
@@ -41,33 +73,34 @@ class Batch:
 
 
 def write(tx: Transaction, batch: Batch) -> None:
+    tx.delete(Instance, batch.removed)
     for kind in (Stack, Instance, Message):
         tx.insert([record for record in batch.new if type(record) is kind])
         tx.update([record for record in batch.changed if type(record) is kind])
-    tx.delete(Instance, batch.removed)
     tx.insert(batch.events)
     for records, by_id in ((Document, batch.documents), (Delivery, batch.deliveries)):
         tx.delete(records, by_id.keys())
         tx.insert([record for record in by_id.values() if record])
 
 
-def mark_queued(tx: Transaction, root_id: str, now: float, lost_before: float) -> bool:
-    """Whether the caller must queue a pass. One queued before `lost_before` no longer counts."""
-    none_queued = sa.or_(_roots.queued_at.is_(None), _roots.queued_at < lost_before)
-    statement = tables.roots.update().where(_roots.id == root_id, none_queued)
-    return tx.connection.execute(statement.values(queued_at=now)).rowcount == 1
+def mark_queued(tx: Transaction, root_id: str, now: float, lost_before: float) -> str | None:
+    """The host on which the caller must queue a pass, "" for any, or None if none is needed.
 
-
-def begin_pass(tx: Transaction, root_id: str, if_lost: float) -> Root | None:
-    """Take the stack over from any earlier pass. A wake-up from now on queues another.
-
-    Another is due at `if_lost`, unless this one lives to say otherwise.
+    One that was queued before `lost_before` no longer counts.
     """
-    statement = tables.roots.update().where(_roots.id == root_id)
-    tx.connection.execute(
-        statement.values(epoch=_roots.epoch + 1, queued_at=None, next_due=if_lost)
-    )
-    return tx.get(Root, root_id)
+    values = {"root": root_id, "now": now, "lost_before": lost_before}
+    found = tx.connection.execute(_MARK_QUEUED, values).first()
+    return None if found is None else found.host or host_of(found.node)
+
+
+def host_of(node_id: str | None) -> str:
+    return (node_id or "").rpartition("/")[0]
+
+
+def begin_pass(tx: Transaction, root_id: str, node_id: str) -> Root | None:
+    """Take the stack over from any earlier pass. None if it is gone, or another server's."""
+    values = {"root": root_id, "me": node_id, "my_host": host_of(node_id)}
+    return tx.get(Root, root_id) if tx.connection.execute(_BEGIN_PASS, values).rowcount else None
 
 
 def owned_root(tx: Transaction, root_id: str, epoch: int) -> Root:
@@ -77,32 +110,57 @@ def owned_root(tx: Transaction, root_id: str, epoch: int) -> Root:
     return root
 
 
-def due(tx: Transaction, now: float, lost_before: float) -> list[str]:
-    """The roots that need a pass, and have none queued."""
-    on_time = sa.and_(_roots.next_due <= now, _roots.queued_at.is_(None))
-    query = sa.select(_roots.id).where(sa.or_(on_time, _roots.queued_at < lost_before))
-    return list(tx.connection.scalars(query.limit(500)))
+def release(tx: Transaction, root_id: str, node_id: str | None) -> bool:
+    """Take a stack from a server, and fence its pass. False if that server does not have it."""
+    statement = tables.roots.update().where(_roots.id == root_id, _roots.node == node_id)
+    freed = statement.values(node=None, in_pass=False, queued_at=None, epoch=_roots.epoch + 1)
+    return tx.connection.execute(freed).rowcount == 1
 
 
-def next_due(tx: Transaction) -> float | None:
-    query = sa.select(sa.func.min(_roots.next_due)).where(_roots.queued_at.is_(None))
-    found: float | None = tx.connection.scalar(query)
+def orphans(tx: Transaction) -> list[tuple[str, str]]:
+    """Each root whose server is gone, with that server's id."""
+    living = sa.select(tables.nodes.c.id)
+    query = sa.select(_roots.id, _roots.node).where(_roots.node > "", _roots.node.not_in(living))
+    return [(row.id, row.node) for row in tx.connection.execute(query)]
+
+
+def in_pass_on(tx: Transaction, node_id: str) -> list[str]:
+    query = sa.select(_roots.id).where(_roots.node == node_id, _roots.in_pass)
+    return list(tx.connection.scalars(query))
+
+
+def queued(tx: Transaction) -> list[str]:
+    return list(tx.connection.scalars(sa.select(_roots.id).where(_roots.queued_at.is_not(None))))
+
+
+def move_all_to(tx: Transaction, host: str) -> None:
+    tx.connection.execute(tables.roots.update().where(_roots.host != host).values(host=host))
+
+
+def due(tx: Transaction, node_id: str, now: float, lost_before: float) -> list[str]:
+    """The roots that need a pass which this server could run, and have none queued."""
+    values = {"me": node_id, "my_host": host_of(node_id), "now": now, "lost_before": lost_before}
+    return list(tx.connection.scalars(_DUE, values))
+
+
+def next_due(tx: Transaction, node_id: str) -> float | None:
+    values = {"me": node_id, "my_host": host_of(node_id)}
+    found: float | None = tx.connection.scalar(_NEXT_DUE, values)
     return found
 
 
 def interrupted(tx: Transaction) -> list[str]:
-    """The roots whose pass may have been cut short by the end of the process."""
+    """The roots with work under way, other than those that a server has."""
     running = sa.select(_operations.id).where(_operations.status == IN_PROGRESS)
-    acting = sa.select(tables.instances.c.root_id).where(tables.instances.c.status == IN_PROGRESS)
     asked = sa.select(_messages.root_id).where(_messages.answered_at.is_(None))
+    acting = sa.select(tables.instances.c.root_id).where(tables.instances.c.status == IN_PROGRESS)
     busy = sa.or_(_roots.operation_id.in_(running), _roots.id.in_(acting), _roots.id.in_(asked))
     busy = sa.or_(busy, _roots.health == "converging", _roots.queued_at.is_not(None))
-    return list(tx.connection.scalars(sa.select(_roots.id).where(busy)))
+    return list(tx.connection.scalars(sa.select(_roots.id).where(busy, _roots.node.is_(None))))
 
 
 def unanswered(tx: Transaction, root_id: str) -> list[Message]:
-    where = (_messages.root_id == root_id, _messages.answered_at.is_(None))
-    return tx.select(Message, *where, order=[_messages.id])
+    return tx.fetch(Message, _UNANSWERED, {"root": root_id})
 
 
 def forget_answers(tx: Transaction, before: float) -> None:

@@ -32,7 +32,7 @@ stacks = sa.Table(
     sa.Column("tags", sa.Text, nullable=False),
     sa.Column("created_at", _Time, nullable=False),
     sa.Column("updated_at", _Time),
-    sa.Column("deleted_at", _Time),
+    sa.Column("deleted_at", _Time, index=True),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
     sa.Index("ix_stacks_name", "project", "name"),
     sa.Index(
@@ -62,6 +62,21 @@ roots = sa.Table(
     sa.Column("suspended", sa.Boolean, nullable=False),
     sa.Column("paused", sa.Boolean, nullable=False),
     sa.Column("health", _Word, nullable=False),
+    sa.Column("host", sa.Text),
+    sa.Column("node", sa.Text, index=True),
+    sa.Column("in_pass", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("next_look", _Time, index=True),
+)
+
+nodes = sa.Table(
+    "nodes",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("host", sa.Text, nullable=False),
+    sa.Column("process", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("joined_at", _Time, nullable=False),
+    sa.Column("seen_at", _Time, nullable=False),
 )
 
 revisions = sa.Table(

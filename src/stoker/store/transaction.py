@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
 from stoker.store import records, tables
+from stoker.store.backend import Backend
 from stoker.store.sealing import Seal
 
 R = TypeVar("R")
@@ -32,7 +33,12 @@ class _Layout(NamedTuple):
     columns: tuple[str, ...]
     sealed: dict[str, Any]
     """The other fields, with their defaults. A field that has its default is not written."""
+    whole: sa.Select[Any]
+    plain: sa.Select[Any]
+    get: sa.Select[Any]
+    insert: sa.Insert
     update: sa.Update
+    delete: sa.Delete
 
 
 def _layout(kind: type) -> _Layout:
@@ -43,19 +49,39 @@ def _layout(kind: type) -> _Layout:
         if field.name not in table.c
     }
     columns = tuple(column.name for column in table.c if column.name != "sealed")
-    return _Layout(table, columns, sealed, table.update().where(table.c.id == sa.bindparam("key")))
+    plain = sa.select(*(table.c[name] for name in columns))
+    whole = plain.add_columns(table.c.sealed) if sealed else plain
+    by_key = table.c.id == sa.bindparam("key")
+    writes = table.insert(), table.update().where(by_key), table.delete().where(by_key)
+    return _Layout(table, columns, sealed, whole, plain, whole.where(by_key), *writes)
 
 
 _LAYOUTS = {kind: _layout(kind) for kind in _TABLES}
 
 
+def selecting(kind: type, *, unseal: bool = True) -> sa.Select[Any]:
+    return _LAYOUTS[kind].whole if unseal else _LAYOUTS[kind].plain
+
+
 class Transaction:
-    def __init__(self, connection: sa.Connection, seal: Seal) -> None:
-        self.connection, self._seal = connection, seal
-        self.after_commit: list[Callable[[], None]] = []
+    def __init__(self, connection: sa.Connection, seal: Seal, backend: Backend) -> None:
+        self.connection, self._seal, self.backend = connection, seal, backend
+        self.news: dict[str, None] = {}
+        self._locked: set[str] = set()
+
+    def lock(self, subject: str) -> None:
+        if subject not in self._locked:
+            self.backend.lock(self.connection, subject)
+            self._locked.add(subject)
+
+    def announce(self, news: str, *, everywhere: bool = True) -> None:
+        """For `Database.hear`, if this commits."""
+        if everywhere and news not in self.news:
+            self.backend.announce(self.connection, news)
+        self.news[news] = None
 
     def get(self, kind: type[R], key: str | int) -> R | None:
-        found = self.select(kind, _TABLES[kind].c.id == key)
+        found = self.fetch(kind, _LAYOUTS[kind].get, {"key": key})
         return found[0] if found else None
 
     def select(
@@ -67,14 +93,19 @@ class Transaction:
         unseal: bool = True,
     ) -> list[R]:
         """Without `unseal`, the records have only their columns, and must not be written back."""
-        table, columns, sealed, _ = _LAYOUTS[kind]
-        unseal = unseal and bool(sealed)
-        names = (*columns, "sealed") if unseal else columns
-        query = sa.select(*(table.c[name] for name in names)).where(*where).order_by(*order)
-        found = []
-        for row in self.connection.execute(query.limit(limit)):
-            rest = self._seal.open(row[-1]) if unseal and row[-1] is not None else {}
-            found.append(kind(**dict(zip(columns, row, strict=False)), **rest))
+        query = selecting(kind, unseal=unseal).where(*where).order_by(*order)
+        return self.fetch(kind, query if limit is None else query.limit(limit))
+
+    def fetch(
+        self, kind: type[R], query: sa.Executable, values: Mapping[str, Any] | None = None
+    ) -> list[R]:
+        """By a query from `selecting`. One that is built once costs far less to run."""
+        columns, found = _LAYOUTS[kind].columns, []
+        for row in self.connection.execute(query, values).all():
+            fields = dict(zip(columns, row, strict=False))
+            if len(row) > len(columns) and row[-1] is not None:
+                fields.update(self._seal.open(row[-1]))
+            found.append(kind(**fields))
         return found
 
     def insert(self, items: Collection[Any]) -> None:
@@ -82,7 +113,7 @@ class Transaction:
         for kind, rows in self._rows(items):
             if rows[0]["id"] is None:
                 rows = [{k: v for k, v in row.items() if k != "id"} for row in rows]
-            self.connection.execute(_TABLES[kind].insert(), rows)
+            self.connection.execute(_LAYOUTS[kind].insert, rows)
 
     def insert_numbered(self, item: Any) -> int:
         """Insert a record whose id the database chooses, and return that."""
@@ -99,9 +130,7 @@ class Transaction:
 
     def delete(self, kind: type, keys: Collection[str | int]) -> None:
         if keys:
-            table = _TABLES[kind]
-            statement = table.delete().where(table.c.id == sa.bindparam("key"))
-            self.connection.execute(statement, [{"key": key} for key in keys])
+            self.connection.execute(_LAYOUTS[kind].delete, [{"key": key} for key in keys])
 
     def _rows(self, items: Collection[Any]) -> Iterable[tuple[type, list[dict[str, Any]]]]:
         pending = list(items)

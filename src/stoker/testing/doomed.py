@@ -9,22 +9,24 @@ from __future__ import annotations
 import os
 import signal
 from pathlib import Path
-from typing import Any
 
 from stoker.cli.main import main
-from stoker.engine.calls import Caller
+from stoker.engine.calls import Call, Caller, Then
 
 if __name__ == "__main__":
-    make, doom = Caller._make, Path(os.environ["STOKER_HOME"], "doom")
+    start, doom = Caller.start, Path(os.environ["STOKER_HOME"], "doom")
 
-    async def make_and_die(self: Caller, call: Any) -> None:
+    def start_and_die(self: Caller, call: Call, then: Then, root_id: str) -> None:
+        def die(call: Call) -> None:
+            made = call.method == "create" and before is None and call.context.id
+            if made and doom.exists() and doom.read_text() == call.context.name:
+                doom.with_name("lost").write_text(call.context.id or "")
+                doom.unlink()
+                os.kill(os.getpid(), signal.SIGKILL)
+            then(call)
+
         before = call.context.id
-        await make(self, call)
-        made = call.method == "create" and before is None and call.context.id
-        if made and doom.exists() and doom.read_text() == call.context.name:
-            doom.with_name("lost").write_text(call.context.id)
-            doom.unlink()
-            os.kill(os.getpid(), signal.SIGKILL)
+        start(self, call, die, root_id)
 
-    Caller._make = make_and_die  # type: ignore[method-assign]
+    Caller.start = start_and_die  # type: ignore[method-assign]
     main()

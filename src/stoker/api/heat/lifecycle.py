@@ -101,7 +101,7 @@ def show_snapshot(call: Call) -> dict[str, Any]:
 
 def delete_snapshot(call: Call) -> Response:
     snapshot = _snapshot(call)
-    with call.database.writing() as tx:
+    with call.database.writing(None) as tx:
         tx.delete(Document, [snapshot.id])
     return reply(None, 204)
 

@@ -13,6 +13,7 @@ from stoker.api.errors import BadRequest, HttpError
 from stoker.api.heat.paging import page
 from stoker.api.heat.views import timestamp
 from stoker.api.routing import reply
+from stoker.engine import news
 from stoker.engine.inbox import WAKE
 from stoker.engine.services import CONFIG, DEPLOYMENT
 from stoker.store import documents
@@ -56,7 +57,7 @@ def show_config(call: Call) -> dict[str, Any]:
 
 
 def delete_config(call: Call) -> Response:
-    with call.database.writing() as tx:
+    with call.database.writing(call.path["id"]) as tx:
         config = _get(call, tx, CONFIG, call.path["id"])
         if any(
             d.body["config_id"] == config.id for d in documents.search(tx, call.project, DEPLOYMENT)
@@ -94,19 +95,21 @@ def show_deployment(call: Call) -> dict[str, Any]:
 
 
 def update_deployment(call: Call) -> dict[str, Any]:
-    with call.database.writing() as tx:
+    with call.database.writing(call.path["id"]) as tx:
         deployment = _get(call, tx, DEPLOYMENT, call.path["id"])
         deployment.body |= _changes(call, tx) | {"updated_at": time.time()}
         tx.update([deployment])
-    _announce(call, deployment)
+        tx.announce(news.DEPLOYMENTS)
+    _wake_owner(call, deployment)
     return {"software_deployment": _deployment_view(deployment)}
 
 
 def delete_deployment(call: Call) -> Response:
-    with call.database.writing() as tx:
+    with call.database.writing(call.path["id"]) as tx:
         deployment = _get(call, tx, DEPLOYMENT, call.path["id"])
         tx.delete(Document, [deployment.id])
-    _announce(call, deployment)
+        tx.announce(news.DEPLOYMENTS)
+    _wake_owner(call, deployment)
     return reply(None, 204)
 
 
@@ -122,9 +125,7 @@ def configs_for(tx: Transaction, project: str, server_id: str) -> list[dict[str,
     return sorted(map(_config_view, filter(None, configs)), key=lambda view: view["name"] or "")
 
 
-def _announce(call: Call, document: Document) -> None:
-    """To the agents that wait, and to the resource that waits, if there is one."""
-    call.requests.runtime.deployments_changed += 1
+def _wake_owner(call: Call, document: Document) -> None:
     with call.database.reading() as tx:
         owner = tx.get(Instance, document.id)
     if owner and owner.method:
@@ -162,9 +163,10 @@ def _add(call: Call, kind: str, body: dict[str, Any], subject: str = "") -> Docu
         created_at=time.time(),
         body=body,
     )
-    with call.database.writing() as tx:
+    with call.database.writing(None) as tx:
         tx.insert([document])
-    _announce(call, document)
+        tx.announce(news.DEPLOYMENTS)
+    _wake_owner(call, document)
     return document
 
 

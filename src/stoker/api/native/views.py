@@ -17,10 +17,11 @@ from stoker.hot import limits
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import MASK, mask, reveal
 from stoker.plugin.resource import overrides
-from stoker.store import deliveries, events, stacks
+from stoker.store import deliveries, events, nodes, stacks
 from stoker.store.records import IN_PROGRESS, Delivery, Event, Instance, Stack
 
 _EVENTS_AT_ONCE = 5000
+_NO_HOST = "the machine that has its local cloud, where no Stoker is running"
 
 
 def _summary(stack: Stack, word: str) -> dict[str, Any]:
@@ -48,8 +49,9 @@ def show(call: Call) -> dict[str, Any]:
         root, inside = root_of(tx, stack), reading.resources(tx, stack, limits.STACK_DEPTH)
         state = None if root.health == health.CONVERGED else State.load(tx, root.id)
         owed = deliveries.of_root(tx, root.id)
+        stranded = root.host is not None and nodes.name_of(tx, root.host) is None
     return _summary(stack, root.health) | {
-        "waiting_for": state.waits() if state else [],
+        "waiting_for": [_NO_HOST] if stranded else state.waits() if state else [],
         "hooks": list(_hooks(state, owed)) if state else [],
         "failing_sinks": [
             _receiver(each.url, each) for each in owed if each.error and each.is_sink
@@ -159,7 +161,8 @@ def server(call: Call) -> dict[str, Any]:
     runtime, wanted = call.requests.runtime, call.path["server"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        around = reading.surroundings(runtime, tx, stack)
+        around, host = reading.surroundings(runtime, tx, stack), root_of(tx, stack).host
+        machine = nodes.name_of(tx, host)
 
     def is_server(instance: Instance) -> bool:
         exists = instance.current and instance.physical_id and not instance.inner_id
@@ -173,6 +176,10 @@ def server(call: Call) -> dict[str, Any]:
         count = "more than one" if names else "no"
         raise HttpError(
             404, f'{stack.name} has {count} server "{wanted}"' + f": {hint}" * bool(hint)
+        )
+    if host not in (None, runtime.membership.host):
+        raise HttpError(
+            409, f"{stack.name} runs on {machine or 'another machine'}: ask the server there"
         )
     settings = runtime.cloud_settings(around.cloud_name)
     return {

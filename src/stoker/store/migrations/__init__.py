@@ -8,21 +8,35 @@ import sqlalchemy as sa
 
 from stoker.store.errors import StoreError
 
-HEAD = "0002"
+HEAD = "0003"
 """The newest file in `versions`. Knowing it spares most starts the import of Alembic."""
 
 
-def migrate(connection: sa.Connection) -> None:
-    found = None
+def check_format(connection: sa.Connection) -> None:
+    if (found := _format(connection)) is None:
+        raise StoreError("no server has used this database, so it holds nothing")
+    if found != HEAD:
+        raise StoreError(
+            f"the database is from an older Stoker (format {found}): start a server, which "
+            "upgrades it. To keep it as it is, first copy its file, or use pg_dump"
+        )
+
+
+def _format(connection: sa.Connection) -> str | None:
+    found: str | None = None
     if sa.inspect(connection).has_table("alembic_version"):
         found = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
-    if found == HEAD:
-        return
     if found is not None and found > HEAD:
         raise StoreError(
             f"the database is from a newer Stoker (format {found}; this one reads up to {HEAD}): "
             "upgrade Stoker"
         )
+    return found
+
+
+def migrate(connection: sa.Connection) -> None:
+    if _format(connection) == HEAD:
+        return
     from alembic import command
     from alembic.config import Config
 

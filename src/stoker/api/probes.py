@@ -1,0 +1,73 @@
+"""Routes for load balancers and Prometheus. They need no token, and show no user's text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from starlette.responses import Response
+
+from stoker.api.calls import Call
+from stoker.api.errors import HttpError
+from stoker.api.routing import Endpoint
+from stoker.engine.health import WORDS
+from stoker.engine.runtime import Runtime
+from stoker.store import census
+from stoker.store.errors import Outage
+
+
+def alive(call: Call) -> dict[str, str]:
+    return {"status": "alive"}
+
+
+def ready(call: Call) -> dict[str, str]:
+    runtime = call.requests.runtime
+    lease = runtime.membership.lease
+    if runtime.stopping.is_set():
+        raise HttpError(503, "This server is stopping.")
+    if lease.lost or lease.in_doubt:
+        raise HttpError(503, "This server has lost touch with its database.")
+    with runtime.database.reading() as tx:
+        census.servers(tx)
+    return {"status": "ready"}
+
+
+def metrics(call: Call) -> Response:
+    runtime = call.requests.runtime
+    text = generate_latest(runtime.metrics.registry) + generate_latest(_Census(runtime))
+    return Response(text, headers={"content-type": CONTENT_TYPE_LATEST})
+
+
+class _Census:
+    """Of the whole database, and so the same on every server."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._database = runtime.database
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        try:
+            with self._database.reading() as tx:
+                healths, servers, work = census.healths(tx), census.servers(tx), census.work(tx)
+        except Outage:
+            healths = None
+        yield GaugeMetricFamily("stoker_database_up", "Whether it answers.", healths is not None)
+        if healths is None:
+            return
+        stacks = GaugeMetricFamily("stoker_stacks", "Root stacks.", labels=["health"])
+        for word in WORDS:
+            stacks.add_metric([word], healths.get(word, 0))
+        yield stacks
+        yield GaugeMetricFamily("stoker_servers", "Servers that share the database.", servers)
+        yield GaugeMetricFamily("stoker_passes_queued", "Stacks that wait for a pass.", work.queued)
+        yield GaugeMetricFamily(
+            "stoker_look_delay_seconds", "Of the most overdue look.", work.delay
+        )
+        yield GaugeMetricFamily("stoker_deliveries", "Hooks and sinks that are behind.", work.owed)
+
+
+ENDPOINTS = [
+    Endpoint("/healthz", {"GET": alive}, open=True),
+    Endpoint("/readyz", {"GET": ready}, open=True),
+    Endpoint("/metrics", {"GET": metrics}, open=True),
+]

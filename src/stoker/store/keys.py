@@ -1,0 +1,94 @@
+"""The file that holds the encryption key."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import os
+from pathlib import Path
+
+from stoker.store.errors import StoreError
+from stoker.store.sealing import Seal
+
+_LENGTH = 32
+
+
+def first_key(path: Path) -> bytes:
+    """For a new database: the key that is there, or else a new one."""
+    if not path.exists():
+        write_new_key(path)
+    return read_key(path)
+
+
+def seal_that_opens(sealed: bytes, path: Path) -> Seal:
+    """Finishes a rotation that was committed and then cut short."""
+    with contextlib.suppress(StoreError):
+        (seal := Seal(read_key(next_key(path)))).open(sealed)
+        put_next_in_place(path)
+        return seal
+    seal = Seal(read_key(path))
+    try:
+        seal.open(sealed)
+    except StoreError:
+        raise StoreError(
+            f"the encryption key {path} is not the one that this database uses: "
+            "copy that one there, or name it with --key-file"
+        ) from None
+    return seal
+
+
+def next_key(path: Path) -> Path:
+    return path.with_name(f"{path.name}.next")
+
+
+def put_next_in_place(path: Path) -> Path:
+    """The old key is kept, for older backups. Returns where."""
+    names = (path.with_name(f"{path.name}.old{number}") for number in range(1, 2**31))
+    kept = next(name for name in names if not name.exists())
+    try:
+        if path.exists():
+            path.rename(kept)
+        next_key(path).rename(path)
+        sync_folder(path.parent)
+    except OSError as error:
+        raise StoreError(
+            f"{next_key(path)} is now the key: rename it to {path} ({error})"
+        ) from None
+    return kept
+
+
+def read_key(path: Path) -> bytes:
+    try:
+        key = base64.urlsafe_b64decode(path.read_bytes())
+    except FileNotFoundError:
+        raise StoreError(
+            f"the encryption key {path} is missing, and the database cannot be read without it: "
+            "restore it from a backup, or copy it from another server"
+        ) from None
+    except (OSError, ValueError) as error:
+        raise StoreError(f"the encryption key {path} cannot be read: {error}") from None
+    if len(key) != _LENGTH:
+        raise StoreError(f"the encryption key {path} is damaged: restore it from a backup")
+    return key
+
+
+def write_new_key(path: Path) -> None:
+    """The key must be on disk, whole, before anything is encrypted with it."""
+    draft = path.with_name(f"{path.name}.draft")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(base64.urlsafe_b64encode(os.urandom(_LENGTH)) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.rename(path)
+        sync_folder(path.parent)
+    except OSError as error:
+        raise StoreError(f"the encryption key {path} cannot be written: {error.strerror}") from None
+
+
+def sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,101 @@
+"""SQLite: one server, and one writer at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+import sqlalchemy as sa
+
+from stoker.store.errors import StoreError
+
+_PASSING = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_READONLY")
+
+
+class Sqlite:
+    shared = False
+    now: sa.ColumnElement[float] = sa.literal_column(
+        "((julianday('now') - 2440587.5) * 86400)", sa.Double[float]()
+    )
+
+    def __init__(self, url: sa.URL, *, creates: bool) -> None:
+        if url.database in (None, "", ":memory:"):
+            raise StoreError("the database must be a file, or a crash would lose every stack")
+        with contextlib.suppress(OSError):  # connecting will say what is wrong
+            if not (path := Path(url.database or "")).exists():
+                if not creates:
+                    raise StoreError(f"there is no database at {path}")
+                path.touch(mode=0o600)
+        self.url = url
+        self._engine = self.engine(durable=True)
+        # SQLite makes a second writer sleep and retry. Waiting on a lock is quicker, and fair.
+        self._writer = threading.Lock()
+        self._held: TextIO | None = None
+
+    def engine(self, *, durable: bool) -> sa.Engine:
+        engine = sa.create_engine(self.url, pool_size=8, max_overflow=-1, hide_parameters=True)
+
+        @sa.event.listens_for(engine, "connect")
+        def configure(connection: Any, record: Any) -> None:
+            # Ours begin explicitly, so reads see one snapshot and writers never need to upgrade.
+            connection.isolation_level = None if durable else "IMMEDIATE"
+            connection.execute("PRAGMA busy_timeout=30000")
+            connection.execute("PRAGMA journal_mode=WAL")
+            connection.execute("PRAGMA foreign_keys=ON")
+            connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+
+        return engine
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        with self._engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextlib.contextmanager
+    def writing(self, *, urgent: bool = False) -> Iterator[sa.Connection]:
+        with self._writer, self._engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def lock(self, connection: sa.Connection, subject: str) -> None:
+        """The one writer has every subject."""
+
+    def announce(self, connection: sa.Connection, news: str) -> None:
+        """There is no other server."""
+
+    def listen(self, hear: Callable[[str], None], stopping: threading.Event) -> None:
+        """There is no other server."""
+
+    def disconnect(self, connection: sa.Connection, process: str) -> None:
+        """An earlier server's locks ended with it."""
+
+    def alone(self, connection: sa.Connection) -> bool:
+        """If so, no other is until this is closed."""
+        if self._held is None:
+            self._held = Path(f"{self.url.database}.lock").open("a")  # noqa: SIM115
+        try:
+            fcntl.flock(self._held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def count_from(self, connection: sa.Connection, table: str, highest: int) -> None:
+        connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+        connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, highest))
+
+    def passes(self, error: sa.exc.DBAPIError) -> bool:
+        cause = error.orig
+        return isinstance(cause, sqlite3.Error) and getattr(
+            cause, "sqlite_errorname", ""
+        ).startswith(_PASSING)
+
+    def close(self) -> None:
+        self._engine.dispose()
+        if self._held:
+            self._held.close()
