@@ -4,14 +4,15 @@ BIN := .venv/bin
 SHARED ?= ../shared
 export SHARED
 
-.PHONY: demo test lint conformance test-galera test-openstack test-netbox bench packages
+.PHONY: demo test lint conformance test-galera test-openstack test-netbox test-chaos bench
+.PHONY: compiled packages
 
 demo: .venv/stoker | packages
 	@tools/demo $(BIN)/stoker
 
-test: lint .venv/heat-agents
+test: lint compiled .venv/heat-agents
 	@tools/system-packages git etcd-server etcd-client knot knot-dnsutils \
-		puppet-agent puppet-module-keystone
+		puppet-agent puppet-module-keystone postgresql openssl chromium
 	$(BIN)/pytest -n 2
 
 lint: .venv/ready | packages
@@ -21,7 +22,7 @@ lint: .venv/ready | packages
 	$(BIN)/lint-imports
 
 # Heat's own tests and its recorded answers, which are kept outside the project.
-conformance: .venv/ready | packages
+conformance: compiled | packages
 	@if [ -d "$(SHARED)/heat" ]; then $(BIN)/pytest conformance; \
 	else echo "There is no $(SHARED), so the conformance checks were not run."; fi
 
@@ -30,7 +31,7 @@ test-galera: .venv/ready | packages
 	$(BIN)/pytest tests/examples/galera
 
 # Real OpenStack services on loopback, installed once in $TESTCLOUD_DIR.
-test-openstack: .venv/ready | packages
+test-openstack: compiled | packages
 	@tools/system-packages mariadb-server-core mariadb-client-core etcd-server \
 		puppet-agent puppet-module-keystone
 	tools/test-openstack $(BIN)
@@ -39,9 +40,20 @@ test-netbox: .venv/ready | packages
 	@tools/system-packages postgresql redis-server
 	tools/with-netbox $(BIN)/pytest tests/providers/outside/test_netbox.py
 
-bench: .venv/ready
+test-chaos: compiled
+	@tools/system-packages postgresql
+	STOKER_TEST_KILLS=200 STOKER_TEST_ROUNDS=6 STOKER_TEST_TAKEOVER=15 \
+		$(BIN)/pytest -n 2 -rP tests/operating/test_chaos.py
+
+bench: compiled
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.watching
 	$(BIN)/python -m benchmarks.signal
 	$(BIN)/python -m benchmarks.against_heat
+
+# As when it is installed, even where Python is told to keep no bytecode.
+compiled: .venv/ready
+	@$(BIN)/python -m compileall -q src
 
 packages:
 	@tools/system-packages $(PACKAGES)

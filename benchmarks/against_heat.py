@@ -1,45 +1,62 @@
 """The same stacks on Stoker and on Heat without its sleep, in one run. Needs $SHARED."""
 
+import gzip
 import json
 import os
+import runpy
+import statistics
 import subprocess
 import sys
-import tempfile
 
-from conformance.outside import PEER, TOOLS
-from tests.support.server import Stoker
+import httpx
+
+from benchmarks import chart, stacks
+from conformance.outside import PEER, SHARED, TOOLS
+from tests.support.server import CHECKOUT
 
 HEAT = "http://127.0.0.1:18004/v1/demo"
-COMPARED, LEAST = ("flat100", "chain100", "group100"), 30
-READS = ("show", "list-nested")
 HEAT_SETTINGS = {"HEAT_PEER_NO_SLEEP": "1", "HEAT_PEER_DB": "sqlite", "HEAT_PEER_THREADS": "200"}
+CASES = {"single": 4, "flat100": 100, "chain100": 100, "group100": 100, "many20x10": 25}
+LEAST = CASES | {"controller": 20}
+READS = ("show", "list-nested")
 
 
-def measure(endpoint, *flags):
-    command = [sys.executable, TOOLS / "heatbench", endpoint, "--json", *flags]
+def controller():
+    """The request for TripleO's Controller role."""
+    cases = json.loads(gzip.decompress((SHARED / "corpus" / "tripleo.json.gz").read_bytes()))
+    case = max(cases, key=lambda case: len(case["environment"].get("resource_registry", ())))
+    return runpy.run_path(str(TOOLS / "replay"))["request_body"](case, SHARED / "corpus")
+
+
+def measure(endpoint, repeat):
+    flags = ["--json", "--repeat", str(repeat), "--cases", *CASES]
+    command = [sys.executable, TOOLS / "heatbench", endpoint, *flags]
     report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return {(each["case"], each["step"]): each["wall_s"] for each in report["results"]}
+    found = {(each["case"], each["step"]): each["wall_s"] for each in report["results"]}
+    body, headers = controller(), {"X-Auth-Token": "none", "Accept": "application/json"}
+    with httpx.Client(base_url=endpoint, headers=headers, trust_env=False, timeout=900) as http:
+        runs = [stacks.create(http, f"role-{os.getpid()}-{n}", body) for n in range(min(repeat, 3))]
+    return found | {("controller", "create"): statistics.median(runs)}
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        stoker = Stoker(folder).serve("--auth", "none")
-        try:
-            cases = ("single", *COMPARED, "many20x10", "flat1000")
-            ours = measure(f"{stoker.url}/v1/demo", "--repeat", "5", "--cases", *cases)
-        finally:
-            stoker.close()
+    with stacks.serving() as stoker:
+        ours = measure(f"{stoker.url}/v1/demo", 7)
     subprocess.run([TOOLS / "heat-peer", "start", PEER], check=True, env=os.environ | HEAT_SETTINGS)
     try:
-        theirs = measure(HEAT, "--cases", *COMPARED)
+        theirs = measure(HEAT, 1)
     finally:
         subprocess.run([TOOLS / "heat-peer", "stop", PEER], check=True)
-    ratios = {key: theirs[key] / ours[key] for key in theirs}
+    ratios = {key: theirs[key] / ours[key] for key in ours}
+    writes = {key: ratio for key, ratio in ratios.items() if key[1] not in READS}
+    missed = [key for key, ratio in writes.items() if ratio < LEAST[key[0]]]
     print(f"{'case':<11}{'step':<13}{'Stoker s':>9}{'Heat s':>9}{'ratio':>7}")
-    for key, seconds in ours.items():
-        heat = f"{theirs[key]:>9.2f}{ratios[key]:>7.0f}" if key in ratios else ""
-        print(f"{key[0]:<11}{key[1]:<13}{seconds:>9.3f}{heat}")
-    return min(ratio for (_, step), ratio in ratios.items() if step not in READS) < LEAST
+    for key, ratio in ratios.items():
+        short = f"  under {LEAST[key[0]]}" if key in missed else ""
+        print(f"{key[0]:<11}{key[1]:<13}{ours[key]:>9.3f}{theirs[key]:>9.2f}{ratio:>7.1f}{short}")
+    rows = [(*key, ours[key], theirs[key]) for key in writes]
+    (CHECKOUT / "docs" / "speed.svg").write_text(chart.draw(rows))
+    return bool(missed)
 
 
 if __name__ == "__main__":

@@ -2,16 +2,11 @@
 
 import statistics
 import sys
-import tempfile
 import time
 
-from tests.support.server import Stoker
+from benchmarks.stacks import create, serving, value
 
 SIZES, SIGNALS, MOST = (50, 5000), 21, 2.0
-
-
-def value(of):
-    return {"type": "OS::Heat::Value", "properties": {"value": of}}
 
 
 def template(size):
@@ -34,11 +29,8 @@ def template(size):
 
 
 def deploy(http, size):
-    made = http.post("/stacks", json={"stack_name": f"s{size}", "template": template(size)})
-    stack = made.headers["location"]
-    while http.get(stack).json()["stack"]["stack_status"] == "CREATE_IN_PROGRESS":
-        time.sleep(0.1)
-    return stack
+    create(http, f"s{size}", {"template": template(size)})
+    return http.get(f"/stacks/s{size}").headers["location"]
 
 
 def signal(http, stack, expected):
@@ -57,14 +49,10 @@ def signal(http, stack, expected):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        stoker = Stoker(folder).serve()
-        try:
-            http = stoker.http()
-            stacks = [deploy(http, size) for size in SIZES]
-            rounds = [[signal(http, stack, n + 2) for stack in stacks] for n in range(SIGNALS)]
-        finally:
-            stoker.close()
+    with serving() as stoker:
+        http = stoker.http()
+        stacks = [deploy(http, size) for size in SIZES]
+        rounds = [[signal(http, stack, n + 2) for stack in stacks] for n in range(SIGNALS)]
     small, large = (statistics.median(seconds) for seconds in zip(*rounds, strict=True))
     print(f"median of {SIGNALS} signals: {small * 1000:.1f} ms among {SIZES[0]} resources,")
     print(f"{large * 1000:.1f} ms among {SIZES[1]}; ratio {large / small:.2f} (at most {MOST})")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
 
 from stoker.engine import adoption, holds, hooks
 from stoker.engine.claims import Claims
@@ -26,6 +25,7 @@ class Acting:
         self.work, self.state, self.graph, self.claims = work, work.state, graph, claims
         self.refreshed: set[tuple[str, ...]] = set()
         """Resources that must stop keeping values from before their group was founded."""
+        self._any_unfounded = False
 
     def carry_out(self, node: ResourceNode, wanted: Wanted, kind: ResourceType, step: Step) -> None:
         chosen = self.state.instances[step.instance.id] if step.instance else None
@@ -49,7 +49,7 @@ class Acting:
         self._act(node, instance, "CHECK", "observe")
 
     def _create(self, node: ResourceNode, wanted: Wanted, step: Step, old: Instance | None) -> None:
-        if stale := next(self._from_before_founding(node), None):
+        if stale := self._from_before_founding(node):
             self.refreshed.add(stale.path)
             return self.graph.flow.undo(stale, "what reads it is being made afresh")
         if hooks.has(wanted, "pre-create"):
@@ -74,7 +74,15 @@ class Acting:
         changed = ", ".join(cause.name for cause in step.causes)
         why = step.reason or (changed and f"{changed} changed")
         since = "" if why in holds.cause_of(self.work, node) else f", since {why}"
-        return self._act(node, instance, "CREATE", "create", why and f"a replacement{since}")
+        self._act(node, instance, "CREATE", "create", why and f"a replacement{since}")
+        return None if old else self._settle_if_made(node, wanted, instance)
+
+    def _settle_if_made(self, node: ResourceNode, wanted: Wanted, instance: Instance) -> None:
+        """A value is made at once, and deciding about it again would only cost time."""
+        kind = wanted.target.kind
+        if kind and instance.status == COMPLETE and not (instance.owed or wanted.former):
+            self.work.waiters[instance.id].pop()
+            self.graph.settle(node, self._result(node, wanted, kind, instance))
 
     def _keep_or_update(
         self, node: ResourceNode, wanted: Wanted, kind: ResourceType, step: Step, instance: Instance
@@ -126,6 +134,7 @@ class Acting:
         reference = instance.reference or node.name
         result = PlainResult(node.name, kind, reference, instance.attributes)
         node.unfounded = node.wanted is not wanted
+        self._any_unfounded |= node.unfounded
         if node.wanted and node.unfounded and kind.virtual and overrides(kind, "predict"):
             properties = node.wanted.properties
             now = mark_attributes(
@@ -136,14 +145,18 @@ class Acting:
             )
         return result
 
-    def _from_before_founding(self, node: ResourceNode) -> Iterator[ResourceNode]:
-        """The configs that it reads, which would tell a new server to found its cluster again."""
-        for need in node.needs:
-            kind = need.target.kind if need.target else None
+    def _from_before_founding(self, node: ResourceNode) -> ResourceNode | None:
+        """A config that it reads, which would tell a new server to found its cluster again."""
+        pending, seen = list(reversed(node.needs)) if self._any_unfounded else [], set()
+        while pending:
+            need = pending.pop()
+            kind = need.target.kind if need.target and need not in seen else None
             if kind and kind.virtual and kind.expendable and not kind.leaves_first and need.done:
                 if need.unfounded and need.path not in self.refreshed:
-                    yield need
-                yield from self._from_before_founding(need)
+                    return need
+                seen.add(need)
+                pending += reversed(need.needs)
+        return None
 
     def _count_repair(self, wanted: Wanted, instance: Instance) -> None:
         if self.work.background and holds.is_repair(wanted, instance):

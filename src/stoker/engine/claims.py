@@ -94,7 +94,7 @@ class Claims:
                 facts |= {"drift": kept, "look_error": ""}
         if not self.work.background:
             facts |= {"failures": 0, "look_error": ""}
-        if any(getattr(instance, name) != value for name, value in facts.items()):
+        if not facts.items() <= vars(instance).items():
             vars(instance).update(facts)
             self.state.save(instance)
         if instance.once_required:

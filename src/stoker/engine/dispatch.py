@@ -6,6 +6,7 @@ server's workflows are not recovered: its stacks are fenced, and given new passe
 
 from __future__ import annotations
 
+import contextvars
 import logging
 from collections.abc import Callable
 
@@ -39,7 +40,6 @@ class DbosDispatcher:
                 "executor_id": self._database.process,
                 "enable_otlp": False,
                 "use_listen_notify": False,
-                "notification_listener_polling_interval_sec": 3600,  # no workflow is sent any
                 "log_level": "ERROR",
             }
         )
@@ -47,7 +47,7 @@ class DbosDispatcher:
         # A pass reads state and keeps its own record, so it has no steps and is safe to repeat.
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
         def one_pass(root_id: str) -> None:
-            run_pass(root_id)
+            contextvars.Context().run(run_pass, root_id)  # or it could queue no other
 
         self._client = DBOSClient(system_database_engine=self._engine, application_name="stoker")
         DBOS.listen_queues([_queue(""), _queue(host)])

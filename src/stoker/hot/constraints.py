@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 from stoker.hot import limits
 from stoker.hot.formats import FORMATS
+from stoker.hot.patterns import compile_pattern
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,9 @@ class AllowedPattern:
     description: str | None = None
 
     def violation(self, value: Any, shown: Any) -> str | None:
-        import regex  # unlike `re`, it can be given a time limit
-
         try:
-            found = regex.match(
-                self.pattern, value, timeout=limits.PATTERN_SECONDS, concurrent=True
+            found = compile_pattern(self.pattern).match(
+                value, timeout=limits.PATTERN_SECONDS, concurrent=True
             )
         except TimeoutError:
             raise limits.TooLarge(

@@ -18,7 +18,9 @@ from stoker.hot.constraints import (
 )
 from stoker.hot.diagnostics import Place, Problems, soften
 from stoker.hot.formats import KNOWN
+from stoker.hot.limits import TooLarge
 from stoker.hot.parameters import PROPERTY_TYPES, Parameter, ParameterType, to_type
+from stoker.hot.patterns import compile_pattern
 from stoker.hot.properties import to_number
 from stoker.hot.sections import as_map, check_keys
 from stoker.hot.suggestions import did_you_mean
@@ -177,7 +179,10 @@ def _constraint(name: str, spec: Any, kind: ParameterType, description: str | No
         case "allowed_pattern":
             try:
                 re.compile(spec)
-            except (re.error, TypeError, RecursionError, OverflowError) as error:
+                compile_pattern(spec)
+            except TooLarge as error:
+                raise _Wrong(f"allowed_pattern is too large: {error}") from None
+            except (re.error, ValueError, TypeError, RecursionError, OverflowError) as error:
                 raise _Wrong(f"allowed_pattern is not a regular expression: {error}") from None
             return AllowedPattern(spec, description)
     if str(spec) not in KNOWN:

@@ -64,7 +64,14 @@ class Registry:
     """Those of them that a user cannot override."""
 
     def resolve(self, name: str, resource: str, installed: Container[str]) -> Resolved | None:
-        return self._follow(name, resource, installed, ())
+        key = name, resource if resource in self.resources else None, id(installed)
+        if key not in self._resolved:
+            self._resolved[key] = self._follow(name, resource, installed, ())
+        return self._resolved[key]
+
+    @functools.cached_property
+    def _resolved(self) -> dict[tuple[str, str | None, int], Resolved | None]:
+        return {}
 
     def _follow(
         self, name: str, resource: str, installed: Container[str], seen: tuple[str, ...]

@@ -17,6 +17,7 @@ from stoker.hot.values import marks
 from stoker.hot.yaml_reader import Document, Unreadable, read_yaml
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+_OUTSIDE_STRINGS = re.compile(r'([^"]*+)(?:"(?:[^"\\]++|\\.)*+"?)?', re.DOTALL)
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 OPERATORS = "(operator)/"
@@ -111,15 +112,28 @@ def decode(content: bytes) -> str:
 
 def parse_json(text: str | bytes) -> Any:
     """JSON that can be stored and sent again, within the limits. Raises ValueError."""
+    text = text if isinstance(text, str) else text.decode(json.detect_encoding(text))
+    if _has_too_many_items(text):  # parsed, they would take twenty times the room
+        raise limits.TooLarge(f"it has over {limits.VALUE_ITEMS:,} items")
     try:
         data = json.loads(text, parse_constant=_finite, parse_float=_finite)
     except RecursionError:
         raise limits.TooLarge(f"it is nested over {limits.VALUE_DEPTH} levels deep") from None
     marks(data)
-    text = text if isinstance(text, str) else decode(text)
     if _ESCAPED_SURROGATE.search(text) and _SURROGATE.search(json.dumps(data, ensure_ascii=False)):
         raise ValueError("it holds half of a Unicode surrogate pair")
     return data
+
+
+def _has_too_many_items(text: str) -> bool:
+    if sum(map(text.count, ",[{")) <= limits.VALUE_ITEMS:
+        return False
+    count = 0
+    for stretch in _OUTSIDE_STRINGS.finditer(text):
+        count += 1 + sum(text.count(sign, *stretch.span(1)) for sign in ",[{")
+        if count > 3 * limits.VALUE_ITEMS:
+            return True
+    return False
 
 
 def _finite(text: str) -> float:

@@ -41,12 +41,17 @@ class Marks(NamedTuple):
     unknown: bool
 
 
+_UNMARKED = Marks(False, False)
+
+
 def marks(value: Any) -> Marks:
     """Which marks a value holds. Raises TooLarge past the limits on a value.
 
     Values share parts, so a small template can describe a huge one. This walk is bounded, and
     must come before any that is not.
     """
+    if type(value) is str and len(value) <= limits.VALUE_CHARACTERS:
+        return _UNMARKED
     secret = unknown = False
     items = characters = 0
     level = [value]

@@ -30,4 +30,4 @@ def has_sinks(tx: Transaction, root_id: str) -> bool:
 
 
 def of_root(tx: Transaction, root_id: str) -> list[Delivery]:
-    return tx.select(Delivery, _deliveries.root_id == root_id)
+    return tx.having(Delivery, root_id=root_id)

@@ -15,9 +15,8 @@ def get(tx: Transaction, project: str, kind: str, document_id: str) -> Document 
 
 
 def search(tx: Transaction, project: str, kind: str, subject: str | None = None) -> list[Document]:
-    where = [_documents.project == project, _documents.kind == kind]
-    where += [] if subject is None else [_documents.subject == subject]
-    return tx.select(Document, *where, order=[_documents.created_at, _documents.id])
+    of = {} if subject is None else {"subject": subject}
+    return tx.having(Document, "created_at", "id", unseal=True, project=project, kind=kind, **of)
 
 
 def forget(tx: Transaction, project: str, kind: str, *, before: float) -> None:

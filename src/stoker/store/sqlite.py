@@ -54,7 +54,7 @@ class Sqlite:
     @contextlib.contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         with self._engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN")
+            _driver(connection).execute("BEGIN")
             yield connection
 
     @contextlib.contextmanager
@@ -99,3 +99,7 @@ class Sqlite:
         self._engine.dispose()
         if self._held:
             self._held.close()
+
+
+def _driver(connection: sa.Connection) -> Any:
+    return connection.connection.driver_connection

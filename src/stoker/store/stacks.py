@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ import sqlalchemy as sa
 from stoker.store import tables
 from stoker.store.errors import NameTaken
 from stoker.store.records import Instance, Stack
-from stoker.store.transaction import Transaction
+from stoker.store.transaction import Transaction, selecting
 
 _stacks, _instances = tables.stacks.c, tables.instances.c
 
@@ -31,6 +32,9 @@ class StackQuery:
     sort: Sequence[str] = ("created_at",)
     descending: bool = True
 
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
 
 def add_root(tx: Transaction, stack: Stack) -> None:
     try:
@@ -49,14 +53,17 @@ def purge(tx: Transaction, root_id: str) -> None:
 
 def named(tx: Transaction, project: str, name: str) -> Stack | None:
     """The living stack of this name. A root comes before a nested stack."""
-    where = (_stacks.project == project, _stacks.name == name, _stacks.deleted_at.is_(None))
-    found = tx.select(Stack, *where, order=[_stacks.parent_id.is_not(None)], limit=1)
-    return found[0] if found else None
+    found = tx.having(Stack, project=project, name=name, deleted_at=None)
+    return min(found, key=lambda stack: stack.parent_id is not None, default=None)
 
 
 def search(tx: Transaction, query: StackQuery) -> list[Stack]:
     """Stacks without their sealed fields."""
+    return tx.fetch(Stack, _statement(query))
 
+
+@functools.lru_cache(128)  # clients poll, and building a statement costs more than running it
+def _statement(query: StackQuery) -> sa.Select[Any]:
     def tagged(tags: Sequence[str]) -> list[Any]:
         # Not LIKE, which SQLite matches without regard to case.
         return [sa.func.replace(_stacks.tags, f",{tag},", "") != _stacks.tags for tag in tags]
@@ -76,27 +83,30 @@ def search(tx: Transaction, query: StackQuery) -> list[Stack]:
     direction = sa.desc if query.descending else sa.asc
     unset = sa.nulls_last if query.descending else sa.nulls_first  # the databases differ
     order = [unset(direction(_stacks[column])) for column in (*query.sort, "id")]
-    return tx.select(Stack, *where, order=order, unseal=False)
+    return selecting(Stack, unseal=False).where(*where).order_by(*order)
 
 
 def of_root(
     tx: Transaction, root_id: str, *, deleted: bool = False, unseal: bool = True
 ) -> list[Stack]:
     """A root stack and all that are nested in it."""
-    living = () if deleted else (sa.or_(_stacks.deleted_at.is_(None), _stacks.id == root_id),)
-    return tx.select(Stack, _stacks.root_id == root_id, *living, unseal=unseal)
+    if deleted:
+        return tx.having(Stack, root_id=root_id, unseal=unseal)
+    found = tx.having(Stack, root_id=root_id, deleted_at=None, unseal=unseal)
+    if any(stack.id == root_id for stack in found):
+        return found
+    return found + tx.having(Stack, id=root_id, unseal=unseal)
 
 
 def instances_of_root(tx: Transaction, root_id: str, *, unseal: bool = True) -> list[Instance]:
-    where = _instances.root_id == root_id
-    return tx.select(Instance, where, order=[_instances.serial], unseal=unseal)
+    return tx.having(Instance, "serial", root_id=root_id, unseal=unseal)
 
 
 def instances_of(
     tx: Transaction, stack_id: str, name: str | None = None, *, unseal: bool = True
 ) -> list[Instance]:
-    where = [_instances.stack_id == stack_id, *([] if name is None else [_instances.name == name])]
-    return tx.select(Instance, *where, order=[_instances.serial], unseal=unseal)
+    called = {} if name is None else {"name": name}
+    return tx.having(Instance, "serial", unseal=unseal, stack_id=stack_id, **called)
 
 
 def instance_with_id(tx: Transaction, project: str, physical_id: str) -> Instance | None:

@@ -19,7 +19,7 @@ from stoker.store.records import (
     Root,
     Stack,
 )
-from stoker.store.transaction import Transaction, selecting
+from stoker.store.transaction import Transaction
 
 _roots, _messages, _operations = tables.roots.c, tables.messages.c, tables.operations.c
 _THIS = _roots.id == sa.bindparam("root")
@@ -49,10 +49,9 @@ _NEXT_DUE = (
     .order_by(_roots.next_due)
     .limit(1)
 )
-_UNANSWERED = (
-    selecting(Message)
-    .where(_messages.root_id == sa.bindparam("root"), _messages.answered_at.is_(None))
-    .order_by(_messages.id)
+_FORGET_REVISIONS = tables.revisions.delete().where(
+    tables.revisions.c.root_id == sa.bindparam("root"),
+    *(tables.revisions.c.id != sa.bindparam(name) for name in ("present", "good")),
 )
 
 
@@ -160,7 +159,7 @@ def interrupted(tx: Transaction) -> list[str]:
 
 
 def unanswered(tx: Transaction, root_id: str) -> list[Message]:
-    return tx.fetch(Message, _UNANSWERED, {"root": root_id})
+    return tx.having(Message, "id", root_id=root_id, answered_at=None)
 
 
 def forget_answers(tx: Transaction, before: float) -> None:
@@ -169,7 +168,5 @@ def forget_answers(tx: Transaction, before: float) -> None:
 
 def forget_revisions(tx: Transaction, root: Root) -> None:
     """Keep only those that an update or a rollback can start from."""
-    revisions = tables.revisions
-    kept = [root.revision_id, root.good_revision_id or ""]
-    where = (revisions.c.root_id == root.id, revisions.c.id.not_in(kept))
-    tx.connection.execute(revisions.delete().where(*where))
+    kept = {"present": root.revision_id, "good": root.good_revision_id or ""}
+    tx.connection.execute(_FORGET_REVISIONS, {"root": root.id, **kept})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -63,6 +64,19 @@ def selecting(kind: type, *, unseal: bool = True) -> sa.Select[Any]:
     return _LAYOUTS[kind].whole if unseal else _LAYOUTS[kind].plain
 
 
+@functools.cache
+def _having(
+    table: sa.Table,
+    names: tuple[str, ...],
+    nulls: tuple[str, ...],
+    order: tuple[str, ...],
+    unseal: bool,
+) -> sa.Select[Any]:
+    columns, kind = table.c, next(kind for kind, its in _TABLES.items() if its is table)
+    where = [columns[n].is_(None) if n in nulls else columns[n] == sa.bindparam(n) for n in names]
+    return selecting(kind, unseal=unseal).where(*where).order_by(*(columns[n] for n in order))
+
+
 class Transaction:
     def __init__(self, connection: sa.Connection, seal: Seal, backend: Backend) -> None:
         self.connection, self._seal, self.backend = connection, seal, backend
@@ -95,6 +109,13 @@ class Transaction:
         """Without `unseal`, the records have only their columns, and must not be written back."""
         query = selecting(kind, unseal=unseal).where(*where).order_by(*order)
         return self.fetch(kind, query if limit is None else query.limit(limit))
+
+    def having(
+        self, kind: type[R], /, *order: str, unseal: bool = True, **equal: str | None
+    ) -> list[R]:
+        """Those whose columns have these values."""
+        nulls = tuple(name for name, value in equal.items() if value is None)
+        return self.fetch(kind, _having(_TABLES[kind], tuple(equal), nulls, order, unseal), equal)
 
     def fetch(
         self, kind: type[R], query: sa.Executable, values: Mapping[str, Any] | None = None

@@ -8,8 +8,6 @@ import uuid
 from importlib.metadata import version
 from typing import Any
 
-import regex
-
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError
 from stoker.engine.errors import NotFound, Refused
@@ -17,6 +15,7 @@ from stoker.graph.describing import describe_type
 from stoker.hot import limits
 from stoker.hot.functions.purposes import PURPOSES
 from stoker.hot.parameter_reader import CFN_TYPES
+from stoker.hot.patterns import compile_pattern
 from stoker.hot.versions import VERSIONS, Version, find_version
 from stoker.plugin.catalog import PluginError
 from stoker.plugin.heat_types import HEAT_TYPES
@@ -57,10 +56,10 @@ def list_types(call: Call) -> dict[str, Any]:
     if "version" in call.query:
         raise BadRequest("The filter version names a release of Heat, and is not supported")
     try:
-        pattern = regex.compile(call.query.get("name", "")[:200])
+        pattern = compile_pattern(call.query.get("name", "")[:200])
         names = [n for n in catalog.names() if pattern.match(n, timeout=limits.PATTERN_SECONDS)]
         names = [name for name in names if status in (None, catalog.status(name).upper())]
-    except (regex.error, TimeoutError, PluginError) as error:
+    except (ValueError, TimeoutError, PluginError) as error:
         raise BadRequest(f"The types cannot be listed: {error}") from None
     if call.flag("with_description"):
         described = [{"resource_type": n, "description": catalog.description(n)} for n in names]

@@ -15,12 +15,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import regex
 import yaql
 from yaql.language import contexts, conventions, exceptions
 
 from stoker.hot import limits
 from stoker.hot.functions.base import FunctionError
+from stoker.hot.patterns import compile_pattern
 from stoker.hot.values import key_text, marks
 
 _MOST_BITS = 4096
@@ -47,7 +47,7 @@ class _TimedPattern:
 
     def __init__(self, pattern: re.Pattern[str]) -> None:
         flags = pattern.flags & (re.IGNORECASE | re.MULTILINE | re.DOTALL)
-        self._compiled = regex.compile(pattern.pattern, flags)
+        self._compiled = compile_pattern(pattern.pattern, flags)
 
     def __getattr__(self, method: str) -> Any:
         call = getattr(self._compiled, method)
