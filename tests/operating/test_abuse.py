@@ -49,7 +49,10 @@ CASES = {
         lambda: body(NESTED[len(VERSION) :], files={"self.yaml": NESTED}),
         "self",
     ),
-    "a count of a billion": (lambda: body(f"resources: {{g: {GROUP % (10**9, NONE)}}}"), "has room for"),
+    "a count of a billion": (
+        lambda: body(f"resources: {{g: {GROUP % (10**9, NONE)}}}"),
+        "has room for",
+    ),
     "a billion by multiplying": (
         lambda: body(f"resources: {{g: {GROUP % (1000, GROUP % (1000, GROUP % (1000, NONE)))}}}"),
         "has room for",

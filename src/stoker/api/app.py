@@ -11,19 +11,19 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from stoker.api import probes
+from stoker.api import dashboard, probes
 from stoker.api.errors import HttpError
 from stoker.api.heat import routes as heat
 from stoker.api.native import guests
 from stoker.api.native import routes as native
 from stoker.api.routing import Endpoint, Router, refuse
 
+ENDPOINTS = [each for part in (heat, native, guests, dashboard, probes) for each in part.ENDPOINTS]
 _ARN = re.compile(r"/stacks/arn:openstack:heat::[^:/]*:stacks/")
 
 
 def make_app(router: Router) -> ASGIApp:
-    parts = (heat, native, guests, probes)
-    everything = _application(router, [endpoint for p in parts for endpoint in p.ENDPOINTS])
+    everything = _application(router, ENDPOINTS)
     for_guests = _application(router, guests.ENDPOINTS)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

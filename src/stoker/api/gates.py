@@ -18,6 +18,7 @@ from stoker.plugin.remote import Login, RemoteCloud
 Role: TypeAlias = Literal["reader", "member", "admin"]
 
 _NO_TOKEN = "Authentication required: send the token in X-Auth-Token"
+_OWN_SITE = ("none", "same-origin")
 _MEMBERS = {"member", "_member_", "admin"}
 _ENOUGH = {"reader": {"reader", *_MEMBERS}, "member": _MEMBERS, "admin": set()}
 """The roles that do within a project. Only the cloud's admin may do more."""
@@ -37,12 +38,14 @@ def is_loopback(host: str | None) -> bool:
 
 class OpenGate:
     async def admit(self, request: Request, role: Role) -> None:
-        # With no token to ask for, a web page in the user's browser must not get in.
+        # With no token to ask for, no web page but the dashboard may get in.
         try:
             host = urlsplit("//" + request.headers.get("host", "localhost")).hostname
         except ValueError:
             host = None
-        if "origin" in request.headers or not is_loopback(host):
+        own = f"{request.url.scheme}://{request.headers.get('host')}" if is_loopback(host) else None
+        site = request.headers.get("sec-fetch-site", "none")
+        if not own or request.headers.get("origin", own) != own or site not in _OWN_SITE:
             raise HttpError(403, "With --auth none, only programs on this machine are served")
 
 

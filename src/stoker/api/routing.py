@@ -81,6 +81,7 @@ class Router:
             REQUEST_ID.set(request_id := _new_request_id())
             began, response = time.monotonic(), await self._respond(endpoint, request)
             response.headers[_REQUEST_HEADER] = request_id
+            response.headers["x-content-type-options"] = "nosniff"
             seconds, method, status = time.monotonic() - began, request.method, response.status_code
             histogram(method, endpoint.path, status).observe(seconds)
             if logger.isEnabledFor(logging.INFO):

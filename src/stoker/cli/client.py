@@ -30,6 +30,7 @@ class Client:
     given_url: str | None
     given_project: str
     os_cloud: str | None = None
+    patience: float = 600
 
     @functools.cached_property
     def _login(self) -> Login | None:
@@ -63,12 +64,14 @@ class Client:
     @functools.cached_property
     def _http(self) -> httpx.Client:
         secure = self.url.startswith("https:")  # loading the certificates takes a while
-        timeout = httpx.Timeout(600, connect=10)
+        timeout = httpx.Timeout(self.patience, connect=min(self.patience, 10))
         return httpx.Client(timeout=timeout, verify=secure, trust_env=secure)
 
-    def call(self, method: str, *steps: str, body: Any = None, **query: Any) -> Any:
-        """A route under the project's stacks."""
-        path = "/".join(_quoted(step) for step in (self.project, "stacks", *steps))
+    def call(
+        self, method: str, *steps: str, body: Any = None, under: str = "stacks", **query: Any
+    ) -> Any:
+        """A route of the project."""
+        path = "/".join(_quoted(step) for step in (self.project, under, *steps))
         url, headers = f"{self.url}/stoker/v1/projects/{path}", {"X-Auth-Token": self.token}
         try:
             response = self._http.request(method, url, json=body, params=query, headers=headers)

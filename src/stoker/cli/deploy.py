@@ -11,9 +11,10 @@ import click
 
 from stoker.cli.bundling import FILE, gather, input_options
 from stoker.cli.client import Client, read_reports, with_client
+from stoker.cli.completion import stack_names
 from stoker.cli.following import follow
 from stoker.cli.look import print_outputs
-from stoker.cli.plans import destroys, print_plan
+from stoker.cli.plans import print_plan
 from stoker.cli.printing import Failed, count, json_option, print_json, print_reports, say
 
 _existing = click.option(
@@ -69,7 +70,7 @@ def _finish(client: Client, accepted: dict[str, Any], wanted: str, quiet: bool =
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=stack_names)
 @click.argument("template", type=FILE, required=False)
 @input_options
 @_existing
@@ -92,7 +93,7 @@ def plan(client: Client, name: str, as_json: bool, **inputs: Any) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=stack_names)
 @click.argument("template", type=FILE, required=False)
 @input_options
 @_existing
@@ -134,7 +135,7 @@ def up(
         accepted, wanted = client.call("POST", body=body | {"stack_name": name}), "CREATE_COMPLETE"
     else:
         print_plan(found, err=as_json)
-        if harmed := sum(map(destroys, found["changes"])):
+        if harmed := sum(change["destroys"] for change in found["changes"]):
             _confirm(f"This may destroy or interrupt {count(harmed, 'resource')}. Go on?", yes)
         body["after_operation"] = found["stack"]["operation"]
         accepted, wanted = client.call("PUT", found["stack"]["id"], body=body), "UPDATE_COMPLETE"
@@ -147,7 +148,7 @@ def up(
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=stack_names)
 @click.option("--abandon", is_flag=True, help="Forget the stack, and leave its resources running.")
 @_yes
 @with_client
@@ -167,7 +168,7 @@ def down(client: Client, name: str, abandon: bool, yes: bool) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=stack_names)
 @click.option("--rollback", is_flag=True, help="Also go back to how it was before the update.")
 @with_client
 def cancel(client: Client, name: str, rollback: bool) -> None:

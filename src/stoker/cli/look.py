@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from stoker.cli.client import Client, with_client
+from stoker.cli.completion import stack_names
 from stoker.cli.following import event_line, poll
 from stoker.cli.printing import (
     Failed,
@@ -68,7 +69,7 @@ def list_stacks(client: Client, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=stack_names)
 @json_option
 @with_client
 def show(client: Client, name: str, as_json: bool) -> None:
@@ -123,7 +124,7 @@ def _resource_row(resource: dict[str, Any]) -> tuple[str, ...]:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=stack_names)
 @click.argument("key", required=False)
 @json_option
 @with_client
@@ -150,7 +151,7 @@ def outputs(client: Client, name: str, key: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=stack_names)
 @click.option("-f", "--follow", is_flag=True, help="Go on printing new ones, until Ctrl-C.")
 @json_option
 @with_client

@@ -22,11 +22,6 @@ _EFFECTS = {"replacing": "needs a new resource", "disruptive": "interrupts it"}
 _WIDTH = 50
 
 
-def destroys(change: dict[str, Any]) -> bool:
-    disrupts = any(cause["effect"] == "disruptive" for cause in change["causes"])
-    return disrupts or change["action"] in ("replace", "delete")
-
-
 def totals(plan: dict[str, Any]) -> str:
     counts = collections.Counter(change["action"] for change in plan["changes"])
     parts = [f"{counts[action]} to {action}" for action in _LOOKS if counts[action]]

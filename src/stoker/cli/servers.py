@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from stoker.cli.client import Client, with_client
+from stoker.cli.completion import resource_paths, stack_names
 from stoker.cli.printing import Failed, json_option, plain, print_json
 from stoker.plugin import CloudSettings, Failure
 from stoker.plugin.catalog import PluginError, cloud_class
@@ -17,8 +18,8 @@ _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 @click.command("exec")
-@click.argument("name")
-@click.argument("server")
+@click.argument("name", shell_complete=stack_names)
+@click.argument("server", shell_complete=resource_paths)
 @click.argument("command", nargs=-1)
 @with_client
 def exec_command(client: Client, name: str, server: str, command: tuple[str, ...]) -> None:
@@ -45,8 +46,8 @@ def exec_command(client: Client, name: str, server: str, command: tuple[str, ...
 
 
 @click.command()
-@click.argument("name")
-@click.argument("server")
+@click.argument("name", shell_complete=stack_names)
+@click.argument("server", shell_complete=resource_paths)
 @json_option
 @with_client
 def logs(client: Client, name: str, server: str, as_json: bool) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from stoker.cli.client import Client, with_client
+from stoker.cli.completion import resource_paths, stack_names
 from stoker.cli.following import follow
 from stoker.cli.printing import Failed, json_option, plain, print_json, print_table, say
 from stoker.hot.source import parse_json
@@ -17,8 +18,8 @@ _QUIET_SECONDS = 15
 
 
 @click.command()
-@click.argument("name")
-@click.argument("group")
+@click.argument("name", shell_complete=stack_names)
+@click.argument("group", shell_complete=resource_paths)
 @click.argument("size", type=click.IntRange(0))
 @click.option("--remove", metavar="MEMBER", multiple=True, help="A member that must go.")
 @click.option(
@@ -62,8 +63,8 @@ def _json(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
 
 
 @click.command()
-@click.argument("name")
-@click.argument("resource")
+@click.argument("name", shell_complete=stack_names)
+@click.argument("resource", shell_complete=resource_paths)
 @click.option("-d", "--data", metavar="JSON", callback=_json, help="What the signal says.")
 @with_client
 def signal(client: Client, name: str, resource: str, data: Any) -> None:
@@ -81,7 +82,7 @@ def signal(client: Client, name: str, resource: str, data: Any) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=stack_names)
 @json_option
 @with_client
 def drift(client: Client, name: str, as_json: bool) -> None:
@@ -116,7 +117,7 @@ def drift(client: Client, name: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=stack_names)
 @with_client
 def pause(client: Client, name: str) -> None:
     """Stop a stack's background work, and ignore its scaling signals. Looking goes on.
@@ -130,7 +131,7 @@ def pause(client: Client, name: str) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=stack_names)
 @with_client
 def resume(client: Client, name: str) -> None:
     """Let a paused stack's background work go on.

@@ -14,6 +14,7 @@ import click
 
 from stoker.cli.bundling import gather, input_options
 from stoker.cli.client import Client, read_reports, remote_cloud, with_client
+from stoker.cli.completion import stack_names
 from stoker.cli.following import poll
 from stoker.cli.heat_stacks import Heat, HeatStack, chosen
 from stoker.cli.printing import Failed, count, json_option, plain, print_json, print_reports, say
@@ -177,7 +178,7 @@ def import_stacks(
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=stack_names)
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False), help="A new file, for your eyes only."
 )

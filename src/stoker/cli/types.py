@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from stoker.cli.completion import type_names
 from stoker.cli.printing import Failed, json_option, print_json, print_table, say
 from stoker.cli.standing import plugin_dir_option
 from stoker.graph.describing import describe_type
@@ -23,7 +24,7 @@ offline_cloud_option = click.option(
 
 
 @click.command()
-@click.argument("name", metavar="[TYPE]", required=False)
+@click.argument("name", metavar="[TYPE]", required=False, shell_complete=type_names)
 @offline_cloud_option
 @plugin_dir_option
 @json_option
@@ -34,9 +35,7 @@ def types(name: str | None, cloud: str, plugin_dir: Path | None, as_json: bool) 
     Example:
       stoker types OS::Nova::Server
     """
-    catalog = Catalog.installed(cloud, plugin_dir)
-    for plugin, error in catalog.broken.items():
-        say(f"warning: the plug-in {plugin} failed to load: {error}")
+    catalog = installed_types(cloud, plugin_dir)
     try:
         if name is None:
             _list(catalog, as_json)
@@ -44,6 +43,13 @@ def types(name: str | None, cloud: str, plugin_dir: Path | None, as_json: bool) 
             _show(describe_type(catalog, _full_name(catalog, name)), as_json)
     except PluginError as error:
         raise Failed(str(error)) from None
+
+
+def installed_types(cloud: str, plugin_dir: Path | None) -> Catalog:
+    catalog = Catalog.installed(cloud, plugin_dir)
+    for plugin, error in catalog.broken.items():
+        say(f"warning: the plug-in {plugin} failed to load: {error}")
+    return catalog
 
 
 def _full_name(catalog: Catalog, name: str) -> str:

@@ -11,6 +11,7 @@ from stoker.engine.services import Surroundings
 from stoker.graph.groups import group_state
 from stoker.hot import limits
 from stoker.plugin import Failure, GroupState, GroupType, Resize
+from stoker.plugin.catalog import PluginError
 from stoker.plugin.schema import build
 from stoker.store.records import Instance
 
@@ -30,6 +31,15 @@ def resize(around: Surroundings, group: Instance, wish: Resize) -> tuple[bool, s
         group.data = copied(dict(data))
     group.cooldown_until = now + (kind.cooldown(props) if wish.cooldown is None else wish.cooldown)
     return True, f"{name} was scaled from {old_size} to {size}"
+
+
+def size_of(around: Surroundings, group: Instance) -> int | None:
+    """None if it cannot be resized."""
+    try:
+        resizable = type(_kind(around, group)).resize is not GroupType.resize
+        return len(_members(around, group)) - group.spares if resizable else None
+    except (Failure, PluginError):
+        return None
 
 
 def set_spares(around: Surroundings, group: Instance, count: int) -> None:

@@ -24,7 +24,7 @@ def subscribe(tx: Transaction, root_id: str, written: Sequence[Mapping[str, Any]
     known = [each for each in deliveries.of_root(tx, root_id) if each.is_sink]
     if not wanted and not known:
         return
-    last = next((e.id or 0 for e in events.search(tx, root_id, descending=True, limit=1)), 0)
+    last = events.last_number(tx, root_id)
     for sink in known:
         if sink.url in wanted:
             sink.secret, sink.until, sink.due = wanted.pop(sink.url), None, time.time()

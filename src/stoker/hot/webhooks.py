@@ -17,7 +17,7 @@ from stoker.hot.values import Unknown, conceal, kind_of, marks, reveal, show, un
 
 MEMBERS = "members"
 _SECRET = Property("string", secret=True)
-_HOOK = {
+HOOK = {
     "events": Property("list", required=True),
     "scope": Property("string", default="self", constraints=(AllowedValues(["self", MEMBERS]),)),
     "url": Property("string", required=True),
@@ -39,7 +39,7 @@ Checked = tuple[list[dict[str, Any]], list[Diagnostic]]
 
 def check_hooks(value: Any, place: Place) -> Checked:
     """The entries that are right and wholly known, and what is wrong with the others."""
-    return _check_list(value, place, _HOOK, "a hook")
+    return _check_list(value, place, HOOK, "a hook")
 
 
 def check_sinks(value: Any, place: Place) -> Checked:

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from stoker.store import tables
-from stoker.store.records import Event
+from stoker.store.records import IN_PROGRESS, Event, Operation
 from stoker.store.transaction import Transaction
 
 _events = tables.events.c
@@ -30,3 +30,25 @@ def search(
         where.append(_events.id < after if descending else _events.id > after)
     order = [sa.desc(_events.id) if descending else _events.id]
     return tx.select(Event, *where, order=order, limit=limit, unseal=False)
+
+
+def last_number(tx: Transaction, root_id: str) -> int:
+    query = sa.select(sa.func.max(_events.id)).where(_events.root_id == root_id)
+    return tx.connection.scalar(query) or 0
+
+
+def between(tx: Transaction, root_id: str, start: float, end: float, most: int) -> list[Event]:
+    """If there are too many, the last ones."""
+    where = _events.root_id == root_id, _events.time.between(start, end)
+    return tx.select(Event, *where, order=[sa.desc(_events.id)], limit=most, unseal=False)[::-1]
+
+
+def end_of(tx: Transaction, operation: Operation, before: float) -> float | None:
+    """When its root stack was first said to be no longer in progress."""
+    root = operation.root_id
+    own = _events.root_id == root, _events.stack_id == root, _events.shown_id == root
+    over = _events.status != IN_PROGRESS, _events.time.between(operation.started_at, before)
+    found: float | None = tx.connection.scalar(
+        sa.select(sa.func.min(_events.time)).where(*own, *over)
+    )
+    return found

@@ -15,7 +15,9 @@ from stoker.engine.errors import NotFound
 from stoker.engine.reading import find_stack, root_of
 from stoker.engine.state import State
 from stoker.graph.plan import Planned, removals
+from stoker.graph.steps import Action
 from stoker.hot.values import mask
+from stoker.plugin import Change
 from stoker.store import events
 from stoker.store.records import Stack
 
@@ -27,9 +29,7 @@ def named_stack(call: Call) -> Stack:
 
 def last_event(call: Call, stack: Stack) -> int:
     with call.database.reading() as tx:
-        return next(
-            (e.id or 0 for e in events.search(tx, stack.root_id, descending=True, limit=1)), 0
-        )
+        return events.last_number(tx, stack.root_id)
 
 
 def accepted(stack: Stack, after: int) -> Response:
@@ -100,11 +100,13 @@ def plan_delete(call: Call) -> dict[str, Any]:
 
 def _change(planned: Planned) -> dict[str, Any]:
     kind = planned.wanted.target.kind if planned.wanted else None
+    disrupts = any(cause.change is Change.DISRUPTIVE for cause in planned.causes)
     return {
         "resource": ".".join(planned.path),
         "type": planned.type,
         "action": planned.action.value,
         "certain": planned.certain,
+        "destroys": disrupts or planned.action in (Action.REPLACE, Action.DELETE),
         "reason": planned.reason,
         "deletes_first": planned.deletes_first,
         "simulated": kind.simulated if kind else "",

@@ -7,8 +7,9 @@ from typing import Any
 from starlette.responses import Response
 
 from stoker.api.calls import Call
-from stoker.api.errors import BadRequest, HttpError
+from stoker.api.errors import BadRequest
 from stoker.api.native.changes import accepted, last_event, named_stack
+from stoker.api.native.resources import no_such
 from stoker.engine import health
 from stoker.engine.inbox import SCALE
 from stoker.engine.reading import root_of
@@ -69,7 +70,7 @@ def _resource(call: Call, stack: Stack) -> Instance:
             return found[wanted]
         every = stacks.instances_of_root(tx, stack.root_id, unseal=False)
     hint = did_you_mean(wanted, (".".join([*paths[i.stack_id], i.name]) for i in every))
-    raise HttpError(404, f'{stack.name} has no resource "{wanted}"' + f": {hint}" * bool(hint))
+    raise no_such(stack.name, "resource", wanted, hint)
 
 
 def _endings(path: str) -> list[str]:

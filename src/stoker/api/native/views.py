@@ -7,18 +7,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from stoker.api.calls import Call
-from stoker.api.errors import HttpError
 from stoker.api.heat.views import timestamp
 from stoker.engine import health, reading
 from stoker.engine.reading import Resource, find_stack, root_of
 from stoker.engine.state import NO_REASON, State, is_own
 from stoker.graph.outline import outline
 from stoker.hot import limits
-from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import MASK, mask, reveal
-from stoker.plugin.resource import overrides
 from stoker.store import deliveries, events, nodes, stacks
-from stoker.store.records import IN_PROGRESS, Delivery, Event, Instance, Stack
+from stoker.store.records import IN_PROGRESS, Delivery, Event, Stack
 
 _EVENTS_AT_ONCE = 5000
 _NO_HOST = "the machine that has its local cloud, where no Stoker is running"
@@ -48,7 +45,7 @@ def show(call: Call) -> dict[str, Any]:
         stack = find_stack(tx, call.project, call.path["name"])
         root, inside = root_of(tx, stack), reading.resources(tx, stack, limits.STACK_DEPTH)
         state = None if root.health == health.CONVERGED else State.load(tx, root.id)
-        owed = deliveries.of_root(tx, root.id)
+        owed, after = deliveries.of_root(tx, root.id), events.last_number(tx, root.id)
         stranded = root.host is not None and nodes.name_of(tx, root.host) is None
     return _summary(stack, root.health) | {
         "waiting_for": [_NO_HOST] if stranded else state.waits() if state else [],
@@ -59,10 +56,12 @@ def show(call: Call) -> dict[str, Any]:
         "findings": health.findings(state) if state else [],
         "description": stack.description,
         "cloud": root.cloud,
+        "paused": root.paused,
+        "after": after,
         "parameters": {k: mask(v) for k, v in stack.parameters.items() if "::" not in k},
         "outputs": {name: mask(output["value"]) for name, output in stack.outputs.items()},
         "output_errors": _errors(stack),
-        "resources": list(map(_resource, inside)),
+        "resources": list(map(resource_view, inside)),
     }
 
 
@@ -94,10 +93,11 @@ def _receiver(
     return {"host": MASK if safe(url) == MASK else safe(host), "state": state}
 
 
-def _resource(resource: Resource) -> dict[str, Any]:
+def resource_view(resource: Resource) -> dict[str, Any]:
     instance = resource.instance
     return {
         "resource": ".".join(resource.path),
+        "within": ".".join(resource.stack.path) or None,
         "type": resource.type,
         "status": "_".join(resource.state),
         "reason": _reason(instance.reason) if instance else "",
@@ -139,13 +139,13 @@ def list_events(call: Call) -> dict[str, Any]:
     shown = [e for e in found if e.stack_id == stack.root_id or not is_own(e)]
     return {
         "stack": _summary(stack, root.health),
-        "events": [_event(event, paths[event.stack_id]) for event in shown],
+        "events": [event_view(event, paths[event.stack_id]) for event in shown],
         "after": found[-1].id if found else call.number("after") or 0,
         "more": len(found) == _EVENTS_AT_ONCE or stack.status == IN_PROGRESS,
     }
 
 
-def _event(event: Event, path: list[str]) -> dict[str, Any]:
+def event_view(event: Event, path: list[str]) -> dict[str, Any]:
     return {
         "id": event.id,
         "time": event.time,
@@ -153,38 +153,4 @@ def _event(event: Event, path: list[str]) -> dict[str, Any]:
         "type": event.type,
         "status": f"{event.action}_{event.status}",
         "reason": _reason(event.reason),
-    }
-
-
-def server(call: Call) -> dict[str, Any]:
-    """A resource that keeps a log, by its path or by the path of a nested stack that holds it."""
-    runtime, wanted = call.requests.runtime, call.path["server"]
-    with call.database.reading() as tx:
-        stack = find_stack(tx, call.project, call.path["name"])
-        around, host = reading.surroundings(runtime, tx, stack), root_of(tx, stack).host
-        machine = nodes.name_of(tx, host)
-
-    def is_server(instance: Instance) -> bool:
-        exists = instance.current and instance.physical_id and not instance.inner_id
-        return bool(exists and overrides(around.kind_of(instance), "log"))
-
-    state = around.state
-    servers = {".".join(state.path_of(i)): i for i in state.instances.values() if is_server(i)}
-    names = [wanted] if wanted in servers else [n for n in servers if n.startswith(wanted + ".")]
-    if len(names) != 1:
-        hint = f"choose from {', '.join(names[:10])}" if names else did_you_mean(wanted, servers)
-        count = "more than one" if names else "no"
-        raise HttpError(
-            404, f'{stack.name} has {count} server "{wanted}"' + f": {hint}" * bool(hint)
-        )
-    if host not in (None, runtime.membership.host):
-        raise HttpError(
-            409, f"{stack.name} runs on {machine or 'another machine'}: ask the server there"
-        )
-    settings = runtime.cloud_settings(around.cloud_name)
-    return {
-        "resource": names[0],
-        "id": servers[names[0]].physical_id,
-        "log": around.log_of(servers[names[0]]) if call.flag("log") else None,
-        "cloud": {name: str(value) for name, value in vars(settings).items()},
     }

@@ -1,0 +1,96 @@
+"""One resource, named by its path. Its secrets are masked."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from stoker.api.calls import Call
+from stoker.api.errors import HttpError
+from stoker.api.native.views import event_view, resource_view
+from stoker.engine import health, reading, scaling
+from stoker.engine.reading import find_stack, root_of
+from stoker.engine.services import Surroundings
+from stoker.hot.suggestions import did_you_mean
+from stoker.hot.values import mask
+from stoker.plugin.catalog import PluginError
+from stoker.plugin.resource import overrides
+from stoker.store import events, nodes
+from stoker.store.records import Instance
+
+_EVENTS = 30
+
+
+def show(call: Call) -> dict[str, Any]:
+    runtime, wanted = call.requests.runtime, call.path["resource"]
+    with call.database.reading() as tx:
+        stack = find_stack(tx, call.project, call.path["name"])
+        around = reading.surroundings(runtime, tx, stack)
+        state = around.state
+        places = {
+            ".".join([*each.path, name]): (each, name)
+            for each in sorted(state.stacks.values(), key=lambda each: each.created_at)
+            for name in (*each.declared, *state.members(each.id))
+        }
+        if wanted not in places:
+            raise no_such(stack.name, "resource", wanted, did_you_mean(wanted, places))
+        holder, name = places[wanted]
+        resource = reading.find_resource(tx, holder, name)
+        attributes = reading.attributes(runtime, tx, resource)
+        own = {"stack_id": [holder.id], "name": [name]}
+        recent = events.search(tx, stack.root_id, own, descending=True, limit=_EVENTS)
+    instance = resource.instance
+    given = (state.parameters(instance.inner_id or "") if instance else {}).items()
+    parameters = {key: value for key, value in given if "::" not in key}
+    return resource_view(resource) | {
+        "properties": mask(state.scrubber.mark((instance and instance.properties) or parameters)),
+        "watched": bool(instance and instance.look_every),
+        "attributes": mask(state.scrubber.mark(attributes)),
+        "finding": next((f for f in health.findings(state) if f["resource"] == wanted), None),
+        "size": scaling.size_of(around, instance) if instance else None,
+        "has_log": bool(instance and _keeps_a_log(around, instance)),
+        "events": [event_view(event, holder.path) for event in reversed(recent)],
+    }
+
+
+def server(call: Call) -> dict[str, Any]:
+    """A resource that keeps a log, by its path or by the path of a nested stack that holds it."""
+    runtime, wanted = call.requests.runtime, call.path["server"]
+    with call.database.reading() as tx:
+        stack = find_stack(tx, call.project, call.path["name"])
+        around, host = reading.surroundings(runtime, tx, stack), root_of(tx, stack).host
+        machine = nodes.name_of(tx, host) or "another machine"
+    state = around.state
+    servers = {
+        ".".join(state.path_of(each)): each
+        for each in state.instances.values()
+        if _keeps_a_log(around, each)
+    }
+    names = [wanted] if wanted in servers else [n for n in servers if n.startswith(wanted + ".")]
+    if not names:
+        raise no_such(stack.name, "server", wanted, did_you_mean(wanted, servers))
+    if len(names) > 1:
+        choices = ", ".join(names[:10])
+        raise HttpError(
+            404, f'{stack.name} has more than one server "{wanted}": choose from {choices}'
+        )
+    if host not in (None, runtime.membership.host):
+        raise HttpError(409, f"{stack.name} runs on {machine}: ask the server there")
+    settings = runtime.cloud_settings(around.cloud_name)
+    return {
+        "resource": names[0],
+        "id": servers[names[0]].physical_id,
+        "log": around.log_of(servers[names[0]]) if call.flag("log") else None,
+        "cloud": {name: str(value) for name, value in vars(settings).items()},
+    }
+
+
+def no_such(stack: str, what: str, name: str, hint: str | None) -> HttpError:
+    return HttpError(404, f'{stack} has no {what} "{name}"' + (f": {hint}" if hint else ""))
+
+
+def _keeps_a_log(around: Surroundings, instance: Instance) -> bool:
+    with contextlib.suppress(PluginError):
+        kind = around.plain_kind_of(instance) if instance.current and instance.physical_id else None
+        return bool(kind and overrides(kind, "log"))
+    return False

@@ -1,0 +1,44 @@
+// The list of a project's stacks.
+
+import { call, link } from "./api.js";
+import { draw, el, table } from "./dom.js";
+import { badge, count, moment } from "./words.js";
+
+const MOST_ROWS = 300;
+
+export function stacksPage(project) {
+  let stacks = [];
+  const list = el("div", { class: "card" });
+  const filter = el("input", { type: "search", placeholder: "Filter by name or health", "aria-label": "Filter", oninput: render });
+
+  function row(stack) {
+    const failed = stack.status.endsWith("FAILED");
+    return [
+      el("a", { href: link(project, stack.id), "data-key": stack.id }, stack.name),
+      badge(stack.health),
+      [el("span", { class: "status" }, stack.status), failed && el("div", { class: "faint" }, stack.reason)],
+      moment(stack.updated_at ?? stack.created_at),
+    ];
+  }
+
+  function render() {
+    const text = filter.value.toLowerCase();
+    const found = stacks.filter((stack) => `${stack.name} ${stack.health}`.toLowerCase().includes(text));
+    draw(list, [found, stacks.length], () => {
+      if (!stacks.length) return el("p", {}, "There are no stacks yet. Make one with ", el("code", {}, "stoker up NAME TEMPLATE"), ".");
+      if (!found.length) return el("p", {}, "No stack matches.");
+      return [
+        table(["Stack", "Health", "Last operation", "Changed"], found.slice(0, MOST_ROWS).map(row)),
+        found.length > MOST_ROWS && el("p", { class: "faint" }, `Filter to see ${count(found.length - MOST_ROWS, "other")}.`),
+      ];
+    });
+  }
+
+  return {
+    element: el("div", { class: "stacks" }, el("div", { class: "title" }, el("h1", {}, "Stacks"), filter), list),
+    async refresh() {
+      ({ stacks } = await call("GET", ["projects", project, "stacks"]));
+      render();
+    },
+  };
+}

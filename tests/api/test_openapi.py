@@ -1,0 +1,80 @@
+import re
+
+import httpx
+import jsonschema
+import openapi_spec_validator
+import pytest
+
+from stoker.api.app import ENDPOINTS
+from tests.support.heat import template
+from tests.support.server import eventually
+
+ROOT = "/stoker/v1"
+STACK = """
+resources:
+  group:
+    type: OS::Heat::AutoScalingGroup
+    properties: {min_size: 1, max_size: 3, resource: {type: OS::Heat::RandomString}}
+  handle: {type: OS::Heat::WaitConditionHandle}
+"""
+
+
+@pytest.fixture(scope="module")
+def document(served):
+    return httpx.get(f"{served.url}{ROOT}/openapi.json", trust_env=False).json()
+
+
+def test_it_is_valid_and_has_every_route_and_no_other(document):
+    openapi_spec_validator.validate(document)
+    described = {
+        ((ROOT + path).rstrip("/"), method.upper())
+        for path, item in document["paths"].items()
+        for method in item.keys() - {"parameters"}
+    }
+    assert described == {
+        (e.path, m) for e in ENDPOINTS for m in e.methods if e.path.startswith(ROOT)
+    }
+
+
+def test_answers_have_the_fields_that_it_describes_and_no_others(served, document):
+    http, body = served.http(), {"stack_name": "s", "template": template(STACK)}
+
+    def resolved(part):
+        found = document
+        for step in part["$ref"].split("/")[1:]:
+            found = found[step]
+        return found
+
+    def ask(method, route, status, body=None, resource="group"):
+        route = "/projects/{project}/stacks" + route
+        url = served.url + ROOT + route.format(project="default", name="s", resource=resource)
+        answer = http.request(method, url, json=body)
+        assert answer.status_code == status, answer.text
+        responses = document["paths"][route][method]["responses"]
+        response = responses.get(str(status), responses["default"])
+        schema = (resolved(response) if "$ref" in response else response)["content"]
+        schema = schema["application/json"]["schema"] | {"unevaluatedProperties": False}
+        jsonschema.validate(answer.json(), schema | {"components": document["components"]})
+
+    ask("post", "/{name}/plan", 200, body)
+    ask("post", "", 400, {"stack_name": "s", "template": template("resources: {a: {}}")})
+    ask("post", "", 202, body)
+    eventually(lambda: served.health("s") == "converged")
+    ask("post", "/{name}/resources/{resource}/scale", 202, {"size": 2})
+    ask("post", "/{name}/resources/{resource}/signal", 202, resource="handle")
+    ask("get", "", 200)
+    for route in ("", "/plan-delete", "/outputs", "/graph", "/events", "/timeline"):
+        ask("get", "/{name}" + route, 200)
+    ask("get", "/{name}/resources/{resource}", 200)
+    ask("get", "/{name}/resources/{resource}", 404, resource="none")
+    for route in ("drift", "pause", "resume"):
+        ask("post", f"/{{name}}/{route}", 200)
+    ask("put", "/{name}", 202, body)
+    ask("delete", "/{name}", 202)
+
+
+def test_the_dashboard_serves_its_own_files_alone(served):
+    for path in ("..%2F__init__.py", "%2Fetc%2Fpasswd", "vendor"):
+        assert httpx.get(f"{served.url}/ui/{path}", trust_env=False).status_code == 404
+    page = httpx.get(f"{served.url}/ui", trust_env=False, follow_redirects=True).text
+    assert "app.js" in page and not re.search("https?:", page)
