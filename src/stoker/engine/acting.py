@@ -8,7 +8,8 @@ from stoker.engine import adoption, holds, hooks
 from stoker.engine.claims import Claims
 from stoker.engine.work import Work
 from stoker.graph.nodes import ResourceNode, Result
-from stoker.graph.results import PlainResult, TwofoldResult, mark_attributes
+from stoker.graph.results import PlainResult, TwofoldResult
+from stoker.graph.secrecy import mark_attributes
 from stoker.graph.steps import Action, Step, collides, harms
 from stoker.graph.stored import is_dead
 from stoker.graph.walk import Graph

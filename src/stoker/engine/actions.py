@@ -19,7 +19,7 @@ from stoker.engine.calls import Call, Interrupted, copied
 from stoker.engine.membership import Lease
 from stoker.engine.services import StackServices, Surroundings
 from stoker.engine.strays import leave_tombstone
-from stoker.graph.results import mark_attributes
+from stoker.graph.secrecy import mark_attributes
 from stoker.hot.values import marks
 from stoker.plugin import Failure, Gone, NotReady, Observed, Ready, Retry
 from stoker.plugin.catalog import PluginError

@@ -9,11 +9,12 @@ from typing import Any
 from stoker.engine import adoption
 from stoker.engine.sweeper import Sweeper
 from stoker.engine.work import Work
+from stoker.graph.evaluation import deletion_policy
 from stoker.graph.nodes import OutputNode
 from stoker.graph.outline import declared
 from stoker.graph.results import GroupResult
 from stoker.graph.scope import Scope
-from stoker.graph.wanted import RETAIN, Wanted, deletion_policy
+from stoker.graph.wanted import RETAIN, Wanted
 from stoker.graph.wrapping import WRAPS, core_of
 from stoker.hot.template import NOTHING
 from stoker.hot.values import identical, reveal, same

@@ -10,7 +10,7 @@ from typing import Any
 from stoker.engine.actions import Actions
 from stoker.engine.calls import Call, copied
 from stoker.graph import drift
-from stoker.graph.results import mark_attributes
+from stoker.graph.secrecy import mark_attributes
 from stoker.hot.values import same
 from stoker.plugin import Gone, Observed
 from stoker.plugin.catalog import PluginError

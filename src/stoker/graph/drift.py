@@ -19,12 +19,12 @@ def between(
 ) -> dict[str, Any]:
     """The real value of each property that differs. A type leaves out what it cannot read."""
     wanted = reveal(dict(wanted))
-    owned = {path: select(wanted, path.split("."), missing=_MISSING) for path in ignored}
-    real = overlay(real, {path: value for path, value in owned.items() if value is not _MISSING})
+    real = overlay(real, pick(wanted, ignored))
     return {k: real[k] for k, value in wanted.items() if k in real and not _fits(value, real[k])}
 
 
 def pick(values: Mapping[str, Any], paths: Collection[str]) -> dict[str, Any]:
+    """The values at those of these dotted paths that exist. `overlay` puts them back."""
     found = {path: select(dict(values), path.split("."), missing=_MISSING) for path in paths}
     return {path: value for path, value in found.items() if value is not _MISSING}
 

@@ -19,10 +19,10 @@ from stoker.hot.values import UNKNOWN, Unknown, leaves, marks, reveal, same
 from stoker.plugin.catalog import LINKS, Catalog
 from stoker.plugin.relationship import ENDS, Feeding
 
-End = Mapping[str, Any]
+_End = Mapping[str, Any]
 """Its `id`, `name` and `address`, and what else it lends."""
 
-_WAITING: End = {"id": Unknown.PENDING}
+_WAITING: _End = {"id": Unknown.PENDING}
 _SERVERS = "servers"
 
 
@@ -49,7 +49,7 @@ class Ends:
     def _add(
         self, given: dict[str, Any], node: ResourceNode, link: Link, blank: Unknown | None = None
     ) -> None:
-        kind = link.target_of.kind
+        kind = link.resolved.kind
         options = {key: value_of(value, node.scope) for key, value in link.written.options.items()}
         if isinstance(kind, Feeding):
             found = blank or self._many(node, link, "target")
@@ -71,7 +71,7 @@ class Ends:
             source, target = ({"id": blank} if blank else self._one(node, link, e) for e in ENDS)
             given |= _given(link, source, target, options)
 
-    def _one(self, node: ResourceNode, link: Link, end: str) -> End:
+    def _one(self, node: ResourceNode, link: Link, end: str) -> _End:
         holder = link.at(end)
         if holder is None:
             return self._outside(_named(node, link))
@@ -95,7 +95,7 @@ class Ends:
                 return _end(link, chosen[0], part.name, end)
         raise _Unlinkable(misfit(link, end, part.name, f"{part.type}, without exactly one", None))
 
-    def _many(self, node: ResourceNode, link: Link, end: str) -> dict[str, End] | Unknown:
+    def _many(self, node: ResourceNode, link: Link, end: str) -> dict[str, _End] | Unknown:
         holder = link.at(end)
         if holder is None:
             return self._all_outside(_named(node, link))
@@ -109,7 +109,7 @@ class Ends:
 
     def _within(
         self, link: Link, end: str, part: Part, path: tuple[str, ...]
-    ) -> Iterator[tuple[str, End]]:
+    ) -> Iterator[tuple[str, _End]]:
         """The ends of a relationship's own end, or of a group's member."""
         roles, key = roles_of(link, end), "-".join(path) or part.name
         whole = not roles or (end == "source" and address_output(link, part.outputs))
@@ -127,7 +127,7 @@ class Ends:
 
     def _hosts(
         self, link: Link, end: str, template: Part, path: tuple[str, ...]
-    ) -> Iterator[tuple[str, End]]:
+    ) -> Iterator[tuple[str, _End]]:
         """Those in a nested template, or in its output `servers`. They are ready when it is."""
         role, ready = roles_of(link, end)[0], template.result is not None
         if ready and link.written.address_from and end == "source":
@@ -150,12 +150,12 @@ class Ends:
             what = f"{template.type}, which holds none"
             raise _Unlinkable(misfit(link, end, "-".join(path) or template.name, what, None))
 
-    def _all_outside(self, value: Any) -> dict[str, End] | Unknown:
+    def _all_outside(self, value: Any) -> dict[str, _End] | Unknown:
         if marks(value).unknown:
             return value if type(value) is Unknown else UNKNOWN
         return {str(each): self._outside(each) for each in leaves(reveal(value)) if each}
 
-    def _outside(self, reference: Any) -> End:
+    def _outside(self, reference: Any) -> _End:
         """An end that is given by its id. It lends what it can, if it is of this root stack."""
         known = self._stored.by_reference(reference) if type(reference) is str else None
         lent = self._parts.recalled(known, done=True).lent() if known else {}
@@ -164,7 +164,7 @@ class Ends:
 
 def _descend(
     link: Link, end: str, holder: Part, path: tuple[str, ...], role: str, *, ready: bool
-) -> Iterator[tuple[str, End]]:
+) -> Iterator[tuple[str, _End]]:
     for part in holder.inside:
         here = (*path, part.name)
         is_ready = part.result is not None and (ready or holder.is_group)
@@ -188,7 +188,7 @@ def _id_of(part: Part) -> Any:
     return part.result.reference() if part.result else None
 
 
-def _end(link: Link, part: Part, name: str, end: str) -> End:
+def _end(link: Link, part: Part, name: str, end: str) -> _End:
     found = {"id": _id_of(part), "name": name, **part.lent()}
     if part.is_template:
         output = (end == "source" and link.written.address_from) or "address"
@@ -198,12 +198,12 @@ def _end(link: Link, part: Part, name: str, end: str) -> End:
     return found
 
 
-def _given(link: Link, source: End, target: End, options: Mapping[str, Any]) -> dict[str, Any]:
+def _given(link: Link, source: _End, target: _End, options: Mapping[str, Any]) -> dict[str, Any]:
     offered = {**target, **source}
     for name, end in zip(ENDS, (source, target), strict=True):
         blank = end["id"] if end.keys() == {"id"} and type(end["id"]) is Unknown else None
         offered |= {f"{name}_{key}": end.get(key, blank) for key in ("name", "address")}
-    takes = {*names_taken(link.target_of)} - {"id", "name", "address"}
+    takes = {*names_taken(link.resolved)} - {"id", "name", "address"}
     given = {
         key: value for key, value in offered.items() if key in takes and value not in (None, "")
     }

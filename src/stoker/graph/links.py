@@ -33,7 +33,7 @@ def add_links(
             link = _resolve(node, written, blueprint, catalog)
             if link is None or any(_same(link, other.links[0]) for other in made):
                 continue
-            if isinstance(link.target_of.kind, Feeding):
+            if isinstance(link.resolved.kind, Feeding):
                 node.links = [*node.links, link]
             else:
                 made.append(_node_for(link, node, catalog))
@@ -42,7 +42,7 @@ def add_links(
 
 
 def roles_of(link: Link, end: str) -> tuple[str, ...]:
-    kind = link.target_of.kind
+    kind = link.resolved.kind
     if not isinstance(kind, RelationshipType):
         return ()
     return kind.sources if end == "source" else kind.targets
@@ -57,7 +57,7 @@ def names_taken(target: Target) -> Collection[str]:
 
 def address_output(link: Link, outputs: Collection[str]) -> str | None:
     """The output by which a nested template is one end, in place of the servers inside it."""
-    name, by_address = link.written.address_from or "address", names_taken(link.target_of)
+    name, by_address = link.written.address_from or "address", names_taken(link.resolved)
     return name if name in outputs and "source_address" in by_address else None
 
 
@@ -117,7 +117,7 @@ def _type_name(
 
 
 def _is_sound(link: Link, node: ResourceNode, catalog: Catalog) -> bool:
-    written, takes = link.written, names_taken(link.target_of)
+    written, takes = link.written, names_taken(link.resolved)
     faults: list[tuple[str, Place, str | None]] = []
     options = [name for name in takes if not name.startswith(ENDS)]
     for key in (key for key in written.options if key not in takes or key in ENDS):
@@ -141,7 +141,7 @@ def _is_sound(link: Link, node: ResourceNode, catalog: Catalog) -> bool:
 def _may_be(link: Link, end: str, target: Target) -> bool:
     """What a template or a group holds is looked at once it has been opened."""
     roles, role = roles_of(link, end), target.role
-    exact = end == "source" and isinstance(link.target_of.kind, Feeding)
+    exact = end == "source" and isinstance(link.resolved.kind, Feeding)
     return not roles or role in roles or (role is None and target.is_scope and not exact)
 
 
@@ -180,7 +180,7 @@ def _node_for(link: Link, declarer: ResourceNode, catalog: Catalog) -> ResourceN
         convergence=ruling.convergence,
         convergence_place=ruling.convergence_place,
     )
-    target = Target(LINKS, catalog.get(LINKS)) if _fans_out(link) else link.target_of
+    target = Target(LINKS, catalog.get(LINKS)) if _fans_out(link) else link.resolved
     certain = all(each.certain for each in (link.source, link.target) if each)
     return ResourceNode(scope, definition=definition, target=target, certain=certain, links=[link])
 

@@ -56,7 +56,7 @@ class Link:
 
     written: Relationship
     type: str
-    target_of: Target
+    resolved: Target
     """What the type turned out to be."""
     source: ResourceNode | None
     target: ResourceNode | None

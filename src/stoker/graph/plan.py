@@ -9,14 +9,16 @@ from typing import Any
 
 from stoker.graph import deadlock
 from stoker.graph.blueprint import Blueprint
+from stoker.graph.checking import UNDEPLOYABLE
 from stoker.graph.nodes import OutputNode, ResourceNode, ScopeEnd
 from stoker.graph.peer_warnings import PeerWarnings
-from stoker.graph.results import PlainResult, Unavailable, mark_attributes
+from stoker.graph.results import PlainResult, Unavailable
 from stoker.graph.scope import Identity, Scope
+from stoker.graph.secrecy import mark_attributes
 from stoker.graph.steps import Action, Cause, Mend, Occasion, Step, choose, collides
 from stoker.graph.stored import Instance, Nothing, Stored
 from stoker.graph.walk import Graph
-from stoker.graph.wanted import RETAIN, UNDEPLOYABLE, Wanted
+from stoker.graph.wanted import RETAIN, Wanted
 from stoker.hot.diagnostics import Diagnostic, Invalid, Problems, Report, reports, soften
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import UNKNOWN, Unknown

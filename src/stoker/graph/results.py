@@ -6,17 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stoker.graph.drift import overlay, pick
 from stoker.graph.nodes import Result
 from stoker.graph.scope import Reading, Scope
 from stoker.hot.functions.base import FunctionError
-from stoker.hot.scrubbing import Scrubber
 from stoker.hot.suggestions import did_you_mean
-from stoker.hot.values import UNKNOWN, Unknown, conceal, marks, same, select
+from stoker.hot.values import UNKNOWN, Unknown, select
 from stoker.plugin import Expansion, Failure, GroupType, ResourceType
 from stoker.plugin.stack import StackType
 
-STACK_ID_OUTPUT = "OS::stack_id"
+_STACK_ID_OUTPUT = "OS::stack_id"
 SHOW = "show"
 FOUNDED = "founded"
 
@@ -24,43 +22,6 @@ FOUNDED = "founded"
 def _no_attribute(resource: str, name: str, known: Iterable[str]) -> FunctionError:
     message = f"The Referenced Attribute ({resource} {name}) is incorrect."
     return FunctionError(message, hint=did_you_mean(name, known), at=(1,), kind="attribute")
-
-
-def mark_attributes(
-    kind: ResourceType,
-    properties: Mapping[str, Any],
-    attributes: Mapping[str, Any],
-    told: Iterable[Sequence[str]] = (),
-) -> dict[str, Any]:
-    """Put the secret marks back on what a type computed from plain values.
-
-    An attribute that repeats a property takes its marks, key by key. A virtual type's other
-    attributes are made of its properties, so they are as secret as any of those. A real thing's
-    are secret where they hold a secret's text.
-    """
-    marked = dict(attributes)
-    secrets = [value for value in properties.values() if marks(value).secret]
-    if secrets:
-        scrubber = Scrubber()
-        scrubber.learn(secrets)
-        for name, value in attributes.items():
-            repeated = next((secret for secret in secrets if same(secret, value)), None)
-            marked[name] = repeated or (conceal(value) if kind.virtual else scrubber.mark(value))
-    for name in attributes:
-        if secret := name in kind.attributes and kind.attributes[name].secret:
-            whole = secret is True or type(marked[name]) is not dict
-            found = pick(marked, [name if whole else f"{name}.{secret}"])
-            marked = overlay(marked, {path: conceal(value) for path, value in found.items()})
-    for path in told:
-        marked = _concealed(marked, path)
-    return marked
-
-
-def _concealed(value: Any, path: Sequence[str]) -> Any:
-    if not path:
-        return conceal(value)
-    found = type(value) is dict and path[0] in value
-    return value | {path[0]: _concealed(value[path[0]], path[1:])} if found else value
 
 
 class Unavailable:
@@ -121,7 +82,7 @@ class NestedResult:
     def reference(self) -> Any:
         if self._wraps:
             return _Members(self.scope, {}).reference(self._wraps)
-        output = self.scope.outputs.get(STACK_ID_OUTPUT)
+        output = self.scope.outputs.get(_STACK_ID_OUTPUT)
         if output and not output.done:
             return self.scope.reading.defer(output)
         if output and not output.error:

@@ -77,9 +77,9 @@ def choose(
     wanted: Wanted, instances: Sequence[Instance], occasion: Occasion
 ) -> tuple[Wanted, Step]:
     """That a group has been founded is no reason to touch anything."""
-    step = decide(wanted, instances, occasion)
+    step = _allowed(wanted, instances, occasion)
     if wanted.former and step.action is not Action.KEEP and not wanted.is_scope:
-        spared = decide(wanted.former, instances, occasion)
+        spared = _allowed(wanted.former, instances, occasion)
         if spared.action is Action.KEEP or (harms(step) and not harms(spared)):
             return wanted.former, spared
     return wanted, step
@@ -90,12 +90,13 @@ def harms(step: Step) -> bool:
     return disrupts or step.action in (Action.REPLACE, Action.REFUSE)
 
 
-def mend_of(wanted: Wanted, occasion: Occasion) -> Mend:
+def _mend_of(wanted: Wanted, occasion: Occasion) -> Mend:
     return Mend.ALL if wanted.convergence.drift == "repair" else occasion.mend
 
 
-def decide(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) -> Step:
-    step = _decide(wanted, instances, occasion)
+def _allowed(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) -> Step:
+    """The step that is needed, or a refusal if the environment or the schema forbids it."""
+    step = _needed(wanted, instances, occasion)
     kind = wanted.target.kind
     if step.action.value in wanted.restricted:
         reason = f"{step.action.value} is restricted for resource."
@@ -109,7 +110,7 @@ def decide(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) ->
     return step
 
 
-def _decide(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) -> Step:
+def _needed(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) -> Step:
     current = current_of(instances)
     if current is not None and current.action == "INIT":
         current = None
@@ -156,7 +157,7 @@ def _compare(wanted: Wanted, instance: Instance, occasion: Occasion) -> Step:
     if reason := _beyond_repair(wanted, instance, occasion):
         return Step(Action.REPLACE, instance, reason=reason)
     kind = wanted.target.kind
-    real = instance.drift.get("properties", {}) if mend_of(wanted, occasion) else {}
+    real = instance.drift.get("properties", {}) if _mend_of(wanted, occasion) else {}
     causes, old = _differences(kind, wanted.properties, instance, real) if kind else ((), {})
     if wanted.is_scope and not instance.properties:  # it was opened before its peers were known
         causes = ()
@@ -182,7 +183,7 @@ def _compare(wanted: Wanted, instance: Instance, occasion: Occasion) -> Step:
             Action.UPDATE, instance, causes, certain=any(c.certain for c in causes), old=old
         )
     checked = (instance.action, instance.status) == ("CHECK", "FAILED") and not occasion.background
-    if "stopped" in instance.drift and (checked or mend_of(wanted, occasion)):
+    if "stopped" in instance.drift and (checked or _mend_of(wanted, occasion)):
         return Step(Action.UPDATE, instance, reason=instance.drift["stopped"], resumes=True)
     if instance.status == "FAILED" and instance.action != "CHECK" and not wanted.is_scope:
         return Step(Action.UPDATE, instance, reason="its last action failed", old=old)
@@ -193,7 +194,7 @@ def _beyond_repair(wanted: Wanted, instance: Instance, occasion: Occasion) -> st
     kind = wanted.target.kind
     if instance.implementation != wanted.target.implementation:
         return f"its type was {instance.implementation}"
-    mend = mend_of(wanted, occasion)
+    mend = _mend_of(wanted, occasion)
     if instance.unhealthy and (mend is Mend.ALL or not occasion.background):
         return "it was marked unhealthy"
     if kind is None or wanted.is_scope:

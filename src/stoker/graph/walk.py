@@ -11,10 +11,11 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from stoker.graph import groups, wanted
+from stoker.graph import groups
 from stoker.graph.binding import bind_root, changed_immutables
 from stoker.graph.blueprint import Blueprint
 from stoker.graph.ends import Ends
+from stoker.graph.evaluation import convergence_of, evaluate
 from stoker.graph.flow import Flow
 from stoker.graph.links import add_links
 from stoker.graph.nodes import Node, OutputNode, ParameterNode, ResourceNode, Result, ScopeEnd
@@ -22,7 +23,7 @@ from stoker.graph.results import GroupResult, NestedResult, StackResult, Unavail
 from stoker.graph.scope import Identity, Reading, Scope
 from stoker.graph.stored import Instance, Stored
 from stoker.graph.targets import find_target
-from stoker.graph.wanted import Wanted, convergence_of
+from stoker.graph.wanted import Wanted
 from stoker.graph.wiring import wire
 from stoker.hot import limits
 from stoker.hot.diagnostics import Diagnostic
@@ -171,7 +172,7 @@ class Graph:
         reading.deferred[:] = *node.held_by, *(each for each in node.leaders if not each.done)
         reading.twofold, reading.following = 0, bool(node.leaders)
         sources = self.blueprint, self.scrubber, self._ends.properties(node) if node.links else {}
-        want = wanted.evaluate(node, node.target, *sources)
+        want = evaluate(node, node.target, *sources)
         node.wanted, node.blockers = want, tuple(reading.deferred)
         node.problems = scope.take_problems(node.path, node.certain)
         if reading.twofold or node.former_definition:
@@ -179,7 +180,7 @@ class Graph:
                 node, definition=node.former_definition or node.definition
             )
             reading.as_former = True
-            want.former = wanted.evaluate(earlier, node.target, *sources)
+            want.former = evaluate(earlier, node.target, *sources)
             reading.as_former = False
             if any(problem.severity == "error" for problem in scope.take_problems(node.path)):
                 want.former = None

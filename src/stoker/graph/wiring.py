@@ -164,7 +164,7 @@ def _add_implied_needs(scope: Scope, edges: Edges) -> None:
     for node, needs in edges.items():
         kind = node.target.core.kind if node.target else None
         if node.target and node.target.implementation == LINKS:
-            kind = node.links[0].target_of.kind
+            kind = node.links[0].resolved.kind
         if kind is None or node.definition.external_id is not NOTHING:
             continue
         if overrides(kind, "implicit_dependencies"):

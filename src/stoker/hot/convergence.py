@@ -13,7 +13,7 @@ from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import Unknown, conceal, marks, reveal, show, unwrap
 
 DRIFT = ("report", "repair", "ignore")
-SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.1, 366 * 86400
+_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.1, 366 * 86400
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,8 +90,8 @@ def _seconds(value: Any) -> float:
         seconds: float = to_number(value)
     except ValueError:
         raise _Wrong("a number of seconds", "write it with no unit, such as 30") from None
-    if type(value) is bool or not SHORTEST_INTERVAL <= seconds <= LONGEST_INTERVAL:
-        expected = f"between {SHORTEST_INTERVAL} and {LONGEST_INTERVAL} seconds"
+    if type(value) is bool or not _SHORTEST_INTERVAL <= seconds <= _LONGEST_INTERVAL:
+        expected = f"between {_SHORTEST_INTERVAL} and {_LONGEST_INTERVAL} seconds"
         raise _Wrong(expected, 'to stop looking, write "drift: ignore"')
     return seconds
 

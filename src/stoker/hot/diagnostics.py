@@ -123,7 +123,7 @@ def soften(diagnostic: Diagnostic) -> Diagnostic:
     return replace(diagnostic, severity="warning") if diagnostic.severity == "error" else diagnostic
 
 
-def dotted(path: Path) -> str:
+def _dotted(path: Path) -> str:
     return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in path).lstrip(".")
 
 
@@ -138,7 +138,7 @@ def report(diagnostic: Diagnostic, scrub: Callable[[str], str] = str) -> Report:
     )
     if (place := diagnostic.place) is None:
         return found
-    found = replace(found, file=place.source.name, path=scrub(dotted(place.path)))
+    found = replace(found, file=place.source.name, path=scrub(_dotted(place.path)))
     span = place.span or place.source.locate(place.path, place.at_key)
     if span is None:
         return found

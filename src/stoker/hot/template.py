@@ -21,7 +21,7 @@ from stoker.hot.versions import LATEST, VERSION_KEYS, VERSIONS, Version, find_ve
 NOTHING = Constant(None)
 ALWAYS = Constant(True)
 
-HOT_PSEUDO_PARAMETERS = ("OS::stack_id", "OS::stack_name", "OS::project_id")
+_HOT_PSEUDO_PARAMETERS = ("OS::stack_id", "OS::stack_name", "OS::project_id")
 
 _RESOURCE_KEYS = (
     *("type", "properties", "metadata", "depends_on"),
@@ -137,7 +137,7 @@ class _Reader:
             for name, body, place in self.entries("parameters")
         }
         groups = self.top.at("parameter_groups")
-        names = [*parameters, *HOT_PSEUDO_PARAMETERS]
+        names = [*parameters, *_HOT_PSEUDO_PARAMETERS]
         return Template(
             self.source,
             version,
