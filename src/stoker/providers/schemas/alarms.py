@@ -6,12 +6,12 @@ from typing import Any
 
 from stoker.plugin import (
     AllowedValues,
+    CustomConstraint,
     Range,
     ResourceType,
     Schema,
     prop,
 )
-from stoker.providers.schemas.references import an_id
 
 _A_COMPARISON = [AllowedValues(["le", "ge", "eq", "lt", "gt", "ne"])]
 _TRAIT_TYPES = ["integer", "float", "string", "boolean", "datetime"]
@@ -19,10 +19,14 @@ _TRAIT_TYPES = ["integer", "float", "string", "boolean", "datetime"]
 
 class Period(Schema):
     name: str = prop("Its name.")
-    start: str = an_id("When it starts, as for cron.", "cron_expression")
+    start: str = prop(
+        "When it starts, as for cron.", constraints=[CustomConstraint("cron_expression")]
+    )
     description: str | None = prop("What it is for.")
     duration: int = prop("Its length in seconds.", constraints=[Range(0)])
-    timezone: str | None = an_id("The time zone of its start.", "timezone")
+    timezone: str | None = prop(
+        "The time zone of its start.", constraints=[CustomConstraint("timezone")]
+    )
 
 
 class Actions(Schema):

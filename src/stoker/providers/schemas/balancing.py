@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from stoker.plugin import (
     AllowedValues,
     Attribute,
+    CustomConstraint,
     Problem,
     Range,
     ResourceType,
@@ -45,7 +46,9 @@ class LoadBalancer(ResourceType):
 
     class Properties(Named):
         provider: str | None = prop("The driver behind it.", replaces=True)
-        vip_address: str | None = an_id("Its address.", "ip_addr", replaces=True)
+        vip_address: str | None = prop(
+            "Its address.", constraints=[CustomConstraint("ip_addr")], replaces=True
+        )
         vip_subnet: str = an_id("The subnet of its address.", "neutron.subnet", replaces=True)
         tenant_id: str | None = an_id(
             "The project that owns it.", "keystone.project", replaces=True
@@ -139,9 +142,13 @@ class PoolMember(ResourceType):
 
     class Properties(Switchable):
         pool: str = an_id("The pool.", "octavia.pool", replaces=True)
-        address: str = an_id("The address.", "ip_addr", replaces=True)
+        address: str = prop(
+            "The address.", constraints=[CustomConstraint("ip_addr")], replaces=True
+        )
         protocol_port: int = prop("The port.", constraints=_A_PORT, replaces=True)
-        monitor_address: str | None = an_id("Another address to check.", "ip_addr", replaces=True)
+        monitor_address: str | None = prop(
+            "Another address to check.", constraints=[CustomConstraint("ip_addr")], replaces=True
+        )
         monitor_port: int | None = prop(
             "Another port to check.", constraints=_A_PORT, replaces=True
         )

@@ -4,31 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from stoker.plugin import AllowedValues, CustomConstraint, Problem, Range, Schema, prop
-from stoker.providers.schemas.conflicts import at_least_one, at_most_one, exactly_one
+from stoker.plugin import AllowedValues, Problem, Range, Schema, prop
+from stoker.providers.schemas.conflicts import exactly_one
+from stoker.providers.schemas.references import an_id
 
-_VOLUME = [CustomConstraint("cinder.volume")]
-_SNAPSHOT = [CustomConstraint("cinder.snapshot")]
 _BOOTABLE = ("volume_id", "snapshot_id", "image")
 
 
 class BlockDevice(Schema):
     device_name: str = prop("The device's name in the server. It boots from vda.")
-    volume_id: str | None = prop("The volume to attach.", constraints=_VOLUME)
-    snapshot_id: str | None = prop("The snapshot to make a volume from.", constraints=_SNAPSHOT)
+    volume_id: str | None = an_id("The volume to attach.", "cinder.volume")
+    snapshot_id: str | None = an_id("The snapshot to make a volume from.", "cinder.snapshot")
     volume_size: int | None = prop("The volume's size in GB.")
     delete_on_termination: bool | None = prop("Whether the volume is deleted with the server.")
 
 
 class BlockDeviceV2(Schema):
     device_name: str | None = prop("The device's name in the server.")
-    volume_id: str | None = prop("The volume to attach.", constraints=_VOLUME)
-    image: str | None = prop(
-        "The image to make a volume from.",
-        formerly=["image_id"],
-        constraints=[CustomConstraint("glance.image")],
+    volume_id: str | None = an_id("The volume to attach.", "cinder.volume")
+    image: str | None = an_id(
+        "The image to make a volume from.", "glance.image", formerly=["image_id"]
     )
-    snapshot_id: str | None = prop("The snapshot to make a volume from.", constraints=_SNAPSHOT)
+    snapshot_id: str | None = an_id("The snapshot to make a volume from.", "cinder.snapshot")
     swap_size: int | None = prop("The size of a swap disk in MB.")
     ephemeral_size: int | None = prop("The size of a local disk in GB.", constraints=[Range(1)])
     ephemeral_format: str | None = prop(
@@ -45,9 +42,7 @@ class BlockDeviceV2(Schema):
     boot_index: int | None = prop("Its place in the boot order; negative for none.")
     volume_size: int | None = prop("The volume's size in GB.")
     delete_on_termination: bool | None = prop("Whether the volume is deleted with the server.")
-    volume_type: str | None = prop(
-        "The type of the volume to make.", constraints=[CustomConstraint("cinder.vtype")]
-    )
+    volume_type: str | None = an_id("The type of the volume to make.", "cinder.vtype")
 
 
 def check_disks(
@@ -59,8 +54,7 @@ def check_disks(
     for index, disk in enumerate(devices_v2):
         inside = f"block_device_mapping_v2.{index}."
         local = "ephemeral_size" if disk.has("ephemeral_size") else "ephemeral_format"
-        yield from at_most_one(disk, *_BOOTABLE, "swap_size", local, inside=inside)
-        yield from at_least_one(disk, *_BOOTABLE, "swap_size", local, inside=inside)
+        yield from exactly_one(disk, *_BOOTABLE, "swap_size", local, inside=inside)
     sources = has_image + sum(
         any(map(disk.has, _BOOTABLE)) and not disk.boot_index for disk in devices_v2
     )

@@ -17,28 +17,26 @@ from stoker.plugin import (
 )
 from stoker.providers.schemas.balancing import listeners_of
 from stoker.providers.schemas.ordering import interfaces_serving, meaning, subnets_of
+from stoker.providers.schemas.references import an_id
 from stoker.providers.schemas.router import gateway_network
 
 _ADDRESS = [CustomConstraint("ip_addr")]
-_PORT = [CustomConstraint("neutron.port")]
 
 
 class FloatingIPProperties(Schema):
-    floating_network: str = prop(
+    floating_network: str = an_id(
         "The external network to take an address from.",
+        "neutron.network",
         replaces=True,
         formerly=["floating_network_id"],
-        constraints=[CustomConstraint("neutron.network")],
     )
-    floating_subnet: str | None = prop(
-        "The subnet to take it from.",
-        replaces=True,
-        constraints=[CustomConstraint("neutron.subnet")],
+    floating_subnet: str | None = an_id(
+        "The subnet to take it from.", "neutron.subnet", replaces=True
     )
     value_specs: dict[str, Any] = prop(
         "More fields for the request to Neutron.", default={}, replaces=True
     )
-    port_id: str | None = prop("The port that it leads to.", constraints=_PORT)
+    port_id: str | None = an_id("The port that it leads to.", "neutron.port")
     fixed_ip_address: str | None = prop("Which of the port's addresses.", constraints=_ADDRESS)
     floating_ip_address: str | None = prop(
         "The address to ask for.", replaces=True, constraints=_ADDRESS
@@ -86,7 +84,7 @@ class FloatingIP(ResourceType):
 
 class FloatingIPAssociationProperties(Schema):
     floatingip_id: str = prop("The floating IP.")
-    port_id: str = prop("The port that it leads to.", constraints=_PORT)
+    port_id: str = an_id("The port that it leads to.", "neutron.port")
     fixed_ip_address: str | None = prop("Which of the port's addresses.", constraints=_ADDRESS)
 
 

@@ -9,12 +9,12 @@ from typing import ClassVar
 from stoker.plugin import (
     AllowedValues,
     Attribute,
-    CustomConstraint,
     Length,
     ResourceType,
     Schema,
     prop,
 )
+from stoker.providers.schemas.references import an_id
 
 
 class KeyPairProperties(Schema):
@@ -26,9 +26,7 @@ class KeyPairProperties(Schema):
     type: str | None = prop(
         "The kind of key.", replaces=True, constraints=[AllowedValues(["ssh", "x509"])]
     )
-    user: str | None = prop(
-        "The user who owns it.", replaces=True, constraints=[CustomConstraint("keystone.user")]
-    )
+    user: str | None = an_id("The user who owns it.", "keystone.user", replaces=True)
 
 
 class KeyPair(ResourceType):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from stoker.plugin import Attribute, CustomConstraint, ResourceType, Schema, prop
+from stoker.providers.schemas.references import an_id
 
 
 class NetProperties(Schema):
@@ -16,9 +17,7 @@ class NetProperties(Schema):
     shared: bool = prop("Whether other projects may use it.", default=False)
     dhcp_agent_ids: list[Any] | None = prop("The DHCP agents that serve it.")
     port_security_enabled: bool | None = prop("The default for its ports.")
-    qos_policy: str | None = prop(
-        "Its QoS policy.", constraints=[CustomConstraint("neutron.qos_policy")]
-    )
+    qos_policy: str | None = an_id("Its QoS policy.", "neutron.qos_policy")
     dns_domain: str | None = prop("Its DNS domain.", constraints=[CustomConstraint("dns_domain")])
     availability_zone_hints: list[Any] | None = prop("The zones to prefer.", replaces=True)
     tags: list[str] | None = prop("Its tags.")

@@ -37,7 +37,9 @@ class ProviderNet(ResourceType):
         port_security_enabled: bool | None = prop("The default for its ports.")
         router_external: bool = prop("Whether routers may use it as a gateway.", default=False)
         tags: list[str] | None = prop("Its tags.")
-        dns_domain: str | None = an_id("Its DNS domain.", "dns_domain")
+        dns_domain: str | None = prop(
+            "Its DNS domain.", constraints=[CustomConstraint("dns_domain")]
+        )
         availability_zone_hints: list[Any] | None = prop("The zones to prefer.")
         tenant_id: str | None = prop("The project that owns it.", replaces=True)
 

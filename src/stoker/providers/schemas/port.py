@@ -18,6 +18,7 @@ from stoker.plugin import (
 )
 from stoker.providers.schemas.conflicts import at_most_one
 from stoker.providers.schemas.ordering import meaning, named, subnets_of
+from stoker.providers.schemas.references import an_id
 
 _VNIC_TYPES = "normal direct macvtap direct-physical baremetal virtio-forwarder smart-nic"
 
@@ -28,10 +29,8 @@ class AddressPair(Schema):
 
 
 class FixedIP(Schema):
-    subnet: str | None = prop(
-        "The subnet to take an address from.",
-        formerly=["subnet_id"],
-        constraints=[CustomConstraint("neutron.subnet")],
+    subnet: str | None = an_id(
+        "The subnet to take an address from.", "neutron.subnet", formerly=["subnet_id"]
     )
     ip_address: str | None = prop("The address.", constraints=[CustomConstraint("ip_addr")])
 
@@ -52,20 +51,15 @@ class PortOptions(Schema):
         constraints=[AllowedValues(_VNIC_TYPES.split())],
     )
     port_security_enabled: bool | None = prop("Whether security groups and anti-spoofing apply.")
-    qos_policy: str | None = prop(
-        "Its QoS policy.", constraints=[CustomConstraint("neutron.qos_policy")]
-    )
+    qos_policy: str | None = an_id("Its QoS policy.", "neutron.qos_policy")
     propagate_uplink_status: bool | None = prop("Whether it goes down with its physical link.")
     no_fixed_ips: bool = prop("Give it no address.", default=False)
 
 
 class PortProperties(PortOptions):
     name: str | None = prop("The port's name.")
-    network: str = prop(
-        "The network that it is on.",
-        replaces=True,
-        formerly=["network_id"],
-        constraints=[CustomConstraint("neutron.network")],
+    network: str = an_id(
+        "The network that it is on.", "neutron.network", replaces=True, formerly=["network_id"]
     )
     device_id: str = prop("The id of what uses it.", default="")
     device_owner: str = prop("The kind of thing that uses it.", default="")

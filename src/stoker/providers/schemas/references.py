@@ -8,4 +8,5 @@ from stoker.plugin import CustomConstraint, prop
 
 
 def an_id(description: str, constraint: str, **options: Any) -> Any:
+    """A property whose value is the name or the id of what `constraint` looks up."""
     return prop(description, constraints=[CustomConstraint(constraint)], **options)

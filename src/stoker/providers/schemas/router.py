@@ -17,13 +17,12 @@ from stoker.plugin import (
 )
 from stoker.providers.schemas.conflicts import at_most_one, exactly_one
 from stoker.providers.schemas.ordering import Meaning, entries, meaning, named, subnets_of
+from stoker.providers.schemas.references import an_id
 
 
 class ExternalIP(Schema):
     ip_address: str | None = prop("The address.", constraints=[CustomConstraint("ip_addr")])
-    subnet: str | None = prop(
-        "The subnet to take it from.", constraints=[CustomConstraint("neutron.subnet")]
-    )
+    subnet: str | None = an_id("The subnet to take it from.", "neutron.subnet")
 
 
 class Gateway(Schema):
@@ -88,23 +87,18 @@ class Router(ResourceType):
 
 
 class RouterInterfaceProperties(Schema):
-    router: str = prop(
-        "The router.",
-        replaces=True,
-        formerly=["router_id"],
-        constraints=[CustomConstraint("neutron.router")],
-    )
-    subnet: str | None = prop(
+    router: str = an_id("The router.", "neutron.router", replaces=True, formerly=["router_id"])
+    subnet: str | None = an_id(
         "The subnet whose gateway the router becomes.",
+        "neutron.subnet",
         replaces=True,
         formerly=["subnet_id"],
-        constraints=[CustomConstraint("neutron.subnet")],
     )
-    port: str | None = prop(
+    port: str | None = an_id(
         "The port that the router plugs into, in place of subnet.",
+        "neutron.port",
         replaces=True,
         formerly=["port_id"],
-        constraints=[CustomConstraint("neutron.port")],
     )
 
 

@@ -19,6 +19,7 @@ from stoker.plugin import (
 )
 from stoker.providers.schemas.conflicts import at_most_one
 from stoker.providers.schemas.ordering import meaning, named
+from stoker.providers.schemas.references import an_id
 
 PROTOCOLS = {
     "ah": 51,
@@ -54,7 +55,6 @@ _PROTOCOL = [
 _DIRECTION = [AllowedValues(["ingress", "egress"])]
 _ETHERTYPE = [AllowedValues(["IPv4", "IPv6"])]
 _PORT = [Range(0, 65535)]
-_GROUP = [CustomConstraint("neutron.security_group")]
 _CIDR = [CustomConstraint("net_cidr")]
 
 
@@ -69,8 +69,8 @@ class InlineRule(Schema):
         default="remote_ip_prefix",
         constraints=[AllowedValues(["remote_ip_prefix", "remote_group_id"])],
     )
-    remote_group_id: str | None = prop(
-        "The group at the other end. By default, this one.", constraints=_GROUP
+    remote_group_id: str | None = an_id(
+        "The group at the other end. By default, this one.", "neutron.security_group"
     )
     remote_ip_prefix: str | None = prop("The addresses at the other end.", constraints=_CIDR)
     description: str | None = prop("What the rule is for.")
@@ -108,7 +108,7 @@ class SecurityGroup(ResourceType):
 
 
 class SecurityGroupRuleProperties(Schema):
-    security_group: str = prop("The group to add it to.", replaces=True, constraints=_GROUP)
+    security_group: str = an_id("The group to add it to.", "neutron.security_group", replaces=True)
     description: str | None = prop("What the rule is for.", replaces=True)
     direction: str = prop(
         "Into or out of the port.", default="ingress", replaces=True, constraints=_DIRECTION
@@ -121,8 +121,8 @@ class SecurityGroupRuleProperties(Schema):
         "The last port, or the ICMP code.", replaces=True, constraints=_PORT
     )
     protocol: str = prop("The protocol.", default="tcp", replaces=True, constraints=_PROTOCOL)
-    remote_group: str | None = prop(
-        "The group at the other end.", replaces=True, constraints=_GROUP
+    remote_group: str | None = an_id(
+        "The group at the other end.", "neutron.security_group", replaces=True
     )
     remote_ip_prefix: str | None = prop(
         "The addresses at the other end.", replaces=True, constraints=_CIDR

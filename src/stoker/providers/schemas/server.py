@@ -26,22 +26,21 @@ from stoker.providers.schemas.block_devices import BlockDevice, BlockDeviceV2, c
 from stoker.providers.schemas.conflicts import at_least_one, at_most_one
 from stoker.providers.schemas.ordering import entries, meaning, named, subnets_of
 from stoker.providers.schemas.port import PortOptions
+from stoker.providers.schemas.references import an_id
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Interface(Schema):
-    network: str | None = prop(
-        "The network to make a port on.",
-        formerly=["uuid"],
-        constraints=[CustomConstraint("neutron.network")],
+    network: str | None = an_id(
+        "The network to make a port on.", "neutron.network", formerly=["uuid"]
     )
     allocate_network: str | None = prop(
         "No network at all, or one that the cloud chooses.",
         constraints=[AllowedValues(["none", "auto"])],
     )
     fixed_ip: str | None = prop("The address.", constraints=[CustomConstraint("ip_addr")])
-    port: str | None = prop("A port that exists.", constraints=[CustomConstraint("neutron.port")])
+    port: str | None = an_id("A port that exists.", "neutron.port")
     port_extra_properties: PortOptions | None = prop("More about the port to make.")
     subnet: str | None = prop("The subnet to take an address from.")
     floating_ip: str | None = prop("The id of a floating IP to point at the port.")
@@ -55,10 +54,10 @@ class SwiftData(Schema):
 
 class ServerProperties(Schema):
     name: str | None = prop("The server's name.")
-    image: str | None = prop("The image to boot.", constraints=[CustomConstraint("glance.image")])
+    image: str | None = an_id("The image to boot.", "glance.image")
     block_device_mapping: list[BlockDevice] | None = prop("Its volumes.", replaces=True)
     block_device_mapping_v2: list[BlockDeviceV2] | None = prop("Its disks.", replaces=True)
-    flavor: str = prop("Its size.", constraints=[CustomConstraint("nova.flavor")])
+    flavor: str = an_id("Its size.", "nova.flavor")
     flavor_update_policy: str = prop(
         "What a new flavor does.",
         default="RESIZE",
@@ -69,11 +68,7 @@ class ServerProperties(Schema):
         default="REBUILD",
         constraints=[AllowedValues(["REBUILD", "REPLACE", "REBUILD_PRESERVE_EPHEMERAL"])],
     )
-    key_name: str | None = prop(
-        "The key pair for logging in.",
-        replaces=True,
-        constraints=[CustomConstraint("nova.keypair")],
-    )
+    key_name: str | None = an_id("The key pair for logging in.", "nova.keypair", replaces=True)
     admin_user: str | None = prop("The user to create.", replaces=True, status="hidden")
     availability_zone: str | None = prop("The zone to run in.", replaces=True)
     security_groups: list[Any] = prop(
@@ -165,6 +160,15 @@ class Server(ResourceType):
             policy, Change.DISRUPTIVE
         )
 
+    def rebuilt_for(self, props: ServerProperties, old: ServerProperties) -> list[str]:
+        """The changed properties whose policies ask for a rebuild."""
+        return [
+            name
+            for name in ("image", "user_data")
+            if getattr(props, name) != getattr(old, name)
+            and self.change(name, props, old) is Change.DISRUPTIVE
+        ]
+
     def collides(self, props: ServerProperties, old: ServerProperties) -> bool:
         if any(map(_pins_an_address, props.networks or ())):
             return True
@@ -176,6 +180,16 @@ class Server(ResourceType):
         yield from subnets_of(networks, siblings)
         yield from named("OS::Neutron::SecurityGroup", meaning(me, "security_groups"), siblings)
         yield from named("OS::Nova::KeyPair", meaning(me, "key_name"), siblings)
+
+
+def address_attributes(addresses: Mapping[str, list[dict[str, Any]]]) -> dict[str, Any]:
+    """`addresses`, and the two attributes that are shorter forms of it."""
+    networks = {key: [each["addr"] for each in found] for key, found in addresses.items()}
+    return {
+        "addresses": addresses,
+        "networks": networks,
+        "first_address": next((ip for found in networks.values() for ip in found), ""),
+    }
 
 
 def names_a_config(props: ServerProperties) -> bool:

@@ -20,6 +20,7 @@ from stoker.plugin import (
 )
 from stoker.providers.schemas.conflicts import at_most_one, exactly_one
 from stoker.providers.schemas.ordering import meaning, named
+from stoker.providers.schemas.references import an_id
 
 _ADDRESS = [CustomConstraint("ip_addr")]
 _CIDR = [CustomConstraint("net_cidr")]
@@ -40,16 +41,11 @@ class HostRoute(Schema):
 
 
 class SubnetProperties(Schema):
-    network: str = prop(
-        "The network that it is on.",
-        replaces=True,
-        formerly=["network_id"],
-        constraints=[CustomConstraint("neutron.network")],
+    network: str = an_id(
+        "The network that it is on.", "neutron.network", replaces=True, formerly=["network_id"]
     )
-    subnetpool: str | None = prop(
-        "The pool to take a range from, in place of cidr.",
-        replaces=True,
-        constraints=[CustomConstraint("neutron.subnetpool")],
+    subnetpool: str | None = an_id(
+        "The pool to take a range from, in place of cidr.", "neutron.subnetpool", replaces=True
     )
     prefixlen: int | None = prop(
         "The prefix length to ask of the pool.", replaces=True, constraints=[Range(0)]
@@ -70,9 +66,7 @@ class SubnetProperties(Schema):
     ipv6_address_mode: str | None = prop(
         "How its hosts get IPv6 addresses.", replaces=True, constraints=_IPV6_MODES
     )
-    segment: str | None = prop(
-        "The network segment that it is on.", constraints=[CustomConstraint("neutron.segment")]
-    )
+    segment: str | None = an_id("The network segment that it is on.", "neutron.segment")
     tags: list[str] | None = prop("Its tags.")
 
 

@@ -10,6 +10,7 @@ NO_EXTENSIONS = "it has none of Neutron's extensions"
 NO_AGENTS = "it has no agents"
 NO_QOS = "it does not shape traffic"
 NO_DNS = "it serves no DNS"
+ONE_MACHINE = "there is one machine"
 OWN_PROJECT = "a resource belongs to its stack's project"
 
 PORT_OPTIONS = {

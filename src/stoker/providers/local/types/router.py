@@ -19,8 +19,8 @@ _IGNORED = {
     "tenant_id": limits.OWN_PROJECT,
     "l3_agent_id": limits.NO_AGENTS,
     "l3_agent_ids": limits.NO_AGENTS,
-    "distributed": "there is one machine",
-    "ha": "there is one machine",
+    "distributed": limits.ONE_MACHINE,
+    "ha": limits.ONE_MACHINE,
 }
 
 

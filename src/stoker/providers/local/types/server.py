@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from stoker.plugin import Change, Context, Problem, Ready
+from stoker.plugin import Context, Problem, Ready
 from stoker.providers.local.boot import instance, script, user_data
 from stoker.providers.local.disks import Disk
 from stoker.providers.local.model import interfaces, views
@@ -71,11 +71,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         return self.settle(ctx)
 
     def update(self, ctx: Context, props: ServerProperties, old: ServerProperties) -> Ready:
-        rebuild = any(
-            getattr(props, name) != getattr(old, name)
-            and self.change(name, props, old) is Change.DISRUPTIVE
-            for name in ("image", "user_data")
-        )
+        rebuild = self.rebuilt_for(props, old)
         text = schema.boot_text(ctx, props) if rebuild else ""
         super().update(ctx, props, old)
         if rebuild:
@@ -138,12 +134,8 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
     def more_attributes(
         self, ctx: Context, records: model.Records, record: model.Server, show: Mapping[str, Any]
     ) -> Mapping[str, Any]:
-        addresses = views.addresses(records, record)
-        networks = {key: [each["addr"] for each in found] for key, found in addresses.items()}
         return {
-            "addresses": addresses,
-            "networks": networks,
-            "first_address": next((ip for found in networks.values() for ip in found), ""),
+            **schema.address_attributes(views.addresses(records, record)),
             "instance_name": show["OS-EXT-SRV-ATTR:instance_name"],
             "console_urls": {},
             "os_collect_config": ctx.metadata.get("os-collect-config", {}),

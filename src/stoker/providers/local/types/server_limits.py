@@ -18,8 +18,8 @@ _IGNORED = {
     "block_device_mapping_v2": _NO_VOLUMES,
     "diskConfig": "a server's disk has no partitions",
     "config_drive": "metadata is always in /run/stoker/meta_data.json",
-    "scheduler_hints": "there is one machine",
-    "reservation_id": "there is one machine",
+    "scheduler_hints": limits.ONE_MACHINE,
+    "reservation_id": limits.ONE_MACHINE,
     "deployment_swift_data": "it has no Swift",
 }
 

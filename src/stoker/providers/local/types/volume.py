@@ -16,7 +16,7 @@ from stoker.providers.local.types.recorded import P, Recorded, cloud_of
 from stoker.providers.schemas import volumes as schema
 
 _IGNORED = {
-    "scheduler_hints": "there is one machine",
+    "scheduler_hints": limits.ONE_MACHINE,
     "multiattach": "a volume has one server",
     "image": "a volume starts empty",
 }

@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Collection, Iterable
 from typing import Any, ClassVar
 
-from stoker.plugin import Change, Context, Failure, Observed, Problem, Ready
+from stoker.plugin import Context, Failure, Observed, Problem, Ready
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Pairs, Tags
 from stoker.providers.openstack.kinds import Real
@@ -119,12 +119,8 @@ class Server(Rest, schema.Server):
             network = site.get(kinds.NETWORK, port["network_id"]) or {}
             by_name.setdefault(network.get("name") or port["network_id"], []).extend(found)
             by_id.setdefault(port["network_id"], []).extend(found)
-        addresses = by_name | by_id
-        networks = {key: [each["addr"] for each in found] for key, found in addresses.items()}
         return {
-            "addresses": addresses,
-            "networks": networks,
-            "first_address": next((ip for found in networks.values() for ip in found), ""),
+            **schema.address_attributes(by_name | by_id),
             "instance_name": real.get("OS-EXT-SRV-ATTR:instance_name"),
             "os_collect_config": site.ctx.metadata.get("os-collect-config", {}),
             "show": {key: value for key, value in real.items() if "user_data" not in key},
@@ -193,12 +189,7 @@ class Server(Rest, schema.Server):
             self._once(site, "resize", {"flavorRef": flavor["id"]}, again=failed)
 
     def _rebuild(self, site: Site, props: ServerProperties, old: ServerProperties) -> None:
-        changed = [
-            name
-            for name in ("image", "user_data")
-            if getattr(props, name) != getattr(old, name)
-            and self.change(name, props, old) is Change.DISRUPTIVE
-        ]
+        changed = self.rebuilt_for(props, old)
         if not changed or "rebuild" in site.ctx.progress:
             return
         if request := booting.rebuild_request(site, props, self.settled(site, props), changed):
