@@ -9,12 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stoker.api.heat import routes as heat
-from stoker.api.native import guests
-from stoker.api.native import routes as native
+from stoker.api.app import ENDPOINTS
 from tests.support.heat import HeatStack, template
 
-ENDPOINTS = [*heat.ENDPOINTS, *native.ENDPOINTS, *guests.ENDPOINTS]
 ROUTES = [(method, endpoint.path) for endpoint in ENDPOINTS for method in endpoint.methods]
 TEMPLATE = """
 parameters: {p: {type: string, default: only-ours}}
@@ -61,7 +58,7 @@ def populate(served, project):
     event = stack.get("/resources/r/events")["events"][0]["id"]
     names = {"project": project, "name": stack.name, "id": stack.id, "resource": "r", "output": "o"}
     names |= {"snapshot": snapshot, "event": event, "instance": ids["r"], "server": "a-server"}
-    names |= {"hook": "a-hook", "box": "a-request"}
+    names |= {"hook": "a-hook", "box": "a-request", "file": "app.js"}
     names |= {"type": "OS::Heat::Value", "version": "heat_template_version.pike", "token": token}
     return stack, names | {"software_configs": ids["c"], "software_deployments": ids["d"]}
 
@@ -100,7 +97,8 @@ def test_only_open_routes_answer_without_the_token(served):
             (m, path): http.request(m, filled(path, names)).status_code for m, path in ROUTES
         }
     answered = {path for (_, path), status in statuses.items() if status != 401}
-    assert answered == {"/", "/versions", "/v1", "/v1/"}
+    probes, pages = {"/healthz", "/readyz", "/metrics"}, {"/ui", "/ui/{file:path}"}
+    assert answered == {"/", "/versions", "/v1", "/v1/", "/stoker/v1/openapi.json"} | probes | pages
 
 
 def test_another_project_sees_and_changes_nothing(served):

@@ -7,8 +7,7 @@ import re
 import httpx
 import pytest
 
-from stoker.api.heat import routes as heat
-from stoker.api.native import routes as native
+from stoker.api.app import ENDPOINTS
 from tests.support.server import Stoker, eventually
 from tests.support.stack import Stack, template
 from tests.testcloud.project import Client, Project, admin, entries
@@ -49,7 +48,7 @@ def trusts(project):
 
 def every_route(values):
     """Each method and path that needs a login, with what stands for its parts."""
-    for endpoint in (each for part in (heat, native) for each in part.ENDPOINTS if not each.open):
+    for endpoint in (each for each in ENDPOINTS if not each.open):
         parts = dict(values)
         for kind in ("config", "deployment"):
             if f"software_{kind}s" in endpoint.path:

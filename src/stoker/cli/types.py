@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +80,11 @@ def _show(described: dict[str, Any], as_json: bool) -> None:
     if described["status"] != "supported":
         click.echo(_SCHEMA_ONLY.strip())
     attributes = [(k, a["type"], a["description"]) for k, a in described["attributes"].items()]
-    sections = {"Properties": list(_rows(described["properties"])), "Attributes": attributes}
+    properties = [
+        ("  " * (len(path) - 1) + path[-1], kind, what)
+        for path, kind, what in property_rows(described["properties"])
+    ]
+    sections = {"Properties": properties, "Attributes": attributes}
     for title, rows in sections.items():
         if rows:
             click.echo(f"\n{click.style(title, bold=True)}")
@@ -88,7 +92,10 @@ def _show(described: dict[str, Any], as_json: bool) -> None:
     return None
 
 
-def _rows(properties: Mapping[str, Any], indent: str = "") -> Iterator[tuple[str, str, str]]:
+def property_rows(
+    properties: Mapping[str, Any], outer: Sequence[str] = ()
+) -> Iterator[tuple[list[str], str, str]]:
+    """Each property's path, its type, and all else about it in words."""
     for name, rule in properties.items():
         facts = ["Required."] * rule["required"]
         if rule.get("default") not in (None, "", [], {}):
@@ -96,10 +103,11 @@ def _rows(properties: Mapping[str, Any], indent: str = "") -> Iterator[tuple[str
         for constraint in rule.get("constraints", ()):
             if 0 < len(allowed := constraint.get("allowed_values", ())) <= 10:
                 facts.append(f"One of {', '.join(map(str, allowed))}.")
-        if not rule["update_allowed"] and not indent:
+        if not rule["update_allowed"] and not outer:
             facts.append(
                 "It cannot change." if rule["immutable"] else "A change replaces the resource."
             )
-        yield indent + name, rule["type"], " ".join([rule["description"], *facts])
+        yield [*outer, name], rule["type"], " ".join([rule["description"], *facts])
         inside = rule.get("schema", {})
-        yield from _rows(inside["*"].get("schema", {}) if "*" in inside else inside, indent + "  ")
+        keys = inside["*"].get("schema", {}) if "*" in inside else inside
+        yield from property_rows(keys, [*outer, name])

@@ -17,8 +17,9 @@ from typing import Any
 
 from stoker.engine.calls import Call, Interrupted, copied
 from stoker.engine.membership import Lease
-from stoker.engine.services import StackServices, Surroundings
+from stoker.engine.services import StackServices
 from stoker.engine.strays import leave_tombstone
+from stoker.engine.surroundings import Surroundings
 from stoker.graph.secrecy import mark_attributes
 from stoker.hot.values import marks
 from stoker.plugin import Failure, Gone, NotReady, Observed, Ready, Retry

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from stoker.engine.services import Surroundings
+from stoker.engine.surroundings import Surroundings
 from stoker.engine.work import Work
 from stoker.hot.values import reveal
 from stoker.store.records import FAILED, Instance, Stack

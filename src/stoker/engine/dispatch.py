@@ -10,7 +10,7 @@ import contextvars
 import logging
 from collections.abc import Callable
 
-from dbos import DBOS, DBOSClient
+from dbos import DBOS, DBOSClient, error
 
 from stoker.store.database import Database
 from stoker.store.transaction import Transaction
@@ -31,6 +31,7 @@ class DbosDispatcher:
 
     def start(self, run_pass: Callable[[str], None], host: str) -> None:
         logging.getLogger("dbos").addHandler(logging.NullHandler())  # or it adds one of its own
+        logging.getLogger("dbos").addFilter(_matters)
         DBOS(
             config={
                 "name": "stoker",
@@ -80,6 +81,13 @@ class DbosDispatcher:
     def stop(self) -> None:
         self._launched = False
         DBOS.destroy(destroy_registry=True)
+
+
+def _matters(record: logging.LogRecord) -> bool:
+    """A server that was given up for dead finds, when it is back, that its workflows are gone."""
+    return not (
+        record.exc_info and isinstance(record.exc_info[1], error.DBOSNonExistentWorkflowError)
+    )
 
 
 def _queue(host: str) -> str:

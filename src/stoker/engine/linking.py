@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from stoker.engine.services import Surroundings
 from stoker.engine.state import State
+from stoker.engine.surroundings import Surroundings
 from stoker.graph.stored import TEMPLATE, with_insides
 from stoker.hot.values import unwrap
 from stoker.store.records import Instance

@@ -22,7 +22,7 @@ from stoker.store.errors import StoreError
 logger = logging.getLogger(__name__)
 
 BEAT_SECONDS = 1.0
-_LEASE_SECONDS = 4.0
+LEASE_SECONDS = 4.0
 _DEAD_SECONDS = 7.0
 
 
@@ -81,11 +81,11 @@ class Membership:
             self._enrol()
             return True
         # After an outage everyone looks silent, so each is first given the time to speak.
-        if _clock() > self._beat_at + _LEASE_SECONDS:
+        if _clock() > self._beat_at + LEASE_SECONDS:
             self._in_touch_since = _clock()
-        self._beat_at, lease.until = began, began + _LEASE_SECONDS
+        self._beat_at, lease.until = began, began + LEASE_SECONDS
         self.leads, self.count = everyone[0].id == lease.node, len(everyone)
-        if began < self._in_touch_since + _LEASE_SECONDS:
+        if began < self._in_touch_since + LEASE_SECONDS:
             return False
         silent = [n for n in everyone if n.silent_for > _DEAD_SECONDS and n.id != lease.node]
         return sum(map(self._strike_off, silent)) > 0
@@ -100,7 +100,7 @@ class Membership:
         node_id = f"{self.host}/{secrets.token_hex(4)}"
         with database.writing(None, urgent=True) as tx:
             nodes.join(tx, nodes.Node(node_id, self.host, database.process, socket.gethostname()))
-        self.lease = Lease(node_id, began + _LEASE_SECONDS if database.backend.shared else math.inf)
+        self.lease = Lease(node_id, began + LEASE_SECONDS if database.backend.shared else math.inf)
 
     def _strike_off(self, node: nodes.Node) -> bool:
         with self._database.writing(None, urgent=True) as tx:

@@ -18,13 +18,15 @@ from stoker.engine.membership import Lease
 from stoker.engine.observer import Observer
 from stoker.engine.operations import Running
 from stoker.engine.runtime import Runtime
-from stoker.engine.services import SNAPSHOT, Surroundings
+from stoker.engine.services import SNAPSHOT
 from stoker.engine.starting import start_rollback
 from stoker.engine.state import State
 from stoker.engine.strays import late_result
+from stoker.engine.surroundings import Surroundings
 from stoker.graph.blueprint import Blueprint
 from stoker.plugin import Failure
 from stoker.store import deliveries, documents, steering
+from stoker.store.batch import Batch, write_batch
 from stoker.store.errors import Fenced
 from stoker.store.records import (
     COMPLETE,
@@ -36,7 +38,6 @@ from stoker.store.records import (
     Root,
     Stack,
 )
-from stoker.store.steering import Batch
 from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
@@ -209,7 +210,7 @@ class LiveStack:
             before, ours = dict(vars(root)), root.operation_id == running.operation.id
             if not ours:
                 _leave_root_alone(state)
-            steering.write(tx, state.batch)
+            write_batch(tx, state.batch)
             self._announce(tx, state.batch)
             if ours and ended:
                 self._conclude(tx, root, running.operation)

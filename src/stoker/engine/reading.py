@@ -9,8 +9,8 @@ from typing import Any
 
 from stoker.engine.errors import NotFound
 from stoker.engine.runtime import Runtime
-from stoker.engine.services import Surroundings
 from stoker.engine.state import State
+from stoker.engine.surroundings import Surroundings
 from stoker.graph.recalled import Recalled
 from stoker.graph.stored import TEMPLATE
 from stoker.graph.wrapping import WRAPS

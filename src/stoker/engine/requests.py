@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 import re
-import threading
 import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stoker.engine import importing, news, outside, sinks
+from stoker.engine import importing, outside, sinks
 from stoker.engine.access import Access
 from stoker.engine.errors import Busy, Exists, NotFound, Refused, Stale, Unsupported
 from stoker.engine.health import CONVERGING, PAUSED
 from stoker.engine.inbox import LOOK, SIGNAL, WAKE
 from stoker.engine.nesting import describe
 from stoker.engine.reading import root_of
+from stoker.engine.sending import send
 from stoker.engine.starting import CANCEL, PRUNE, start_operation, start_rollback
 from stoker.engine.state import State, stack_event
 from stoker.engine.worker import Worker
@@ -31,7 +31,7 @@ from stoker.hot.diagnostics import Report
 from stoker.plugin.catalog import Catalog, PluginError
 from stoker.plugin.remote import Login
 from stoker.store import stacks
-from stoker.store.errors import NameTaken, Outage
+from stoker.store.errors import NameTaken
 from stoker.store.records import (
     IN_PROGRESS,
     Document,
@@ -45,7 +45,6 @@ from stoker.store.records import (
 from stoker.store.transaction import Transaction
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
-_ANSWER_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -208,7 +207,7 @@ class Requests:
 
     def look(self, stack: Stack) -> None:
         """Have its real resources looked at now."""
-        self._send(Message(root_id=stack.root_id, kind=LOOK, instance_id=""))
+        send(self.worker, Message(root_id=stack.root_id, kind=LOOK, instance_id=""))
 
     def cancel(self, stack: Stack, *, rollback: bool) -> None:
         with self.database.writing(stack.root_id) as tx:
@@ -226,7 +225,10 @@ class Requests:
         self.tell(instance, SIGNAL, details)
 
     def tell(self, instance: Instance, kind: str, body: Any = None) -> None:
-        self._send(Message(root_id=instance.root_id, kind=kind, instance_id=instance.id, body=body))
+        send(
+            self.worker,
+            Message(root_id=instance.root_id, kind=kind, instance_id=instance.id, body=body),
+        )
 
     def answer(self, instance: Instance, box_id: str, answer: dict[str, Any]) -> None:
         """It does not wait for a pass, which may itself be waiting for the sender."""
@@ -234,26 +236,6 @@ class Requests:
             outside.deliver(tx, instance.id, box_id, answer)
             tx.insert([Message(root_id=instance.root_id, kind=WAKE, instance_id=instance.id)])
             self.worker.wake(tx, instance.root_id)
-
-    def _send(self, message: Message) -> None:
-        """Leave a message, and wait a while for its answer. It is delivered even if none comes."""
-        bell, deadline = threading.Event(), time.monotonic() + _ANSWER_SECONDS
-        with self.runtime.news.following(news.answered(message.root_id), bell.set):
-            with self.database.writing(message.root_id) as tx:
-                message_id = tx.insert_numbered(message)
-                self.worker.wake(tx, message.root_id)
-            while time.monotonic() < deadline and not self.runtime.stopping.is_set():
-                bell.wait(1)
-                bell.clear()
-                try:
-                    with self.database.reading() as tx:
-                        answered = tx.get(Message, message_id)
-                except Outage:  # an error would have its sender send it again
-                    return
-                if answered and answered.refusal is not None:
-                    raise Refused(answered.refusal)
-                if answered is None or answered.answered_at is not None or answered.deferred:
-                    return
 
     def bundle_of(self, stack: Stack) -> Bundle:
         with self.database.reading() as tx:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 
 from stoker.engine.calls import copied
-from stoker.engine.services import Surroundings
+from stoker.engine.surroundings import Surroundings
 from stoker.graph.groups import group_state
 from stoker.hot import limits
 from stoker.plugin import Failure, GroupState, GroupType, Resize

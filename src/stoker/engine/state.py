@@ -13,8 +13,8 @@ from stoker.graph.nodes import Target
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import identical, mask, unwrap
 from stoker.store import stacks
+from stoker.store.batch import Batch
 from stoker.store.records import Event, Instance, Stack
-from stoker.store.steering import Batch
 from stoker.store.transaction import Transaction
 
 STACK_TYPE = "OS::Heat::Stack"

@@ -19,8 +19,8 @@ from stoker.engine.calls import Call
 from stoker.engine.chores import Chore
 from stoker.engine.inbox import LOOK
 from stoker.engine.runtime import Runtime
-from stoker.engine.services import Surroundings
 from stoker.engine.state import State
+from stoker.engine.surroundings import Surroundings
 from stoker.store import looks
 from stoker.store.records import Instance, Message
 from stoker.store.transaction import Transaction

@@ -19,6 +19,7 @@ class Node:
     """Stands for its state folder, and so outlives it."""
     process: str
     name: str
+    joined_at: float = 0
     silent_for: float = 0
 
 
@@ -43,7 +44,9 @@ def name_of(tx: Transaction, host: str | None) -> str | None:
 def every(tx: Transaction) -> list[Node]:
     """The oldest first."""
     silence = tx.backend.now - _nodes.seen_at
-    query = sa.select(_nodes.id, _nodes.host, _nodes.process, _nodes.name, silence)
+    query = sa.select(
+        _nodes.id, _nodes.host, _nodes.process, _nodes.name, _nodes.joined_at, silence
+    )
     return [Node(*row) for row in tx.connection.execute(query.order_by(_nodes.joined_at))]
 
 

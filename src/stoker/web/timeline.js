@@ -17,7 +17,7 @@ export function timelineView(place) {
   }
 
   function bars({ operation, steps, now }) {
-    const start = operation.started_at, end = Math.max(operation.ended_at ?? now, ...steps.slice(0, most).map((step) => step.ended_at ?? start));
+    const start = operation.started_at, end = Math.max(now, ...steps.slice(0, most).map((step) => step.ended_at ?? start));
     const share = (from, to) => ({ left: `${(100 * (from - start)) / (end - start)}%`, width: `${(100 * (to - from)) / (end - start)}%` });
     const row = (step) => {
       const until = step.ended_at ?? end;
@@ -58,10 +58,10 @@ export function timelineView(place) {
       const found = await place.api("GET", ["timeline"], { query: operationId ? { operation: operationId } : {} });
       const { operation, background } = found;
       if (document.activeElement?.tagName === "SELECT" && !operation.ended_at) return; // it may be open
-      draw(element, [{ ...found, now: operation.ended_at ?? found.now }, most], () => [
+      draw(element, [found, most], () => [
         el("section", { class: "card" },
           el("div", { class: "title" }, el("h2", {}, "Operation"), badge(operation.status),
-            el("span", { class: "faint clipped" }, duration((operation.ended_at ?? found.now) - operation.started_at)), chooser(found)),
+            el("span", { class: "faint clipped" }, duration(found.now - operation.started_at)), chooser(found)),
           bars(found)),
         el("section", { class: "card" }, el("h2", {}, "In the background since"),
           background.length

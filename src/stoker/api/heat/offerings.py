@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 import time
 import uuid
 from importlib.metadata import version
@@ -11,6 +10,7 @@ from typing import Any
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError
 from stoker.engine.errors import NotFound, Refused
+from stoker.engine.membership import BEAT_SECONDS, LEASE_SECONDS
 from stoker.graph.describing import describe_type
 from stoker.hot import limits
 from stoker.hot.functions.purposes import PURPOSES
@@ -19,6 +19,7 @@ from stoker.hot.patterns import compile_pattern
 from stoker.hot.versions import VERSIONS, Version, find_version
 from stoker.plugin.catalog import PluginError
 from stoker.plugin.heat_types import HEAT_TYPES
+from stoker.store import nodes
 
 _STATUSES = ("UNKNOWN", "SUPPORTED", "DEPRECATED", "UNSUPPORTED", "HIDDEN")
 _PARAMETER_TYPES = {
@@ -30,7 +31,6 @@ _PARAMETER_TYPES = {
     "map": "json",
     "any": "json",
 }
-_STARTED = time.time()
 
 
 def build_info(call: Call) -> dict[str, Any]:
@@ -38,15 +38,22 @@ def build_info(call: Call) -> dict[str, Any]:
 
 
 def list_services(call: Call) -> dict[str, Any]:
-    host = socket.gethostname()
-    service_id = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{host}/{_STARTED}"))
-    started, now = (
-        time.strftime("%Y-%m-%dT%H:%M:%S.000000", time.gmtime(t)) for t in (_STARTED, None)
+    with call.database.reading() as tx:
+        return {"services": [_service(node, tx.backend.shared) for node in nodes.every(tx)]}
+
+
+def _service(node: nodes.Node, beats: bool) -> dict[str, Any]:
+    service_id = str(uuid.uuid5(uuid.NAMESPACE_URL, node.id))
+    silence = node.silent_for if beats else 0
+    started, seen = (
+        time.strftime("%Y-%m-%dT%H:%M:%S.000000", time.gmtime(moment))
+        for moment in (node.joined_at, time.time() - silence)
     )
     service = {"id": service_id, "engine_id": service_id, "binary": "stoker", "topic": "engine"}
-    service |= {"host": host, "hostname": host, "status": "up"}
-    times = {"created_at": started, "updated_at": now, "deleted_at": None, "report_interval": 60}
-    return {"services": [{**service, **times}]}
+    service |= {"host": node.name, "hostname": node.name}
+    service |= {"status": "up" if silence < LEASE_SECONDS else "down"}
+    times = {"created_at": started, "updated_at": seen, "deleted_at": None}
+    return {**service, **times, "report_interval": int(BEAT_SECONDS)}
 
 
 def list_types(call: Call) -> dict[str, Any]:

@@ -173,7 +173,7 @@ paths:
                   operation: {$ref: "#/components/schemas/Operation"}
                   steps: *steps
                   background: {type: array, items: {properties: {time: *time, cause: *text, steps: *steps}}}
-                  now: *time
+                  now: {<<: *time, description: "The server's clock, until the operation ends."}
         default: *error
   /projects/{project}/stacks/{name}/resources/{resource}:
     parameters: [*project, *name, *resource]

@@ -10,7 +10,7 @@ from stoker.api.errors import HttpError
 from stoker.api.native.views import event_view, resource_view
 from stoker.engine import health, reading, scaling
 from stoker.engine.reading import find_stack, root_of
-from stoker.engine.services import Surroundings
+from stoker.engine.surroundings import Surroundings
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import mask
 from stoker.plugin.catalog import PluginError

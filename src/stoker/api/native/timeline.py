@@ -62,7 +62,7 @@ def timeline(call: Call) -> dict[str, Any]:
         "operation": _operation(chosen) | {"ended_at": ended_at},
         "steps": list(map(dataclasses.asdict, steps)),
         "background": _by_cause(*_steps(afterwards, family)),
-        "now": time.time(),
+        "now": ended_at or time.time(),
     }
 
 
