@@ -60,7 +60,7 @@ class Zone(ResourceType):
         return {"name": props.name.lower().removesuffix(".") + "."}
 
     def create(self, ctx: Context, props: Properties) -> Ready:
-        server_for(ctx, props.as_dict()).confirm()
+        _server_for(ctx, props.as_dict()).confirm()
         ctx.id = ctx.token
         return Ready(self.predict(props))
 
@@ -68,7 +68,7 @@ class Zone(ResourceType):
         return None
 
     def observe(self, ctx: Context, props: Properties) -> Observed:
-        server_for(ctx, props.as_dict()).confirm()
+        _server_for(ctx, props.as_dict()).confirm()
         return Observed(self.predict(props))
 
     def update(self, ctx: Context, props: Properties, old: Properties) -> Ready:
@@ -88,10 +88,10 @@ def server_of(ctx: Context, reference: str) -> NameServer:
     if given is None or not is_zone(given):
         raise Failure("its zone must be a Stoker::DNS::Zone of this stack: use get_resource")
     ctx.data["zone"] = given
-    return server_for(ctx, given)
+    return _server_for(ctx, given)
 
 
-def server_for(ctx: Context, given: Mapping[str, Any]) -> NameServer:
+def _server_for(ctx: Context, given: Mapping[str, Any]) -> NameServer:
     from stoker.providers.dns.updates import NameServer
 
     own = {key: value for key, value in given.items() if key in ("server", "port", "tsig")}

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _MOST_STEPS = 120
 """etcd takes 128 in a transaction."""
-Changes = dict[str, bytes | None]
+_Changes = dict[str, bytes | None]
 
 
 class Tree(ResourceType):
@@ -101,7 +101,7 @@ def _publish(
             ctx.progress["new"] = sorted(wanted.keys() - ours)
             ctx.data |= {"ours": sorted(ours | wanted.keys()), "writing": True}
             return NotReady(0)
-        changes: Changes = {key: value for key, value in wanted.items() if real.get(key) != value}
+        changes: _Changes = {key: value for key, value in wanted.items() if real.get(key) != value}
         changes |= dict.fromkeys(sorted(ours & real.keys() - wanted.keys()))
         if ctx.progress["doubt"] and (key := next(iter(wanted), None)):
             changes[key] = wanted[key]  # so that a write which is still on its way is refused
@@ -118,8 +118,8 @@ def _differing(values: Mapping[str, bytes], real: Mapping[str, bytes]) -> set[st
     return {key for key, value in values.items() if real.get(key, value) != value}
 
 
-def _batches(changes: Changes, mark: str, is_marked: bool, revision: int) -> list[Changes]:
-    batches: list[Changes] = [{}]
+def _batches(changes: _Changes, mark: str, is_marked: bool, revision: int) -> list[_Changes]:
+    batches: list[_Changes] = [{}]
     size = 0
     for key, value in changes.items():
         size += (own := len(key) + len(value or b""))
@@ -134,7 +134,7 @@ def _batches(changes: Changes, mark: str, is_marked: bool, revision: int) -> lis
     return batches
 
 
-def _write(etcd: Gateway, batches: list[Changes], prefix: str, revision: int) -> int:
+def _write(etcd: Gateway, batches: list[_Changes], prefix: str, revision: int) -> int:
     for batch in batches:
         if (written := etcd.write(batch, prefix, revision)) is None:
             raise Retry("another writer has changed a key under the prefix")

@@ -26,7 +26,7 @@ class Book(Protocol):
     def give_back(self) -> None: ...
 
 
-class OwnBook:
+class _OwnBook:
     """Stoker's leases. A name is shared within a project, or by all if the operator wrote it."""
 
     def __init__(self, ctx: Context, key: str) -> None:
@@ -57,4 +57,4 @@ def book_of(ctx: Context, pool: Mapping[str, Any], key: str) -> Book:
         from stoker.providers.ipam.netbox import NetBoxBook
 
         return NetBoxBook(ctx, pool)
-    return OwnBook(ctx, key)
+    return _OwnBook(ctx, key)

@@ -19,7 +19,7 @@ _MODULES = {
         "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm"
     },
     "OS::Cinder": {"volumes": "Volume VolumeType", "attachment": "VolumeAttachment"},
-    "OS::Designate": {"names": "Zone RecordSet"},
+    "OS::Designate": {"zones": "Zone RecordSet"},
     "OS::Keystone": {
         "identity": "Project User Group Role",
         "grants": "UserRoleAssignment GroupRoleAssignment",
@@ -53,7 +53,7 @@ class OpenStackCloud(RemoteCloud):
         "OS::Nova::FloatingIPAssociation": f"{_TYPES}.floating_ip:NovaAssociation",
         "Stoker::Relationship::member_of": f"{_TYPES}.member:Membership",
         "Stoker::Relationship::attached_to": f"{_TYPES}.attachment:Attached",
-        "Stoker::Relationship::named_in": f"{_TYPES}.naming:NamedIn",
+        "Stoker::Relationship::named_in": f"{_TYPES}.named_in:NamedIn",
     }
 
     @functools.cached_property

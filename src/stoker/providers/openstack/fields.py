@@ -13,7 +13,7 @@ from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.site import Site
 
 UNREAD: Any = object()
-KEPT: Any = object()
+_KEPT: Any = object()
 _MAC = re.compile(r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}", re.IGNORECASE)
 
 
@@ -23,7 +23,7 @@ class Field:
 
     to: str = ""
     """Its name in the API, if not the property's."""
-    unset: Any = field(default=KEPT, kw_only=True)
+    unset: Any = field(default=_KEPT, kw_only=True)
     """What to send when the property is removed."""
     readable: bool = field(default=True, kw_only=True)
 
@@ -31,7 +31,7 @@ class Field:
         return {self.to or name: value}
 
     def clear(self, site: Site, name: str) -> Mapping[str, Any]:
-        return {} if self.unset is KEPT else {self.to or name: self.unset}
+        return {} if self.unset is _KEPT else {self.to or name: self.unset}
 
     def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
         """In the template's spelling, wherever that means the same."""
@@ -103,7 +103,7 @@ class Tags(Apart):
             site.send("PUT", kind, site.id, "tags", json={"tags": sorted(tags)})
 
 
-def as_json(value: Any) -> str:
+def _as_json(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -113,7 +113,7 @@ class Pairs(Field):
 
     path: str = "metadata"
     in_create: bool = True
-    text: Callable[[Any], str] = as_json
+    text: Callable[[Any], str] = _as_json
 
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         return {self.to: self._texts(value)} if self.in_create and not site.id else {}

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from stoker.plugin import Context, Retry
 from stoker.providers.openstack.refusals import NoAnswer
 
-DOUBT_SECONDS = 12.0
+_DOUBT_SECONDS = 12.0
 """How long something may exist, or be in the making, before a listing has it."""
 
 _PROCESS = uuid.uuid4().hex
@@ -63,5 +63,5 @@ def sending(ctx: Context) -> Iterator[None]:
 
 def doubt(ctx: Context) -> None:
     """Nothing has been found. Raises Retry until that can be believed."""
-    if time.time() < ctx.progress.setdefault("doubted", time.time()) + DOUBT_SECONDS:
+    if time.time() < ctx.progress.setdefault("doubted", time.time()) + _DOUBT_SECONDS:
         raise Retry("making sure that an interrupted create has made nothing")

@@ -27,7 +27,7 @@ _SYSTEM_FILES = ("/etc/alternatives", "/etc/os-release", "/etc/debian_version")
 _TURNS = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
 
 
-def module_path() -> list[str]:
+def _module_path() -> list[str]:
     given = (os.environ.get(MODULE_PATH) or _DEBIANS).split(":")
     return [os.path.realpath(each) for each in given if each and Path(each).is_dir()]
 
@@ -35,7 +35,7 @@ def module_path() -> list[str]:
 def fingerprint(*inputs: Any) -> str:
     """It changes with the inputs, and with any file of the modules."""
     digest, seen = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()), set()
-    for top in module_path():
+    for top in _module_path():
         for folder, folders, files in os.walk(top, followlinks=True):
             if (real := os.path.realpath(folder)) in seen:
                 folders.clear()
@@ -102,7 +102,7 @@ def _write_inputs(folder: Path, manifest: str, layers: list[Any], facts: dict[st
 
 
 def _sandbox(inputs: Path) -> list[str]:
-    modules = module_path()
+    modules = _module_path()
     linked = [os.path.realpath(each) for top in modules for each in Path(top).iterdir()]
     outside = [
         each for each in linked if not each.startswith(("/usr/", *(f"{m}/" for m in modules)))
@@ -130,6 +130,6 @@ def _arguments() -> list[str]:
         *("catalog", "find", NODE, "--terminus", "compiler", "--render-as", "json"),
         *("--facts_terminus", "json", "--client_datadir", "/in", "--server_datadir", "/in"),
         *("--manifest", "/in/site.pp", "--hiera_config", "/in/hiera.yaml"),
-        *("--modulepath", ":".join(module_path()) or "/in/none", "--certname", NODE),
+        *("--modulepath", ":".join(_module_path()) or "/in/none", "--certname", NODE),
         *("--color", "false", "--log_level", "err"),
     ]

@@ -7,7 +7,7 @@ A cloud subclasses it. `stoker validate` loads these modules, so they import not
 _WITHOUT_A_CLOUD = {
     ("Aodh", "alarms"): "EventAlarm GnocchiAggregationByMetricsAlarm GnocchiResourcesAlarm "
     "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm Alarm",
-    ("Designate", "names"): "Zone RecordSet",
+    ("Designate", "zones"): "Zone RecordSet",
     ("Keystone", "identity"): "Project User Group Role UserRoleAssignment GroupRoleAssignment",
     ("Neutron", "networking"): "ProviderNet SubnetPool Trunk RouterGateway ExtraRoute",
     ("Nova", "compute"): "FloatingIP FloatingIPAssociation",

@@ -27,7 +27,7 @@ from stoker.providers.local.model.records import Balancer, Records
 _PASSED = ("L4OK", "L6OK", "L7OK")
 
 
-class Running:
+class _Running:
     """One load balancer. What is done to it by hand stays, so that it is seen as drift."""
 
     def __init__(self, identity: Identity, network: NetworkNamespace, admin: Path) -> None:
@@ -152,7 +152,7 @@ def _serves(row: Mapping[str, str] | None) -> bool:
 class Balancers:
     def __init__(self, state_dir: Path, identity: Identity, fabric: Fabric) -> None:
         self._state_dir, self._identity, self._fabric = state_dir, identity, fabric
-        self._running: dict[str, Running] = {}
+        self._running: dict[str, _Running] = {}
         self._wanted: tuple[Records, dict[str, tuple[Layout, dict[str, Server]]]] = (Records(), {})
         self._errors: dict[str, str] = {}
         self._lock = threading.Lock()
@@ -193,12 +193,12 @@ class Balancers:
             member = running.status(member_id) if running and member_id and not trouble else None
             return {"trouble": trouble, "member": member}
 
-    def _started(self, key: str) -> Running:
+    def _started(self, key: str) -> _Running:
         if key not in self._running:
             network = self._fabric.namespace(key)
             if network is None:
                 raise MachineError("it has no network")
             admin = messages.admin_socket(self._state_dir, key)
             admin.parent.mkdir(mode=0o700, exist_ok=True)
-            self._running[key] = Running(self._identity, network, admin)
+            self._running[key] = _Running(self._identity, network, admin)
         return self._running[key]

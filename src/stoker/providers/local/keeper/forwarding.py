@@ -19,7 +19,7 @@ from stoker.providers.local.keeper.kernel import NetworkNamespace
 from stoker.providers.local.model import floating
 from stoker.providers.local.model.records import FloatingIP, Records
 
-Service: TypeAlias = tuple[str, int]
+_Service: TypeAlias = tuple[str, int]
 """A protocol and a port number, inside the server."""
 
 _PROTOCOLS = {"tcp": firewall.TCP, "udp": firewall.UDP}
@@ -31,7 +31,7 @@ _CONNECT_SECONDS = 10
 
 
 @dataclass
-class Forwarder:
+class _Forwarder:
     """One floating IP."""
 
     address: str
@@ -41,8 +41,8 @@ class Forwarder:
     namespace: NetworkNamespace | None = None
     allowed: dict[str, list[range]] = field(default_factory=dict)
     news: list[str] = field(default_factory=list)
-    _open: dict[Service, tuple[asyncio.Task[None], socket.socket]] = field(default_factory=dict)
-    _outer: dict[Service, int] = field(default_factory=dict)
+    _open: dict[_Service, tuple[asyncio.Task[None], socket.socket]] = field(default_factory=dict)
+    _outer: dict[_Service, int] = field(default_factory=dict)
 
     @property
     def ports(self) -> dict[str, int]:
@@ -58,8 +58,8 @@ class Forwarder:
             if service not in self._open:
                 self._listen(service, wanted)
 
-    def _wanted(self) -> list[Service]:
-        services: list[Service] = []
+    def _wanted(self) -> list[_Service]:
+        services: list[_Service] = []
         for name, spans in self.allowed.items():
             services += [(name, port) for span in spans if len(span) <= _NARROW for port in span]
         for name, spans in self.allowed.items():
@@ -70,7 +70,7 @@ class Forwarder:
                 services += [(name, port) for port in found if any(port in span for span in wide)]
         return list(dict.fromkeys(services))[:_MOST_SERVICES]
 
-    def _listen(self, service: Service, wanted: list[Service]) -> None:
+    def _listen(self, service: _Service, wanted: list[_Service]) -> None:
         name, port = service
         others = [port + offset for offset in _OFFSETS[1:] if (name, port + offset) not in wanted]
         refusal = ""
@@ -93,7 +93,7 @@ class Forwarder:
                 self.news = [*self.news[-9:], f"port {_label(service)} is at {moved}, as {refusal}"]
             return
 
-    async def _dial(self, service: Service) -> socket.socket:
+    async def _dial(self, service: _Service) -> socket.socket:
         name, port = service
         if self.namespace is None:
             raise ConnectionRefusedError
@@ -112,7 +112,7 @@ class Forwarder:
 
 class Forwarding:
     def __init__(self) -> None:
-        self.by_id: dict[str, Forwarder] = {}
+        self.by_id: dict[str, _Forwarder] = {}
         self._lock = asyncio.Lock()
 
     async def apply(self, records: Records, fabric: Fabric, live_ports: set[str]) -> None:
@@ -125,7 +125,7 @@ class Forwarding:
                 if claim is not None:
                     claim.close()
             for record in records.all(FloatingIP):
-                forwarder = self.by_id.setdefault(record.id, Forwarder(record.address))
+                forwarder = self.by_id.setdefault(record.id, _Forwarder(record.address))
                 forwarder.claim = forwarder.claim or floating.claim(record.address)
                 port, forwarder.fixed = floating.target(records, record) or (None, "")
                 forwarder.port_id = record.port
@@ -143,6 +143,6 @@ class Forwarding:
                 await forwarder.refresh()
 
 
-def _label(service: Service) -> str:
+def _label(service: _Service) -> str:
     name, port = service
     return str(port) if name == "tcp" else f"{port}/{name}"

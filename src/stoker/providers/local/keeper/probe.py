@@ -16,7 +16,7 @@ from stoker.providers.local.keeper.identity import become_root
 from stoker.providers.local.model.records import Port, Records
 
 
-def steps(near: Path) -> Iterator[str]:
+def _steps(near: Path) -> Iterator[str]:
     """Name each step, then do it."""
     yield "user namespaces"
     identity = become_root()
@@ -46,7 +46,7 @@ def steps(near: Path) -> Iterator[str]:
 def main(near: Path) -> None:
     results: dict[str, str | None] = {}
     try:
-        for step in steps(near):
+        for step in _steps(near):
             results[step] = None
     except (kernel.MachineError, OSError) as error:
         results[next(reversed(results))] = str(error)

@@ -15,7 +15,7 @@ from stoker.providers.local.keeper import relay
 from stoker.providers.local.keeper.fabric import Fabric
 from stoker.providers.local.model.records import Records, Server
 
-HOLD_SECONDS = 300
+_HOLD_SECONDS = 300
 """How long a signal waits for a Stoker that is not running."""
 
 
@@ -45,7 +45,7 @@ class Signals:
 
     async def _dial(self) -> socket.socket:
         await self._before_each()
-        deadline = time.monotonic() + HOLD_SECONDS
+        deadline = time.monotonic() + _HOLD_SECONDS
         while True:
             stoker = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
             try:

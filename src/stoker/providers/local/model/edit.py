@@ -18,7 +18,7 @@ from stoker.providers.local.model.records import (
     Subnet,
 )
 
-DEFAULT_NETWORK = "private"
+_DEFAULT_NETWORK = "private"
 DEFAULT_GROUP = "default"
 
 
@@ -84,11 +84,11 @@ class Edit:
 
     def default_network(self) -> Network:
         """Never a stack's network of the same name: its owner could then not delete it."""
-        wanted = (True, DEFAULT_NETWORK, self.ctx.project)
+        wanted = (True, _DEFAULT_NETWORK, self.ctx.project)
         for network in self.records.all(Network):
             if (network.automatic, network.name, network.project) == wanted:
                 return network
-        return self._made(Network(**self.stand_in(DEFAULT_NETWORK)))
+        return self._made(Network(**self.stand_in(_DEFAULT_NETWORK)))
 
     def router(self, reference: str) -> Router:
         return self.look_up(Router, reference) or self._made(Router(**self.stand_in(reference)))

@@ -12,7 +12,7 @@ from pathlib import Path
 from stoker.plugin import Failure
 from stoker.providers.local.model.records import KINDS, Records
 
-FORMAT = 1
+_FORMAT = 1
 
 
 @contextlib.contextmanager
@@ -64,7 +64,7 @@ class Ledger:
             return Records()
         try:
             stored = json.loads(text)
-            if stored["format"] != FORMAT:
+            if stored["format"] != _FORMAT:
                 raise Failure(f"{self._path} was written by a newer Stoker")
             by_id = {fields["id"]: KINDS[kind](**fields) for kind, fields in stored["records"]}
             return Records(by_id, stored["signal_socket"], stored["signal_addresses"])
@@ -87,7 +87,7 @@ class Ledger:
 
 def _dump(records: Records) -> bytes:
     stored = {
-        "format": FORMAT,
+        "format": _FORMAT,
         "signal_socket": records.signal_socket,
         "signal_addresses": records.signal_addresses if records.by_id else [],
         "records": [[type(record).__name__, vars(record)] for record in records.by_id.values()],

@@ -62,7 +62,7 @@ def subnet(sub: Subnet) -> dict[str, Any]:
     )
 
 
-def fixed_ips(of: Port) -> list[dict[str, str]]:
+def _fixed_ips(of: Port) -> list[dict[str, str]]:
     return [{"subnet_id": where, "ip_address": ip} for ip, where in of.addresses.items()]
 
 
@@ -79,7 +79,7 @@ def port(records: Records, of: Port) -> dict[str, Any]:
         of,
         network_id=of.network,
         mac_address=of.mac,
-        fixed_ips=fixed_ips(of),
+        fixed_ips=_fixed_ips(of),
         security_groups=of.groups,
         allowed_address_pairs=of.pairs,
         admin_state_up=of.up,
@@ -101,7 +101,7 @@ def router(records: Records, of: Router) -> dict[str, Any]:
         gateway = {
             "network_id": uplink.network,
             "enable_snat": of.snat,
-            "external_fixed_ips": fixed_ips(uplink),
+            "external_fixed_ips": _fixed_ips(uplink),
         }
     status = "ACTIVE" if of.up else "DOWN"
     return _view(of, status=status, admin_state_up=of.up, external_gateway_info=gateway, routes=[])

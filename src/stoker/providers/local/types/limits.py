@@ -13,7 +13,7 @@ NO_DNS = "it serves no DNS"
 ONE_MACHINE = "there is one machine"
 OWN_PROJECT = "a resource belongs to its stack's project"
 
-PORT_OPTIONS = {
+_PORT_OPTIONS = {
     "value_specs": NO_EXTENSIONS,
     "binding:vnic_type": "every port is a veth pair",
     "qos_policy": NO_QOS,
@@ -29,7 +29,7 @@ def ignored(props: Schema, reasons: Mapping[str, str], inside: str = "") -> Iter
 
 
 def port_options(props: Schema, inside: str = "") -> Iterator[Problem]:
-    yield from ignored(props, PORT_OPTIONS, inside)
+    yield from ignored(props, _PORT_OPTIONS, inside)
     if props.has("allowed_address_pairs"):
         message = (
             "on the local cloud allowed_address_pairs count as members of the port's security "

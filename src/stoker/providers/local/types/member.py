@@ -14,7 +14,7 @@ from stoker.providers.schemas import balancing as schema
 from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf
 
 
-class InPool(Balanced[model.Member, P]):
+class _InPool(Balanced[model.Member, P]):
     """What is seen of a member is what HAProxy says of it."""
 
     kind = model.Member
@@ -73,7 +73,7 @@ class InPool(Balanced[model.Member, P]):
         )
 
 
-class PoolMember(InPool[schema.PoolMember.Properties], schema.PoolMember):
+class PoolMember(_InPool[schema.PoolMember.Properties], schema.PoolMember):
     """An address and a port in a pool. It drains before it is deleted."""
 
     def make(self, edit: Edit, props: schema.PoolMember.Properties) -> model.Member:
@@ -91,7 +91,7 @@ class PoolMember(InPool[schema.PoolMember.Properties], schema.PoolMember):
         record.details = {"tags": props.tags or []}
 
 
-class Membership(InPool[MemberOf.Properties], MemberOf):
+class Membership(_InPool[MemberOf.Properties], MemberOf):
     """From a server, a group or a component to a pool. It is ready once the member is healthy."""
 
     def patience(self, props: MemberOf.Properties) -> float:

@@ -11,7 +11,7 @@ from stoker.providers.local.types.recorded import Recorded
 from stoker.providers.schemas import compute, volumes
 
 
-class Noted(Recorded[model.Note, Any]):
+class _OnlyRecorded(Recorded[model.Note, Any]):
     kind = model.Note
 
     def make(self, edit: Edit, props: Any) -> model.Note:
@@ -24,20 +24,20 @@ class Noted(Recorded[model.Note, Any]):
         return {**record.details, "id": record.id, "name": record.name}
 
 
-class ServerGroup(Noted, compute.ServerGroup):
+class ServerGroup(_OnlyRecorded, compute.ServerGroup):
     """A record of a placement policy."""
 
     simulated = "it is a record, since all servers run on one machine"
 
 
-class Flavor(Noted, compute.Flavor):
+class Flavor(_OnlyRecorded, compute.Flavor):
     """A record of a size of server."""
 
     readable = ("extra_specs", "tenants")
     simulated = "it is a record, since a server may use all of the machine"
 
 
-class VolumeType(Noted, volumes.VolumeType):
+class VolumeType(_OnlyRecorded, volumes.VolumeType):
     """A record of a class of storage."""
 
     readable = ("name", "description", "metadata", "is_public", "projects")

@@ -82,11 +82,12 @@ def _shown(attachment: model.Attachment) -> dict[str, Any]:
     return {**ends, "device": f"/dev/{attachment.device}", "path": attachment.path}
 
 
-class Attaching(Recorded[model.Attachment, P]):
+class _Attachment(Recorded[model.Attachment, P]):
     kind = model.Attachment
     simulated = "the volume is mounted, at /mnt/vdb for /dev/vdb, and there is no device"
 
     def ends(self, props: P) -> tuple[str, str]:
+        """The volume and the server."""
         raise NotImplementedError
 
     def make(self, edit: Edit, props: P) -> model.Attachment:
@@ -127,14 +128,14 @@ class Attaching(Recorded[model.Attachment, P]):
         return _shown(record) | ({} if mounted else {"fault": {"message": why}})
 
 
-class VolumeAttachment(Attaching[schema.VolumeAttachment.Properties], schema.VolumeAttachment):
+class VolumeAttachment(_Attachment[schema.VolumeAttachment.Properties], schema.VolumeAttachment):
     """Mounts a volume's folder in a server."""
 
     def ends(self, props: schema.VolumeAttachment.Properties) -> tuple[str, str]:
         return props.volume_id, props.instance_uuid
 
 
-class Attached(Attaching[schema.AttachedTo.Properties], schema.AttachedTo):
+class Attached(_Attachment[schema.AttachedTo.Properties], schema.AttachedTo):
     """From a volume to a server. It is unmounted before the server is rebuilt or deleted."""
 
     def ends(self, props: schema.AttachedTo.Properties) -> tuple[str, str]:

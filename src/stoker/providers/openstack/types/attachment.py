@@ -14,7 +14,7 @@ _UNDER_SERVER = "os-volume_attachments"
 _MOVING = ("reserved", "attaching", "detaching")
 
 
-class Attaching(Link):
+class _Attachment(Link):
     noun = "the attachment"
 
     def present(self, site: Site, ends: Ends) -> Real | None:
@@ -66,7 +66,7 @@ class Attaching(Link):
         return {"volume": ids[0], "server": ids[1], "device": device or ""}
 
 
-class VolumeAttachment(Attaching, schema.VolumeAttachment):
+class VolumeAttachment(_Attachment, schema.VolumeAttachment):
     """Attaches a volume to a server."""
 
     def ends(self, site: Site, props: schema.VolumeAttachment.Properties) -> Ends:
@@ -76,7 +76,7 @@ class VolumeAttachment(Attaching, schema.VolumeAttachment):
         return ends["volume"]
 
 
-class Attached(Attaching, schema.AttachedTo):
+class Attached(_Attachment, schema.AttachedTo):
     """From a volume to a server. It is detached before the server is rebuilt or deleted."""
 
     def ends(self, site: Site, props: schema.AttachedTo.Properties) -> Ends:

@@ -50,7 +50,7 @@ class Listener(Balanced, schema.Listener):
 
 
 @dataclass(frozen=True)
-class Persistence(Field):
+class _Persistence(Field):
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         return {name: {"type": value["type"], "cookie_name": value.get("cookie_name") or None}}
 
@@ -62,7 +62,7 @@ class Pool(Balanced, schema.Pool):
     fields: ClassVar = {
         "listener": Ref("listener_id", of=kinds.LISTENER),
         "loadbalancer": _BALANCER,
-        "session_persistence": Persistence(unset=None),
+        "session_persistence": _Persistence(unset=None),
     }
 
     def collides(self, props: schema.Pool.Properties, old: schema.Pool.Properties) -> bool:

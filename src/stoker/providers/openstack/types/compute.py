@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from stoker.plugin import Context, Failure, Gone, Observed
 from stoker.providers.openstack import kinds
-from stoker.providers.openstack.fields import UNREAD, Apart, Field, Pairs, Ref, spelled_as
+from stoker.providers.openstack.fields import Apart, Field, Pairs, Ref
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.refusals import Refusal
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site, commit, unless_gone
+from stoker.providers.openstack.types.access import Access
 from stoker.providers.schemas import compute, keypair
 
 
@@ -114,43 +114,6 @@ class ServerGroup(Rest, compute.ServerGroup):
         if most:
             raise Failure("rules needs microversion 2.64, which this Nova lacks")
         return body | {"policies": props.policies[:1]}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Access(Apart):
-    """The projects that may use a private flavor or volume type."""
-
-    public: str
-    """The field that says that all may."""
-    listing: str
-    verbs: tuple[str, str]
-    word: str
-    """For a project."""
-    of: Kind
-
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
-        if real.get(self.public, True) or not wanted:
-            return UNREAD
-        granted = spelled_as(site, kinds.PROJECT, self._granted(site), wanted)
-        return [each for each in granted if each in wanted]
-
-    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
-        if real.get(self.public, True):
-            return
-        granted = set(self._granted(site))
-        before = {site.last_id_of(kinds.PROJECT, each) for each in old or ()}
-        after = {site.id_of(kinds.PROJECT, each) for each in wanted or ()}
-        if old is None and not after and kind is kinds.FLAVOR:
-            after = {site.project}
-        for verb, projects in zip(
-            self.verbs, (after - granted, granted & before - after), strict=True
-        ):
-            for project in projects:
-                site.send("POST", kind, site.id, "action", json={verb: {self.word: project}})
-
-    def _granted(self, site: Site) -> list[str]:
-        (listed,) = site.ask(self.of, site.id, self.listing).values()
-        return [each[f"{self.word}_id"] for each in listed]
 
 
 class Flavor(Rest, compute.Flavor):

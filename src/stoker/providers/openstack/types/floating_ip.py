@@ -12,7 +12,7 @@ from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.link import Ends, Link
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site, unless_gone
-from stoker.providers.openstack.types.networks import USUAL
+from stoker.providers.openstack.types.neutron import NEUTRON_FIELDS
 from stoker.providers.schemas import compute, floating_ip
 
 
@@ -21,7 +21,7 @@ class FloatingIP(Rest, floating_ip.FloatingIP):
 
     kind, longest_name = kinds.FLOATING_IP, 0
     fields: ClassVar = {
-        **USUAL,
+        **NEUTRON_FIELDS,
         "floating_network": Ref("floating_network_id", of=kinds.NETWORK),
         "floating_subnet": Ref("subnet_id", of=kinds.SUBNET),
         "port_id": Ref(of=kinds.PORT, unset=None),
@@ -53,7 +53,7 @@ class NovaFloatingIP(Rest, compute.FloatingIP):
         return {"pool": real["floating_network_id"], "ip": real["floating_ip_address"]}
 
 
-class Pointing(Link):
+class _Association(Link):
     noun, tolerant = "the association", True
 
     def present(self, site: Site, ends: Ends) -> Real | None:
@@ -89,7 +89,7 @@ def floating_id(site: Site, text: str) -> str:
     return str(listed[0]["id"])
 
 
-class FloatingIPAssociation(Pointing, floating_ip.FloatingIPAssociation):
+class FloatingIPAssociation(_Association, floating_ip.FloatingIPAssociation):
     """Points a floating IP at a port."""
 
     def ends(self, site: Site, props: floating_ip.FloatingIPAssociationProperties) -> Ends:
@@ -103,7 +103,7 @@ class FloatingIPAssociation(Pointing, floating_ip.FloatingIPAssociation):
         return bool(props.floatingip_id == old.floatingip_id)
 
 
-class NovaAssociation(Pointing, compute.FloatingIPAssociation):
+class NovaAssociation(_Association, compute.FloatingIPAssociation):
     """Points a floating IP at a server's first port."""
 
     def ends(self, site: Site, props: compute.FloatingIPAssociation.Properties) -> Ends:

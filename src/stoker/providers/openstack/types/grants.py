@@ -15,11 +15,11 @@ from stoker.providers.schemas import identity as schema
 
 _SCOPES = {"project": kinds.PROJECT, "domain": kinds.DOMAIN}
 
-Grant = tuple[str, str, str, str]
+_Grant = tuple[str, str, str, str]
 """The kind of scope, and the ids of the scope, of the holder and of the role."""
 
 
-def _grant(site: Site, holder: str, entry: Mapping[str, Any], *, afresh: bool) -> Grant:
+def _grant(site: Site, holder: str, entry: Mapping[str, Any], *, afresh: bool) -> _Grant:
     meaning, scope = (
         site.id_of if afresh else site.last_id_of,
         "project" if entry.get("project") else "domain",
@@ -27,7 +27,7 @@ def _grant(site: Site, holder: str, entry: Mapping[str, Any], *, afresh: bool) -
     return scope, meaning(_SCOPES[scope], entry[scope]), holder, meaning(kinds.ROLE, entry["role"])
 
 
-def _held(site: Site, kind: Kind, holder: str) -> set[Grant]:
+def _held(site: Site, kind: Kind, holder: str) -> set[_Grant]:
     query = {f"{kind.noun}.id": holder}
     listed = site.shared(("roles", holder), lambda: site.session.every(kinds.ASSIGNMENT, **query))
     return {
@@ -38,12 +38,12 @@ def _held(site: Site, kind: Kind, holder: str) -> set[Grant]:
     }
 
 
-def still_held(site: Site, kind: Kind, holder: str, wanted: Iterable[Real]) -> list[Real]:
+def _still_held(site: Site, kind: Kind, holder: str, wanted: Iterable[Real]) -> list[Real]:
     held, afresh = _held(site, kind, holder), not site.looking
     return [each for each in wanted if _grant(site, holder, each, afresh=afresh) in held]
 
 
-def assign(site: Site, kind: Kind, holder: str, wanted: Iterable[Real]) -> None:
+def _assign(site: Site, kind: Kind, holder: str, wanted: Iterable[Real]) -> None:
     """What it is about to grant is stored first, as its own."""
     after = {_grant(site, holder, each, afresh=True) for each in wanted}
     missing = after - _held(site, kind, holder) if after else set()
@@ -74,19 +74,19 @@ class Roles(Apart):
     of: Kind
 
     def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
-        return still_held(site, self.of, real["id"], wanted)
+        return _still_held(site, self.of, real["id"], wanted)
 
     def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
-        assign(site, kind, real["id"], wanted or ())
+        _assign(site, kind, real["id"], wanted or ())
 
 
-class Assignment(ResourceType):
+class _Assignment(ResourceType):
     of: ClassVar[Kind]
 
     @action
     def create(self, site: Site, props: Any) -> Ready:
         site.ctx.id = site.ctx.token
-        assign(site, self.of, self._holder(site, props), self._wanted(props))
+        _assign(site, self.of, self._holder(site, props), self._wanted(props))
         return Ready()
 
     def find(self, ctx: Context, props: Any) -> str | None:
@@ -96,17 +96,17 @@ class Assignment(ResourceType):
         site = Site(ctx, looking=True)
         holder = site.last_id_of(self.of, getattr(props, self.of.noun))
         return Observed(
-            properties={"roles": still_held(site, self.of, holder, self._wanted(props))}
+            properties={"roles": _still_held(site, self.of, holder, self._wanted(props))}
         )
 
     @action
     def update(self, site: Site, props: Any, old: Any) -> Ready:
-        assign(site, self.of, self._holder(site, props), self._wanted(props))
+        _assign(site, self.of, self._holder(site, props), self._wanted(props))
         return Ready()
 
     @action
     def delete(self, site: Site, props: Any) -> Ready:
-        assign(site, self.of, "", ())
+        _assign(site, self.of, "", ())
         return Ready()
 
     @action
@@ -121,13 +121,13 @@ class Assignment(ResourceType):
         return list(props.as_dict().get("roles") or ())
 
 
-class UserRoleAssignment(Assignment, schema.UserRoleAssignment):
+class UserRoleAssignment(_Assignment, schema.UserRoleAssignment):
     """Gives roles to a user."""
 
     of = kinds.USER
 
 
-class GroupRoleAssignment(Assignment, schema.GroupRoleAssignment):
+class GroupRoleAssignment(_Assignment, schema.GroupRoleAssignment):
     """Gives roles to a group."""
 
     of = kinds.GROUP

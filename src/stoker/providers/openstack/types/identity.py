@@ -16,7 +16,7 @@ from stoker.providers.schemas import identity as schema
 _DOMAIN = Ref("domain_id", of=kinds.DOMAIN)
 
 
-class Known(Rest):
+class _InKeystone(Rest):
     longest_name = 64
 
     def listed(self, site: Site, props: Any, kind: Kind) -> list[Real]:
@@ -35,7 +35,7 @@ class Known(Rest):
         return {}
 
 
-class Project(Known, schema.Project):
+class Project(_InKeystone, schema.Project):
     """A project, which owns resources."""
 
     kind = kinds.PROJECT
@@ -47,7 +47,7 @@ class Project(Known, schema.Project):
 
 
 @dataclass(frozen=True)
-class Groups(Apart):
+class _Groups(Apart):
     def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
         joined = spelled_as(site, kinds.GROUP, list(self._joined(site)), wanted)
         return [each for each in joined if each in wanted]
@@ -64,7 +64,7 @@ class Groups(Apart):
         return {each["id"] for each in site.ask(kinds.USER, site.id, "groups")["groups"]}
 
 
-class User(Known, schema.User):
+class User(_InKeystone, schema.User):
     """A user."""
 
     kind = kinds.USER
@@ -73,19 +73,19 @@ class User(Known, schema.User):
         "email": Field(unset=None),
         "password": Field(readable=False),
         "default_project": Ref("default_project_id", of=kinds.PROJECT, unset=None),
-        "groups": Groups(),
+        "groups": _Groups(),
         "roles": grants.Roles(of=kinds.USER),
     }
 
 
-class Group(Known, schema.Group):
+class Group(_InKeystone, schema.Group):
     """A group of users."""
 
     kind = kinds.GROUP
     fields: ClassVar = {"domain": _DOMAIN, "roles": grants.Roles(of=kinds.GROUP)}
 
 
-class Role(Known, schema.Role):
+class Role(_InKeystone, schema.Role):
     """A role."""
 
     kind = kinds.ROLE

@@ -19,7 +19,8 @@ from stoker.providers.openstack.types import port as ports
 from stoker.providers.openstack.types.floating_ip import floating_id
 
 Plug = dict[str, Any]
-OURS, GIVEN, NOVAS = "ours", "given", "nova"
+_OURS, _GIVEN, _NOVAS = "ours", "given", "nova"
+"""Whose a port is: Stoker made it, the template names it, or Nova made it."""
 
 
 def asked_for(values: Mapping[str, Any]) -> list[Real] | str:
@@ -28,7 +29,7 @@ def asked_for(values: Mapping[str, Any]) -> list[Real] | str:
     return (asked[0].get("allocate_network") or asked) if asked else "auto"
 
 
-def plugs_of(site: Site) -> list[Plug]:
+def _plugs_of(site: Site) -> list[Plug]:
     plugs: list[Plug] = site.ctx.data.setdefault("plugs", [])
     return plugs
 
@@ -39,14 +40,14 @@ def prepare(site: Site, values: Mapping[str, Any]) -> list[Plug]:
     if isinstance(asked, str):
         drop(site, lambda plug: asked == "none" or bool(plug["asked"]))
         return []
-    real = {plug["port"]: site.get(kinds.PORT, plug["port"]) for plug in plugs_of(site)}
-    matched = _match(site, asked, [(plug, real[plug["port"]]) for plug in plugs_of(site)])
+    real = {plug["port"]: site.get(kinds.PORT, plug["port"]) for plug in _plugs_of(site)}
+    matched = _match(site, asked, [(plug, real[plug["port"]]) for plug in _plugs_of(site)])
     drop(site, lambda plug: all(plug is not each for each in matched.values()))
-    count = len(plugs_of(site))
+    count = len(_plugs_of(site))
     for index, each in enumerate(asked):
         if index not in matched:
             matched[index] = _new_plug(site, each, index, values.get("security_groups"))
-            _store(site, [*plugs_of(site), matched[index]])
+            _store(site, [*_plugs_of(site), matched[index]])
     ordered = [matched[index] for index in range(len(asked))]
     for plug, each in zip(ordered, asked, strict=True):
         if plug["asked"].get("floating_ip") != each.get("floating_ip"):
@@ -64,8 +65,8 @@ def connect(site: Site, values: Mapping[str, Any]) -> None:
     if asked_for(values) == "auto" and not attached and site.ctx.progress.get("unplugged"):
         site.send("POST", kinds.SERVER, site.id, "os-interface", json={"interfaceAttachment": {}})
         attached = site.where(kinds.PORT, device_id=site.id)
-    if asked_for(values) == "auto" and not plugs_of(site):
-        _store(site, [{"asked": {}, "port": each["id"], "whose": NOVAS} for each in attached])
+    if asked_for(values) == "auto" and not _plugs_of(site):
+        _store(site, [{"asked": {}, "port": each["id"], "whose": _NOVAS} for each in attached])
     for plug in plugs:
         if all(plug["port"] != each["id"] for each in attached):
             ports.plug(site, site.id, plug["port"], plug["asked"].get("tag"))
@@ -79,18 +80,18 @@ def connect(site: Site, values: Mapping[str, Any]) -> None:
 
 
 def drop(site: Site, goes: Callable[[Plug], bool]) -> None:
-    for plug in list(filter(goes, plugs_of(site))):
+    for plug in list(filter(goes, _plugs_of(site))):
         _unpoint(site, plug)
         if site.id and site.get(kinds.SERVER, site.id):
             ports.unplug(site, site.id, site.get(kinds.PORT, plug["port"]))
-        if plug["whose"] == OURS:
+        if plug["whose"] == _OURS:
             ports.remove(site, plug["port"])
-        _store(site, [each for each in plugs_of(site) if each is not plug])
+        _store(site, [each for each in _plugs_of(site) if each is not plug])
 
 
 def sweep(site: Site) -> None:
     """Remove the ports that were made for the server, and whose ids a crash has lost."""
-    known = {plug["port"] for plug in plugs_of(site)}
+    known = {plug["port"] for plug in _plugs_of(site)}
     for port in site.where(kinds.PORT, description=marks.mark(site.ctx)):
         if port["id"] not in known:
             site.remove(kinds.PORT, port["id"])
@@ -105,7 +106,7 @@ def pins_something(plug: Plug) -> bool:
 
 def still_plugged(site: Site, wanted: Sequence[Real], attached: Sequence[Real]) -> list[Real]:
     """Those of the template's entries whose ports the server has. Others' ports are no drift."""
-    ids, plugs = {each["id"] for each in attached}, plugs_of(site)
+    ids, plugs = {each["id"] for each in attached}, _plugs_of(site)
     if len(plugs) != len(wanted):
         return list(wanted)
     return [each for each, plug in zip(wanted, plugs, strict=True) if plug["port"] in ids]
@@ -120,7 +121,7 @@ def take_over(site: Site, values: Mapping[str, Any], given: Mapping[str, Any]) -
 
     def whose(port: Real) -> str:
         made = port["id"] in listed or port["name"].startswith(f"{site.ctx.name}-port-")
-        return GIVEN if port["id"] in named else OURS if made else NOVAS
+        return _GIVEN if port["id"] in named else _OURS if made else _NOVAS
 
     found: list[tuple[Plug, Real | None]]
     found = [({"asked": None, "port": each["id"], "whose": whose(each)}, each) for each in attached]
@@ -134,7 +135,7 @@ def take_over(site: Site, values: Mapping[str, Any], given: Mapping[str, Any]) -
 def _store(site: Site, plugs: list[Plug]) -> None:
     """`internal_ports` is where Heat looks, if it adopts the server."""
     site.ctx.data["plugs"] = plugs
-    ours = [{"id": plug["port"]} for plug in plugs if plug["whose"] == OURS]
+    ours = [{"id": plug["port"]} for plug in plugs if plug["whose"] == _OURS]
     site.ctx.data["internal_ports"] = json.dumps(ours)
 
 
@@ -161,7 +162,7 @@ def _fits(site: Site, asked: Real, plug: Plug, port: Real) -> bool:
     before = asked if plug["asked"] is None else plug["asked"]
     if any(before.get(key) != asked.get(key) for key in ("tag", "port_extra_properties")):
         return False
-    if "port" in asked or plug["whose"] == GIVEN:
+    if "port" in asked or plug["whose"] == _GIVEN:
         return site.means(kinds.PORT, asked.get("port"), port["id"])
     return (
         "network" not in asked or site.means(kinds.NETWORK, asked["network"], port["network_id"])
@@ -177,7 +178,7 @@ def _fits(site: Site, asked: Real, plug: Plug, port: Real) -> bool:
 
 def _new_plug(site: Site, asked: Real, index: int, groups: Sequence[Any] | None) -> Plug:
     if "port" in asked:
-        return {"asked": asked, "port": site.id_of(kinds.PORT, asked["port"]), "whose": GIVEN}
+        return {"asked": asked, "port": site.id_of(kinds.PORT, asked["port"]), "whose": _GIVEN}
     network = site.id_of(kinds.NETWORK, asked["network"]) if "network" in asked else None
     subnet = _subnet(site, asked["subnet"], network) if "subnet" in asked else None
     if (network := subnet["network_id"] if subnet else network) is None:
@@ -192,7 +193,7 @@ def _new_plug(site: Site, asked: Real, index: int, groups: Sequence[Any] | None)
     body |= {"fixed_ips": []} if extra.get("no_fixed_ips") else {}
     sweep(site)
     made = site.make(kinds.PORT, body | {"description": marks.mark(site.ctx)})
-    return {"asked": asked, "port": made["id"], "whose": OURS}
+    return {"asked": asked, "port": made["id"], "whose": _OURS}
 
 
 def _subnet(site: Site, text: str, network: str | None) -> Real:

@@ -17,7 +17,7 @@ from stoker.providers.schemas import balancing as schema
 from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf
 
 
-class InPool(Balanced):
+class _InPool(Balanced):
     kind = kinds.MEMBER
 
     def patience(self, props: Any) -> float:
@@ -47,7 +47,7 @@ class InPool(Balanced):
         return False
 
 
-class PoolMember(InPool, schema.PoolMember):
+class PoolMember(_InPool, schema.PoolMember):
     """An address and a port in a pool. It drains before it is deleted."""
 
     parent = "pool"
@@ -59,7 +59,7 @@ class PoolMember(InPool, schema.PoolMember):
         )
 
 
-class Membership(InPool, MemberOf):
+class Membership(_InPool, MemberOf):
     """From a server, a group or a component to a pool. It is ready once the member is healthy."""
 
     fields: ClassVar = dict.fromkeys(

@@ -8,41 +8,16 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from stoker.providers.openstack import kinds
-from stoker.providers.openstack.fields import Apart, Field, Ref, Spread, Tags, respelled
+from stoker.providers.openstack.fields import Apart, Field, Ref, respelled
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.refusals import Refusal
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site
+from stoker.providers.openstack.types.neutron import NEUTRON_FIELDS, Agents
 from stoker.providers.schemas import network, networking, subnet
 
-USUAL: Mapping[str, Field] = {
-    "value_specs": Spread(),
-    "tags": Tags(),
-    "qos_policy": Ref("qos_policy_id", of=kinds.QOS_POLICY, unset=None),
-    "dns_domain": Field(unset=""),
-    "dns_name": Field(unset=""),
-    "port_security_enabled": Field(unset=True),
-    "availability_zone_hints": Field(unset=[]),
-}
 
-
-@dataclass(frozen=True, kw_only=True)
-class Agents(Apart):
-    """The agents that host a network or a router."""
-
-    listing: str
-    hosted: str
-
-    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
-        wanted, old = ({v} if type(v) is str else set(v or ()) for v in (wanted, old))
-        present = {agent["id"] for agent in site.ask(kind, site.id, self.listing)["agents"]}
-        for agent in (present if wanted else present & old) - wanted:
-            site.remove(kinds.AGENT, agent, self.hosted, site.id)
-        for agent in wanted - present:
-            site.send("POST", kinds.AGENT, agent, self.hosted, json={f"{kind.one}_id": site.id})
-
-
-class Segmented(Rest):
+class _Network(Rest):
     kind = kinds.NETWORK
     busy = ("BUILD",)
 
@@ -62,20 +37,20 @@ class Segmented(Rest):
         return {"segments": ours, "subnets": sorted(real["subnets"])}
 
 
-class Net(Segmented, network.Net):
+class Net(_Network, network.Net):
     """A layer 2 network."""
 
     fields: ClassVar = {
-        **USUAL,
+        **NEUTRON_FIELDS,
         "dhcp_agent_ids": Agents(listing="dhcp-agents", hosted="dhcp-networks"),
     }
 
 
-class ProviderNet(Segmented, networking.ProviderNet):
+class ProviderNet(_Network, networking.ProviderNet):
     """A network that is tied to a physical one."""
 
     fields: ClassVar = {
-        **USUAL,
+        **NEUTRON_FIELDS,
         "network_type": Field("provider:network_type"),
         "physical_network": Field("provider:physical_network"),
         "segmentation_id": Field("provider:segmentation_id"),
@@ -88,7 +63,7 @@ class Subnet(Rest, subnet.Subnet):
 
     kind = kinds.SUBNET
     fields: ClassVar = {
-        **USUAL,
+        **NEUTRON_FIELDS,
         "network": Ref("network_id", of=kinds.NETWORK),
         "subnetpool": Ref("subnetpool_id", of=kinds.SUBNET_POOL),
         "segment": Ref("segment_id", of=kinds.SEGMENT),
@@ -117,7 +92,7 @@ class Subnet(Rest, subnet.Subnet):
 
 
 @dataclass(frozen=True)
-class Prefixes(Field):
+class _Prefixes(Field):
     def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
         """Neutron joins ranges that touch."""
 
@@ -133,14 +108,14 @@ class SubnetPool(Rest, networking.SubnetPool):
 
     kind = kinds.SUBNET_POOL
     fields: ClassVar = {
-        **USUAL,
-        "prefixes": Prefixes(),
+        **NEUTRON_FIELDS,
+        "prefixes": _Prefixes(),
         "address_scope": Ref("address_scope_id", of=kinds.ADDRESS_SCOPE, unset=None),
     }
 
 
 @dataclass(frozen=True)
-class SubPorts(Field):
+class _SubPorts(Field):
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         return {} if site.id else {name: _sub_ports(site, value)}
 
@@ -186,6 +161,6 @@ class Trunk(Rest, networking.Trunk):
     busy = ("BUILD",)
     fields: ClassVar = {
         "port": Ref("port_id", of=kinds.PORT),
-        "sub_ports": SubPorts(),
+        "sub_ports": _SubPorts(),
         "admin_state_up": Field(unset=True),
     }

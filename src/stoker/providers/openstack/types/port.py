@@ -14,7 +14,7 @@ from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import Busy, Refusal
 from stoker.providers.openstack.rest import Rest, Values, values_of
 from stoker.providers.openstack.site import Site, action, commit
-from stoker.providers.openstack.types.networks import USUAL
+from stoker.providers.openstack.types.neutron import NEUTRON_FIELDS
 from stoker.providers.schemas import port as schema
 from stoker.providers.schemas.port import PortProperties
 
@@ -56,7 +56,7 @@ def fixed_ip(site: Site, subnet: str | None, address: str | None) -> Real:
 
 
 @dataclass(frozen=True)
-class AddressPairs(Field):
+class _AddressPairs(Field):
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         return {name: [{key: v for key, v in each.items() if v} for each in value]}
 
@@ -70,20 +70,20 @@ class AddressPairs(Field):
 
 
 @dataclass(frozen=True)
-class Device(Field):
+class _Device(Field):
     def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
         """Nova writes its own, when it plugs the port in."""
         return wanted if real["device_owner"].startswith("compute:") else real[name]
 
 
 FIELDS: Mapping[str, Field] = {
-    **USUAL,
+    **NEUTRON_FIELDS,
     "network": Ref("network_id", of=kinds.NETWORK),
     "fixed_ips": Addresses(),
     "security_groups": Ref(of=kinds.SECURITY_GROUP),
-    "allowed_address_pairs": AddressPairs(unset=[]),
-    "device_id": Device(unset=""),
-    "device_owner": Device(unset=""),
+    "allowed_address_pairs": _AddressPairs(unset=[]),
+    "device_id": _Device(unset=""),
+    "device_owner": _Device(unset=""),
     "replacement_policy": Apart(),
     "no_fixed_ips": Apart(),
 }

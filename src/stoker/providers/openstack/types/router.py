@@ -14,7 +14,7 @@ from stoker.providers.openstack.link import Ends, Link
 from stoker.providers.openstack.refusals import Refusal
 from stoker.providers.openstack.rest import Rest
 from stoker.providers.openstack.site import Site, unless_gone
-from stoker.providers.openstack.types.networks import USUAL, Agents
+from stoker.providers.openstack.types.neutron import NEUTRON_FIELDS, Agents
 from stoker.providers.openstack.types.port import Addresses
 from stoker.providers.schemas import networking, router
 
@@ -24,7 +24,7 @@ _whole_tables = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Gateway(Field):
+class _Gateway(Field):
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         gateway = {"network_id": site.id_of(kinds.NETWORK, value["network"])}
         if value.get("enable_snat") is not None:
@@ -47,8 +47,8 @@ class Router(Rest, router.Router):
     kind = kinds.ROUTER
     busy = ("BUILD", "ALLOCATING")
     fields: ClassVar = {
-        **USUAL,
-        _GATEWAY: Gateway(unset={}),
+        **NEUTRON_FIELDS,
+        _GATEWAY: _Gateway(unset={}),
         "l3_agent_id": _AGENTS,
         "l3_agent_ids": _AGENTS,
     }

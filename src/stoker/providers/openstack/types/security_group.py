@@ -64,7 +64,7 @@ def _has_egress(rules: Iterable[Mapping[str, Any]]) -> bool:
 
 
 @dataclass(frozen=True)
-class Rules(Apart):
+class _Rules(Apart):
     """The cloud's default rules are not the template's, nor are other resources' rules."""
 
     def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
@@ -110,7 +110,7 @@ class SecurityGroup(Rest, schema.SecurityGroup):
     """A set of rules that allow traffic to and from ports. All else is dropped."""
 
     kind = kinds.SECURITY_GROUP
-    fields: ClassVar = {"rules": Rules(), "stateful": Field(unset=True)}
+    fields: ClassVar = {"rules": _Rules(), "stateful": Field(unset=True)}
 
     def finish(self, site: Site, props: Any, real: Real, old: Any) -> None:
         if "given" not in site.ctx.data:

@@ -12,7 +12,7 @@ from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import PATIENCE, Busy
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site
-from stoker.providers.openstack.types.compute import Access
+from stoker.providers.openstack.types.access import Access
 from stoker.providers.schemas import volumes as schema
 
 _HELD = ("in-use", "reserved", "attaching", "detaching")

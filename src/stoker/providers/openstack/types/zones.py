@@ -11,15 +11,15 @@ from stoker.providers.openstack.fields import Field
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site
-from stoker.providers.schemas import names as schema
+from stoker.providers.schemas import zones as schema
 
 
-class Published(Rest):
+class _InDesignate(Rest):
     longest_name, longest_mark = 0, 160
     busy = ("PENDING",)
 
 
-class Zone(Published, schema.Zone):
+class Zone(_InDesignate, schema.Zone):
     """A DNS zone."""
 
     kind = kinds.ZONE
@@ -36,7 +36,7 @@ class Zone(Published, schema.Zone):
 
 
 @dataclass(frozen=True)
-class Records(Field):
+class _Records(Field):
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         return {name: list(dict.fromkeys(map(str, value)))}
 
@@ -45,11 +45,11 @@ class Records(Field):
         return wanted if set(map(str, seen)) == set(map(str, wanted)) else seen
 
 
-class RecordSet(Published, schema.RecordSet):
+class RecordSet(_InDesignate, schema.RecordSet):
     """The DNS records of one name and type."""
 
     kind, parent = kinds.RECORD_SET, "zone"
-    fields: ClassVar = {"records": Records(), "ttl": Field(unset=None)}
+    fields: ClassVar = {"records": _Records(), "ttl": Field(unset=None)}
 
     def body(self, site: Site, props: Any, names: Collection[str]) -> Values:
         body = super().body(site, props, names)

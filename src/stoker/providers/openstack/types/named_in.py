@@ -17,7 +17,7 @@ from stoker.providers.openstack.site import Site
 _turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-class DesignateZone:
+class _DesignateZone:
     def __init__(self, ctx: Context, reference: str) -> None:
         self._site = Site(ctx)
         zone = self._site.resolve(kinds.ZONE, reference)
@@ -83,4 +83,4 @@ class NamedIn(naming.NamedIn):
     def zone(self, ctx: Context, props: naming.NamedIn.Properties) -> naming.Records:
         if "zone" in ctx.data or is_zone(ctx.stoker.properties_of(props.target)):
             return super().zone(ctx, props)
-        return DesignateZone(ctx, props.target)
+        return _DesignateZone(ctx, props.target)
