@@ -3,13 +3,16 @@
 import gzip
 import json
 import shutil
+import time
 
 import httpx
 import pytest
 
-from stoker.engine import tidying
+from stoker.engine import tidying, upkeep
 from stoker.engine.runtime import Retention
 from stoker.store import keys, stacks, tables
+from stoker.store.database import Database
+from stoker.store.errors import Outage
 from stoker.store.migrations import HEAD
 from tests.operating import kept
 from tests.support.engine import Engine
@@ -73,6 +76,36 @@ def test_a_backup_is_restored_paused_and_overwrites_nothing(stoker, database_url
         carries_on(other, outputs)
     finally:
         other.close()
+
+
+def test_a_restore_replays_no_action_that_was_under_way(tmp_path):
+    thing = "resources: {a: {type: Thing, properties: {size: %d}}}"
+    engine = Engine(tmp_path)
+    engine.up(thing % 1)
+    engine.world.faults["update", "a"] = "wait"
+    engine.begin(thing % 2)
+    engine.until(lambda: engine.instance("a").method)
+    upkeep.back_up(engine.url, tmp_path / "key", tmp_path / "backup")
+    engine.world.faults.clear()
+    engine.up(thing % 3)
+    engine.stop()
+    engine.url = f"sqlite:///{tmp_path}/restored"
+    upkeep.restore(engine.url, tmp_path / "key", tmp_path / "backup", pause=True)
+    engine.start()
+    engine.wait("FAILED")
+    engine.stop()
+    assert engine.world.one("a")["size"] == 3
+
+
+def test_a_server_that_missed_a_rotation_writes_nothing(postgres, tmp_path):
+    url = postgres.new_database()
+    absent = Database(url, tmp_path / "key")
+    absent.close()  # as a cut would: it connects again when it can
+    time.sleep(0.5)
+    upkeep.rotate_key(url, tmp_path / "key")
+    with pytest.raises(Outage, match="key has been changed"), absent.writing(None):
+        pass
+    absent.close()
 
 
 def test_the_key_is_rotated_even_if_that_is_cut_short(stoker, database_url):

@@ -91,6 +91,9 @@ def test_a_group_grows_with_no_reload(page, served, picture):
     page.locator("[role=treeitem][aria-level='2']").first.click()
     expect(page.get_by_label("Boot log")).to_contain_text(re.compile(r"\w"))
     picture("server")
+    page.get_by_role("button", name="Dark theme").click()
+    picture("server-dark")
+    page.get_by_role("button", name="Light theme").click()
     item(page, "scale_out").click()
     expect(page.get_by_label("Resource", exact=True)).to_contain_text("alarm_url")
     assert served.json("outputs", "tier")["scale_out_url"].split("=")[-1] not in page.content()
@@ -98,6 +101,11 @@ def test_a_group_grows_with_no_reload(page, served, picture):
     expect(page.locator(".bars li", has_text="listener CREATE")).to_contain_text("after balancer")
     expect(page.locator(".cause")).to_contain_text(["web was scaled from 2 to 4 by a user"])
     picture("timeline")
+    page.locator(".changes li").last.scroll_into_view_if_needed()
+    picture("background")
+    page.set_viewport_size({"width": 700, "height": 820})
+    page.get_by_role("link", name="Graph").click()
+    picture("narrow")
     assert page.evaluate("window.sameLoad")
 
 

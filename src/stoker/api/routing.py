@@ -128,6 +128,8 @@ class Router:
         texts = [*request.path_params.values(), *(v for _, v in request.query_params.multi_items())]
         if any("\0" in text for text in texts):
             raise BadRequest("The URL holds a NUL character")
+        if len(request.path_params.get("project", "")) > 255:
+            raise BadRequest("The project's name is over 255 characters long")
         origin = self.public_url or str(request.base_url).rstrip("/")
         path, query = request.path_params, request.query_params
         requests = Requests(self.requests.worker, login) if login else self.requests

@@ -108,9 +108,7 @@ class Actions:
 
     def abandon(self, instance: Instance, reason: str) -> None:
         """Stop waiting for an action. A call under way is still recorded when it returns."""
-        instance.method, instance.due, instance.acted_by = None, None, ""
-        instance.intact = False
-        self.state.move(instance, instance.action, FAILED, f"{instance.action} aborted ({reason})")
+        self.state.abort(instance, reason)
 
     def call(self, instance: Instance, method: str, finished: Finished, *more: Any) -> None:
         """Call a method that is no action, such as `signal`."""
@@ -179,6 +177,7 @@ class Actions:
         self._calls[call] = instance, services, finished
         if call.kind.virtual:
             if isinstance(outage := self.around.runtime.caller.run(call).error, Interrupted):
+                del self._calls[call]
                 raise outage.cause  # or a signal would be refused for it
             self.receive(call)
         else:

@@ -165,13 +165,13 @@ class StackServices:
                 id=document_id,
                 project=self.around.state.root.project,
                 kind=kind,
-                subject=str(body.get("server_id", "")).replace("\0", ""),
+                subject=str(body.get("server_id", "")).replace("\0", "")[:255],
                 created_at=old.created_at if old else time.time(),
                 body=copied(dict(body)),
             )
 
     def _document(self, kind: str, document_id: str) -> Document | None:
-        if len(document_id) > 36:  # a script or some other text, where an id is allowed too
+        if len(document_id) > 36 or "\0" in document_id:  # a script, where an id is allowed too
             return None
         state = self.around.state
         for unsaved in (self.documents, state.batch.documents):

@@ -14,7 +14,7 @@ from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import identical, mask, unwrap
 from stoker.store import stacks
 from stoker.store.batch import Batch
-from stoker.store.records import Event, Instance, Stack
+from stoker.store.records import FAILED, Event, Instance, Stack
 from stoker.store.transaction import Transaction
 
 STACK_TYPE = "OS::Heat::Stack"
@@ -225,6 +225,12 @@ class State:
         instance.updated_at = time.time()
         self.save(instance)
         self._event(instance, action, status, instance.reason)
+
+    def abort(self, instance: Instance, reason: str) -> None:
+        """End its action, so that no pass continues it."""
+        instance.method, instance.due, instance.acted_by = None, None, ""
+        instance.intact = False
+        self.move(instance, instance.action, FAILED, f"{instance.action} aborted ({reason})")
 
     def note(
         self, instance: Instance, text: str, action: str | None = None, status: str | None = None

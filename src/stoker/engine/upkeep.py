@@ -11,7 +11,9 @@ from pathlib import Path
 
 from stoker.engine.health import PAUSED
 from stoker.engine.starting import CANCEL, start_operation
+from stoker.engine.state import State
 from stoker.store import copying, keys, nodes, stacks
+from stoker.store.batch import write_batch
 from stoker.store.database import SET_UP, Database
 from stoker.store.errors import StoreError
 from stoker.store.records import IN_PROGRESS, Operation, Root, Stack
@@ -77,7 +79,10 @@ def rotate_key(url: str, key_path: Path) -> tuple[int, Path]:
             keys.write_new_key(keys.next_key(key_path))
             new = Seal(keys.read_key(keys.next_key(key_path)))
             count = copying.reseal(tx, database.seal, new)
-        return count, keys.put_next_in_place(key_path)
+            _check_alone(tx)
+        database.seal = new
+        with database.writing(SET_UP):  # a server that is starting would also put it in place
+            return count, keys.put_next_in_place(key_path)
 
 
 def _living(tx: Transaction) -> list[Stack]:
@@ -89,6 +94,10 @@ def _hold_still(tx: Transaction, root_id: str) -> None:
     root, stack = tx.get(Root, root_id), tx.get(Stack, root_id)
     if root is None or stack is None:
         return
+    state = State.load(tx, root_id)
+    for instance in (each for each in state.troubled() if each.method):
+        state.abort(instance, "the database was restored from a backup")
+    write_batch(tx, state.batch)
     root.paused, root.health = True, PAUSED
     tx.update([root])
     operation = tx.get(Operation, root.operation_id)

@@ -18,6 +18,9 @@ STACK_DEPTH = 10
 RESOURCES = 100_000
 """Resources in a stack, with all that is nested in it."""
 
+NAME_CHARACTERS = 600
+"""A resource's name. PostgreSQL could not index a longer one."""
+
 REPEAT_ITEMS = 100_000
 YAQL_ITEMS = 100_000
 YAQL_BYTES = 32 * 2**20

@@ -7,9 +7,10 @@ from typing import Any
 
 from stoker.hot import limits
 
-_TOKEN = re.compile(r"\{\s*(\d[\d\s]*)[,\d\s]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.", re.DOTALL)
-_HARD_TO_READ = re.compile(r"\(\?(#|[\w-]*[xV])|\[:")
-_COUNT = re.compile(r"\{[^}\d]*(\d[^,}]*)")
+_REPEAT = r"(?P<repeat>\+|\{(?P<least>[\d\s]*+)[,\d\s]*+\})"
+_TOKEN = re.compile(_REPEAT + r"|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|.", re.DOTALL)
+_HARD_TO_READ = re.compile(r"\(\?(#|[a-zA-Z0-9-]{0,12}[xV])|\[:\^?[\w\s=.-]{1,40}:\]")
+_ANY_REPEAT = re.compile(r"(?P<of_group>(?<=[)\s]))?(\+|\{(?P<least>[^,{}]*+))")
 
 
 def compile_pattern(pattern: str, flags: int = 0) -> Any:
@@ -25,17 +26,14 @@ def compile_pattern(pattern: str, flags: int = 0) -> Any:
 
 
 def _written_out(pattern: str) -> int:
-    """The library writes each counted repeat out in full, and cannot be stopped while it does."""
-    if _HARD_TO_READ.search(pattern):  # so each repeat is taken to hold all the others
-        size = 1
-        for count in _COUNT.findall(pattern):
-            size = min(size * _number(count), limits.PATTERN_PARTS + 1)
-        return size
+    """The library writes each repeat out in full, and cannot be stopped while it does."""
+    if _HARD_TO_READ.search(pattern):
+        return _at_worst(pattern)
     sizes, last = [0], 0
     for token in _TOKEN.finditer(pattern):
-        if token[1]:
-            sizes[-1] += last * (_number(token[1]) - 1)
-            last *= _number(token[1])
+        if token["repeat"]:
+            sizes[-1] += last * (_copies(token) - 1)
+            last *= _copies(token)
         elif token[0] == "(":
             sizes.append(last := 0)
         else:
@@ -46,5 +44,17 @@ def _written_out(pattern: str) -> int:
     return sum(sizes)
 
 
-def _number(text: str) -> int:
-    return max(1, int(re.sub(r"\D", "", text).lstrip("0")[:9] or 1))
+def _at_worst(pattern: str) -> int:
+    """Where comments could hide the nesting, each group's repeat is taken to hold all else."""
+    parts, times = 1, 1
+    for repeat in _ANY_REPEAT.finditer(pattern):
+        if repeat["of_group"] is None:
+            parts += _copies(repeat)
+        else:
+            times = min(times * _copies(repeat), limits.PATTERN_PARTS + 1)
+    return parts * times
+
+
+def _copies(repeat: re.Match[str]) -> int:
+    least = "1" if repeat["least"] is None else re.sub(r"\D", "", repeat["least"]).lstrip("0")
+    return 1 + int(least[:9] or 0)

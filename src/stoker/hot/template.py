@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from stoker.hot import limits
 from stoker.hot.compiler import Compiler
 from stoker.hot.convergence import check_convergence
 from stoker.hot.diagnostics import Place, Problems, soften
@@ -194,8 +195,13 @@ class _Reader:
         check_keys(body, list(map(spell, keys)), place, what, self.problems, later)
         if "/" in name or not name:
             self.problems.error('Resource name may not be empty or contain "/"', place.key())
+        elif "\0" in name or len(name) > limits.NAME_CHARACTERS:
+            message = (
+                f"a resource's name has at most {limits.NAME_CHARACTERS} characters, and no NUL"
+            )
+            self.problems.error(message, place.key())
         kind = body.get(spell("type"))
-        if type(kind) is not str or not kind:
+        if type(kind) is not str or not kind or "\0" in kind:
             hint = f'add a line such as "{spell("type")}: OS::Nova::Server"'
             self.problems.error(f"{what} needs a type, as text", place.key(spell("type")), hint)
             kind = ""

@@ -9,6 +9,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from stoker.store import tables
+from stoker.store.errors import StoreError
 from stoker.store.sealing import Seal
 from stoker.store.transaction import Transaction
 
@@ -41,7 +42,10 @@ def copy(source: Transaction, target: Transaction) -> None:
     for table in _COPIED:
         rows = source.connection.execute(table.select().execution_options(yield_per=_AT_ONCE))
         for some in rows.mappings().partitions():
-            target.connection.execute(table.insert(), [dict(row) for row in some])
+            try:
+                target.connection.execute(table.insert(), [dict(row) for row in some])
+            except sa.exc.DBAPIError as error:
+                raise StoreError(f"the {table.name} cannot be copied: {error.orig}") from None
     # A sink's place is an event's number, and that event may have been forgotten.
     places = source.connection.scalar(sa.select(sa.func.max(tables.deliveries.c.after))) or 0
     for table in (tables.events, tables.messages):

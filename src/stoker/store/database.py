@@ -19,6 +19,7 @@ from stoker.store.transaction import Transaction
 
 SET_UP = "set-up"
 """The subject of migrations, the key and the list of servers."""
+_SIGNING = sa.select(tables.settings.c.sealed).where(tables.settings.c.name == "signing")
 
 
 class Database:
@@ -44,8 +45,7 @@ class Database:
 
     def _unlock(self, connection: sa.Connection, key_path: Path) -> None:
         """Check the key against the one value that every database has sealed."""
-        settings = tables.settings
-        sealed = connection.scalar(sa.select(settings.c.sealed).where(settings.c.name == "signing"))
+        settings, sealed = tables.settings, connection.scalar(_SIGNING)
         if sealed is None:
             sealed = Seal(keys.first_key(key_path)).close(secrets.token_hex(32))
             connection.execute(settings.insert().values(name="signing", sealed=sealed))
@@ -53,10 +53,21 @@ class Database:
         self.signing_key = bytes.fromhex(self.seal.open(sealed))
         """Signs signal tokens. It is not the encryption key, so that URLs can outlive that."""
 
+    def _check_key(self, connection: sa.Connection) -> None:
+        """A server that was cut off may have missed a change of key, and must write nothing."""
+        if not connection.info.get("key fits"):
+            try:
+                self.seal.open(connection.execute(_SIGNING).scalar_one())
+            except StoreError:
+                cause = "its key has been changed: give this server the new one, and restart it"
+                raise Outage(f"the database {self.name} cannot be used: {cause}", cause) from None
+            connection.info["key fits"] = True
+
     @contextlib.contextmanager
     def reading(self) -> Iterator[Transaction]:
         try:
             with self.backend.reading() as connection:
+                self._check_key(connection)
                 yield Transaction(connection, self.seal, self.backend)
         except sa.exc.DBAPIError as error:
             raise self._outage(error) if self.backend.passes(error) else error from None
@@ -69,6 +80,7 @@ class Database:
         """
         try:
             with self.backend.writing(urgent=urgent) as connection:
+                self._check_key(connection)
                 transaction = Transaction(connection, self.seal, self.backend)
                 if subject is not None:
                     transaction.lock(subject)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import itertools
 import os
 from pathlib import Path
 
@@ -43,8 +44,10 @@ def next_key(path: Path) -> Path:
 
 def put_next_in_place(path: Path) -> Path:
     """The old key is kept, for older backups. Returns where."""
-    names = (path.with_name(f"{path.name}.old{number}") for number in range(1, 2**31))
-    kept = next(name for name in names if not name.exists())
+    free = next(number for number in itertools.count(1) if not _old_key(path, number).exists())
+    if not next_key(path).exists():
+        return _old_key(path, free - 1)
+    kept = _old_key(path, free)
     try:
         if path.exists():
             path.rename(kept)
@@ -55,6 +58,10 @@ def put_next_in_place(path: Path) -> Path:
             f"{next_key(path)} is now the key: rename it to {path} ({error})"
         ) from None
     return kept
+
+
+def _old_key(path: Path, number: int) -> Path:
+    return path.with_name(f"{path.name}.old{number}")
 
 
 def read_key(path: Path) -> bytes:

@@ -117,6 +117,7 @@ class Postgres:
         connection.execute(_DISCONNECT, {"name": _name(process)})
 
     def alone(self, connection: sa.Connection) -> bool:
+        connection.execute(sa.select(sa.func.pg_stat_clear_snapshot()))
         return not connection.scalar(_OTHERS, {"name": _name(self._process)})
 
     def count_from(self, connection: sa.Connection, table: str, highest: int) -> None:

@@ -111,7 +111,7 @@ def instances_of(
 
 def instance_with_id(tx: Transaction, project: str, physical_id: str) -> Instance | None:
     ours = sa.select(_stacks.id).where(_stacks.project == project, _stacks.deleted_at.is_(None))
-    where = (_instances.shown_id == physical_id, _instances.stack_id.in_(ours))
+    where = (_instances.shown_id == physical_id.replace("\0", ""), _instances.stack_id.in_(ours))
     order = [_instances.inner_id.is_not(None), _instances.created_at]
     return next(iter(tx.select(Instance, *where, order=order, limit=1)), None)
 
