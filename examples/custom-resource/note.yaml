@@ -1,6 +1,11 @@
 heat_template_version: 2021-04-16
 
-description: A note that handler.py keeps. Another name replaces it.
+description: |
+  A note that handler.py keeps. Another name replaces it.
+
+    pip install cfnresponse
+    mkdir notes; python examples/custom-resource/handler.py notes 8111 &
+    stoker up note examples/custom-resource/note.yaml -p text=Hi
 
 parameters:
   service: {type: string, default: "http://127.0.0.1:8111/"}

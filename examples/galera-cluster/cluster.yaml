@@ -5,7 +5,7 @@ description: |
   On the local cloud, the machine needs mariadb-server, mariadb-backup, galera-4 and socat.
 
     stoker up galera examples/galera-cluster/cluster.yaml
-    stoker scale galera members 4
+    stoker scale galera members 4 --wait
     stoker outputs galera cluster_sizes
 
 parameters:

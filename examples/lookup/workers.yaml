@@ -1,6 +1,11 @@
 heat_template_version: 2021-04-16
 
-description: A group whose size follows a key in etcd.
+description: |
+  A group whose size follows a key in etcd, which must be running.
+
+    stoker up workers examples/lookup/workers.yaml -p etcd=http://127.0.0.1:2379
+    etcdctl put /workers/count 3
+    sleep 6; stoker outputs workers
 
 convergence:
   interval: 5

@@ -1,6 +1,10 @@
 heat_template_version: 2021-04-16
 
-description: Servers that are listed in a roster.
+description: |
+  Servers that are listed in a roster. The server loads plug-ins when it starts.
+
+    pip install ./examples/plugin; stoker stop
+    stoker up roster examples/plugin/roster.yaml
 
 parameters:
   parent: {type: string, default: /tmp}

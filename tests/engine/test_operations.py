@@ -258,3 +258,25 @@ def test_a_type_that_has_only_a_schema_is_refused_before_anything_is_made(engine
     with pytest.raises(Invalid, match=r"\(OS::Keystone::Role\) is not supported by this cloud"):
         engine.begin("resources: {a: {type: Thing}, v: {type: OS::Keystone::Role}}")
     assert not world.writes
+
+
+def test_abandoning_does_not_wait_for_a_delete_that_is_stuck(engine, world):
+    engine.up("resources: {a: {type: Thing}}")
+    world.faults["delete", "a"] = "wait"
+    engine.requests.delete(engine.stack)
+    engine.until(lambda: engine.instance("a").method == "delete")
+    engine.requests.delete(engine.stack, abandon=True)
+    engine.wait("DELETE_COMPLETE")
+    assert world.labels() == ["a"]
+
+
+def test_a_plan_says_why_something_is_deleted(engine):
+    group = (
+        "g: {type: OS::Heat::ResourceGroup, properties: {count: 1, resource_def: {type: Thing}}}"
+    )
+    engine.up(f"resources: {{a: {{type: Thing}}, {group}}}")
+    engine.scale("g", 2)
+    assert {path: each.reason for path, each in engine.plan(f"resources: {{{group}}}").items()} == {
+        "a": "it is no longer in the template",
+        "g.1": "g goes from 2 members to 1, as the template has it",
+    }

@@ -4,6 +4,8 @@ import json
 import os
 import ssl
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -118,6 +120,20 @@ def test_while_the_database_is_down_the_server_is_alive_and_not_ready(stoker, po
         postgres.start()
     eventually(lambda: get(stoker, "/readyz").status_code == 200)
     stoker.run("down", stack.name)
+
+
+def test_up_waits_out_a_restart_of_the_database(stoker, postgres):
+    stoker.serve("--db", postgres.new_database())
+    delay = stoker.write(
+        "t.yaml", "resources: {d: {type: OS::Heat::Delay, properties: {min_wait: 3}}}"
+    )
+    with ThreadPoolExecutor(1) as pool:
+        up = pool.submit(stoker.run, "up", "s", delay)
+        eventually(lambda: stoker.http().get("/stacks").json()["stacks"])
+        postgres.stop("immediate")
+        time.sleep(1.5)
+        postgres.start()
+        assert "s is CREATE_COMPLETE" in up.result().stderr
 
 
 def test_a_database_that_cannot_be_opened_is_named_without_its_password(stoker):

@@ -19,6 +19,7 @@ _ENGINE_ERRORS: dict[type[Exception], tuple[int, str]] = {
     errors.Unavailable: (503, "ServiceUnavailable"),
     errors.Refused: (400, "StackValidationFailed"),
 }
+_UNAVAILABLE = "The server cannot do this now"
 _DIAGNOSTICS = {
     "attribute": "InvalidTemplateAttribute",
     "cycle": "CircularDependencyException",
@@ -60,6 +61,6 @@ def error_body(error: HttpError | Invalid | errors.Refused) -> dict[str, Any]:
     return {
         "code": status,
         "title": HTTPStatus(status).phrase,
-        "explanation": HTTPStatus(status).description,
+        "explanation": _UNAVAILABLE if status == 503 else HTTPStatus(status).description,
         "error": {"type": kind, "message": str(error), "traceback": None, **more},
     }

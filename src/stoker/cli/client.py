@@ -22,7 +22,7 @@ from stoker.plugin.remote import Login, RemoteCloud
 
 
 class Unreachable(Failed):
-    """The server gave no answer."""
+    """The server gave no answer, or said that it can give none for now."""
 
 
 @dataclass
@@ -77,13 +77,16 @@ class Client:
             response = self._http.request(method, url, json=body, params=query, headers=headers)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise Unreachable(f"the server at {self.url} does not answer: {error}") from None
+        failure = Unreachable if response.status_code in (502, 503, 504) else Failed
         try:
             answer = response.json()
             if response.is_success:
                 return answer
             refusal = dict(answer["error"])
         except (ValueError, KeyError, TypeError):
-            raise Failed(f"{self.url} answered {response.status_code}, and not as Stoker") from None
+            raise failure(
+                f"{self.url} answered {response.status_code}, and not as Stoker"
+            ) from None
         if reports := read_reports(refusal):
             print_reports(reports)
             raise Failed(f"nothing was changed, because of {summary(reports)}")
@@ -91,7 +94,7 @@ class Client:
             raise Failed(
                 f"{self.url} refuses the token: set STOKER_TOKEN to its token, or use --os-cloud"
             )
-        raise Failed(str(refusal.get("message")))
+        raise failure(str(refusal.get("message")))
 
 
 def remote_cloud(name: str) -> RemoteCloud:

@@ -84,6 +84,8 @@ class Home:
                 self._address.unlink(missing_ok=True)
 
     def announce(self, url: str) -> None:
+        if not (self.path / "port").exists():  # so that a background server keeps its URLs alive
+            self.write("port", url.rpartition(":")[2])
         self.write(self._address.name, json.dumps({"url": url, "pid": os.getpid()}))
 
     def in_use(self) -> bool:

@@ -95,7 +95,8 @@ def drift(client: Client, name: str, as_json: bool) -> None:
     found = client.call("POST", name, "drift")
     if as_json:
         return print_json(found)
-    click.echo(f"{plain(name)} is {found['health']}.")
+    calm = not found["resources"] and found["health"] != "converged"
+    click.echo(f"{plain(name)} is {found['health']}." + (" No drift was seen." if calm else ""))
     for each in found["resources"]:
         head = f"{click.style(plain(each['resource']), bold=True)}  {plain(each['type'])}"
         click.echo(f"\n{head}\n  {each['health']}: {plain(each['reason'])}")

@@ -82,9 +82,10 @@ class Cleanup:
             return True
         if work.backs_off(instance, again):
             return False
-        if instance.method != "delete" and not work.actions.calling(instance):
+        if (self._retain or instance.method != "delete") and not work.actions.calling(instance):
             if instance.method:
-                work.actions.abandon(instance, "it is being deleted")
+                why = "the stack is being abandoned" if self._retain else "it is being deleted"
+                work.actions.abandon(instance, why)
             if discard(work, instance, retain=retained, why=self._why):
                 return True
         work.when_idle(instance, again)

@@ -43,6 +43,11 @@ class Observer:
         self._moves = {key: v for key, v in self._moves.items() if key in self.state.instances}
         return bool(self._moves)
 
+    def put_off(self, moment: float) -> None:
+        """The watcher has been looking, and would next do so at this time."""
+        now = time.time()
+        self._due = {each: max(due, min(moment, now + each)) for each, due in self._due.items()}
+
     def start_over(self) -> None:
         self._due.clear()
 

@@ -125,6 +125,8 @@ class LiveStack:
     def run(self, lease: Lease, stopping: threading.Event) -> Root:
         """Returns the root as it was left. Raises Fenced."""
         self._lease = lease
+        if self._root.next_look is not None:
+            self._observer.put_off(self._root.next_look)
         while not stopping.is_set():
             self._news = False
             self._running.check_deadline()

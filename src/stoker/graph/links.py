@@ -111,7 +111,9 @@ def _type_name(
     known = [n for n in (*catalog.names(), *registry.entries) if n.startswith(PREFIX)]
     hint = did_you_mean(written.name, [*(name.removeprefix(PREFIX) for name in known), *inverses])
     message = f'there is no relationship "{written.name}"'
-    mapping = f"map {PREFIX}{written.name} to a template of your own"
+    mapping = (
+        f"map {PREFIX}{written.name} to a template of your own. A new plug-in needs `stoker stop`"
+    )
     _report(node, message, written.place.key(), hint or mapping)
     return None, False
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from stoker.graph import deadlock
@@ -12,7 +12,7 @@ from stoker.graph.blueprint import Blueprint
 from stoker.graph.checking import UNDEPLOYABLE
 from stoker.graph.nodes import OutputNode, ResourceNode, ScopeEnd
 from stoker.graph.peer_warnings import PeerWarnings
-from stoker.graph.results import PlainResult, Unavailable
+from stoker.graph.results import GroupResult, PlainResult, Unavailable
 from stoker.graph.scope import Identity, Scope
 from stoker.graph.secrecy import mark_attributes
 from stoker.graph.steps import Action, Cause, Mend, Occasion, Step, choose, collides
@@ -87,9 +87,30 @@ def plan(
     planner = _Planner(Graph(blueprint, catalog, stored, Scrubber()), mend)
     result = planner.walk(identity, need_values=True)
     if type(identity.id) is str:
-        result.resources += removals(stored, identity.id, planner.kept, planner.unopened)
+        gone = removals(stored, identity.id, planner.kept, planner.unopened)
+        result.resources += [_explained(each, result.root, stored) for each in gone]
     result.resources.sort(key=lambda p: [(len(n), n) if n.isdecimal() else (99, n) for n in p.path])
     return result
+
+
+def _explained(gone: Planned, root: Scope, stored: Stored) -> Planned:
+    """What goes only because the stack around it does needs no reason of its own."""
+    scope: Scope | None = root
+    for name in gone.path[:-1]:
+        node = scope.resources.get(name) if scope else None
+        scope = node.inner if node else None
+    if gone.reason or scope is None or gone.path[-1] in scope.resources:
+        return gone
+    if type(scope.identity.id) is not str:  # it is being replaced
+        return gone
+    if not isinstance(scope.result, GroupResult):
+        written = gone.path[-1] in scope.template.resources
+        return replace(
+            gone, reason="its condition is false" if written else "it is no longer in the template"
+        )
+    sizes = len(stored.members(scope.identity.id)), len(scope.resources)
+    change = f"goes from {sizes[0]} members to {sizes[1]}" if sizes[0] > sizes[1] else "drops it"
+    return replace(gone, reason=f"{'.'.join(scope.path)} {change}, as the template has it")
 
 
 def removals(

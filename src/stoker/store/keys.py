@@ -32,8 +32,9 @@ def seal_that_opens(sealed: bytes, path: Path) -> Seal:
         seal.open(sealed)
     except StoreError:
         raise StoreError(
-            f"the encryption key {path} is not the one that this database uses: "
-            "copy that one there, or name it with --key-file"
+            f"the encryption key {path} is not the one that this database or backup uses: copy "
+            f"that one there, or name it with --key-file. "
+            f"A rotation keeps the old one as {path.name}.oldN"
         ) from None
     return seal
 

@@ -146,7 +146,7 @@ function style() {
     "node.bad:childless": { "underlay-color": colour("bad") },
     "node.holds": { "border-width": 5, "border-style": "double" },
     "node:parent": {
-      "text-valign": "top", "text-margin-y": -4, "font-weight": "bold", padding: PADDING,
+      "text-valign": "top", "text-margin-y": 19, "font-weight": "bold", padding: PADDING,
       "background-color": colour("page"), "border-width": 1.5, "border-style": "solid",
     },
     "node.chosen": { "outline-width": 3, "outline-color": colour("accent"), "outline-offset": 2 },

@@ -3,8 +3,8 @@
 import dagre from "./vendor/dagre.js";
 
 export const BOX = { width: 168, height: 46 };
-export const PADDING = 16;
-const HEADING = 22, GAP = 18, RANK_GAP = 54;
+export const PADDING = 24; // which has room for the name
+const GAP = 18, RANK_GAP = 54;
 const MOST_FOR_DAGRE = 80;
 
 /** The centre of each box that holds no others. `inside` maps a path, or null, to those in it. */
@@ -15,8 +15,8 @@ export function layOut(inside, edges) {
   function measure(path) {
     if (!inside.has(path)) return { path, ...BOX };
     const { parts, width, height } = arrange(inside.get(path).map(measure), edgesIn.get(path) ?? []);
-    const content = { parts, width, height, x: PADDING, y: PADDING + HEADING };
-    return { parts: [content], path, width: width + 2 * PADDING, height: height + 2 * PADDING + HEADING };
+    const content = { parts, width, height, x: PADDING, y: PADDING };
+    return { parts: [content], path, width: width + 2 * PADDING, height: height + 2 * PADDING };
   }
 
   const centres = new Map();

@@ -75,7 +75,10 @@ def server(call: Call) -> dict[str, Any]:
             404, f'{stack.name} has more than one server "{wanted}": choose from {choices}'
         )
     if host not in (None, runtime.membership.host):
-        raise HttpError(409, f"{stack.name} runs on {machine}: ask the server there")
+        raise HttpError(
+            409,
+            f"{stack.name} runs on {machine}: give its address as --url",
+        )
     settings = runtime.cloud_settings(around.cloud_name)
     return {
         "resource": names[0],

@@ -97,7 +97,8 @@ def _steps(
             steps.append(running.setdefault((path, event.action), step))
             latest[path] = step
         elif notes:
-            remarks.append((event.time, f"{path}: {event.reason}"))
+            named = event.reason.startswith(f"{path} ")
+            remarks.append((event.time, event.reason if named else f"{path}: {event.reason}"))
             if hook := _HOOK.search(event.reason):
                 done = latest.get(path) if hook[1] == "post" else None
                 (done.notes if done else before[path]).extend(notes)
