@@ -87,7 +87,7 @@ class Problems:
         if known is None:
             if len(self._found) < _MOST_PROBLEMS * (2 if diagnostic.severity == "error" else 1):
                 self._found[key] = diagnostic
-        elif diagnostic.severity == "error" != known.severity:
+        elif diagnostic.severity == "error" and known.severity != "error":
             self._found[key] = diagnostic
 
     def extend(self, diagnostics: Iterable[Diagnostic]) -> None:

@@ -87,8 +87,8 @@ class Source:
     @functools.cached_property
     def _spans(self) -> dict[tuple[Path, bool], Span]:
         text = self.text or ""
-        if text.lstrip().startswith("{"):  # JSON is YAML but for these; the length stays the same
-            text = _ESCAPED_SURROGATE.sub("____", text.replace("\t", " "))
+        if text.lstrip().startswith("{"):
+            text = _json_as_yaml(text)
         try:
             return read_yaml(text, with_spans=True).spans
         except Unreadable:
@@ -164,6 +164,10 @@ def _read_json(text: str) -> Document | None:
         return None
     json.loads(text, object_pairs_hook=pairs)
     if repeated:
-        plain = _ESCAPED_SURROGATE.sub("____", text.replace("\t", " "))
-        document.duplicates = read_yaml(plain).duplicates
+        document.duplicates = read_yaml(_json_as_yaml(text)).duplicates
     return document
+
+
+def _json_as_yaml(text: str) -> str:
+    """JSON is YAML but for tabs and escaped surrogates. Every position stays the same."""
+    return _ESCAPED_SURROGATE.sub("____", text.replace("\t", " "))

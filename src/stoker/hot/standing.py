@@ -11,7 +11,8 @@ from stoker.hot.sections import as_map, check_keys
 from stoker.hot.source import Source
 from stoker.hot.suggestions import did_you_mean
 
-_SHARED = ("resource_registry", "parameter_defaults")
+_REGISTRY = "resource_registry"
+_SHARED = (_REGISTRY, "parameter_defaults")
 _SECTIONS = (*_SHARED, "locked", "connections")
 
 
@@ -46,10 +47,10 @@ def read_standing(
         data = as_map(top.source.data, top, "an environment", problems)
         check_keys(data, _SECTIONS, top, "an operator's environment", problems)
         standing.environments[name] = {key: data[key] for key in _SHARED if key in data}
-        registry = as_map(data.get(_SHARED[0]), top.at(_SHARED[0]), "a registry", problems)
+        registry = as_map(data.get(_REGISTRY), top.at(_REGISTRY), "a registry", problems)
         if "resources" in registry:
             message = "an operator's mappings are for types, and not for resources by name"
-            problems.error(message, top.key(_SHARED[0], "resources"))
+            problems.error(message, top.key(_REGISTRY, "resources"))
         locked = data.get("locked") or []
         for index, each in enumerate(locked if type(locked) is list else [locked]):
             if type(locked) is not list or type(each) is not str or each not in registry:

@@ -90,10 +90,8 @@ def show_type(call: Call) -> dict[str, Any]:
 
 def type_template(call: Call) -> dict[str, Any]:
     """A template with one resource of the type, as a start for a provider template."""
-    described, is_hot = (
-        _described(call),
-        call.choice("template_type", ("cfn", "hot"), "cfn") == "hot",
-    )
+    described = _described(call)
+    is_hot = call.choice("template_type", ("cfn", "hot"), "cfn") == "hot"
     form = next(v for v in VERSIONS if v.date == ("2016-10-14" if is_hot else "2012-12-12"))
     name, spell = described["name"].rpartition("::")[2], form.spell
     parameter, attribute = ("get_param", "get_attr") if is_hot else ("Ref", "Fn::GetAtt")

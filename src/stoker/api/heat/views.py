@@ -1,4 +1,4 @@
-"""Stacks, resources and events in the shapes that Heat gives them."""
+"""Stacks, outputs and resources in the shapes that Heat gives them."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from stoker.hot.diagnostics import Diagnostic, Place
-from stoker.hot.values import Secret, conceal, kind_of
+from stoker.hot.values import UNKNOWN, Secret, conceal, kind_of, marks
 
 
 class FunctionError(Exception):
@@ -75,6 +75,11 @@ class Function:
 
 def pure(apply: Callable[[Any], Any]) -> Callable[[Any, Bindings, Place], Any]:
     return lambda args, bindings, place: apply(args)
+
+
+def once_known(apply: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """For a function that passes secrets through, but must see every value."""
+    return lambda args: UNKNOWN if marks(args).unknown else apply(args)
 
 
 def list_of(least: int, most: int | None = None) -> Callable[[Any], bool]:

@@ -49,12 +49,10 @@ def _get_attr_then_select(args: Any, bindings: Bindings, place: Place) -> Any:
 
 
 def _ref(args: Any, bindings: Bindings, place: Place) -> Any:
-    name = expect(str, args, "the argument of Ref")
+    if type(args) is Unknown:
+        return UNKNOWN
+    name = expect(str, unwrap(args), "the argument of Ref")
     return bindings.reference(name) if bindings.has_resource(name) else bindings.parameter(name)
-
-
-def _ref_with_marks(args: Any, bindings: Bindings, place: Place) -> Any:
-    return UNKNOWN if type(args) is Unknown else _ref(unwrap(args), bindings, place)
 
 
 def _get_file(args: Any, bindings: Bindings, place: Place) -> Any:
@@ -80,7 +78,7 @@ GET_FILE = Function(_get_file, "PATH")
 RESOURCE_FACADE = Function(
     lambda key, bindings, place: bindings.facade(key), " | ".join(_FACADE), _FACADE.__contains__
 )
-REF = Function(_ref_with_marks, "NAME", handles_marks=True, reads="either")
+REF = Function(_ref, "NAME", handles_marks=True, reads="either")
 CFN_GET_ATT = Function(_get_attr, "[RESOURCE, ATTRIBUTE]", list_of(2, 2), True, "resource")
 CFN_FIND_IN_MAP = Function(_find_in_map, "[MAP, KEY, KEY]", list_of(3, 3))
 CFN_RESOURCE_FACADE = Function(

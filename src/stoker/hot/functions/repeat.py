@@ -7,8 +7,7 @@ import math
 from typing import Any
 
 from stoker.hot import limits
-from stoker.hot.functions.base import Function, FunctionError, expect, pure, spread
-from stoker.hot.functions.structures import once_known
+from stoker.hot.functions.base import Function, FunctionError, expect, once_known, pure, spread
 from stoker.hot.values import Secret, check_length, conceal, kind_of, unwrap
 
 

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from stoker.hot import limits
-from stoker.hot.functions.base import Function, FunctionError, expect, list_of, pure, spread
+from stoker.hot.functions.base import (
+    Function,
+    FunctionError,
+    expect,
+    list_of,
+    once_known,
+    pure,
+    spread,
+)
 from stoker.hot.source import parse_json
 from stoker.hot.values import (
     UNKNOWN,
@@ -122,11 +129,6 @@ def _member_list_to_map(args: list[Any]) -> Any:
             members.setdefault(int(found[1]), {})[found[2]] = found[3]
     pairs = ((m.get(str(key_name)), m.get(str(value_name))) for _, m in sorted(members.items()))
     return {key: value for key, value in pairs if key is not None and value is not None}
-
-
-def once_known(apply: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """For a function that passes secrets through, but must see every value."""
-    return lambda args: UNKNOWN if marks(args).unknown else apply(args)
 
 
 MAP_MERGE = Function(pure(_map_merge), "[MAP...]", handles_marks=True)

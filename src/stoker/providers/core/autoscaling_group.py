@@ -71,10 +71,9 @@ class AutoScalingGroup(GroupType):
             )
             for name in [*data["members"], *(f"spare{n + 1}" for n in range(state.spares))]
         ]
-        unpaced = state.has_peers or state.policy.rolling_update
-        return paced(
-            members, data, state, props.rolling_updates or (None if unpaced else Rolling.of())
-        )
+        follows_policy = state.has_peers or state.policy.rolling_update
+        by_default = None if follows_policy else Rolling.of()
+        return paced(members, data, state, props.rolling_updates or by_default)
 
     def resize(
         self, props: Properties, state: GroupState, wish: Resize
@@ -127,5 +126,6 @@ def _sized(
     taken = set(_names(state))
     while len(names) < size:
         serial += 1
-        names += [f"m{serial}"] if f"m{serial}" not in taken else []
+        if f"m{serial}" not in taken:
+            names.append(f"m{serial}")
     return {"members": names, "serial": serial, "desired": props.desired_capacity}

@@ -73,6 +73,6 @@ def _adjusted(props: ScalingPolicy.Properties, size: int) -> int:
         return size + int(props.scaling_adjustment)
     share = min(abs(size * props.scaling_adjustment / 100), 1e9)
     step = max(math.ceil(share) if share < 1 else int(share), props.min_adjustment_step or 0)
-    return size + (
-        step if props.scaling_adjustment > 0 else -step if props.scaling_adjustment else 0
-    )
+    if props.scaling_adjustment == 0:
+        return size
+    return size + step if props.scaling_adjustment > 0 else size - step

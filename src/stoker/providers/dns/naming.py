@@ -76,8 +76,9 @@ class NamedIn(RelationshipType):
             # A record is leased before it is added and until it is removed, so one of these has it.
             before, real, after = share.holders(), zone.read(name, kind)[0], share.holders()
             held = [value.split() for value in (*before, *after)]
-            owners = {value.split()[1:2] == [_owner(ctx)] for value in share.holders(living=True)}
-            if real - {each[0] for each in held if each[1:2] == [_owner(ctx)]} or False in owners:
+            ours = {words[0] for words in held if words[1:2] == [_owner(ctx)]}
+            living = [value.split() for value in share.holders(living=True)]
+            if real - ours or any(words[1:2] != [_owner(ctx)] for words in living):
                 raise Failure(
                     f"{name} has records that are not this project's links, and they are left alone"
                 )
@@ -142,4 +143,5 @@ def _owner(ctx: Context) -> str:
 
 
 def _share(ctx: Context, zone: Records, name: str, kind: str) -> Leases:
+    """A link's lease is "ADDRESS OWNER TOKEN". A RecordSet's is its token alone."""
     return ctx.stoker.leases(f"dns {zone.identity} {name} {kind}")

@@ -64,10 +64,8 @@ class RecordSet(ResourceType):
         from stoker.providers.dns.updates import Taken
 
         server, kind = server_of(ctx, props.zone), props.type
-        name, wanted = (
-            server.full_name(props.name),
-            {server.spelling(kind, each) for each in props.records},
-        )
+        name = server.full_name(props.name)
+        wanted = {server.spelling(kind, each) for each in props.records}
         real, ours = server.read(name, kind)[0], set(ctx.data.get("ours", ()))
         if real - ours and (ctx.id is None or kind == "CNAME"):
             raise Failure(f"{name} has records that Stoker did not make, and they are left alone")
@@ -79,7 +77,9 @@ class RecordSet(ResourceType):
             ctx.id, ctx.data["ours"] = ctx.token, sorted(ours | (wanted - real))
             return NotReady(0)
         try:
-            server.write(name, kind, wanted & ours, ours & real - wanted, props.ttl, fresh=not real)
+            server.write(
+                name, kind, wanted & ours, (ours & real) - wanted, props.ttl, fresh=not real
+            )
         except Taken:
             ctx.data["ours"] = sorted(ours & real)
             raise

@@ -102,7 +102,7 @@ def _publish(
             ctx.data |= {"ours": sorted(ours | wanted.keys()), "writing": True}
             return NotReady(0)
         changes: _Changes = {key: value for key, value in wanted.items() if real.get(key) != value}
-        changes |= dict.fromkeys(sorted(ours & real.keys() - wanted.keys()))
+        changes |= dict.fromkeys(sorted((ours & real.keys()) - wanted.keys()))
         if ctx.progress["doubt"] and (key := next(iter(wanted), None)):
             changes[key] = wanted[key]  # so that a write which is still on its way is refused
         if changes or mark in real:

@@ -155,10 +155,8 @@ class Session:
             if service not in self._proxies:
                 proxy, newest = getattr(self._connection, service), None
                 if service in _MICROVERSIONS:
-                    newest, oldest = (
-                        proxy.get_endpoint_data().max_microversion,
-                        _MICROVERSIONS[service][0],
-                    )
+                    newest = proxy.get_endpoint_data().max_microversion
+                    oldest = _MICROVERSIONS[service][0]
                     if newest is None:
                         self._connection = openstack.connection.Connection(config=self.region)
                         raise NoAnswer(f"{_NAMES[service]} does not tell its version", 2, 60)

@@ -49,7 +49,8 @@ def url_fault(url: str) -> str | None:
 
 def one_way(props: Schema, needed: str, *others: str) -> Iterator[Problem]:
     """A template must not add to a connection, or it could send its credentials elsewhere."""
-    if not props.has("connection") and not props.has(needed):
+    if props.has("connection"):
+        for name in filter(props.has, (needed, *others)):
+            yield Problem(name, f'"{name}" cannot be given with "connection"', "keep one of them")
+    elif not props.has(needed):
         yield Problem("", f'give "{needed}" or "connection"')
-    for name in filter(props.has, (needed, *others)) if props.has("connection") else ():
-        yield Problem(name, f'"{name}" cannot be given with "connection"', "keep one of them")

@@ -131,7 +131,8 @@ def _ask(
             "since": ctx.elapsed,
             "process": outbox.PROCESS,
         }
-        ctx.data |= {"creating": ctx.progress["request"]} if kind == "Create" else {}
+        if kind == "Create":
+            ctx.data["creating"] = ctx.progress["request"]
         return NotReady(0)
     key, left = ctx.progress["request"], props.timeout - ctx.elapsed + ctx.progress["since"]
     box = ctx.stoker.mailbox(key)
@@ -139,10 +140,8 @@ def _ask(
         if (answer := box.read() if left > 0 else box.close()) is None:
             if left <= 0:
                 trouble = ctx.progress.get("trouble")
-                raise Failure(
-                    f"its service did not answer {kind} within {props.timeout} s"
-                    + f": {trouble}" * bool(trouble)
-                )
+                why = f": {trouble}" if trouble else ""
+                raise Failure(f"its service did not answer {kind} within {props.timeout} s{why}")
             sending = _send(ctx, props, kind, key, left, more)
             ctx.progress["trouble"] = "" if outbox.accepted(sending) else sending.trouble
             poll = left if outbox.accepted(sending) else min(left, 0.1 + ctx.elapsed / 10, 2)

@@ -56,7 +56,8 @@ class MultipartMime(StoredConfig):
             inner = email.message_from_string(text)
             if not inner.is_multipart():
                 ctx.stoker.note(f"part {index} is not a multipart message, so it is left out")
-            for piece in inner.walk() if inner.is_multipart() else ():
+                continue
+            for piece in inner.walk():
                 if not piece.is_multipart():
                     message.attach(piece)
         return {"group": props.group, "config": message.as_string()}

@@ -1,1 +1,1 @@
-"""From user_data to the shell script that a server boots with. No I/O, and no cloud-init."""
+"""From user_data to the shell script that a server boots with. It needs no cloud-init."""

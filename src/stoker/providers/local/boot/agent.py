@@ -106,9 +106,9 @@ def _run(deployment: dict[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_text(value: Any) -> str:
-    return (
-        json.dumps(value) if isinstance(value, dict | list) else "" if value is None else str(value)
-    )
+    if isinstance(value, dict | list):
+        return json.dumps(value)
+    return "" if value is None else str(value)
 
 
 def _end_of(path: Path) -> str:

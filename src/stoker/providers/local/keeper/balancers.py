@@ -118,9 +118,12 @@ class _Running:
             ask(f"set server {name} state maint")
         elif row is None or row["status"].startswith("MAINT"):
             # It would count as up as soon as it is ready, so it has no weight until it is down.
-            unproven = (f"enable health {name}", f"set server {name} health down") * server.checked
-            ask(f"set server {name} weight 0", f"set server {name} state ready", *unproven)
-            self._newcomers |= {key} if server.checked else set()
+            admit = (f"set server {name} weight 0", f"set server {name} state ready")
+            if server.checked:
+                ask(*admit, f"enable health {name}", f"set server {name} health down")
+                self._newcomers.add(key)
+            else:
+                ask(*admit)
         else:
             ask(f"set server {name} state ready")
         ask(f"set server {name} weight {server.weight}")
@@ -153,25 +156,25 @@ class Balancers:
     def __init__(self, state_dir: Path, identity: Identity, fabric: Fabric) -> None:
         self._state_dir, self._identity, self._fabric = state_dir, identity, fabric
         self._running: dict[str, _Running] = {}
-        self._wanted: tuple[Records, dict[str, tuple[Layout, dict[str, Server]]]] = (Records(), {})
+        self._records = Records()
+        self._wanted: dict[str, tuple[Layout, dict[str, Server]]] = {}
+        """By load balancer, as worked out from `_records`."""
         self._errors: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def apply(self, records: Records) -> None:
         """This also restarts a process that has died. One's trouble stops no other."""
         with self._lock:
-            if records is not self._wanted[0]:
-                self._wanted = (
-                    records,
-                    {
-                        each.id: (
-                            haproxy_config.layout(records, each),
-                            haproxy_config.servers(records, each),
-                        )
-                        for each in records.all(Balancer)
-                    },
-                )
-            wanted, errors = self._wanted[1], {}
+            if records is not self._records:
+                self._wanted = {
+                    each.id: (
+                        haproxy_config.layout(records, each),
+                        haproxy_config.servers(records, each),
+                    )
+                    for each in records.all(Balancer)
+                }
+                self._records = records
+            wanted, errors = self._wanted, {}
             for key in self._running.keys() - wanted.keys():
                 self._running.pop(key).stop()
             for key, (layout, servers) in wanted.items():
@@ -187,7 +190,7 @@ class Balancers:
             with self._lock:
                 if running := self._running.get(balancer_id):
                     running.forget(member_id)
-            self.apply(self._wanted[0])
+            self.apply(self._records)
         with self._lock:
             running, trouble = self._running.get(balancer_id), self._errors.get(balancer_id)
             member = running.status(member_id) if running and member_id and not trouble else None

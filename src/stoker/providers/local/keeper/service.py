@@ -96,7 +96,10 @@ class Keeper:
                 machine.stop(server_id)
             case "seed" | "suspend" | "resume":
                 if guest is not None and guest.running:
-                    guest.seed(seed) if verb == "seed" else guest.suspend(verb == "suspend")
+                    if verb == "seed":
+                        guest.seed(seed)
+                    else:
+                        guest.suspend(verb == "suspend")
             case "exec":
                 if guest is None:
                     raise MachineError("the server is not running")

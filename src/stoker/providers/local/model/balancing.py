@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from stoker.plugin import Failure
 from stoker.providers.local.model import floating, ports, subnets, usage
 from stoker.providers.local.model.edit import DEFAULT_GROUP, Edit
@@ -18,6 +20,16 @@ from stoker.providers.local.model.records import (
     Server,
     Subnet,
 )
+
+
+class _Held(NamedTuple):
+    """An address of some port, by which a member might be reached."""
+
+    other_device: bool
+    far: bool
+    """The load balancer has no port on its subnet."""
+    address: str
+    subnet: str
 
 
 def balancer_of(records: Records, part: Balancer | Listener | Pool | Member | Monitor) -> str:
@@ -96,17 +108,20 @@ def reach(
     own = [port for port in records.all(Port) if port.device == balancer.id]
     near = {subnet_id for port in own for subnet_id in port.addresses.values()}
     held = [
-        (port.device != (server and server.id), where not in near, ip, where)
+        _Held(port.device != (server and server.id), where not in near, ip, where)
         for port in records.all(Port)
         for ip, where in port.addresses.items()
         if port.project == edit.ctx.project
         and (ip == address if address else server and port.device == server.id)
     ]
-    best = min(held, key=lambda each: each[:2], default=None)
+    best = min(held, key=lambda each: (each.other_device, each.far), default=None)
     if not address and best is None:
         raise Failure(f"{server or 'the member'} has no address")
-    member.address = address or (best[2] if best else "")
-    member.subnet = subnets.subnet_named(edit, subnet, None).id if subnet else best and best[3]
+    member.address = address or (best.address if best else "")
+    if subnet:
+        member.subnet = subnets.subnet_named(edit, subnet, None).id
+    else:
+        member.subnet = best.subnet if best else None
     if member.subnet and member.subnet not in near:
         plug(edit, balancer, records.need(Subnet, member.subnet))
 

@@ -65,7 +65,7 @@ class Port(Record):
     up: bool = True
     port_security: bool = True
     device: str | None = None
-    """The server or router that is plugged into it."""
+    """The server, router or load balancer that is plugged into it."""
     slot: int = 0
     """The N of ethN in that device."""
     owner: str | None = None
