@@ -17,6 +17,7 @@ from stoker.plugin import Context, Failure, Ready, Resize, ResourceType, Retry
 from stoker.store.errors import Outage
 
 _DOUBT_SECONDS = 0.05
+_ENCODER = json.JSONEncoder(allow_nan=False)
 
 
 @dataclass(eq=False)
@@ -133,4 +134,6 @@ def _fail(call: Call, error: Exception | SystemExit) -> None:
 
 def copied(data: Any) -> Any:
     """A copy that shares nothing, and is JSON data. Raises TypeError or ValueError."""
-    return json.loads(json.dumps(data, allow_nan=False)) if data else {}
+    if type(data) is dict and all(type(k) is type(v) is str for k, v in data.items()):
+        return dict(data)
+    return json.loads(_ENCODER.encode(data)) if data else {}

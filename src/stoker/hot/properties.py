@@ -114,6 +114,8 @@ def _check_keys(
     checked = {}
     unused = set(given)
     for name, rule in schema.items():
+        if not (name in given or rule.formerly or rule.required) and rule.default is None:
+            continue
         spellings = [key for key in (name, *rule.formerly) if key in given]
         unused.difference_update(spellings)
         filled = [key for key in spellings if given[key] not in (None, "")]
@@ -131,7 +133,7 @@ def _check_keys(
             checked[name] = value = EMPTY[rule.type]
         if value is not None:
             checked[name] = _check_value(rule, value, (*path, key), owner, report)
-    for key in (key for key in given if key in unused):
+    for key in [k for k in given if k in unused]:
         names = [name for name, rule in schema.items() if rule.status != "hidden"]
         inside = f' in "{".".join(map(str, path))}"' if path else ""
         message = f'{owner} has no property "{key}"{inside}'

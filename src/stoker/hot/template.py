@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -185,14 +186,18 @@ class _Reader:
         found = as_map(self.source.data.get(key), place, f'"{key}"', self.problems)
         return [(name, body, place.at(name)) for name, body in found.items()]
 
-    def resource(self, name: str, data: Any, place: Place) -> Definition:
-        spell, what = self.version.spell, f'resource "{name}"'
-        body = as_map(data, place, what, self.problems)
+    @functools.cached_property
+    def resource_keys(self) -> list[str]:
         keys = [*_RESOURCE_KEYS]
         keys += ["condition"] if self.has_conditions else []
         keys += ["external_id"] if self.version.since("2016-10-14") else []
+        return list(map(self.version.spell, keys))
+
+    def resource(self, name: str, data: Any, place: Place) -> Definition:
+        spell, what = self.version.spell, f'resource "{name}"'
+        body = as_map(data, place, what, self.problems)
         later = ("condition", "external_id")
-        check_keys(body, list(map(spell, keys)), place, what, self.problems, later)
+        check_keys(body, self.resource_keys, place, what, self.problems, later)
         if "/" in name or not name:
             self.problems.error('Resource name may not be empty or contain "/"', place.key())
         elif "\0" in name or len(name) > limits.NAME_CHARACTERS:
@@ -230,7 +235,9 @@ class _Reader:
 
     def relationships(self, body: dict[str, Any], place: Place) -> tuple[Relationship, ...]:
         key = self.version.spell("relationships")
-        return tuple(read_relationships(body.get(key), place.at(key), self.compiler))
+        if key not in body:
+            return ()
+        return tuple(read_relationships(body[key], place.at(key), self.compiler))
 
     def part(self, body: dict[str, Any], key: str, place: Place) -> Expression:
         if body.get(key) is None:
@@ -238,7 +245,7 @@ class _Reader:
         return self.compiler.value(body[key], (*place.path, key))
 
     def map_or_call(self, body: dict[str, Any], key: str, place: Place) -> Expression:
-        if not as_map(body.get(key), place.at(key), f'"{key}"', self.problems):
+        if key not in body or not as_map(body.get(key), place.at(key), f'"{key}"', self.problems):
             return NOTHING
         return self.part(body, key, place)
 

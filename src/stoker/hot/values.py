@@ -50,7 +50,7 @@ def marks(value: Any) -> Marks:
     Values share parts, so a small template can describe a huge one. This walk is bounded, and
     must come before any that is not.
     """
-    if type(value) is str and len(value) <= limits.VALUE_CHARACTERS:
+    if value is None or (type(value) is str and len(value) <= limits.VALUE_CHARACTERS):
         return _UNMARKED
     secret = unknown = False
     items = characters = 0
@@ -58,9 +58,8 @@ def marks(value: Any) -> Marks:
     for _ in range(limits.VALUE_DEPTH + 1):
         below: list[Any] = []
         for item in level:
-            if type(item) is Secret:
-                secret, item = True, item.value
-            kind = type(item)
+            if (kind := type(item)) is Secret:
+                secret, item, kind = True, item.value, type(item.value)
             if kind is str:
                 characters += len(item)
             elif kind is dict or kind is list:
@@ -72,9 +71,10 @@ def marks(value: Any) -> Marks:
                 below.extend(item.values() if kind is dict else item)
             elif kind is Unknown:
                 unknown = True
-        check_length(characters)
+        if characters > limits.VALUE_CHARACTERS:
+            check_length(characters)
         if not below:
-            return Marks(secret, unknown)
+            return Marks(secret, unknown) if secret or unknown else _UNMARKED
         level = below
     raise limits.TooLarge(f"the value is nested over {limits.VALUE_DEPTH} levels deep")
 
@@ -108,7 +108,12 @@ def unwrap(value: Any) -> Any:
 
 def reveal(value: Any) -> Any:
     """A copy with no secret marks."""
-    return map_leaves(value, lambda leaf: reveal(leaf.value) if type(leaf) is Secret else leaf)
+    kind = type(value)
+    if kind is dict:
+        return {key: reveal(item) for key, item in value.items()}
+    if kind is list:
+        return [reveal(item) for item in value]
+    return reveal(value.value) if kind is Secret else value
 
 
 def conceal(value: Any) -> Any:

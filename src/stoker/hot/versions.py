@@ -50,7 +50,7 @@ class Version:
 
     def spell(self, key: str) -> str:
         """A section or key of HOT, as this format writes it."""
-        return key if self.is_hot else _CFN_NAMES.get(key, key)
+        return key if self.key == HOT_KEY else _CFN_NAMES.get(key, key)
 
     def then(
         self,

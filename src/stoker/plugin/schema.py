@@ -200,7 +200,7 @@ def _item_shape(shape: Any) -> Any:
 
 
 def _read(shape: Any, rule: Property, value: Any) -> Any:
-    if value is None or rule.verbatim:
+    if value is None or type(value) is str or rule.verbatim:
         return value
     if type(value) is Unknown:
         raise NotKnownYet

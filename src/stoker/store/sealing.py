@@ -14,6 +14,7 @@ from stoker.store.errors import StoreError
 
 _FORMAT = b"\x01"
 _NONCE = 12
+_PLAIN = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class Seal:
@@ -36,7 +37,10 @@ class Seal:
             tag = tag or os.urandom(8).hex()
             return {tag: secret.value}
 
-        text = json.dumps(value, default=tagged, separators=(",", ":"), check_circular=False)
+        try:
+            text = _PLAIN.encode(value)
+        except TypeError:
+            text = json.dumps(value, default=tagged, separators=(",", ":"), check_circular=False)
         return self.encrypt(f"{tag}\n{text}".encode())
 
     def open(self, sealed: bytes) -> Any:

@@ -132,8 +132,8 @@ class Transaction:
     def insert(self, items: Collection[Any]) -> None:
         """The records must be of one kind."""
         for kind, rows in self._rows(items):
-            if rows[0]["id"] is None:
-                rows = [{k: v for k, v in row.items() if k != "id"} for row in rows]
+            for row in rows if rows[0]["id"] is None else ():
+                del row["id"]
             self.connection.execute(_LAYOUTS[kind].insert, rows)
 
     def insert_numbered(self, item: Any) -> int:
