@@ -27,7 +27,7 @@ def draw(rows):
         marks.append(_text(14, y, case, 'font-weight="600"'))
         for _, step, ours, theirs in steps:
             marks += [
-                _text(100, y, step),
+                _text(112, y, step),
                 f'<path d="M{_x(ours)} {y}H{_x(theirs)}" stroke="#cbd5e1" stroke-width="2"/>',
                 _dot(_x(ours), y, _STOKER) + _dot(_x(theirs), y, _HEAT),
                 _text(_WIDTH - 14, y, f"{theirs / ours:.0f}&#215;", 'text-anchor="end"'),
