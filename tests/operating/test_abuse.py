@@ -32,7 +32,7 @@ def yaql(expression):
 
 def pattern(text):
     rule = json.dumps({"type": "string", "constraints": [{"allowed_pattern": text}]})
-    return body(f"parameters: {{p: {rule}}}", parameters={"p": "a" * 5000 + "!"})
+    return body(f"parameters: {{p: {rule}}}", parameters={"p": "a" * 500_000 + "!"})
 
 
 CASES = {
@@ -61,7 +61,7 @@ CASES = {
     "a long yaql loop": (lambda: yaql("range(9999).select(range(9999).sum()).sum()"), "yaql"),
     "a huge yaql value": (lambda: yaql("'x' * 10000000000"), "yaql"),
     "a huge yaql number": (lambda: yaql("pow(9, pow(9, 12))"), "yaql"),
-    "a catastrophic yaql pattern": (lambda: yaql("('a' * 5000 + '!') =~ '^(a|a?)+$'"), "yaql"),
+    "a catastrophic yaql pattern": (lambda: yaql("('a' * 500000 + '!') =~ '^(a|a?)+$'"), "yaql"),
     "a catastrophic pattern": (lambda: pattern("(a|a?)+$"), "took over"),
     "a pattern that is huge to compile": (lambda: pattern("((a{9999}){9999}){9999}"), "pattern"),
 }
