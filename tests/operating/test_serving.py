@@ -175,3 +175,24 @@ def test_a_full_disk_is_named_and_work_goes_on_when_there_is_room(stoker):
     stack.wait("CREATE_COMPLETE")
     assert [each["name"] for each in stoker.json("list")] == [stack.name]
     assert "Traceback" not in stoker.log()
+
+
+def test_text_that_postgresql_cannot_hold_is_refused_or_does_no_harm(stoker, postgres):
+    http, long = stoker.serve("--db", postgres.new_database()).http(), os.urandom(3000).hex()
+    empty = {"stack_name": "s", "template": template("{}")}
+    for name in ("a\0b", long):
+        body = empty | {
+            "template": template("{}") | {"resources": {name: {"type": "OS::Heat::None"}}}
+        }
+        assert "a resource's name" in http.post("/stacks", json=body).json()["error"]["message"]
+    assert stoker.http(long).post("/stacks", json=empty).status_code == 400
+    resources = f"""
+    resources:
+      parts: {{type: OS::Heat::MultipartMime, properties: {{parts: [config: "a\\0b"]}}}}
+      config: {{type: OS::Heat::SoftwareConfig, properties: {{config: text}}}}
+      run:
+        type: OS::Heat::SoftwareDeployment
+        properties:
+          {{config: {{get_resource: config}}, server: s{long}, signal_transport: NO_SIGNAL}}
+    """
+    HeatStack(http, resources, "CREATE_COMPLETE")
