@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.operating.counter import Counter
 from tests.support.agent import Agent
 from tests.support.engine import Engine
 from tests.support.postgres import Postgres
@@ -58,6 +59,12 @@ def world(engine):
 @pytest.fixture
 def agent(engine):
     with Agent(engine) as running:
+        yield running
+
+
+@pytest.fixture
+def counter():
+    with Counter() as running:
         yield running
 
 

@@ -6,7 +6,6 @@ import httpx
 import pytest
 
 from tests.operating.cluster import Cluster
-from tests.operating.counter import Counter
 from tests.support.heat import HeatStack, template
 from tests.support.server import eventually
 
@@ -24,12 +23,6 @@ resources:
 outputs:
   size: {value: {get_attr: [group, current_size]}}
 """
-
-
-@pytest.fixture
-def counter():
-    with Counter() as running:
-        yield running
 
 
 @pytest.fixture

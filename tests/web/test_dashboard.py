@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.operating.cluster import PLUGINS
-from tests.operating.counter import Counter
 from tests.support.server import EXAMPLES, Stoker, eventually
 from tests.support.web import Web
 
@@ -19,12 +18,6 @@ def served(tmp_path_factory):
     command = Stoker(tmp_path_factory.mktemp("served")).serve("--plugin-dir", PLUGINS)
     yield command
     command.close()
-
-
-@pytest.fixture
-def counter():
-    with Counter() as running:
-        yield running
 
 
 def deploy(served, name, resources, *, environment=None, wait=True, **sections):

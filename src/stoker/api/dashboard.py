@@ -15,6 +15,7 @@ from stoker.api.calls import Call
 from stoker.api.errors import HttpError
 from stoker.api.routing import Endpoint, reply
 from stoker.store import documents
+from stoker.store.documents import NO_PROJECT
 from stoker.store.records import Document
 
 _FOLDER = Path(__file__).parents[1] / "web"
@@ -34,7 +35,7 @@ _HEADERS = {
     "referrer-policy": "same-origin",
     "cache-control": "no-cache",
 }
-_TICKET, _NO_PROJECT = "ticket", ""
+_TICKET = "ticket"
 _TICKET_SECONDS = 120
 
 
@@ -60,10 +61,10 @@ def issue_ticket(call: Call) -> Response:
     ticket, now = secrets.token_urlsafe(32), time.time()
     body = {"token": call.headers.get("x-auth-token", "")}
     stored = Document(
-        id=_id_of(ticket), project=_NO_PROJECT, kind=_TICKET, created_at=now, body=body
+        id=_id_of(ticket), project=NO_PROJECT, kind=_TICKET, created_at=now, body=body
     )
     with call.database.writing(None) as tx:
-        documents.forget(tx, _NO_PROJECT, _TICKET, before=now - _TICKET_SECONDS)
+        documents.forget(tx, NO_PROJECT, _TICKET, before=now - _TICKET_SECONDS)
         tx.insert([stored])
     return reply({"ticket": ticket}, 201)
 
@@ -71,7 +72,7 @@ def issue_ticket(call: Call) -> Response:
 def redeem_ticket(call: Call) -> dict[str, str]:
     key = _id_of(call.body().text("ticket") or "")
     with call.database.writing(key) as tx:
-        if found := documents.get(tx, _NO_PROJECT, _TICKET, key):
+        if found := documents.get(tx, NO_PROJECT, _TICKET, key):
             tx.delete(Document, [key])
     if found is None or time.time() > found.created_at + _TICKET_SECONDS:
         raise HttpError(401, "This ticket has been used, or is too old: run `stoker ui` again.")

@@ -194,7 +194,7 @@ class Actions:
             if instance.sent_again and instance.physical_id:
                 instance.former_ids = [*instance.former_ids, instance.physical_id][:_FORMER_IDS]
             instance.physical_id = str(context.id)
-            secret = context.id != instance.id and marks(instance.properties).secret
+            secret = marks(instance.properties).secret
             instance.shown_id = state.safe(instance.physical_id, instance if secret else None)
         try:
             instance.data, instance.progress = copied(context.data), copied(context.progress)

@@ -12,12 +12,12 @@ from stoker.engine.errors import Stale
 from stoker.engine.runtime import Runtime
 from stoker.store import documents, leases
 from stoker.store.database import Database
+from stoker.store.documents import NO_PROJECT
 from stoker.store.records import Document
 from stoker.store.transaction import Transaction
 
 ANSWER_PATH = "/stoker/v1/answers"
 _MAILBOX = "mailbox"
-_NO_PROJECT = ""
 _KEPT_SECONDS = 30 * 86400
 
 
@@ -70,7 +70,7 @@ class StoredMailbox:
         now = time.time()
         with self.runtime.database.writing(self.id) as tx:
             if _get(tx, self.id) is None:
-                where: dict[str, Any] = {"project": _NO_PROJECT, "subject": self.instance_id}
+                where: dict[str, Any] = {"project": NO_PROJECT, "subject": self.instance_id}
                 body = {"until": now + seconds, "answer": None}
                 tx.insert([Document(id=self.id, kind=_MAILBOX, created_at=now, body=body, **where)])
 
@@ -109,8 +109,8 @@ def deliver(tx: Transaction, instance_id: str, box_id: str, answer: Mapping[str,
 
 
 def forget_old_mailboxes(tx: Transaction) -> None:
-    documents.forget(tx, _NO_PROJECT, _MAILBOX, before=time.time() - _KEPT_SECONDS)
+    documents.forget(tx, NO_PROJECT, _MAILBOX, before=time.time() - _KEPT_SECONDS)
 
 
 def _get(tx: Transaction, box_id: str) -> Document | None:
-    return documents.get(tx, _NO_PROJECT, _MAILBOX, box_id)
+    return documents.get(tx, NO_PROJECT, _MAILBOX, box_id)

@@ -135,7 +135,7 @@ class LiveStack:
             due = self._next_due()
             soon = due is not None and due < time.time() + _LINGER_SECONDS
             last = not (more or soon or self._actions.in_flight)
-            self._commit(due, last)
+            self._commit(last)
             if not self._root.in_pass:
                 return self._root
             self._actions.send(lease)
@@ -144,7 +144,7 @@ class LiveStack:
         while self._actions.sent():  # nothing new is started, and what returns is recorded
             self._wait(None)
             self._receive_all()
-            self._commit(None, last=False)
+            self._commit(last=False)
         return self._root
 
     def hand_over(self) -> list[Message]:
@@ -200,7 +200,7 @@ class LiveStack:
             moments.append(self._observer.next_due())
         return min((moment for moment in moments if moment is not None), default=None)
 
-    def _commit(self, next_due: float | None, last: bool) -> None:
+    def _commit(self, last: bool) -> None:
         state, running, host = self.state, self._running, self._runtime.membership.host
         if self._lease.lost:
             raise Fenced
@@ -232,9 +232,9 @@ class LiveStack:
             self._report(running.operation)
 
     def _health(self, root: Root) -> str:
-        running, busy = self._running, self._background is not None and self._background.busy
+        running = self._running
         behind = running.just_ended and root.settled and running.converge is None
-        return health.health(self.state, root, operating=running.active, busy=busy or behind)
+        return health.health(self.state, root, operating=running.active, busy=self._busy or behind)
 
     def _rest(self, root: Root) -> None:
         """End the pass. While actions are under way, the stack stays with this server."""
@@ -243,10 +243,13 @@ class LiveStack:
         root.next_look = self._observer.next_due() if self._watching and self._calm else None
 
     @property
+    def _busy(self) -> bool:
+        return self._background is not None and self._background.busy
+
+    @property
     def _calm(self) -> bool:
         """If so, a look that finds all as it is stored has nothing to do, and needs no pass."""
-        busy = self._background is not None and self._background.busy
-        return not (busy or self.state.troubled() or self._observer.follows)
+        return not (self._busy or self.state.troubled() or self._observer.follows)
 
     def _announce(self, tx: Transaction, batch: Batch) -> None:
         if batch.documents:

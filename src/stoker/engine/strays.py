@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from stoker.engine.calls import Call
 from stoker.engine.state import State
 from stoker.store import documents
+from stoker.store.documents import NO_PROJECT
 from stoker.store.records import Document, Instance, Message
 from stoker.store.transaction import Transaction
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from stoker.engine.actions import Actions
 
 LATE_RESULT = "late result"
-_TOMBSTONE, _NO_PROJECT = "tombstone", ""
+_TOMBSTONE = "tombstone"
 _KEPT_SECONDS = 30 * 86400
 _OF_THE_THING = ("stack_id", "name", "type", "implementation", "properties", "by_operator")
 
@@ -35,12 +36,12 @@ def leave_tombstone(state: State, instance: Instance) -> None:
     """It says that an instance was deleted, and not retained or abandoned."""
     key = _tombstone_id(instance.id)
     state.batch.documents[key] = Document(
-        id=key, project=_NO_PROJECT, kind=_TOMBSTONE, created_at=time.time()
+        id=key, project=NO_PROJECT, kind=_TOMBSTONE, created_at=time.time()
     )
 
 
 def forget_old_tombstones(tx: Transaction) -> None:
-    documents.forget(tx, _NO_PROJECT, _TOMBSTONE, before=time.time() - _KEPT_SECONDS)
+    documents.forget(tx, NO_PROJECT, _TOMBSTONE, before=time.time() - _KEPT_SECONDS)
 
 
 def take_in(actions: Actions, token: str, made: dict[str, Any]) -> None:

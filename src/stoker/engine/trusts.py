@@ -12,13 +12,13 @@ from stoker.engine.runtime import Runtime
 from stoker.plugin import Failure, Retry
 from stoker.plugin.remote import Credentials, RemoteCloud
 from stoker.store import documents
+from stoker.store.documents import NO_PROJECT
 from stoker.store.records import Document, Stack
 from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 
 _TRUST, _SPENT = "trust", "spent trust"
-_NO_PROJECT = ""
 _RETRY_SECONDS = 60.0
 
 
@@ -39,7 +39,7 @@ def retire(tx: Transaction, stack: Stack) -> None:
 
 
 def spend(tx: Transaction, cloud: str, credentials: Credentials) -> None:
-    tx.insert([_document(_NO_PROJECT, _SPENT, "", cloud, credentials)])
+    tx.insert([_document(NO_PROJECT, _SPENT, "", cloud, credentials)])
     tx.announce(news.SPENT_TRUSTS)
 
 
@@ -61,7 +61,7 @@ class Revoker:
 
     def _revoke_all(self) -> float:
         with self._runtime.database.reading() as tx:
-            spent = documents.search(tx, _NO_PROJECT, _SPENT)
+            spent = documents.search(tx, NO_PROJECT, _SPENT)
         for each in spent if self._runtime.membership.leads else ():
             if not self.chore.stopping.is_set():
                 self._revoke(each)

@@ -6,6 +6,8 @@ from stoker.store import tables
 from stoker.store.records import Document
 from stoker.store.transaction import Transaction
 
+NO_PROJECT = ""
+"""For the server's own documents, which no project's routes can reach."""
 _documents = tables.documents.c
 
 

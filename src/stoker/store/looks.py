@@ -14,7 +14,7 @@ from stoker.store.transaction import Transaction, selecting
 
 _roots, _stacks, _instances = tables.roots.c, tables.stacks.c, tables.instances.c
 _DUE = (
-    sa.select(_roots.id, _roots.cloud, _roots.host)
+    sa.select(_roots.id, _roots.cloud)
     .where(_roots.next_look <= sa.bindparam("now"), HERE, RESTING)
     .order_by(_roots.next_look)
     .limit(sa.bindparam("most"))
@@ -34,7 +34,6 @@ _PUT_OFF = tables.roots.update().where(_roots.id == sa.bindparam("root"))
 
 class Calm(NamedTuple):
     cloud: str
-    host: str | None
     stacks: list[Stack]
     instances: list[Instance]
 
@@ -42,7 +41,7 @@ class Calm(NamedTuple):
 def claim(tx: Transaction, host: str, now: float, most: int, until: float) -> dict[str, Calm]:
     """By root id, and still empty. No other server takes them before `until`."""
     rows = tx.connection.execute(_DUE, {"my_host": host, "now": now, "most": most})
-    found = {row.id: Calm(row.cloud, row.host, [], []) for row in rows}
+    found = {row.id: Calm(row.cloud, [], []) for row in rows}
     put_off(tx, dict.fromkeys(found, until))
     return found
 
