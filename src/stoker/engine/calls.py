@@ -58,7 +58,8 @@ class Caller:
         def found() -> None:
             call.context.id, call.answer = call.answer, None
             parts = call.method == "delete" and call.kind.has_parts
-            if call.error is None and (call.context.id or call.method == "create" or parts):
+            exists = call.context.id is not None
+            if call.error is None and (exists or call.method == "create" or parts):
                 return self._invoke(call, call.method, call.args, root_id, finished)
             call.answer = Ready()  # nothing was made, so there is nothing to undo
             return finished()
