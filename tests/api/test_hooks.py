@@ -5,7 +5,7 @@ import socket
 import httpx
 import pytest
 
-from stoker.engine import egress
+from stoker.engine.runtime import egress
 from stoker.hot.webhooks import is_forbidden
 from tests.support.server import eventually
 

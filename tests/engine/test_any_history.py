@@ -9,7 +9,7 @@ import re
 
 import pytest
 
-from stoker.engine.errors import Refused
+from stoker.engine.runtime.errors import Refused
 from stoker.hot.values import reveal
 from stoker.store.records import Root
 from tests.support.engine import Engine
@@ -193,7 +193,7 @@ def harm(world, dice):
 
 @pytest.mark.parametrize("seed", range(RUNS))
 def test_any_history_ends_as_a_fresh_create_would(engine, tmp_path_factory, monkeypatch, seed):
-    monkeypatch.setattr("stoker.engine.observer._REPAIRS_BEFORE_BACK_OFF", 99)
+    monkeypatch.setattr("stoker.engine.reconcile.observer._REPAIRS_BEFORE_BACK_OFF", 99)
     dice = random.Random(seed)
     design = Design(dice)
     sizes = live_through(engine, dice, design)

@@ -63,7 +63,7 @@ def listed(calls):
 
 @pytest.mark.parametrize("seed", range(RUNS))
 def test_the_pool_holds_exactly_the_servers(engine, world, agent, receiver, monkeypatch, seed):
-    monkeypatch.setattr("stoker.engine.observer._REPAIRS_BEFORE_BACK_OFF", 99)
+    monkeypatch.setattr("stoker.engine.reconcile.observer._REPAIRS_BEFORE_BACK_OFF", 99)
     dice = random.Random(seed)
     template, files, follows = tier(dice)
     hook = {"events": list(HOOKS), "scope": "members", "url": receiver.url}

@@ -1,7 +1,7 @@
 import time
 
-from stoker.engine.inbox import MARK
-from stoker.engine.requests import Options
+from stoker.engine.reconcile.inbox import MARK
+from stoker.engine.service.requests import Options
 from stoker.graph.steps import Mend
 from stoker.plugin import Failure
 

@@ -4,7 +4,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from stoker.engine.egress import Egress
+from stoker.engine.runtime.egress import Egress
 
 INSIDE = [
     "127.0.0.1",

@@ -3,8 +3,8 @@ import socket
 import pytest
 from standardwebhooks import Webhook
 
-from stoker.engine.errors import Refused
-from stoker.engine.inbox import ANSWER
+from stoker.engine.reconcile.inbox import ANSWER
+from stoker.engine.runtime.errors import Refused
 from stoker.plugin import Failure
 from stoker.store import deliveries
 

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from stoker.engine.errors import Unsupported
-from stoker.engine.requests import Options
+from stoker.engine.runtime.errors import Unsupported
+from stoker.engine.service.requests import Options
 from stoker.graph.steps import Action
 from stoker.hot.diagnostics import Invalid
 from stoker.plugin import Failure, Retry
@@ -136,7 +136,7 @@ def test_an_update_overtakes_a_running_one(engine, world):
 
 
 def test_a_time_out_names_what_it_waited_for(engine, world, monkeypatch):
-    monkeypatch.setattr("stoker.engine.starting.DEFAULT_TIMEOUT_MINS", 0.01)
+    monkeypatch.setattr("stoker.engine.state.operations.DEFAULT_TIMEOUT_MINS", 0.01)
     world.faults["create", "top"] = "wait"
     engine.up(CHAIN, ends="CREATE_FAILED")
     assert engine.stack.reason == "Timed out waiting for top"

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from stoker.engine import worker
+from stoker.engine.workers import worker
 from stoker.store.errors import Outage
 
 STACK = """

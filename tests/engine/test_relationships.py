@@ -1,6 +1,6 @@
 import pytest
 
-from stoker.engine.requests import Options
+from stoker.engine.service.requests import Options
 from stoker.plugin import Ready, RelationshipType, Schema, prop
 
 ONE = """

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from stoker.engine.errors import Refused
+from stoker.engine.runtime.errors import Refused
 from stoker.plugin import Failure
 
 SCALED = """

@@ -1,6 +1,6 @@
 import threading
 
-from stoker.engine.threads import FairPool
+from stoker.engine.runtime.pool import FairPool
 from tests.support.server import eventually
 
 

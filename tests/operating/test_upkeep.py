@@ -8,8 +8,9 @@ import time
 import httpx
 import pytest
 
-from stoker.engine import tidying, upkeep
-from stoker.engine.runtime import Retention
+from stoker.engine.runtime.process import Retention
+from stoker.engine.service import backup
+from stoker.engine.workers import retention
 from stoker.store import keys, stacks, tables
 from stoker.store.database import Database
 from stoker.store.errors import Outage
@@ -85,12 +86,12 @@ def test_a_restore_replays_no_action_that_was_under_way(tmp_path):
     engine.world.faults["update", "a"] = "wait"
     engine.begin(thing % 2)
     engine.until(lambda: engine.instance("a").method)
-    upkeep.back_up(engine.url, tmp_path / "key", tmp_path / "backup")
+    backup.back_up(engine.url, tmp_path / "key", tmp_path / "backup")
     engine.world.faults.clear()
     engine.up(thing % 3)
     engine.stop()
     engine.url = f"sqlite:///{tmp_path}/restored"
-    upkeep.restore(engine.url, tmp_path / "key", tmp_path / "backup", pause=True)
+    backup.restore(engine.url, tmp_path / "key", tmp_path / "backup", pause=True)
     engine.start()
     engine.wait("FAILED")
     engine.stop()
@@ -102,7 +103,7 @@ def test_a_server_that_missed_a_rotation_writes_nothing(postgres, tmp_path):
     absent = Database(url, tmp_path / "key")
     absent.close()  # as a cut would: it connects again when it can
     time.sleep(0.5)
-    upkeep.rotate_key(url, tmp_path / "key")
+    backup.rotate_key(url, tmp_path / "key")
     with pytest.raises(Outage, match="key has been changed"), absent.writing(None):
         pass
     absent.close()
@@ -145,17 +146,17 @@ def test_old_events_and_deleted_stacks_are_forgotten_and_living_ones_are_not(
 
     try:
         engine.up(group % 2)
-        tidying.tidy(engine.database, Retention())
+        retention.tidy(engine.database, Retention())
         assert engine.events()
-        tidying.tidy(engine.database, Retention(0, 0))
+        retention.tidy(engine.database, Retention(0, 0))
         assert engine.events() == []
         engine.up(group % 3)
         assert len(engine.world.things) == 3
         engine.down()
-        tidying.tidy(engine.database, Retention(0, 1))
+        retention.tidy(engine.database, Retention(0, 1))
         with engine.database.reading() as tx:
             assert stacks.search(tx, stacks.StackQuery(None, deleted=True))
-        tidying.tidy(engine.database, Retention(0, 0))
+        retention.tidy(engine.database, Retention(0, 0))
         assert rows() == {"settings", "nodes"}
     finally:
         engine.stop()

@@ -7,7 +7,7 @@ from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stoker.engine.outside import StoredLeases
+from stoker.engine.actions.mailboxes import StoredLeases
 from stoker.hot.values import Secret
 from stoker.store import steering, tables
 from stoker.store.database import Database

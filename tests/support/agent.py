@@ -2,7 +2,7 @@
 
 import threading
 
-from stoker.engine.inbox import SIGNAL
+from stoker.engine.reconcile.inbox import SIGNAL
 from stoker.store import documents
 from stoker.store.records import Message
 

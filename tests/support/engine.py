@@ -3,12 +3,12 @@
 import threading
 import time
 
-from stoker.engine import health
-from stoker.engine.inbox import SCALE
-from stoker.engine.requests import Options, Requests
-from stoker.engine.runtime import Runtime
-from stoker.engine.state import State
-from stoker.engine.worker import Worker
+from stoker.engine.reconcile.inbox import SCALE
+from stoker.engine.runtime.process import Runtime
+from stoker.engine.service.requests import Options, Requests
+from stoker.engine.state import health
+from stoker.engine.state.stack import State
+from stoker.engine.workers.worker import Worker
 from stoker.hot.values import reveal
 from stoker.plugin.catalog import Catalog
 from stoker.store import documents, events, stacks

@@ -6,7 +6,7 @@ import time
 import pytest
 import requests
 
-from stoker.engine.requests import Options
+from stoker.engine.service.requests import Options
 from stoker.hot.diagnostics import Invalid
 from tests.testcloud.project import Project, admin
 from tests.testcloud.wire import answer, rewritten

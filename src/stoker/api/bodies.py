@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from stoker.api.calls import Body, Call
 from stoker.api.errors import BadRequest
-from stoker.engine.requests import Options
+from stoker.engine.service.requests import Options
 from stoker.graph.blueprint import Bundle, patched
 from stoker.graph.steps import Mend
 from stoker.hot import limits

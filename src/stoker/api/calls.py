@@ -11,7 +11,7 @@ from urllib.parse import quote
 from starlette.datastructures import Headers, QueryParams
 
 from stoker.api.errors import BadRequest
-from stoker.engine.requests import Requests
+from stoker.engine.service.requests import Requests
 from stoker.hot.source import parse_json
 from stoker.hot.values import kind_of
 from stoker.store.database import Database

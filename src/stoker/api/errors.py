@@ -6,7 +6,7 @@ import dataclasses
 from http import HTTPStatus
 from typing import Any
 
-from stoker.engine import errors
+from stoker.engine.runtime import errors
 from stoker.hot.diagnostics import Invalid
 
 _ENGINE_ERRORS: dict[type[Exception], tuple[int, str]] = {

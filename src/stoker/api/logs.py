@@ -7,7 +7,7 @@ import json
 import logging
 from typing import Any
 
-from stoker.engine.starting import REQUEST_ID
+from stoker.engine.state.operations import REQUEST_ID
 
 _FIELDS = ("request_id", "stack_id", "method", "path", "status", "seconds")
 

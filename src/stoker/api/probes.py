@@ -11,8 +11,8 @@ from starlette.responses import Response
 from stoker.api.calls import Call
 from stoker.api.errors import HttpError
 from stoker.api.routing import Endpoint
-from stoker.engine.health import WORDS
-from stoker.engine.runtime import Runtime
+from stoker.engine.runtime.process import Runtime
+from stoker.engine.state.health import WORDS
 from stoker.store import census
 from stoker.store.errors import Outage
 

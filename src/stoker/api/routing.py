@@ -22,10 +22,10 @@ from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError, error_body
 from stoker.api.gates import Gate, Role
 from stoker.api.heat.wording import message_for
-from stoker.engine import news
-from stoker.engine.errors import Refused
-from stoker.engine.requests import Requests
-from stoker.engine.starting import REQUEST_ID
+from stoker.engine.runtime import notifications
+from stoker.engine.runtime.errors import Refused
+from stoker.engine.service.requests import Requests
+from stoker.engine.state.operations import REQUEST_ID
 from stoker.hot.diagnostics import Invalid
 from stoker.plugin.remote import Login
 from stoker.store.errors import Outage
@@ -112,7 +112,7 @@ class Router:
         runtime, deadline = self.requests.runtime, time.monotonic() + _PATIENCE
         changed, loop = asyncio.Event(), asyncio.get_running_loop()
         hearer = functools.partial(loop.call_soon_threadsafe, changed.set)
-        with runtime.news.following(news.DEPLOYMENTS, hearer):
+        with runtime.news.following(notifications.DEPLOYMENTS, hearer):
             while (response := await run_in_threadpool(_handle, handler, call)).status_code == 304:
                 if runtime.stopping.is_set():
                     break

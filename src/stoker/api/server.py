@@ -22,12 +22,12 @@ from stoker.api.app import make_app
 from stoker.api.errors import CannotServe
 from stoker.api.gates import Gate, KeystoneGate, OpenGate, TokenGate, is_loopback
 from stoker.api.routing import Router
-from stoker.engine import news
-from stoker.engine.dispatch import DbosDispatcher
-from stoker.engine.egress import Egress
-from stoker.engine.requests import Requests
-from stoker.engine.runtime import Retention, Runtime
-from stoker.engine.worker import Worker
+from stoker.engine.runtime import notifications
+from stoker.engine.runtime.egress import Egress
+from stoker.engine.runtime.process import Retention, Runtime
+from stoker.engine.service.requests import Requests
+from stoker.engine.workers.dispatch import DbosDispatcher
+from stoker.engine.workers.worker import Worker
 from stoker.hot.standing import Standing
 from stoker.plugin import Failure
 from stoker.plugin.catalog import PluginError
@@ -85,7 +85,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._runtime.stopping.set()  # agents that wait for news would hold it up
-        self._runtime.news.hear(news.DEPLOYMENTS)
+        self._runtime.news.hear(notifications.DEPLOYMENTS)
         await super().shutdown(sockets)
 
 

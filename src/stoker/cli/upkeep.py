@@ -33,11 +33,11 @@ def backup(file: Path, db: str | None, key_file: Path | None) -> None:
     Example:
       stoker backup stoker-monday.db
     """
-    from stoker.engine import upkeep
+    from stoker.engine.service import backup
 
     url, key = database_place(db, key_file)
     with _plain_errors():
-        stacks = upkeep.back_up(url, key, file.absolute())
+        stacks = backup.back_up(url, key, file.absolute())
     say(f"Wrote {count(stacks, 'stack')} to {file}.")
     say(f"It cannot be read without {key}, so keep a copy of that, somewhere else.")
 
@@ -59,11 +59,11 @@ def restore(file: Path, no_pause: bool, db: str | None, key_file: Path | None) -
     Example:
       stoker restore stoker-monday.db --db postgresql://stoker@db.example.com/stoker
     """
-    from stoker.engine import upkeep
+    from stoker.engine.service import backup
 
     Home().make()
     with _plain_errors():
-        stacks = upkeep.restore(*database_place(db, key_file), file, pause=not no_pause)
+        stacks = backup.restore(*database_place(db, key_file), file, pause=not no_pause)
     say(f"Restored {count(stacks, 'stack')}.")
     if stacks and not no_pause:
         say("Each is paused. See `stoker drift NAME`, and then `stoker resume NAME`.")
@@ -78,10 +78,10 @@ def rotate_key(db: str | None, key_file: Path | None) -> None:
     Example:
       stoker stop && stoker rotate-key
     """
-    from stoker.engine import upkeep
+    from stoker.engine.service import backup
 
     url, key = database_place(db, key_file)
     with _plain_errors():
-        records, old = upkeep.rotate_key(url, key)
+        records, old = backup.rotate_key(url, key)
     say(f"Encrypted {count(records, 'record')} with a new key, which is in {key}.")
     say(f"Copy it to each other server. Earlier backups need the old key, now in {old}.")

@@ -11,7 +11,7 @@ import signal
 from pathlib import Path
 
 from stoker.cli.main import main
-from stoker.engine.calls import Call, Caller, Then
+from stoker.engine.runtime.calls import Call, Caller, Then
 
 if __name__ == "__main__":
     start, doom = Caller.start, Path(os.environ["STOKER_HOME"], "doom")

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from stoker.engine.errors import Refused
+from stoker.engine.runtime.errors import Refused
 
 WAITING = """
 parameters: {timeout: {type: number, default: 60}}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stoker.engine.egress import Egress
+from stoker.engine.runtime.egress import Egress
 
 CASES = {
     "Custom::Thing": "ServiceToken: URL",

@@ -15,10 +15,11 @@ from stoker.api.heat.sources import environment_of, template_of
 from stoker.api.heat.stacks import stack_of
 from stoker.api.heat.views import timestamp
 from stoker.api.routing import reply
-from stoker.engine import adoption, reading
-from stoker.engine.errors import Busy, NotFound
-from stoker.engine.requests import Options
-from stoker.engine.services import SNAPSHOT
+from stoker.engine.actions.services import SNAPSHOT
+from stoker.engine.apply import adoption
+from stoker.engine.runtime.errors import Busy, NotFound
+from stoker.engine.service import queries
+from stoker.engine.service.requests import Options
 from stoker.graph.blueprint import Blueprint, Bundle
 from stoker.hot.values import reveal
 from stoker.store import documents
@@ -47,7 +48,7 @@ def export(call: Call) -> dict[str, Any]:
 def adopt_data(call: Call, stack: Stack) -> dict[str, Any]:
     blueprint = Blueprint(call.requests.bundle_of(stack))
     with call.database.reading() as tx:
-        around = reading.surroundings(call.requests.runtime, tx, stack)
+        around = queries.surroundings(call.requests.runtime, tx, stack)
 
     def sources(of: Stack) -> dict[str, Any]:
         return {

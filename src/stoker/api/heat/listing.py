@@ -13,7 +13,7 @@ from stoker.api.errors import BadRequest
 from stoker.api.heat.paging import page
 from stoker.api.heat.views import link, stack_detail, stack_summary, stack_url
 from stoker.api.routing import reply
-from stoker.engine.reading import find_stack, root_of
+from stoker.engine.service.queries import find_stack, root_of
 from stoker.store import stacks
 from stoker.store.records import Stack
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError
-from stoker.engine.errors import NotFound, Refused
-from stoker.engine.membership import BEAT_SECONDS, LEASE_SECONDS
+from stoker.engine.runtime.errors import NotFound, Refused
+from stoker.engine.runtime.membership import BEAT_SECONDS, LEASE_SECONDS
 from stoker.graph.describing import describe_type
 from stoker.hot import limits
 from stoker.hot.functions.purposes import PURPOSES

@@ -9,7 +9,7 @@ from stoker.api.bodies import read_bundle, read_options, read_update
 from stoker.api.calls import Call
 from stoker.api.heat.stacks import stack_name, stack_of
 from stoker.api.heat.views import stack_detail, timestamp
-from stoker.engine.nesting import describe
+from stoker.engine.apply.nested_stacks import describe
 from stoker.graph.nodes import ResourceNode
 from stoker.graph.plan import Planned
 from stoker.graph.scope import Scope

@@ -8,9 +8,9 @@ from stoker.api.calls import Call
 from stoker.api.errors import BadRequest
 from stoker.api.heat.software import configs_for
 from stoker.api.heat.views import addressed_stack, resource_view
-from stoker.engine import reading
-from stoker.engine.inbox import MARK
-from stoker.engine.reading import Resource
+from stoker.engine.reconcile.inbox import MARK
+from stoker.engine.service import queries
+from stoker.engine.service.queries import Resource
 from stoker.graph.results import SHOW
 from stoker.hot import limits
 from stoker.hot.values import reveal
@@ -30,7 +30,7 @@ def list_resources(call: Call) -> dict[str, Any]:
         stack = addressed_stack(call, tx)
         inner = {s.id: s for s in stacks.of_root(tx, stack.root_id, unseal=False)}
         views = []
-        for resource in reading.resources(tx, stack, depth, unseal=detail):
+        for resource in queries.resources(tx, stack, depth, unseal=detail):
             if not filtered or _matches(call, resource):
                 inner_id = resource.instance.inner_id if resource.instance else None
                 views.append(resource_view(call, resource, inner.get(inner_id or "")))
@@ -53,7 +53,7 @@ def _matches(call: Call, resource: Resource) -> bool:
 
 def _detail(call: Call, tx: Transaction, resource: Resource) -> dict[str, Any]:
     asked = call.query.getlist("with_attr")
-    attributes = reveal(reading.attributes(call.requests.runtime, tx, resource, asked))
+    attributes = reveal(queries.attributes(call.requests.runtime, tx, resource, asked))
     if type(shown := attributes.pop(SHOW, None)) is dict:
         attributes = shown | {name: attributes.get(name) for name in asked if name not in shown}
     description = resource.instance.description if resource.instance else ""
@@ -61,7 +61,7 @@ def _detail(call: Call, tx: Transaction, resource: Resource) -> dict[str, Any]:
 
 
 def _addressed(call: Call, tx: Transaction) -> Resource:
-    return reading.find_resource(tx, addressed_stack(call, tx), call.path["resource"])
+    return queries.find_resource(tx, addressed_stack(call, tx), call.path["resource"])
 
 
 def instance_of(call: Call) -> Instance:
@@ -104,7 +104,7 @@ def mark_unhealthy(call: Call) -> None:
         body.get("resource_status_reason", str) or "state changed by resource_mark_unhealthy api"
     )
     with call.database.reading() as tx:
-        listed = reading.resources(tx, addressed_stack(call, tx))
+        listed = queries.resources(tx, addressed_stack(call, tx))
     wanted = call.path["resource"]
     by_id = [r.instance for r in listed if r.instance and r.instance.shown_id == wanted]
     named = any(resource.name == wanted for resource in listed)

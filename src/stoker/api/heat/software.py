@@ -13,9 +13,9 @@ from stoker.api.errors import BadRequest, HttpError
 from stoker.api.heat.paging import page
 from stoker.api.heat.views import timestamp
 from stoker.api.routing import reply
-from stoker.engine import news
-from stoker.engine.inbox import WAKE
-from stoker.engine.services import CONFIG, DEPLOYMENT
+from stoker.engine.actions.services import CONFIG, DEPLOYMENT
+from stoker.engine.reconcile.inbox import WAKE
+from stoker.engine.runtime import notifications
 from stoker.store import documents
 from stoker.store.records import Document, Instance
 from stoker.store.transaction import Transaction
@@ -99,7 +99,7 @@ def update_deployment(call: Call) -> dict[str, Any]:
         deployment = _get(call, tx, DEPLOYMENT, call.path["id"])
         deployment.body |= _changes(call, tx) | {"updated_at": time.time()}
         tx.update([deployment])
-        tx.announce(news.DEPLOYMENTS)
+        tx.announce(notifications.DEPLOYMENTS)
     _wake_owner(call, deployment)
     return {"software_deployment": _deployment_view(deployment)}
 
@@ -108,7 +108,7 @@ def delete_deployment(call: Call) -> Response:
     with call.database.writing(call.path["id"]) as tx:
         deployment = _get(call, tx, DEPLOYMENT, call.path["id"])
         tx.delete(Document, [deployment.id])
-        tx.announce(news.DEPLOYMENTS)
+        tx.announce(notifications.DEPLOYMENTS)
     _wake_owner(call, deployment)
     return reply(None, 204)
 
@@ -165,7 +165,7 @@ def _add(call: Call, kind: str, body: dict[str, Any], subject: str = "") -> Docu
     )
     with call.database.writing(None) as tx:
         tx.insert([document])
-        tx.announce(news.DEPLOYMENTS)
+        tx.announce(notifications.DEPLOYMENTS)
     _wake_owner(call, document)
     return document
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from stoker.api.calls import Call
 from stoker.api.heat.stacks import stack_of
-from stoker.engine.reading import resources
+from stoker.engine.service.queries import resources
 from stoker.graph.blueprint import Blueprint
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import MASK, conceal, mask

@@ -12,7 +12,7 @@ from stoker.api.calls import Body, Call
 from stoker.api.errors import BadRequest, HttpError
 from stoker.api.heat.views import addressed_stack, link, output_view, stack_detail, stack_url
 from stoker.api.routing import reply
-from stoker.engine.reading import root_of
+from stoker.engine.service.queries import root_of
 from stoker.store.records import Stack
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 from stoker.api.calls import Call
-from stoker.engine.errors import NotFound
-from stoker.engine.reading import Resource
+from stoker.engine.runtime.errors import NotFound
+from stoker.engine.service.queries import Resource
 from stoker.hot.values import MASK, Secret, marks, mask, reveal
 from stoker.store.records import Root, Stack
 from stoker.store.transaction import Transaction

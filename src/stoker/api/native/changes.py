@@ -11,9 +11,9 @@ from stoker.api.bodies import read_bundle, read_create, read_options, read_updat
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest
 from stoker.api.routing import reply
-from stoker.engine.errors import NotFound
-from stoker.engine.reading import find_stack, root_of
-from stoker.engine.state import State
+from stoker.engine.runtime.errors import NotFound
+from stoker.engine.service.queries import find_stack, root_of
+from stoker.engine.state.stack import State
 from stoker.graph.plan import Planned, removals
 from stoker.graph.steps import Action
 from stoker.hot.values import mask

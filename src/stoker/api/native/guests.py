@@ -12,11 +12,11 @@ from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError
 from stoker.api.heat.resources import metadata_of
 from stoker.api.routing import Endpoint, reply
-from stoker.engine.errors import NotFound
-from stoker.engine.hooks import CALLBACK_PATH
-from stoker.engine.inbox import ANSWER
-from stoker.engine.outside import ANSWER_PATH
-from stoker.engine.services import METADATA_PATH, SIGNAL_PATH
+from stoker.engine.actions.mailboxes import ANSWER_PATH
+from stoker.engine.actions.services import METADATA_PATH, SIGNAL_PATH
+from stoker.engine.apply.hooks import CALLBACK_PATH
+from stoker.engine.reconcile.inbox import ANSWER
+from stoker.engine.runtime.errors import NotFound
 from stoker.store.records import Instance
 
 

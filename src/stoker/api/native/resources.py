@@ -8,9 +8,11 @@ from typing import Any
 from stoker.api.calls import Call
 from stoker.api.errors import HttpError
 from stoker.api.native.views import event_view, resource_view
-from stoker.engine import health, reading, scaling
-from stoker.engine.reading import find_stack, root_of
-from stoker.engine.surroundings import Surroundings
+from stoker.engine.actions.context import Surroundings
+from stoker.engine.apply import scaling
+from stoker.engine.service import queries
+from stoker.engine.service.queries import find_stack, root_of
+from stoker.engine.state import health
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import mask
 from stoker.plugin.catalog import PluginError
@@ -25,7 +27,7 @@ def show(call: Call) -> dict[str, Any]:
     runtime, wanted = call.requests.runtime, call.path["resource"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        around = reading.surroundings(runtime, tx, stack)
+        around = queries.surroundings(runtime, tx, stack)
         state = around.state
         places = {
             ".".join([*each.path, name]): (each, name)
@@ -35,8 +37,8 @@ def show(call: Call) -> dict[str, Any]:
         if wanted not in places:
             raise no_such(stack.name, "resource", wanted, did_you_mean(wanted, places))
         holder, name = places[wanted]
-        resource = reading.find_resource(tx, holder, name)
-        attributes = reading.attributes(runtime, tx, resource)
+        resource = queries.find_resource(tx, holder, name)
+        attributes = queries.attributes(runtime, tx, resource)
         own = {"stack_id": [holder.id], "name": [name]}
         recent = events.search(tx, stack.root_id, own, descending=True, limit=_EVENTS)
     instance = resource.instance
@@ -58,7 +60,7 @@ def server(call: Call) -> dict[str, Any]:
     runtime, wanted = call.requests.runtime, call.path["server"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        around, host = reading.surroundings(runtime, tx, stack), root_of(tx, stack).host
+        around, host = queries.surroundings(runtime, tx, stack), root_of(tx, stack).host
         machine = nodes.name_of(tx, host) or "another machine"
     state = around.state
     servers = {

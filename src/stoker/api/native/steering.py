@@ -10,10 +10,10 @@ from stoker.api.calls import Call
 from stoker.api.errors import BadRequest
 from stoker.api.native.changes import accepted, last_event, named_stack
 from stoker.api.native.resources import no_such
-from stoker.engine import health
-from stoker.engine.inbox import SCALE
-from stoker.engine.reading import root_of
-from stoker.engine.state import State
+from stoker.engine.reconcile.inbox import SCALE
+from stoker.engine.service.queries import root_of
+from stoker.engine.state import health
+from stoker.engine.state.stack import State
 from stoker.hot.suggestions import did_you_mean
 from stoker.store import stacks
 from stoker.store.records import Instance, Stack

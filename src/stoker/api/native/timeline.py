@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stoker.api.calls import Call
-from stoker.engine.errors import NotFound
-from stoker.engine.reading import find_stack
-from stoker.engine.state import NO_REASON, is_own
+from stoker.engine.runtime.errors import NotFound
+from stoker.engine.service.queries import find_stack
+from stoker.engine.state.stack import NO_REASON, is_own
 from stoker.store import events, stacks
 from stoker.store.records import COMPLETE, IN_PROGRESS, Event, Operation, Stack
 

@@ -12,8 +12,8 @@ from stoker.api.calls import Call
 from stoker.api.errors import BadRequest
 from stoker.api.heat.lifecycle import adopt_data
 from stoker.api.native.changes import accepted, named_stack
-from stoker.engine import importing
-from stoker.engine.errors import Exists, Unsupported
+from stoker.engine.runtime.errors import Exists, Unsupported
+from stoker.engine.service import imports
 from stoker.store import stacks
 from stoker.store.records import Root, Stack
 
@@ -29,7 +29,7 @@ def take_in(call: Call) -> Response | dict[str, Any]:
     options = dataclasses.replace(options, imported=True)
     if not body.flag("dry_run"):
         return accepted(call.requests.create(call.project, name, bundle, options).stack, 0)
-    stack_id = importing.checked_id(options.adopt)
+    stack_id = imports.checked_id(options.adopt)
     with call.database.reading() as tx:
         namesake = stacks.named(tx, call.project, name)
     if namesake and namesake.parent_id is None and namesake.id != stack_id:
@@ -44,7 +44,7 @@ def is_here(call: Call) -> dict[str, Any]:
         stack, root = tx.get(Stack, call.path["name"]), tx.get(Root, call.path["name"])
     if stack is None or root is None or stack.project != call.project:
         return {"imported": False}
-    return {"imported": not importing.holds_nothing(stack, root)}
+    return {"imported": not imports.holds_nothing(stack, root)}
 
 
 def export(call: Call) -> dict[str, Any]:

@@ -8,9 +8,10 @@ from urllib.parse import urlsplit
 
 from stoker.api.calls import Call
 from stoker.api.heat.views import timestamp
-from stoker.engine import health, reading
-from stoker.engine.reading import Resource, find_stack, root_of
-from stoker.engine.state import NO_REASON, State, is_own
+from stoker.engine.service import queries
+from stoker.engine.service.queries import Resource, find_stack, root_of
+from stoker.engine.state import health
+from stoker.engine.state.stack import NO_REASON, State, is_own
 from stoker.graph.outline import outline
 from stoker.hot import limits
 from stoker.hot.values import MASK, mask, reveal
@@ -43,7 +44,7 @@ def list_stacks(call: Call) -> dict[str, Any]:
 def show(call: Call) -> dict[str, Any]:
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        root, inside = root_of(tx, stack), reading.resources(tx, stack, limits.STACK_DEPTH)
+        root, inside = root_of(tx, stack), queries.resources(tx, stack, limits.STACK_DEPTH)
         state = None if root.health == health.CONVERGED else State.load(tx, root.id)
         owed, after = deliveries.of_root(tx, root.id), events.last_number(tx, root.id)
         stranded = root.host is not None and nodes.name_of(tx, root.host) is None

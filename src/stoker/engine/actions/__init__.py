@@ -1,0 +1,1 @@
+"""One action on one resource: the call's context, its deadline and its answer."""

@@ -1,0 +1,80 @@
+"""The credentials that a stack acts with. Those that it is done with are kept until revoked."""
+
+from __future__ import annotations
+
+import logging
+import time
+import uuid
+
+from stoker.engine.runtime import notifications
+from stoker.engine.runtime.periodic import Chore
+from stoker.engine.runtime.process import Runtime
+from stoker.plugin import Failure, Retry
+from stoker.plugin.remote import Credentials, RemoteCloud
+from stoker.store import documents
+from stoker.store.documents import NO_PROJECT
+from stoker.store.records import Document, Stack
+from stoker.store.transaction import Transaction
+
+logger = logging.getLogger(__name__)
+
+_TRUST, _SPENT = "trust", "spent trust"
+_RETRY_SECONDS = 60.0
+
+
+def credentials_of(tx: Transaction, stack: Stack) -> Credentials | None:
+    found = documents.search(tx, stack.project, _TRUST, stack.root_id)
+    return found[0].body["credentials"] if found else None
+
+
+def keep(tx: Transaction, stack: Stack, cloud: str, new: Credentials) -> None:
+    retire(tx, stack)
+    tx.insert([_document(stack.project, _TRUST, stack.root_id, cloud, new)])
+
+
+def retire(tx: Transaction, stack: Stack) -> None:
+    for old in documents.search(tx, stack.project, _TRUST, stack.root_id):
+        tx.delete(Document, [old.id])
+        spend(tx, old.body["cloud"], old.body["credentials"])
+
+
+def spend(tx: Transaction, cloud: str, credentials: Credentials) -> None:
+    tx.insert([_document(NO_PROJECT, _SPENT, "", cloud, credentials)])
+    tx.announce(notifications.SPENT_TRUSTS)
+
+
+def _document(project: str, kind: str, subject: str, cloud: str, held: Credentials) -> Document:
+    return Document(
+        id=str(uuid.uuid4()),
+        project=project,
+        kind=kind,
+        subject=subject,
+        created_at=time.time(),
+        body={"cloud": cloud, "credentials": dict(held)},
+    )
+
+
+class Revoker:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self.chore = runtime, Chore("revoker", self._revoke_all)
+        runtime.news.subscribe(notifications.SPENT_TRUSTS, self.chore.hasten)
+
+    def _revoke_all(self) -> float:
+        with self._runtime.database.reading() as tx:
+            spent = documents.search(tx, NO_PROJECT, _SPENT)
+        for each in spent if self._runtime.membership.leads else ():
+            if not self.chore.stopping.is_set():
+                self._revoke(each)
+        return _RETRY_SECONDS
+
+    def _revoke(self, spent: Document) -> None:
+        cloud = self._runtime.cloud(spent.body["cloud"])
+        try:
+            if isinstance(cloud, RemoteCloud):
+                cloud.revoke(spent.body["credentials"])
+        except Retry:
+            return
+        except Failure as error:
+            logger.warning("a trust that is no longer used is left in place: %s", error)
+        with self._runtime.database.writing(None) as tx:
+            tx.delete(Document, [spent.id])

@@ -1,0 +1,108 @@
+"""Deleting stored instances, each after all that used it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from stoker.engine.apply import hooks
+from stoker.engine.apply.work import Work
+from stoker.graph.order import Order, Visit
+from stoker.graph.wanted import RETAIN
+from stoker.store.records import COMPLETE, IN_PROGRESS, Instance
+
+
+def discard(work: Work, instance: Instance, *, retain: bool = False, why: str = "") -> bool:
+    """Start deleting an idle instance. True if that needs no action, and so is done."""
+    if retain or instance.external or instance.deletion_policy == RETAIN:
+        why = "left in place, and no longer part of this stack"
+    elif instance.physical_id is not None or instance.may_exist:
+        work.start(instance, "DELETE", "delete", why)
+        return False
+    if instance.action != "INIT" and (instance.action, instance.status) != ("DELETE", COMPLETE):
+        work.progress.touch(instance.stack_id)
+        work.state.move(instance, "DELETE", COMPLETE, why)
+    work.state.remove(instance)
+    return True
+
+
+class Cleanup:
+    def __init__(
+        self,
+        work: Work,
+        stack_id: str,
+        chosen: Callable[[Instance], bool] = lambda instance: True,
+        *,
+        retain: bool = False,
+        why: str = "",
+    ) -> None:
+        """With `retain`, every real thing is left in place. `chosen` may change its mind."""
+        self.work, self.state = work, work.state
+        self._chosen, self._retain, self._why = chosen, retain, why
+        self._order = Order(
+            self.state, stack_id, lambda i: chosen(work.state.instances[i.id]), backwards=True
+        )
+
+    @property
+    def finished(self) -> bool:
+        return self._order.finished
+
+    def step(self) -> bool:
+        visit = next(self._order.ready(), None)
+        if visit and self._visit(visit):
+            self._order.done(visit)
+        return visit is not None
+
+    def _visit(self, visit: Visit) -> bool:
+        """True if the visit is over."""
+        work, instance = self.work, self.state.instances.get(visit.instance.id)
+        if instance is None or not self._chosen(instance):
+            return True
+
+        def again() -> None:
+            self._order.again(visit)
+
+        retained = self._retained(instance)
+        hooked = not (retained or instance.action == "INIT")
+        begun = instance.action == "DELETE" and instance.status in (IN_PROGRESS, COMPLETE)
+        for event in [event for event in instance.asked if not event.endswith("delete")]:
+            hooks.withdraw(self.state, instance, event)
+        first = hooked and not begun and not visit.leaves
+        if first and hooks.pauses(work, instance, "pre-delete", instance, again):
+            return False
+        if instance.inner_id is not None:
+            self._visit_stack(instance, visit.leaves)
+        gone = (instance.action, instance.status) == ("DELETE", COMPLETE)
+        if instance.inner_id is not None and not visit.leaves:
+            return True
+        if gone and hooked and hooks.pauses(work, instance, "post-delete", instance, again):
+            return False
+        if gone or instance.inner_id is not None:
+            self.state.remove(instance)
+            return True
+        if work.backs_off(instance, again):
+            return False
+        if (self._retain or instance.method != "delete") and not work.actions.calling(instance):
+            if instance.method:
+                why = "the stack is being abandoned" if self._retain else "it is being deleted"
+                work.actions.abandon(instance, why)
+            if discard(work, instance, retain=retained, why=self._why):
+                return True
+        work.when_idle(instance, again)
+        return False
+
+    def _visit_stack(self, facade: Instance, leaves: bool) -> None:
+        stack = self.state.stacks.get(facade.inner_id or "")
+        if stack is None:
+            return
+        if (stack.action, stack.status) != ("DELETE", IN_PROGRESS):
+            self.work.progress.begin(stack, "DELETE", self._why)
+        if leaves:
+            stack.deleted_at = time.time()
+            self.work.progress.complete(stack)
+            del self.state.stacks[stack.id]
+
+    def _retained(self, instance: Instance) -> bool:
+        """What is in a retained nested stack is retained with it."""
+        holders = list(self.state.lineage(instance))[1:]
+        return self._retain or any(h.deletion_policy == RETAIN and self._chosen(h) for h in holders)

@@ -1,0 +1,260 @@
+"""Walking the graph and acting on each step, for an operation and then in the background.
+
+A node is handed out again whenever its resource has finished something, and is decided afresh
+from stored state. So the same code starts an action, continues after a crash, takes over from an
+older operation, and follows a change.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+
+from stoker.engine.apply import adoption, hooks, policy
+from stoker.engine.apply.deletions import Sweeper
+from stoker.engine.apply.departures import Departures
+from stoker.engine.apply.instances import Claims
+from stoker.engine.apply.nested_stacks import Nesting
+from stoker.engine.apply.resources import Acting
+from stoker.engine.apply.rollout import Batches, expansion_of
+from stoker.engine.apply.work import Work
+from stoker.graph import deadlock
+from stoker.graph.blueprint import Blueprint
+from stoker.graph.nodes import OutputNode, ResourceNode, ScopeEnd
+from stoker.graph.recalled import Recalled
+from stoker.graph.scope import Identity
+from stoker.graph.steps import Action, Mend, Occasion, Step, choose
+from stoker.graph.walk import Graph
+from stoker.graph.wanted import Wanted
+from stoker.hot.diagnostics import Diagnostic, location, report
+from stoker.store.records import COMPLETE, FAILED, Instance
+
+
+class Converge:
+    def __init__(self, work: Work, blueprint: Blueprint) -> None:
+        self.work, self.state = work, work.state
+        catalog = work.actions.around.catalog
+        self.graph = Graph(blueprint, catalog, self.state, self.state.scrubber, follow=True)
+        self.sweeper = Sweeper(work)
+        self.nesting, self.claims = Nesting(work, self.sweeper), Claims(work, self.sweeper)
+        self.acting = Acting(work, self.graph, self.claims)
+        self.batches = Batches(work, self.graph, self.sweeper)
+        self.departures = Departures(work, self.graph, self.sweeper, self.batches)
+        work.on_failure, self.sweeper.on_unlink = self.departures.hurry, self._unlinked
+        stack = self.state.root
+        self._root, problems = self.graph.open_root(
+            Identity(stack.id, stack.name, stack.project_id)
+        )
+        if message := self._message(problems):
+            work.failure = message
+        else:
+            self.nesting.opened(self._root)
+            self.departures.opened(self._root)
+
+    @property
+    def finished(self) -> bool:
+        return self._root.end.done and not self.sweeper.doomed and not self.sweeper.busy
+
+    def step(self) -> bool:
+        match node := self.graph.next():
+            case ResourceNode():
+                self._resource(node)
+            case OutputNode():
+                self.nesting.output(node)
+            case ScopeEnd():
+                self._close(node)
+        if node is not None:
+            return True
+        if self.sweeper.step() or self.batches.rests.step():
+            return True
+        moved = self.sweeper.report() or self.sweeper.sweep_unused(every=self._root.end.done)
+        self.nesting.swept()
+        if self.finished:
+            self.claims.forget_old_edges()
+        return moved or self._break_deadlock()
+
+    def node_of(self, instance: Instance) -> ResourceNode | None:
+        """Its node or, if the walk is not inside the stack that holds it, that stack's."""
+        scope, node = self._root, None
+        for name in self.state.path_of(instance):
+            node = scope.resources.get(name) or node
+            if node is None or node.inner is None:
+                break
+            scope = node.inner
+        return node
+
+    def reconsider(self, instance: Instance, cause: str) -> None:
+        """Decide about a resource again, and then about all that depends on it."""
+        node = self.node_of(instance)
+        while node and node.target is None:  # a leaver, which only its group knows of
+            node = node.scope.facade_node
+        if node:
+            self.graph.flow.undo(node, cause)
+
+    def _unlinked(self, link: Instance, end: Instance) -> None:
+        """Have the link made again, and not before its end is ready."""
+        around_end = {holder.stack_id for holder in self.state.lineage(end)}
+        beside = next(each for each in self.state.lineage(link) if each.stack_id in around_end)
+        node = self.node_of(beside)
+        if node and list(node.path) == self.state.path_of(beside):
+            self.graph.flow.undo(node)
+            self.graph.shut(node)
+
+    def _resource(self, node: ResourceNode) -> None:
+        work, wanted, node.frozen = self.work, node.wanted, False
+        if (message := self._message(node.problems)) or wanted is None:
+            return self._refuse(node, message or "its type cannot be used")
+        instances = self.claims.instances(node)
+        if busy := next(filter(work.actions.calling, instances), None):
+            return self.acting.look_again(node, busy)
+        if instances and not work.background:
+            self.state.rehouse(node.scope.identity.id, node.name, wanted.target)
+            instances = self.claims.instances(node)
+        current = next((i for i in instances if i.current and i.action != "INIT"), None)
+        if current and work.background:
+            if not wanted.is_scope and work.backs_off(current, lambda: self.graph.flow.again(node)):
+                return None
+            if not node.early_readers:
+                policy.stop_propagation(self.state, wanted, current)
+        if node.path in self.acting.refreshed:
+            wanted.former = None
+        wanted, step = choose(wanted, instances, self._occasion())
+        if current and work.background and not policy.may_act(work, node, wanted, step, current):
+            node.instance_id = current.id
+            return self.graph.freeze(node, Recalled(current, self.state, self.graph.catalog))
+        if step.action is Action.REFUSE:
+            return self._refuse(node, step.reason, untouched=True)
+        changes = step.action is not Action.KEEP
+        if changes and not self.batches.admits(node):
+            return None
+        again = functools.partial(self.graph.flow.again, node)
+        updated = current and self._is_updated(current, changes)
+        if current and updated and hooks.is_set(work, current, "pre-update", wanted, again):
+            return None
+        if changes and self._asks_first(node):
+            return None
+        if wanted.target.kind is None or wanted.is_scope:
+            return self._enter(node, wanted, step)
+        return self.acting.carry_out(node, wanted, wanted.target.kind, step)
+
+    def _asks_first(self, node: ResourceNode) -> bool:
+        """Push pre-update for what is about to change, and for each stack around it."""
+        again = functools.partial(self.graph.flow.again, node)
+        for each in reversed(list(node.lineage())):
+            wanted = each.wanted or each.opened_with
+            if not (wanted and wanted.webhooks):
+                continue
+            found = self.state.current(each.scope.identity.id, each.name)
+            if (
+                found
+                and _has_lived(found)
+                and hooks.asks(self.work, found, "pre-update", wanted, again)
+            ):
+                return True
+        return False
+
+    def _occasion(self) -> Occasion:
+        operation = self.work.operation
+        if self.work.background:
+            return Occasion(background=True)
+        mend = Mend(operation.options.get("mend", 0))
+        return Occasion(None if operation.action == "ROLLBACK" else operation.id, mend)
+
+    def _is_updated(self, instance: Instance, changes: bool) -> bool:
+        """As in Heat, a user's update counts for the resources that it does not change too."""
+        work = self.work
+        if work.background:
+            return changes and instance.method is None
+        made_earlier = instance.operation_id != work.operation.id
+        return made_earlier and (changes or work.operation.action == "UPDATE")
+
+    def _enter(self, node: ResourceNode, wanted: Wanted, step: Step) -> None:
+        work, kept = self.work, step.instance if step.action is not Action.REPLACE else None
+        facade = self.state.instances[kept.id] if kept else self.claims.new(node, wanted)
+        self.claims.claim(node, wanted, facade)
+        if facade.action == "INIT":
+            if self.acting.pauses(node, wanted, facade, "pre-create"):
+                return
+            facade.owed = "post-create" if hooks.has(wanted, "post-create") else ""
+            if work.adopts:
+                adoption.take_over_group(work, node.path, facade)
+        why = policy.cause_of(work, node)
+        stack = self.nesting.stack_of(facade, why)
+        requested = not (work.background or work.adopts) and facade.applied_by != work.operation.id
+        identity = Identity(stack.id, stack.name, stack.project_id)
+        problems = self.graph.open(node, wanted, identity, facade, requested=requested)
+        if message := self._message(problems):
+            self.graph.shut(node)
+            self.state.assign(facade, stuck=message if work.background else "")
+            work.progress.touch(stack.id)
+            self.state.move_stack(stack, stack.action, FAILED, message)
+            self.state.move(facade, facade.action, FAILED, message)
+            work.fail(facade, facade.action, message)
+        elif (scope := node.inner) and node.entered is wanted:
+            hooked = any(each.opened_with and each.opened_with.webhooks for each in node.lineage())
+            if hooked and self.nesting.would_change(scope):  # before any leaver is doomed
+                if not self.batches.admits(node):
+                    return
+                if self._asks_first(node):
+                    self.graph.shut(node)
+                    return
+            self.departures.opened(scope)
+            if self.nesting.would_change(scope) and not self.batches.admits(node):
+                return
+            if expansion_of(scope):
+                self.batches.round_of(scope)
+            self.nesting.opened(scope, wanted, why)
+
+    def _close(self, end: ScopeEnd) -> None:
+        scope, node = end.scope, end.scope.facade_node
+        facade = self.state.facade_of(self.state.stacks[scope.identity.id])
+        if node is None or facade is None or node.entered is None:
+            return self.graph.close(end)
+        if self.batches.goes_on(scope, departures=self.departures.go_on(scope)):
+            return None
+        changed = facade.status != COMPLETE and facade.action == "UPDATE"
+        if changed and facade.owed != "post-update" and not facade.paused_at:
+            owed = facade.owed
+            hooks.owe_update(self.state, facade, node.entered)
+            facade.owed = facade.owed or owed
+        self.nesting.close(scope, facade)
+        again = functools.partial(self.graph.flow.again, end)
+        if hooks.pauses(self.work, facade, facade.owed, node.entered, again):
+            return None
+        hooks.settle(self.state, facade)
+        self.state.assign(facade, cleared={} if self.work.background else facade.cleared)
+        return self.graph.close(end)
+
+    def _break_deadlock(self) -> bool:
+        """Validation finds a true cycle among peers, unless values decide whether there is one."""
+        work = self.work
+        busy = self.sweeper.busy or self.batches.rests.any
+        idle = not (work.waiters or work.next_due() or work.background or busy)
+        if idle and (parked := self.graph.flow.parked()):
+            work.failure = self._message(deadlock.explain(parked[0]))
+            return True
+        return False
+
+    def _refuse(self, node: ResourceNode, message: str, *, untouched: bool = False) -> None:
+        """Fail a resource whose type was never called, leaving what exists as it is."""
+        instance = self.state.current(node.scope.identity.id, node.name)
+        instance = instance or self.claims.placeholder(node)
+        action = "CREATE" if instance.action == "INIT" else "UPDATE"
+        self.work.progress.touch(instance.stack_id)
+        if self.work.background:
+            self.state.assign(instance, stuck=message)
+        if instance.status == COMPLETE and instance.inner_id is None and not untouched:
+            self.state.move(instance, action, FAILED, message)
+        else:
+            self.state.note(instance, message, action, FAILED)
+        self.work.fail(instance, action, message)
+
+    def _message(self, problems: list[Diagnostic]) -> str:
+        errors = (p for p in problems if p.severity == "error")
+        found = [report(dataclasses.replace(p, private=True), self.state.safe) for p in errors]
+        return "; ".join(f"{r.message} (at {location(r)})" if r.file else r.message for r in found)
+
+
+def _has_lived(instance: Instance) -> bool:
+    unmade = instance.action in ("CREATE", "ADOPT") and instance.status != COMPLETE
+    return not unmade and instance.action not in ("INIT", "DELETE") and instance.method is None

@@ -1,0 +1,160 @@
+"""What is no longer wanted, and when it may go."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
+
+from stoker.engine.apply.cleanup import Cleanup
+from stoker.engine.apply.links import attached
+from stoker.engine.apply.work import Then, Work
+from stoker.graph.nodes import Node, ResourceNode, ScopeEnd
+from stoker.store.records import Instance
+
+
+class _Doom(NamedTuple):
+    node: ResourceNode | None
+    """What replaces it, or the nested stack that it has left."""
+    by: float | None
+    """When it goes even if what used it has not moved on."""
+    why: str
+
+
+class Sweeper:
+    def __init__(self, work: Work) -> None:
+        self.work, self.state = work, work.state
+        self.doomed: dict[str, _Doom] = {}
+        self._chosen: set[str] = set()
+        self._cleanup: Cleanup | None = None
+        self._afterwards: list[tuple[Collection[str], Then]] = []
+        self.on_unlink: Callable[[Instance, Instance], None] = lambda link, end: None
+        """Told of a link that is still wanted, and must go because of one of its ends."""
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._chosen)
+
+    def doom(
+        self, instance: Instance, node: ResourceNode | None, why: str, patience: float | None = None
+    ) -> None:
+        known = self.doomed.get(instance.id)
+        by = known.by if known else None
+        if patience is not None and by is None:
+            by = time.time() + patience
+            self.work.later(by, lambda: None)
+        self.doomed[instance.id] = _Doom(node, by, why)
+
+    def spare(self, instance: Instance) -> None:
+        self.doomed.pop(instance.id, None)
+        self._chosen.discard(instance.id)
+
+    def call_off(self) -> None:
+        """Start no more deletions."""
+        self._chosen.clear()
+        self._afterwards.clear()
+
+    def within(self, holders: Collection[str]) -> list[str]:
+        """The doomed that are among these instances, or nested in them."""
+        found = filter(None, map(self.state.instances.get, self.doomed))
+        return [i.id for i in found if any(h.id in holders for h in self.state.lineage(i))]
+
+    def sweep(self, ids: Iterable[str], then: Then | None = None, why: str = "") -> None:
+        """Delete these now, with all that is nested in them, and their links before them."""
+        wanted = {each for each in ids if each in self.state.instances}
+        wanted |= self._links_on(wanted)
+        if then:
+            self._afterwards.append((wanted, then))
+        if wanted <= self._chosen:
+            return
+        reasons = (self.doomed[each].why for each in wanted if each in self.doomed)
+        self._chosen = {each for each in self._chosen if each in self.state.instances} | wanted
+        # One clean-up for all, since the order between them matters.
+        self._cleanup = Cleanup(
+            self.work, self._common_stack(), self._is_chosen, why=why or next(reasons, "")
+        )
+
+    def unlinks(self, end: Instance, then: Then, why: str) -> bool:
+        """Undo an instance's links. False if it has none."""
+        if links := self._links_on([end.id]):
+            self.sweep(links, then, why)
+        return bool(links)
+
+    def is_linked(self, ids: Iterable[str]) -> bool:
+        """Whether a link that is still wanted holds on to any of these."""
+        links = attached(self.state, (self.state.instances[each] for each in ids))
+        return any(self._is_wanted(link) for link, _ in links)
+
+    def sweep_unused(self, *, every: bool) -> bool:
+        """Start on the doomed that nothing needs any more. True if there were any."""
+        now, quiet = time.time(), {}
+        for doom in self.doomed.values():
+            if doom.node not in quiet:
+                quiet[doom.node] = every or (self.work.background and _moved_on(doom.node))
+        ready = [
+            each
+            for each, doom in self.doomed.items()
+            if each not in self._chosen and (quiet[doom.node] or (doom.by and doom.by <= now))
+        ]
+        self.sweep(ready)
+        self._forget_the_gone(ready)
+        return bool(ready)
+
+    def step(self) -> bool:
+        return bool(self._cleanup and self._cleanup.step())
+
+    def report(self) -> bool:
+        """Tell those who wait for deletions that are over. True if any is."""
+        before = len(self._chosen)
+        self._forget_the_gone(list(self._chosen))
+        if not self._chosen:
+            self._cleanup = None
+        due = [entry for entry in self._afterwards if self._chosen.isdisjoint(entry[0])]
+        for entry in due:
+            self._afterwards.remove(entry)
+            entry[1]()
+        return bool(due) or len(self._chosen) < before
+
+    def _links_on(self, ids: Iterable[str]) -> set[str]:
+        found = list(attached(self.state, (self.state.instances[each] for each in ids)))
+        for link, end in found:
+            if self._is_wanted(link):
+                self.on_unlink(link, end)
+        return {link.id for link, _ in found}
+
+    def _is_wanted(self, link: Instance) -> bool:
+        holders = self.state.lineage(link)
+        return not any(each.id in self.doomed or each.id in self._chosen for each in holders)
+
+    def _forget_the_gone(self, ids: Iterable[str]) -> None:
+        for each in ids:
+            if each not in self.state.instances:
+                self._chosen.discard(each)
+                self.doomed.pop(each, None)
+
+    def _is_chosen(self, instance: Instance) -> bool:
+        return any(holder.id in self._chosen for holder in self.state.lineage(instance))
+
+    def _common_stack(self) -> str:
+        chains = [
+            [holder.stack_id for holder in self.state.lineage(self.state.instances[each])][::-1]
+            for each in self._chosen
+        ]
+        return [str(ids[0]) for ids in zip(*chains, strict=False) if len(set(ids)) == 1][-1]
+
+
+def _moved_on(start: ResourceNode | None) -> bool:
+    """Whether a node is done, and so is everything that reads it."""
+    seen: set[Node] = set()
+    pending: list[Node] = [start] if start else []
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ScopeEnd):
+            pending += filter(None, [node.scope.facade_node])
+        elif node not in seen:
+            if not node.done and node.live:
+                return False
+            seen.add(node)
+            pending += node.dependents if node.live else filter(None, [node.scope.facade_node])
+            pending += node.followers if isinstance(node, ResourceNode) else ()
+    return True

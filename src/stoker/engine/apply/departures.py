@@ -1,0 +1,134 @@
+"""What a stack no longer wants, and the order in which a member leaves its peers.
+
+First goes what `leaves_first` in the leaver, then the others get their new list, and then it is
+deleted. It is deleted after the group's `interval` even if one of them does not answer.
+"""
+
+from __future__ import annotations
+
+import time
+
+from stoker.engine.apply import policy
+from stoker.engine.apply.deletions import Sweeper
+from stoker.engine.apply.links import attached
+from stoker.engine.apply.rollout import Batches, expansion_of
+from stoker.engine.apply.work import Work
+from stoker.graph.nodes import ResourceNode
+from stoker.graph.recalled import Recalled
+from stoker.graph.results import GroupResult
+from stoker.graph.scope import Scope
+from stoker.graph.stored import with_insides
+from stoker.graph.walk import Graph
+from stoker.store.records import Instance
+
+
+class Departures:
+    def __init__(self, work: Work, graph: Graph, sweeper: Sweeper, batches: Batches) -> None:
+        self.work, self.state, self.graph = work, work.state, graph
+        self.sweeper, self.batches = sweeper, batches
+        self._queued: set[str] = set()
+        """The groups with members that have yet to leave."""
+        self._their_turn: set[str] = set()
+        self._leaving: dict[str, tuple[ResourceNode, list[Instance]]] = {}
+
+    def opened(self, scope: Scope) -> None:
+        group, stored = scope.facade_node, self.state.members(scope.identity.id)
+        leavers: list[Instance] = []
+        for name, instances in stored.items():
+            if name not in scope.resources:
+                leavers += instances
+            elif instances[-1].current and instances[-1].id in self.sweeper.doomed:
+                self.sweeper.spare(instances[-1])
+        staying = [i for i in leavers if not policy.may_delete(self.work, scope, i)]
+        going = [i for i in leavers if not i.held]
+        self._queued.discard(scope.identity.id)
+        why = policy.cause_of(self.work, group)
+        if group is None or not isinstance(scope.result, GroupResult):
+            for instance in going:
+                self.sweeper.doom(instance, group, why)
+            return
+        facade = self.state.instances[group.instance_id or ""]
+        dismissed = [
+            name for name in facade.dismissed if name in stored and name not in scope.resources
+        ]
+        self.state.assign(facade, dismissed=dismissed)
+        queued = self._take_leave(group, scope, going) if group.early_readers else []
+        hurried = self.work.background and not group.leaders  # a link goes when its end does
+        patience = scope.convergence.interval if hurried else None
+        for instance in going:
+            if group.entered:
+                self.state.assign(instance, webhooks=list(group.entered.member_webhooks))
+            if instance not in queued:
+                self.sweeper.doom(instance, group, why, None if group.early_readers else patience)
+        listed = [i for i in (*staying, *queued) if i.current and i.reference is not None]
+        if listed:
+            catalog = self.graph.catalog
+            lingering = {i.name: (i.type, Recalled(i, self.state, catalog)) for i in listed}
+            self.graph.linger(scope, lingering)
+
+    def go_on(self, scope: Scope) -> bool:
+        """At the end of a batch: whether members have yet to leave."""
+        if scope.identity.id not in self._queued:
+            return False
+        this = self.batches.round_of(scope)
+        if not this.turned_away - this.passed_over:
+            self._their_turn.add(scope.identity.id)
+        return True
+
+    def hurry(self, failed: Instance | None = None) -> None:
+        """Stop waiting for the peers of those that have left, since one of them has failed."""
+        around = {holder.inner_id for holder in self.state.lineage(failed)} if failed else None
+        for stack_id, (group, left) in list(self._leaving.items()):
+            if around is None or stack_id in around:
+                self._overdue(group, left)
+
+    def _take_leave(
+        self, group: ResourceNode, scope: Scope, going: list[Instance]
+    ) -> list[Instance]:
+        """Returns the members that must wait for their batch."""
+        expansion, stack_id = expansion_of(scope), scope.identity.id
+        batch = expansion and (expansion.changes or expansion.joins)
+        queued = [instance for instance in going if instance.current and not instance.left]
+        if not batch or stack_id in self._their_turn or not any(i.left for i in going):
+            self._their_turn.discard(stack_id)
+            size = batch.size if batch else len(queued)
+            for instance in queued[:size]:
+                instance.left = True
+                self.state.save(instance)
+            queued = queued[size:]
+        if queued:
+            self._queued.add(stack_id)
+        if not (left := [instance for instance in going if instance.left]):
+            return queued
+
+        def tell_the_others() -> None:
+            scope.withheld = False
+            self.graph.flow.moved()
+            self._leaving[stack_id] = group, left
+            by = time.time() + scope.convergence.interval
+            self.work.later(by, lambda: self._overdue(group, left))
+
+        if first := [each for leaver in left for each in self._first_to_go(leaver)]:
+            scope.withheld = True
+            self._leaving.pop(stack_id, None)
+            self.sweeper.sweep(first, tell_the_others, "its member is leaving the group")
+        else:
+            tell_the_others()
+        return queued
+
+    def _overdue(self, group: ResourceNode, left: list[Instance]) -> None:
+        scope = group.inner
+        if group.done or scope is None or self._leaving.get(scope.identity.id) != (group, left):
+            return
+        self.sweeper.sweep(instance.id for instance in left if instance.left)
+        if scope.identity.id in self._queued:
+            self.batches.pass_over(scope)
+
+    def _first_to_go(self, leaver: Instance) -> set[str]:
+        """Its links, what `leaves_first`, and all beside it that depends on that."""
+        around = self.work.actions.around
+        inside = [self.state.instances[i.id] for i in with_insides(self.state, leaver)][1:]
+        first = {i.id for i in inside if (k := around.plain_kind_of(i)) and k.leaves_first}
+        while more := {i.id for i in inside if i.id not in first and first & set(i.requires)}:
+            first |= more
+        return first | {link.id for link, _ in attached(self.state, [leaver])}

@@ -1,0 +1,106 @@
+"""Tying a node of the graph to its stored instance."""
+
+from __future__ import annotations
+
+from stoker.engine.apply import hooks, policy
+from stoker.engine.apply.deletions import Sweeper
+from stoker.engine.apply.links import ends_of
+from stoker.engine.apply.work import Work
+from stoker.graph.nodes import ResourceNode
+from stoker.graph.wanted import Wanted
+from stoker.hot.values import reveal
+from stoker.plugin.resource import overrides
+from stoker.store.records import Instance
+
+
+class Claims:
+    def __init__(self, work: Work, sweeper: Sweeper) -> None:
+        self.work, self.state, self.sweeper = work, work.state, sweeper
+        self._rewired: set[Instance] = set()
+
+    def instances(self, node: ResourceNode) -> list[Instance]:
+        return list(self.state.members(node.scope.identity.id).get(node.name, ()))
+
+    def placeholder(self, node: ResourceNode) -> Instance:
+        """An instance for which nothing has been made yet."""
+        unused = (i for i in self.instances(node) if i.action == "INIT")
+        return next(unused, None) or self.state.add(
+            node.scope.identity.id, node.name, node.definition.type
+        )
+
+    def new(self, node: ResourceNode, wanted: Wanted) -> Instance:
+        earlier, instance = self.instances(node), self.placeholder(node)
+        instance.implementation = wanted.target.implementation
+        instance.operation_id = self.work.actor
+        for other in earlier:  # back-off goes on, or a server that keeps dying would have none
+            if other is not instance and self.work.background:
+                instance.failures, other.failures = max(instance.failures, other.failures), 0
+                instance.repairs, instance.repaired_at = other.repairs, other.repaired_at
+                self.state.save(other)
+        if not wanted.pending:
+            self.aim(instance, wanted)
+        return instance
+
+    def aim(self, instance: Instance, wanted: Wanted) -> None:
+        old = instance.template_metadata
+        added = {key: value for key, value in instance.metadata.items() if key not in old}
+        instance.metadata = added | reveal(wanted.metadata)
+        instance.properties, instance.template_metadata = wanted.properties, wanted.metadata
+        self.state.save(instance)
+
+    def claim(self, node: ResourceNode, wanted: Wanted, instance: Instance) -> None:
+        """Make an instance the node's own, and store what has changed with no action needed."""
+        node.instance_id = instance.id
+        self.sweeper.spare(instance)
+        for other in self.instances(node):
+            if other is not instance:
+                self.sweeper.doom(other, node, policy.cause_of(self.work, node))
+                self.state.assign(other, webhooks=list(wanted.webhooks))
+        if "pre-delete" in instance.asked:  # it stays after all, and its receivers must know
+            hooks.withdraw(self.state, instance, "pre-delete")
+            hooks.withdraw(self.state, instance, "post-create")
+            self.state.assign(instance, owed="post-create", failures=0)
+        self.state.make_current(instance)
+        requires = sorted(need.instance_id for need in node.needs if need.instance_id)
+        kind, settings = wanted.target.kind, wanted.convergence
+        watched = kind and not kind.virtual and settings.drift != "ignore"
+        joined = wanted.link and settings.propagate
+        facts = {
+            "type": node.definition.type,
+            "description": node.definition.description,
+            "deletion_policy": wanted.deletion_policy,
+            "external": wanted.external_id is not None,
+            "by_operator": wanted.by_operator,
+            "costly": list(wanted.costly),
+            "requires": requires,
+            "once_required": sorted({*instance.once_required, *instance.requires} - {*requires}),
+            "hooks": sorted(wanted.hooks),
+            "webhooks": list(wanted.webhooks),
+            "link": list(wanted.link),
+            "ends": ends_of(self.work.actions.around, wanted.link) if joined else [],
+            "convergence": settings.as_data(),
+            "look_every": settings.interval
+            if kind and watched and overrides(kind, "observe")
+            else None,
+            "given": list(wanted.given) if watched else [],
+            "held": "",
+            "stuck": "",
+            "left": False,
+        }
+        if facts["convergence"] != instance.convergence:
+            facts |= {"contested": False, "repairs": 0, "quiet_until": 0.0}
+            if not watched or list(settings.ignore) != instance.convergence.get("ignore", []):
+                kept = {k: v for k, v in instance.drift.items() if watched and k != "properties"}
+                facts |= {"drift": kept, "look_error": ""}
+        if not self.work.background:
+            facts |= {"failures": 0, "look_error": ""}
+        if not facts.items() <= vars(instance).items():
+            vars(instance).update(facts)
+            self.state.save(instance)
+        if instance.once_required:
+            self._rewired.add(instance)
+
+    def forget_old_edges(self) -> None:
+        while self._rewired:
+            if (instance := self._rewired.pop()).id in self.state.instances:
+                self.state.assign(instance, once_required=[])

@@ -1,0 +1,46 @@
+"""Which stored links hold on to which instances."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from stoker.engine.actions.context import Surroundings
+from stoker.engine.state.stack import State
+from stoker.graph.stored import TEMPLATE, with_insides
+from stoker.hot.values import unwrap
+from stoker.store.records import Instance
+
+
+def ends_of(around: Surroundings, references: Iterable[Any]) -> list[str]:
+    """The instances that a link joins. With a nested template go the servers in it."""
+    known = (around.state.by_reference(r) for r in map(unwrap, references) if type(r) is str)
+    return sorted(
+        {each.id for end in filter(None, known) for each in (end, *_servers(around, end))}
+    )
+
+
+def attached(state: State, holders: Iterable[Instance]) -> Iterator[tuple[Instance, Instance]]:
+    """The links on these, on what is nested in them, and on those links; each with that end."""
+    if not state.has_links:
+        return
+    pending = [state.instances[each.id] for one in holders for each in with_insides(state, one)]
+    seen = {instance.id for instance in pending}
+    while pending:
+        end = pending.pop()
+        for link in state.links_of(end):
+            if link.id not in seen:
+                seen.add(link.id)
+                pending.append(link)
+                yield link, end
+
+
+def _servers(around: Surroundings, holder: Instance) -> Iterator[Instance]:
+    """Not those of a group, which come and go while the template goes on serving."""
+    members = (
+        around.state.members(holder.inner_id or "") if holder.implementation == TEMPLATE else {}
+    )
+    for inner in (each for instances in members.values() for each in instances if each.current):
+        if (kind := around.plain_kind_of(inner)) and kind.role == "server":
+            yield inner
+        yield from _servers(around, inner)

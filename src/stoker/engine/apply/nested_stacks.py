@@ -1,0 +1,164 @@
+"""Keeping the records of scopes: a nested stack's parameters, outputs and resources."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from typing import Any
+
+from stoker.engine.apply import adoption
+from stoker.engine.apply.deletions import Sweeper
+from stoker.engine.apply.work import Work
+from stoker.graph.evaluation import deletion_policy
+from stoker.graph.nodes import OutputNode
+from stoker.graph.outline import declared
+from stoker.graph.results import GroupResult
+from stoker.graph.scope import Scope
+from stoker.graph.wanted import RETAIN, Wanted
+from stoker.graph.wrapping import WRAPS, core_of
+from stoker.hot.template import NOTHING
+from stoker.hot.values import identical, reveal, same
+from stoker.plugin.schema import build
+from stoker.store.records import COMPLETE, FAILED, Instance, Stack
+
+
+def describe(stack: Stack, scope: Scope) -> dict[str, Any]:
+    """The fields of a stack's record that follow from its scope. Outputs keep their last value."""
+    template, parameters = scope.template, {}
+    for name, node in scope.parameters.items():
+        unchanged = node.former is not None and same(node.former, stack.parameters.get(name))
+        if node.done:
+            parameters[name] = node.former if unchanged else node.value
+    is_group, name = isinstance(scope.result, GroupResult), template.source.name
+    inline = scope.facade_node and not is_group and name not in scope.files
+    return {
+        "description": template.description.replace("\0", ""),
+        "template_name": None if is_group else name,
+        "template_text": template.source.text if inline else None,
+        "parameters": parameters,
+        "outputs": {
+            name: {"value": None, **stack.outputs.get(name, {}), "description": output.description}
+            for name, output in template.outputs.items()
+        },
+        "declared": declared(scope),
+    }
+
+
+class Nesting:
+    def __init__(self, work: Work, sweeper: Sweeper) -> None:
+        self.work, self.state, self.sweeper = work, work.state, sweeper
+        self._unswept: dict[str, Scope] = {}
+        """Stacks that are complete only when the clean-up is. The innermost come first."""
+
+    def stack_of(self, facade: Instance, why: str) -> Stack:
+        return self.state.stacks.get(facade.inner_id or "") or self._new_stack(facade, why)
+
+    def would_change(self, scope: Scope) -> bool:
+        stack = self.state.stacks[scope.identity.id]
+        return any(not identical(getattr(stack, k), v) for k, v in self._fields(scope).items())
+
+    def opened(self, scope: Scope, wanted: Wanted | None = None, why: str = "") -> None:
+        state, progress = self.state, self.work.progress
+        stack = state.stacks[scope.identity.id]
+        facade = state.facade_of(stack)
+        if facade and wanted:
+            unfinished = stack.status != COMPLETE or facade.status != COMPLETE
+            if stack.action == "DELETE":
+                progress.begin(stack, "UPDATE", why)
+            elif unfinished and not (self.work.background and facade.action == "CHECK"):
+                progress.touch(stack.id, why)
+            result = scope.result
+            data = dict(result.expansion.data) if isinstance(result, GroupResult) else {}
+            wraps = {WRAPS: scope.template.wraps} if wanted.target.wrapped else {}
+            state.assign(facade, data=data | wraps)
+        if facade and wanted and not wanted.pending:
+            state.assign(
+                facade,
+                properties=wanted.properties,
+                template_metadata=wanted.metadata,
+                metadata=reveal(wanted.metadata),
+            )
+        if state.assign(stack, **self._fields(scope)):
+            state.scrubber.learn(stack.parameters)
+            progress.touch(stack.id, why)
+        self._protect(scope)
+
+    def output(self, node: OutputNode) -> None:
+        stack = self.state.stacks[node.scope.identity.id]
+        output = {"value": node.value, "description": node.output.description}
+        if node.error:
+            output["error"] = self.state.safe(node.error.message)
+        if not identical(stack.outputs.get(node.output.name), output):
+            stack.outputs[node.output.name] = output
+            self.state.save(stack)
+
+    def close(self, scope: Scope, facade: Instance) -> None:
+        stack, progress = self.state.stacks[scope.identity.id], self.work.progress
+        founded = isinstance(scope.result, GroupResult)
+        reference = scope.result.reference() if scope.result else None
+        if isinstance(scope.result, GroupResult) and not facade.founded:  # as in Heat
+            kind = scope.result.kind
+            cooldown = kind.cooldown(build(kind.Properties, facade.properties))
+            facade.cooldown_until = max(facade.cooldown_until, time.time() + cooldown)
+        shown = self.state.instances[core_of(self.state, facade).id].shown_id
+        if self.state.assign(facade, reference=reference, founded=founded, shown_id=shown):
+            self.state.remember(facade)
+        if stack.status == FAILED and stack.action != "CHECK":
+            progress.touch(stack.id)
+        self._unswept.pop(stack.id, None)
+        if self._has_leftovers(stack.id):
+            progress.touch(stack.id)
+            self._unswept[stack.id] = scope
+        else:
+            progress.complete(stack)
+
+    def swept(self) -> None:
+        for stack_id, scope in list(self._unswept.items()):
+            if scope.discarded or not scope.end.done or stack_id not in self.state.stacks:
+                del self._unswept[stack_id]
+            elif not self._has_leftovers(stack_id):
+                del self._unswept[stack_id]
+                self.work.progress.complete(self.state.stacks[stack_id])
+
+    def _has_leftovers(self, stack_id: str) -> bool:
+        inside = (i for instances in self.state.members(stack_id).values() for i in instances)
+        return any(i.id in self.sweeper.doomed or i.inner_id in self._unswept for i in inside)
+
+    def _fields(self, scope: Scope) -> dict[str, Any]:
+        """A stack keeps its record until its peers are known."""
+        stack = self.state.stacks[scope.identity.id]
+        partial = not scope.start.done and not isinstance(scope.result, GroupResult)
+        return {} if partial and stack.template_name else describe(stack, scope)
+
+    def _new_stack(self, facade: Instance, why: str) -> Stack:
+        parent = self.state.stacks[facade.stack_id]
+        path, suffix = [*parent.path, facade.name], facade.id.replace("-", "")[:12]
+        fresh = str(uuid.uuid4()), f"{parent.name}-{facade.name}-{suffix}"
+        stack_id, name = adoption.identity(self.work, path) or fresh
+        stack = Stack(
+            id=stack_id,
+            root_id=parent.root_id,
+            parent_id=parent.id,
+            project=parent.project,
+            cloud_project=parent.cloud_project,
+            name=name,
+            path=path,
+            action="CREATE",
+            tags=self.state.root.tags,
+            created_at=time.time(),
+            facade_id=facade.id,
+        )
+        facade.inner_id = facade.physical_id = facade.shown_id = stack.id
+        self.state.add_stack(stack)
+        self.work.progress.begin(stack, "ADOPT" if self.work.adopts else "CREATE", why)
+        return stack
+
+    def _protect(self, scope: Scope) -> None:
+        """Honour `Retain` at once. The update may fail before it reaches the resource."""
+        members = self.state.members(scope.identity.id)
+        for name, node in scope.resources.items():
+            if node.definition.deletion_policy is not NOTHING and name in members:
+                with scope.early():
+                    policy = deletion_policy(node)
+                for instance in members[name] if policy == RETAIN else ():
+                    self.state.assign(instance, deletion_policy=RETAIN)

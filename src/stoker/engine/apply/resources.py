@@ -1,0 +1,204 @@
+"""Carrying out the step for one resource that is no nested stack."""
+
+from __future__ import annotations
+
+import time
+
+from stoker.engine.apply import adoption, hooks, policy
+from stoker.engine.apply.instances import Claims
+from stoker.engine.apply.work import Work
+from stoker.graph.nodes import ResourceNode, Result
+from stoker.graph.results import PlainResult, TwofoldResult
+from stoker.graph.secrecy import mark_attributes
+from stoker.graph.steps import Action, Step, collides, harms
+from stoker.graph.stored import is_dead
+from stoker.graph.walk import Graph
+from stoker.graph.wanted import Wanted
+from stoker.hot.values import paths_to_secrets, reveal
+from stoker.plugin import ResourceType
+from stoker.plugin.resource import overrides
+from stoker.plugin.schema import build
+from stoker.store.records import COMPLETE, FAILED, Instance
+
+
+class Acting:
+    def __init__(self, work: Work, graph: Graph, claims: Claims) -> None:
+        self.work, self.state, self.graph, self.claims = work, work.state, graph, claims
+        self.refreshed: set[tuple[str, ...]] = set()
+        """Resources that must stop keeping values from before their group was founded."""
+        self._any_unfounded = False
+
+    def carry_out(self, node: ResourceNode, wanted: Wanted, kind: ResourceType, step: Step) -> None:
+        chosen = self.state.instances[step.instance.id] if step.instance else None
+        if step.action is Action.USE:
+            return self._use(node, wanted, chosen)
+        if chosen is None or step.action is Action.REPLACE:
+            return self._create(node, wanted, step, chosen)
+        return self._keep_or_update(node, wanted, kind, step, chosen)
+
+    def look_again(self, node: ResourceNode, instance: Instance) -> None:
+        self.work.when_idle(instance, lambda: self.graph.flow.again(node))
+
+    def pauses(self, node: ResourceNode, wanted: Wanted, instance: Instance, hook: str) -> bool:
+        return hooks.pauses(self.work, instance, hook, wanted, lambda: self.graph.flow.again(node))
+
+    def _use(self, node: ResourceNode, wanted: Wanted, chosen: Instance | None) -> None:
+        instance = chosen or self.claims.new(node, wanted)
+        instance.external, instance.physical_id = True, wanted.external_id
+        instance.shown_id = self.state.safe(wanted.external_id)
+        self.claims.claim(node, wanted, instance)
+        self._act(node, instance, "CHECK", "observe")
+
+    def _create(self, node: ResourceNode, wanted: Wanted, step: Step, old: Instance | None) -> None:
+        if stale := self._from_before_founding(node):
+            self.refreshed.add(stale.path)
+            return self.graph.flow.undo(stale, "what reads it is being made afresh")
+        if hooks.has(wanted, "pre-create"):
+            waiting = self.claims.placeholder(node)
+            if old:
+                self.state.make_current(old)  # which stays the resource until the hook is cleared
+            if self.pauses(node, wanted, waiting, "pre-create"):
+                return None
+        if old and is_dead(old) and self._unlinks(node, old, "is broken"):
+            return None
+        if not self._make_room(node, wanted, None):
+            return None
+        if old:
+            self._count_repair(wanted, old)
+        instance = self.claims.new(node, wanted)
+        self.claims.claim(node, wanted, instance)
+        instance.owed = "post-create" if hooks.has(wanted, "post-create") else ""
+        if self.work.adopts:
+            if adoption.take_over(self.work, node.path, instance):
+                self._act(node, instance, "ADOPT", "adopt")
+            return None
+        changed = ", ".join(cause.name for cause in step.causes)
+        why = step.reason or (changed and f"{changed} changed")
+        since = "" if why in policy.cause_of(self.work, node) else f", since {why}"
+        self._act(node, instance, "CREATE", "create", why and f"a replacement{since}")
+        return None if old else self._settle_if_made(node, wanted, instance)
+
+    def _settle_if_made(self, node: ResourceNode, wanted: Wanted, instance: Instance) -> None:
+        """A value is made at once, and deciding about it again would only cost time."""
+        kind = wanted.target.kind
+        if kind and instance.status == COMPLETE and not (instance.owed or wanted.former):
+            self.work.waiters[instance.id].pop()
+            self.graph.settle(node, self._result(node, wanted, kind, instance))
+
+    def _keep_or_update(
+        self, node: ResourceNode, wanted: Wanted, kind: ResourceType, step: Step, instance: Instance
+    ) -> None:
+        if not self._make_room(node, wanted, instance):
+            return None
+        self.claims.claim(node, wanted, instance)
+        changes = step.action is Action.UPDATE
+        if instance.method == "create" and changes and kind.virtual:
+            self.claims.aim(instance, wanted)  # nothing real has been made from the old properties
+            self.work.actions.wake(instance)
+        if instance.method and not (
+            changes and instance.method == "update" and self._differs(instance, wanted)
+        ):
+            return self.look_again(node, instance)
+        if instance.released:
+            return self._act(node, instance, "UPDATE", "restore", "taking back what it gave up")
+        if step.resumes:
+            self._count_repair(wanted, instance)
+            return self._act(node, instance, "UPDATE", "resume", "starting it again")
+        if changes and harms(step) and self._unlinks(node, instance, "is to be interrupted"):
+            return None
+        if changes:
+            self._count_repair(wanted, instance)
+            instance.previous = dict(step.old or instance.properties)
+            hooks.owe_update(self.state, instance, wanted)
+            self.claims.aim(instance, wanted)
+            changed = ", ".join(cause.name for cause in step.causes)
+            return self._act(node, instance, "UPDATE", "update", changed and f"{changed} changed")
+        if instance.owed and self.pauses(node, wanted, instance, instance.owed):
+            return None
+        hooks.settle(self.state, instance)
+        if wanted.external_id is None and instance.properties != wanted.properties:
+            instance.properties = wanted.properties  # the same values, with other marks
+            plain = reveal(instance.attributes)
+            told = [] if kind.virtual else paths_to_secrets(instance.attributes)
+            instance.attributes = mark_attributes(kind, instance.properties, plain, told)
+            self.state.save(instance)
+        return self.graph.settle(node, self._result(node, wanted, kind, instance))
+
+    def _differs(self, instance: Instance, wanted: Wanted) -> bool:
+        """From what its running update aims for."""
+        aim = [instance.properties, instance.template_metadata]
+        return bool(reveal(aim) != reveal([wanted.properties, wanted.metadata]))
+
+    def _result(
+        self, node: ResourceNode, wanted: Wanted, kind: ResourceType, instance: Instance
+    ) -> Result:
+        reference = instance.reference or node.name
+        result = PlainResult(node.name, kind, reference, instance.attributes)
+        node.unfounded = node.wanted is not wanted
+        self._any_unfounded |= node.unfounded
+        if node.wanted and node.unfounded and kind.virtual and overrides(kind, "predict"):
+            properties = node.wanted.properties
+            now = mark_attributes(
+                kind, properties, kind.predict(build(kind.Properties, properties))
+            )
+            return TwofoldResult(
+                self.graph.reading, PlainResult(node.name, kind, reference, now), result
+            )
+        return result
+
+    def _from_before_founding(self, node: ResourceNode) -> ResourceNode | None:
+        """A config that it reads, which would tell a new server to found its cluster again."""
+        pending, seen = list(reversed(node.needs)) if self._any_unfounded else [], set()
+        while pending:
+            need = pending.pop()
+            kind = need.target.kind if need.target and need not in seen else None
+            if kind and kind.virtual and kind.expendable and not kind.leaves_first and need.done:
+                if need.unfounded and need.path not in self.refreshed:
+                    return need
+                seen.add(need)
+                pending += reversed(need.needs)
+        return None
+
+    def _count_repair(self, wanted: Wanted, instance: Instance) -> None:
+        if self.work.background and policy.is_repair(wanted, instance):
+            instance.repairs, instance.repaired_at = instance.repairs + 1, time.time()
+
+    def _make_room(self, node: ResourceNode, wanted: Wanted, chosen: Instance | None) -> bool:
+        """Have the name's other instances give way. False if the node must wait for that."""
+        for other in self.claims.instances(node):
+            if other is chosen or other.action == "INIT" or other.inner_id:
+                continue
+            if other.method in ("create", "update"):
+                self.work.actions.abandon(other, "it is being replaced")
+            half_made = (other.action, other.status) == ("CREATE", FAILED)
+            piles_up = half_made and self.work.background and chosen is None
+            made_way = other.released and other.status == COMPLETE
+            if not piles_up and (made_way or not collides(wanted, other)):
+                continue
+            kind = self.work.actions.around.kind_of(other)
+            unusable = half_made or other.action == "DELETE"
+            if self.work.backs_off(other, lambda: self.graph.flow.again(node)):
+                return False
+            if piles_up:
+                self.claims.new(node, wanted)  # which carries the count of failures on
+            if other.method is not None:
+                self.look_again(node, other)
+            elif unusable or not overrides(kind, "release"):
+                self.claims.sweeper.sweep([other.id], lambda: self.graph.flow.again(node))
+            elif not self._unlinks(node, other, "makes way for its replacement"):
+                other.released = True
+                self._act(node, other, "UPDATE", "release", "making way for its replacement")
+            return False
+        return True
+
+    def _unlinks(self, node: ResourceNode, end: Instance, why: str) -> bool:
+        """True if the node must wait until an instance's links are undone."""
+        why = f"because {'.'.join(node.path)} {why}"
+        return self.claims.sweeper.unlinks(end, lambda: self.graph.flow.again(node), why)
+
+    def _act(
+        self, node: ResourceNode, instance: Instance, action: str, method: str, reason: str = ""
+    ) -> None:
+        self.look_again(node, instance)
+        reasons = filter(None, [reason, policy.cause_of(self.work, node)])
+        self.work.start(instance, action, method, ", ".join(reasons))

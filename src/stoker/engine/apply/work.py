@@ -1,0 +1,107 @@
+"""What the phases of one operation share, and the background work that follows it."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import random
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from stoker.engine.actions.runner import Actions
+from stoker.engine.apply.progress import Progress
+from stoker.engine.state.stack import State
+from stoker.store.records import FAILED, Instance, Operation
+
+BACKGROUND = "background"
+_LONGEST_BACK_OFF = 120.0
+
+Then = Callable[[], None]
+
+
+class Phase(Protocol):
+    @property
+    def finished(self) -> bool: ...
+
+    def step(self) -> bool:
+        """Do one thing that can be done now. False if there is none."""
+
+
+@dataclass
+class Work:
+    operation: Operation
+    state: State
+    actions: Actions
+    progress: Progress
+    background: bool = False
+    """The operation has succeeded. A failure now is retried, and stops only what depends on it."""
+    failure: str | None = None
+    """Why the operation has failed. From then on, nothing new starts."""
+    deletion_failed: bool = False
+    on_failure: Callable[[Instance], None] = lambda instance: None
+    waiters: dict[str, list[Then]] = field(default_factory=dict)
+    _timers: list[tuple[float, int, Then]] = field(default_factory=list)
+    _serial: Iterator[int] = field(default_factory=itertools.count)
+
+    @property
+    def actor(self) -> str:
+        return BACKGROUND if self.background else self.operation.id
+
+    @property
+    def adopts(self) -> bool:
+        return self.operation.action == "ADOPT" and not self.background
+
+    @property
+    def _tolerated(self) -> str | None:
+        """A check goes on to the end, and reports all that it found."""
+        return "CHECK" if self.operation.action == "CHECK" and not self.background else None
+
+    def start(self, instance: Instance, action: str, method: str, reason: str = "") -> None:
+        self.progress.touch(instance.stack_id)
+        if self.background:
+            instance.cleared = {}  # a hook fires once for each change
+        self.actions.start(instance, action, method, self.actor, reason)
+
+    def when_idle(self, instance: Instance, then: Then) -> None:
+        """Call `then` when the instance's call has returned, or its action has ended."""
+        self.waiters.setdefault(instance.id, []).append(then)
+
+    def later(self, moment: float, then: Then) -> None:
+        heapq.heappush(self._timers, (moment, next(self._serial), then))
+
+    def next_due(self) -> float | None:
+        return self._timers[0][0] if self._timers else None
+
+    def catch_up(self) -> None:
+        """Take note of the actions that have ended, and of the time."""
+        actions = self.actions
+        while actions.failed:
+            instance, label = actions.failed.pop(0)
+            if instance.acted_by == self.actor and instance.action != self._tolerated:
+                self.deletion_failed |= instance.action == "DELETE"
+                self.fail(instance, instance.action, instance.reason, label)
+        while actions.ended:
+            for then in self.waiters.pop(actions.ended.popleft().id, ()):
+                then()
+        while self._timers and self._timers[0][0] <= time.time():
+            heapq.heappop(self._timers)[2]()
+
+    def fail(self, instance: Instance, action: str, message: str, label: str = "") -> None:
+        if self.background:
+            self.progress.fail(instance, action, message, label)
+            instance.failures += 1
+            pause = min(_LONGEST_BACK_OFF, 2 ** min(instance.failures - 1, 10))
+            instance.retry_at = time.time() + pause * random.uniform(0.8, 1)
+            self.state.save(instance)
+            self.on_failure(instance)
+        elif self.failure is None:
+            self.failure = self.progress.fail(instance, action, message, label)
+
+    def backs_off(self, instance: Instance, then: Then) -> bool:
+        """True if a failure of background work is too recent. `then` is called when it is not."""
+        waits = self.background and instance.status == FAILED and instance.retry_at > time.time()
+        if waits:
+            self.later(instance.retry_at, then)
+        return waits

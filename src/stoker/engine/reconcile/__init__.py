@@ -1,0 +1,1 @@
+"""One pass over one root stack: its operation, its messages and its drift."""

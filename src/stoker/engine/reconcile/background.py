@@ -1,0 +1,73 @@
+"""Keeping a stack true to its template, from the success of one operation until the next."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from stoker.engine.actions.runner import Actions
+from stoker.engine.apply.converge import Converge
+from stoker.engine.apply.progress import Progress
+from stoker.engine.apply.work import Work
+from stoker.engine.state.operations import DEFAULT_TIMEOUT_MINS
+from stoker.graph.blueprint import Blueprint
+from stoker.store.records import Instance, Operation, Root
+
+
+class Background:
+    def __init__(
+        self,
+        operation: Operation,
+        actions: Actions,
+        blueprint: Callable[[str], Blueprint],
+        converge: Converge | None,
+        *,
+        behind: bool,
+    ) -> None:
+        """With no graph at hand, one is built when there is cause, or at once if `behind`."""
+        self.actions, self.state, self._blueprint = actions, actions.state, blueprint
+        progress = Progress(self.state, "UPDATE")
+        self.work = converge.work if converge else Work(operation, self.state, actions, progress)
+        self.work.background, self.work.progress = True, progress
+        self._converge = converge
+        self._causes: dict[str, str] = {}
+        self._behind = behind and converge is None
+
+    @property
+    def busy(self) -> bool:
+        unfinished = self._converge is not None and not self._converge.finished
+        return unfinished or self._behind or bool(self._causes)
+
+    def reconsider(self, instance: Instance, cause: str) -> None:
+        self._causes[instance.id] = cause
+
+    def next_due(self, root: Root) -> float | None:
+        limit = 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
+        deadlines = [i.started_at + limit for i in self.actions.pending() if i.started_at]
+        return min(
+            filter(None, [*deadlines, not root.paused and self.work.next_due()]), default=None
+        )
+
+    def advance(self, root: Root, until: float) -> bool:
+        """Do what can be done. True if there is more, because `until` came first."""
+        limit = 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
+        for instance in self.actions.pending():
+            if instance.started_at and time.time() > instance.started_at + limit:
+                self.actions.abandon(instance, "timed out")
+                self.work.fail(instance, instance.action, instance.reason)
+                self.actions.ended.append(instance)
+        self.work.catch_up()
+        if root.paused or not self.busy:
+            return False
+        if self._converge is None:
+            self._converge = Converge(self.work, self._blueprint(root.revision_id))
+        converge, self._behind = self._converge, False
+        while self._causes:
+            instance_id, cause = self._causes.popitem()
+            if instance_id in self.state.instances:
+                converge.reconsider(self.state.instances[instance_id], cause)
+        while converge.step():
+            self.work.catch_up()
+            if time.monotonic() > until:
+                return True
+        return False

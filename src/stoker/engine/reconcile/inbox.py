@@ -1,0 +1,171 @@
+"""Messages for a stack's resources: signals, users' wishes, and results that came too late."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from stoker.engine.actions import orphans
+from stoker.engine.actions.runner import Actions
+from stoker.engine.apply import hooks, scaling
+from stoker.engine.runtime.calls import Call
+from stoker.hot.registry import HOOKS
+from stoker.plugin import Failure, Resize
+from stoker.plugin.catalog import PluginError
+from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Instance, Message
+
+SIGNAL, WAKE = "signal", "wake"
+SCALE, MARK, LOOK, ANSWER = "scale", "mark", "look", "answer"
+
+
+class NotNow(Exception):
+    """The message must wait for the running operation to get further."""
+
+
+class Ignored(Failure):
+    """A signal that is well formed, and has no effect."""
+
+
+class Stewardship(Protocol):
+    def before_resize(self, group: Instance) -> None:
+        """Raises NotNow, or Failure."""
+
+    def reconsider(self, instance: Instance, cause: str) -> None: ...
+
+    def look(self, then: Callable[[], None]) -> None: ...
+
+
+class Inbox:
+    def __init__(self, actions: Actions, stack: Stewardship) -> None:
+        self.actions, self.state, self._stack = actions, actions.state, stack
+        self._taken: set[int | None] = set()
+
+    def read(self, messages: Sequence[Message]) -> bool:
+        """Take the unanswered messages, in order. True if any could be taken."""
+        self._taken &= {message.id for message in messages}
+        before = len(self._taken)
+        for message in messages:
+            instance = self._addressee(message)
+            if message.id in self._taken or (instance and self.actions.calling(instance)):
+                continue
+            self._taken.add(message.id)
+            try:
+                self._take(message, instance)
+            except NotNow:
+                self._defer(message)
+            except (Failure, PluginError) as error:
+                refusal = self.state.safe(str(error), instance)
+                if message.deferred and instance:  # its sender is no longer there to be told
+                    self.state.note(instance, refusal, "SIGNAL", FAILED)
+                self._answer(message, refusal)
+        return len(self._taken) > before
+
+    def has_unread(self, messages: Sequence[Message], *, deferred_too: bool) -> bool:
+        return any(m.id not in self._taken and (deferred_too or not m.deferred) for m in messages)
+
+    def _addressee(self, message: Message) -> Instance | None:
+        """A user resizes a group by its name, and the update that it waits for may replace it."""
+        if message.kind == SCALE and "place" in message.body:
+            return self.state.current(*message.body["place"])
+        return self.state.instances.get(message.instance_id)
+
+    def _take(self, message: Message, instance: Instance | None) -> None:
+        if message.kind == orphans.LATE_RESULT:
+            orphans.take_in(self.actions, message.instance_id, message.body)
+        elif message.kind == LOOK:
+            return self._stack.look(lambda: self._answer(message))
+        elif instance is None:
+            raise Failure("the resource has been deleted")
+        elif message.kind == SCALE:
+            message.body["place"] = [instance.stack_id, instance.name]
+            size, remove = message.body["size"], message.body["remove"]
+            wish = Resize(lambda _: size, remove=remove, by_user=True)
+            self.state.note(instance, self._resize(instance, wish, "a user"), "SIGNAL", COMPLETE)
+        elif message.kind == MARK:
+            self._mark(instance, **message.body)
+        elif message.kind == ANSWER:
+            hooks.answer(self.state, instance, message.body["id"], message.body["veto"])
+            self.actions.ended.append(instance)
+        elif message.kind == WAKE:
+            self.actions.wake(instance)
+        elif type(message.body) is dict and "unset_hook" in message.body:
+            self._clear_hook(instance, message.body["unset_hook"])
+        else:
+            return self._signal(message, instance)
+        return self._answer(message)
+
+    def _signal(self, message: Message, instance: Instance) -> None:
+        def finished(call: Call) -> None:
+            if call.error:
+                refusal = self.actions.explain(instance, call, call.error)
+                return self._answer(message, self.state.safe(refusal, instance))
+            try:
+                results = [self._grant(instance, *wish) for wish in call.resizes]
+            except NotNow:
+                return self._defer(message)
+            except Failure as error:
+                self.state.note(instance, f"Signal: {error}", "SIGNAL", FAILED)
+                return self._answer(message, str(error))
+            text = "; ".join(filter(None, [call.answer, *results])) or "received"
+            self.state.note(instance, f"Signal: {text}", "SIGNAL", COMPLETE)
+            self.actions.wake(instance)
+            return self._answer(message)
+
+        root = self.state.root
+        asleep = root.action == "SUSPEND" or (root.action, root.status) == ("DELETE", IN_PROGRESS)
+        if asleep and instance.method is None:
+            raise Failure(f"Signal resource during {root.action} is not supported.")
+        if instance.inner_id is not None or instance.physical_id is None:
+            raise Failure(f"{instance.name} takes no signals now")
+        self.actions.call(instance, "signal", finished, message.body)
+
+    def _grant(self, asker: Instance, reference: str, wish: Resize) -> str:
+        group = self.state.by_reference(reference) or self.state.instances.get(
+            getattr(self.state.stacks.get(reference), "facade_id", "")
+        )
+        if group is None:
+            raise Failure(f"there is no group {reference} in this stack")
+        try:
+            return self._resize(group, wish, f"a signal to {'.'.join(self.state.path_of(asker))}")
+        except Ignored as why:
+            return f"ignored, since {why}"
+
+    def _resize(self, group: Instance, wish: Resize, by: str) -> str:
+        self._stack.before_resize(group)
+        changed, what = scaling.resize(self.actions.around, group, wish)
+        if changed:
+            self._stack.reconsider(group, f"{what} by {by}")
+        return what
+
+    def _clear_hook(self, instance: Instance, hook: Any) -> None:
+        if hook not in HOOKS:
+            raise Failure(f'Invalid hook type "{hook!s:.100}" for {instance.name}')
+        named = self.state.members(instance.stack_id)[instance.name]
+        waiting = [other for other in named if hook in other.paused_at]
+        if not waiting:
+            raise Failure(f'The "{hook}" hook is not defined on {instance.name}')
+        for each in waiting:
+            hooks.clear(self.state, each, hook)
+            self.actions.ended.append(each)
+
+    def _mark(self, instance: Instance, unhealthy: bool, reason: str) -> None:
+        if instance.status == IN_PROGRESS:
+            raise Failure(f"{instance.name} has an action ({instance.action}) in progress")
+        if unhealthy and instance.action not in ("DELETE", "INIT"):
+            instance.unhealthy = True
+            self.state.move(instance, "CHECK", FAILED, reason)
+            self._stack.reconsider(instance, f"{instance.name} was marked unhealthy")
+        elif not unhealthy and (instance.action, instance.status) == ("CHECK", FAILED):
+            instance.unhealthy = False
+            self.state.move(instance, "CHECK", COMPLETE, reason)
+
+    def _defer(self, message: Message) -> None:
+        self._taken.remove(message.id)
+        if not message.deferred:
+            message.deferred = True
+            self.state.batch.changed[message] = None
+
+    def _answer(self, message: Message, refusal: str | None = None) -> None:
+        message.answered_at, message.refusal = time.time(), refusal
+        self.state.batch.changed[message] = None

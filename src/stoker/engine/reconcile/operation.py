@@ -1,0 +1,139 @@
+"""Carrying one operation through its phases, to success, failure or its deadline."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+
+from stoker.engine.actions.runner import Actions
+from stoker.engine.apply import stack_actions
+from stoker.engine.apply.cleanup import Cleanup
+from stoker.engine.apply.converge import Converge
+from stoker.engine.apply.progress import Progress
+from stoker.engine.apply.work import Phase, Work
+from stoker.engine.state.operations import CANCEL, PRUNE
+from stoker.graph.blueprint import Blueprint
+from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Operation
+
+_INTERRUPTING = {
+    "DELETE": "the stack is being deleted",
+    "ROLLBACK": "rolling back",
+    "SUSPEND": "the stack is being suspended",
+}
+
+
+class Running:
+    """An operation in memory. All of it can be rebuilt from stored state."""
+
+    def __init__(
+        self, operation: Operation, actions: Actions, blueprint: Callable[[str], Blueprint]
+    ) -> None:
+        self.operation, self.actions, self.state = operation, actions, actions.state
+        self.work = Work(operation, self.state, actions, Progress(self.state, operation.action))
+        self.just_ended = False
+        """The operation's new status has not been committed."""
+        self.converge: Converge | None = None
+        self._blueprint = blueprint
+        self._phases: Iterator[Phase] = self._plan() if self.active else iter(())
+        self._phase: Phase | None = None
+        self._parting = False
+
+    @property
+    def active(self) -> bool:
+        return self.operation.status == IN_PROGRESS
+
+    def advance(self, until: float) -> bool:
+        """Do what can be done. True if there is more, because `until` came first."""
+        work = self.work
+        while self.active:
+            work.catch_up()
+            if work.failure is not None:
+                if not self._see_leavers_off():
+                    self._end(FAILED, work.failure)
+                elif not (
+                    self.converge
+                    and (self.converge.sweeper.step() or self.converge.sweeper.report())
+                ):
+                    return False
+            elif self._phase is None or self._phase.finished:
+                self._phase = next(self._phases, None)
+                if self._phase is None and work.failure is None:
+                    self._end(COMPLETE, f"Stack {self.operation.action} completed successfully")
+            elif not self._phase.step() and not self._phase.finished:
+                return False
+            elif time.monotonic() > until:
+                return True
+        return False
+
+    def check_deadline(self) -> None:
+        """The deadline also ends the actions that were left running when the operation failed."""
+        if time.time() < self.operation.deadline or self.operation.status == COMPLETE:
+            return
+        waits = self.state.waits()[:3]
+        for instance in self.actions.pending():
+            self.actions.abandon(instance, "timed out")
+        if self.active:
+            late = "Timed out" + (f" waiting for {', '.join(waits)}" if waits else "")
+            self._end(FAILED, self.work.failure or late)
+
+    def _see_leavers_off(self) -> bool:
+        """A peer's failure does not keep the members that have left. True while they are going."""
+        if self.converge is None or self.operation.rollback:
+            return False
+        sweeper = self.converge.sweeper
+        if not self._parting:
+            self._parting = True
+            sweeper.call_off()
+            self.converge.departures.hurry()
+        return sweeper.busy and not self.work.deletion_failed
+
+    def _plan(self) -> Iterator[Phase]:
+        operation, work, state = self.operation, self.work, self.state
+        self._interrupt()
+        if operation.action == CANCEL:
+            work.failure = f"Stack {state.root.action} cancelled"
+        elif operation.action in stack_actions.METHODS:
+            yield (tour := stack_actions.Tour(work))
+            work.failure = tour.findings(state.root) if operation.action == "CHECK" else None
+        elif operation.action == PRUNE:
+            yield from self._prune(operation.options["nested"])
+        elif operation.revision_id is not None:
+            self.converge = Converge(work, self._blueprint(operation.revision_id))
+            yield self.converge
+        elif operation.action != "SNAPSHOT":
+            yield Cleanup(work, state.root.id, retain=operation.options.get("abandon", False))
+
+    def _prune(self, stack_id: str) -> Iterator[Phase]:
+        state = self.state
+        if (stack := state.stacks.get(stack_id)) and (facade := state.facade_of(stack)):
+            holders = list(state.lineage(facade))[1:]
+            yield Cleanup(self.work, facade.stack_id, lambda i: facade in state.lineage(i))
+            for holder in holders:
+                self.work.progress.complete(state.stacks[holder.inner_id or ""])
+
+    def _interrupt(self) -> None:
+        """Stop waiting for what older work started, other than deletions."""
+        why = _INTERRUPTING.get(self.operation.action)
+        for instance in self.actions.pending() if why else ():
+            if instance.acted_by != self.operation.id and instance.method != "delete":
+                self.actions.abandon(instance, why or "")
+        for instance in self.state.troubled():
+            if instance.hook and instance.hook_set_by != self.operation.id:
+                self.state.assign(instance, hook="")
+
+    def _end(self, status: str, reason: str) -> None:
+        operation, root = self.operation, self.state.root
+        if status == FAILED:
+            cancelled = operation.action == CANCEL
+            self.work.progress.abort("cancelled" if cancelled else "the stack has failed")
+            self.converge = None
+        elif operation.revision_id is None and operation.action in ("DELETE", "ROLLBACK"):
+            root.declared = {}
+            root.outputs = {name: out | {"value": None} for name, out in root.outputs.items()}
+            if operation.action == "DELETE":
+                root.deleted_at = time.time()
+        if operation.action != PRUNE:
+            self.state.move_stack(root, root.action, status, reason)
+        operation.status, self.just_ended = status, True
+        self._phases, self._phase = iter(()), None
+        self.work.waiters.clear()

@@ -1,0 +1,298 @@
+"""One pass over one root stack: do all that can be done, commit it, and say when to come back."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+
+from stoker.engine.actions import trusts
+from stoker.engine.actions.context import Surroundings
+from stoker.engine.actions.orphans import late_result
+from stoker.engine.actions.runner import Actions
+from stoker.engine.actions.services import SNAPSHOT
+from stoker.engine.reconcile.background import Background
+from stoker.engine.reconcile.inbox import Ignored, Inbox, NotNow
+from stoker.engine.reconcile.observer import Observer
+from stoker.engine.reconcile.operation import Running
+from stoker.engine.runtime import notifications
+from stoker.engine.runtime.calls import Call
+from stoker.engine.runtime.membership import Lease
+from stoker.engine.runtime.process import Runtime
+from stoker.engine.state import health
+from stoker.engine.state.operations import start_rollback
+from stoker.engine.state.stack import State
+from stoker.graph.blueprint import Blueprint
+from stoker.plugin import Failure
+from stoker.store import deliveries, documents, steering
+from stoker.store.batch import Batch, write_batch
+from stoker.store.errors import Fenced
+from stoker.store.records import (
+    COMPLETE,
+    FAILED,
+    Document,
+    Instance,
+    Message,
+    Operation,
+    Root,
+    Stack,
+)
+from stoker.store.transaction import Transaction
+
+logger = logging.getLogger(__name__)
+
+_BATCH_SECONDS = 0.25
+"""How long a pass works between commits, and so how soon it notices a newer operation."""
+_LINGER_SECONDS = 0.2
+"""A wait this short costs less than a new pass."""
+_POLL_SECONDS = 1.0
+
+
+class LiveStack:
+    """A root stack in memory. It is kept from pass to pass, while no other process writes."""
+
+    def __init__(
+        self, runtime: Runtime, tx: Transaction, root: Root, blueprint: Callable[[str], Blueprint]
+    ) -> None:
+        self.database, self.root_id, self.epoch = runtime.database, root.id, root.epoch
+        self.state = State.load(tx, root.id)
+        self._blueprint = blueprint
+        self._returned: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
+        self._actions = Actions(Surroundings(runtime, self.state, root.cloud), self._returned)
+        self._runtime, self._root, self._lease = runtime, root, runtime.membership.lease
+        self._inbox = Inbox(self._actions, self)
+        self._observer = Observer(self._actions, self.reconsider)
+        self._messages: list[Message] = []
+        self._background: Background | None = None
+        self._running = self._resume(tx, root)
+        self._news = False
+
+    def poke(self) -> None:
+        """Have a pass that is waiting for calls look at the store. Any thread may call this."""
+        self._returned.put(None)
+
+    def catch_up(self, tx: Transaction, root: Root) -> None:
+        """Learn of a newer operation, and of messages."""
+        self._news |= root.paused != self._root.paused
+        self.epoch, self._root, running = root.epoch, root, self._running
+        if root.operation_id != running.operation.id:
+            running = self._running = self._resume(tx, root)
+            self._background, self._news = None, True
+        if self._background is None and not running.active and root.settled and not root.suspended:
+            behind = root.health != health.CONVERGED
+            self._background = Background(
+                running.operation, self._actions, self._blueprint, running.converge, behind=behind
+            )
+            self._news |= self._background.busy
+        self._messages = steering.unanswered(tx, root.id)
+
+    def reconsider(self, instance: Instance, cause: str) -> None:
+        if self._background:
+            self._background.reconsider(instance, cause)
+        elif converge := self._running.converge:
+            converge.reconsider(instance, cause)
+            if instance.inner_id:
+                self.state.assign(instance, applied_by=self._running.operation.id)
+
+    def before_resize(self, group: Instance) -> None:
+        """An update gives a group its template's size, so a signal must come after that."""
+        running, stack = self._running, self.state.root
+        if self._root.paused:
+            raise Ignored(f"{stack.name} is paused")
+        if running.active and running.converge and running.work.failure is None:
+            node = running.converge.node_of(group)
+            if not (node and node.instance_id == group.id and node.inner and group.properties):
+                raise NotNow
+        elif running.active or running.just_ended:
+            raise NotNow
+        elif self._background is None:
+            status = f"{stack.action}_{stack.status}"
+            raise Failure(f"{stack.name} is {status}, so nothing is scaled until it is updated")
+
+    def look(self, then: Callable[[], None]) -> None:
+        if self._watching:
+            self._observer.look(then)
+        else:
+            then()
+
+    @property
+    def _watching(self) -> bool:
+        running = self._running
+        resting = not (running.active or running.just_ended or self._root.suspended)
+        return resting and self.state.root.deleted_at is None
+
+    def run(self, lease: Lease, stopping: threading.Event) -> Root:
+        """Returns the root as it was left. Raises Fenced."""
+        self._lease = lease
+        if self._root.next_look is not None:
+            self._observer.put_off(self._root.next_look)
+        while not stopping.is_set():
+            self._news = False
+            self._running.check_deadline()
+            self._inbox.read(self._messages)
+            more = self._work()
+            due = self._next_due()
+            soon = due is not None and due < time.time() + _LINGER_SECONDS
+            last = not (more or soon or self._actions.in_flight)
+            self._commit(last)
+            if not self._root.in_pass:
+                return self._root
+            self._actions.send(lease)
+            if not (more or last or self._news or self._inbox.read(self._messages)):
+                self._wait(due)
+        while self._actions.sent():  # nothing new is started, and what returns is recorded
+            self._wait(None)
+            self._receive_all()
+            self._commit(last=False)
+        return self._root
+
+    def hand_over(self) -> list[Message]:
+        """After a failed commit: wait for the calls under way, so that no result is lost."""
+        creates, calls = self._actions.uncommitted_creates(), self._actions.sent()
+        while calls:
+            calls.pop(self._returned.get(), None)  # type: ignore[arg-type]
+        return [late_result(instance, call) for instance, call in creates if call.context.id]
+
+    def _receive_all(self) -> None:
+        with contextlib.suppress(queue.Empty):
+            while True:
+                self._receive(self._returned.get_nowait())
+
+    def _work(self) -> bool:
+        until = time.monotonic() + _BATCH_SECONDS
+        self._receive_all()
+        # The operation goes first, since it may give up an action that is due.
+        more = self._advance(until)
+        self._actions.run_due()
+        if self._watching:
+            self._observer.look()
+        return self._advance(until) or more
+
+    def _advance(self, until: float) -> bool:
+        if self._running.active:
+            return self._running.advance(until)
+        if self._background:
+            return self._background.advance(self._root, until)
+        self._actions.ended.clear()
+        self._actions.failed.clear()
+        return False
+
+    def _wait(self, due: float | None) -> None:
+        seconds = _POLL_SECONDS if due is None else min(_POLL_SECONDS, due - time.time())
+        with contextlib.suppress(queue.Empty):
+            self._receive(self._returned.get(timeout=max(seconds, 0)))
+
+    def _receive(self, call: Call | None) -> None:
+        if call is not None:
+            self._actions.receive(call)
+
+    def _next_due(self) -> float | None:
+        running, moments = self._running, [self._actions.next_due()]
+        deadline = running.operation.deadline
+        if running.active:
+            moments += [deadline, running.work.next_due()]
+        elif running.operation.status == FAILED and moments[0] is not None:
+            moments.append(deadline if deadline > time.time() else None)
+        if self._background:
+            moments.append(self._background.next_due(self._root))
+        if self._watching and not self._calm:
+            moments.append(self._observer.next_due())
+        return min((moment for moment in moments if moment is not None), default=None)
+
+    def _commit(self, last: bool) -> None:
+        state, running, host = self.state, self._running, self._runtime.membership.host
+        if self._lease.lost:
+            raise Fenced
+        pins = self._actions.needs_host and self._root.host is None
+        ended, changed = running.just_ended, self._health(self._root) != self._root.health
+        writes = state.batch or last or ended or changed or pins
+        with self.database.writing(self.root_id) if writes else self.database.reading() as tx:
+            root = steering.owned_root(tx, self.root_id, self.epoch)
+            before, ours = dict(vars(root)), root.operation_id == running.operation.id
+            if not ours:
+                _leave_root_alone(state)
+            write_batch(tx, state.batch)
+            self._announce(tx, state.batch)
+            if ours and ended:
+                self._conclude(tx, root, running.operation)
+            if writes and root.operation_id == running.operation.id:
+                root.health = self._health(root)
+            root.host = host if pins else root.host
+            running.just_ended = False
+            self.catch_up(tx, root)
+            unread = self._inbox.has_unread(self._messages, deferred_too=ended)
+            if last and not (self._news or unread):
+                self._rest(root)
+            if vars(root) != before:
+                tx.update([root])
+        state.batch = Batch()
+        self._actions.committed()
+        if ours and ended:
+            self._report(running.operation)
+
+    def _health(self, root: Root) -> str:
+        running = self._running
+        behind = running.just_ended and root.settled and running.converge is None
+        return health.health(self.state, root, operating=running.active, busy=self._busy or behind)
+
+    def _rest(self, root: Root) -> None:
+        """End the pass. While actions are under way, the stack stays with this server."""
+        root.in_pass, root.next_due = False, self._next_due()
+        root.node = root.node if self._actions.pending() else None
+        root.next_look = self._observer.next_due() if self._watching and self._calm else None
+
+    @property
+    def _busy(self) -> bool:
+        return self._background is not None and self._background.busy
+
+    @property
+    def _calm(self) -> bool:
+        """If so, a look that finds all as it is stored has nothing to do, and needs no pass."""
+        return not (self._busy or self.state.troubled() or self._observer.follows)
+
+    def _announce(self, tx: Transaction, batch: Batch) -> None:
+        if batch.documents:
+            tx.announce(notifications.DEPLOYMENTS)
+        if batch.deliveries or (batch.events and self._has_sinks):
+            tx.announce(notifications.DELIVERIES)
+        if self._messages and any(type(record) is Message for record in batch.changed):
+            tx.announce(notifications.answered(self.root_id))
+
+    def _report(self, operation: Operation) -> None:
+        seconds = time.time() - operation.started_at
+        self._runtime.metrics.operations.labels(operation.action, operation.status).observe(seconds)
+        about = {"stack_id": self.root_id, "request_id": operation.options.get("request")}
+        logger.info("%s_%s in %.3f s", operation.action, operation.status, seconds, extra=about)
+
+    def _conclude(self, tx: Transaction, root: Root, operation: Operation) -> None:
+        tx.update([operation])
+        self._observer.start_over()
+        if (stack := self.state.root).deleted_at is not None:
+            snapshots = documents.search(tx, stack.project, SNAPSHOT, stack.id)
+            tx.delete(Document, [snapshot.id for snapshot in snapshots])
+            trusts.retire(tx, stack)
+        if operation.status == COMPLETE and operation.action == "RESUME":
+            root.suspended = False
+        elif operation.status == COMPLETE and operation.revision_id is not None:
+            root.good_revision_id, root.settled, root.suspended = operation.revision_id, True, False
+        elif operation.status == FAILED and operation.rollback:
+            start_rollback(tx, self.state.root, root)
+
+    def _resume(self, tx: Transaction, root: Root) -> Running:
+        operation, stack = tx.get(Operation, root.operation_id), tx.get(Stack, root.id)
+        if operation is None or stack is None:
+            raise Fenced
+        self.state.replace_root(stack)
+        self._has_sinks = deliveries.has_sinks(tx, root.id)
+        self._actions.failed.clear()
+        return Running(operation, self._actions, self._blueprint)
+
+
+def _leave_root_alone(state: State) -> None:
+    """A newer request has written the root stack's record, and that must stand."""
+    root, batch = state.root, state.batch
+    batch.changed.pop(root, None)
+    batch.events = [e for e in batch.events if (e.stack_id, e.shown_id) != (root.id, root.id)]

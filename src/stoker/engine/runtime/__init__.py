@@ -1,0 +1,1 @@
+"""What one server process shares: executors, membership, notifications, egress and metrics."""

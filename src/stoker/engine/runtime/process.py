@@ -1,0 +1,79 @@
+"""What all passes and requests of one process share."""
+
+from __future__ import annotations
+
+import hmac
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stoker.engine.runtime.calls import Caller
+from stoker.engine.runtime.egress import Egress
+from stoker.engine.runtime.membership import Membership
+from stoker.engine.runtime.metrics import Metrics
+from stoker.engine.runtime.notifications import News
+from stoker.hot.standing import Standing
+from stoker.plugin import Cloud, CloudSettings
+from stoker.plugin.catalog import Catalog, cloud_class
+from stoker.store.database import Database
+
+
+@dataclass(frozen=True)
+class Retention:
+    """In days."""
+
+    events: float = 90
+    deleted_stacks: float = 30
+
+
+@dataclass
+class Runtime:
+    database: Database
+    home: Path
+    public_url: str
+    signal_socket: Path
+    default_cloud: str = "local"
+    offered_clouds: Sequence[str] | None = None
+    """Those on which stacks may be made, if not all."""
+    egress: Egress = field(default_factory=Egress)
+    standing: Standing = field(default_factory=Standing)
+    plugin_dir: Path | None = None
+    retention: Retention = field(default_factory=Retention)
+    metrics: Metrics = field(default_factory=Metrics)
+    news: News = field(default_factory=News)
+    catalogs: dict[str, Catalog] = field(default_factory=dict)
+    stopping: threading.Event = field(default_factory=threading.Event)
+    _clouds: dict[str, Cloud] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __post_init__(self) -> None:
+        self.database.hear = self.news.hear
+        self.membership = Membership(self.database, self.home)
+        self.caller = Caller(self.metrics.count_call)
+
+    def catalog(self, cloud: str) -> Catalog:
+        with self._lock:
+            if cloud not in self.catalogs:
+                self.catalogs[cloud] = Catalog.installed(cloud, self.plugin_dir)
+            return self.catalogs[cloud]
+
+    def cloud(self, name: str) -> Cloud:
+        with self._lock:
+            if name not in self._clouds:
+                cloud = cloud_class(name)(self.cloud_settings(name))
+                cloud.start()
+                self._clouds[name] = cloud
+            return self._clouds[name]
+
+    def cloud_settings(self, name: str) -> CloudSettings:
+        return CloudSettings(name, self.home / "clouds" / name, self.public_url, self.signal_socket)
+
+    def signal_token(self, instance_id: str) -> str:
+        return hmac.new(self.database.signing_key, instance_id.encode(), "sha256").hexdigest()
+
+    def close(self) -> None:
+        self.caller.close()
+        for cloud in self._clouds.values():
+            cloud.stop()
+        self.database.close()

@@ -1,0 +1,51 @@
+"""Letting an imported stack keep the ids that it had in Heat."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from stoker.engine.actions import trusts
+from stoker.engine.apply.adoption import stacks_in
+from stoker.engine.runtime.errors import Exists, Refused
+from stoker.store import stacks
+from stoker.store.records import COMPLETE, Root, Stack
+from stoker.store.transaction import Transaction
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def checked_id(data: Any) -> str:
+    """The root stack's."""
+    ids = []
+    for entry in stacks_in(data):
+        stack_id, name = entry.get("id"), entry.get("name")
+        if not (type(stack_id) is str and _UUID.fullmatch(stack_id)):
+            raise Refused("Invalid adopt data: each stack must have a UUID as its id")
+        if not (type(name) is str and name.isprintable() and 0 < len(name) <= 255):
+            raise Refused(f"Invalid adopt data: the stack {stack_id} has no usable name")
+        ids.append(stack_id)
+    if not ids or len(set(ids)) < len(ids):
+        raise Refused("Invalid adopt data: each stack must have an id of its own")
+    return ids[0]
+
+
+def holds_nothing(stack: Stack, root: Root) -> bool:
+    """It has been forgotten or deleted, or its import was undone."""
+    undone = (stack.action, stack.status, root.good_revision_id) == ("ROLLBACK", COMPLETE, None)
+    return undone or stack.deleted_at is not None
+
+
+def make_way(tx: Transaction, stack: Stack, root: Root, data: Any) -> None:
+    """Remove what an earlier import of this stack has left, and have the new one start paused."""
+    earlier, steering = tx.get(Stack, stack.id), tx.get(Root, stack.id)
+    if earlier and steering and earlier.project == stack.project:
+        if not holds_nothing(earlier, steering):
+            raise Exists(earlier.name)
+        trusts.retire(tx, earlier)
+        stacks.purge(tx, stack.id)
+        root.epoch = steering.epoch + 1  # so that no worker goes on from what it remembers
+    for entry in stacks_in(data):
+        if tx.get(Stack, entry["id"]):
+            raise Refused(f"The id {entry['id']} is taken.")
+    root.paused = True

@@ -1,0 +1,349 @@
+"""What users ask of a stack. Each request is checked, then committed before it is answered."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stoker.engine.actions import mailboxes
+from stoker.engine.apply.nested_stacks import describe
+from stoker.engine.reconcile.inbox import LOOK, SIGNAL, WAKE
+from stoker.engine.runtime.errors import Busy, Exists, NotFound, Refused, Stale, Unsupported
+from stoker.engine.service import imports
+from stoker.engine.service.access import Access
+from stoker.engine.service.messages import send
+from stoker.engine.service.queries import root_of
+from stoker.engine.state.health import CONVERGING, PAUSED
+from stoker.engine.state.operations import CANCEL, PRUNE, start_operation, start_rollback
+from stoker.engine.state.stack import State, stack_event
+from stoker.engine.workers import sinks
+from stoker.engine.workers.worker import Worker
+from stoker.graph import lookups
+from stoker.graph.blueprint import Blueprint, Bundle
+from stoker.graph.plan import Plan, plan, validate
+from stoker.graph.scope import Identity
+from stoker.graph.steps import Mend
+from stoker.graph.stored import Nothing, Stored
+from stoker.hot.diagnostics import Report
+from stoker.plugin.catalog import Catalog, PluginError
+from stoker.plugin.remote import Login
+from stoker.store import stacks
+from stoker.store.errors import NameTaken
+from stoker.store.records import (
+    IN_PROGRESS,
+    Document,
+    Instance,
+    Message,
+    Operation,
+    Revision,
+    Root,
+    Stack,
+)
+from stoker.store.transaction import Transaction
+
+_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
+
+
+@dataclass(frozen=True)
+class Options:
+    """On an update, None keeps what the stack has."""
+
+    timeout_mins: int | None = None
+    rollback: bool | None = None
+    tags: Sequence[str] | None = None
+    cloud: str | None = None
+    after_operation: str | None = None
+    """Refuse the update if this is no longer the stack's last operation: its plan is stale."""
+    mend: Mend = Mend.NOTHING
+    adopt: dict[str, Any] | None = None
+    """Take over the resources that this names, in place of making them."""
+    imported: bool = False
+    """The stack and those in it keep the ids and names in `adopt`, and it starts paused."""
+
+
+@dataclass(frozen=True)
+class Accepted:
+    stack: Stack
+    warnings: list[Report]
+
+
+class _Parameters(Nothing):
+    """Of stored state, validation needs only the root's parameters, to see which are immutable."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack = stack
+
+    def parameters(self, stack_id: str) -> dict[str, Any]:
+        return self._stack.parameters
+
+
+class Requests:
+    def __init__(self, worker: Worker, login: Login | None = None) -> None:
+        self.worker, self.runtime, self.database = worker, worker.runtime, worker.runtime.database
+        self.login, self._access = login, Access(worker.runtime, login)
+
+    def catalog(self, cloud: str | None = None) -> Catalog:
+        try:
+            return self.runtime.catalog(cloud or self.runtime.default_cloud)
+        except PluginError as error:
+            raise Refused(str(error)) from None
+
+    def blueprint(self, bundle: Bundle) -> Blueprint:
+        """Of what a user asks for now, with what the operator has set by now."""
+        return Blueprint(
+            dataclasses.replace(bundle, operator=self.runtime.standing.for_a_revision())
+        )
+
+    def create(self, project: str, name: str, bundle: Bundle, options: Options) -> Accepted:
+        _check_name(name)
+        cloud, cloud_project = self._access.place_for_new_stack(project, options.cloud)
+        stack_id = imports.checked_id(options.adopt) if options.imported else str(uuid.uuid4())
+        stack = Stack(
+            id=stack_id,
+            root_id=stack_id,
+            project=project,
+            cloud_project=cloud_project,
+            name=name,
+            action="CREATE",
+            created_at=time.time(),
+        )
+        root = Root(id=stack_id, cloud=cloud, operation_id="", revision_id="")
+        blueprint, checked = self._check(stack, cloud, bundle)
+        if options.adopt is None and (ask := self._access.asker(cloud, None)):
+            self._plan(blueprint, cloud, Identity(stack_id, name, stack.project_id), Nothing(), ask)
+        try:
+            with (
+                self._access.delegated(stack, cloud) as entrust,
+                self.database.writing(stack.root_id) as tx,
+            ):
+                if options.imported:
+                    imports.make_way(tx, stack, root, options.adopt)
+                stacks.add_root(tx, stack)
+                tx.insert([root])
+                entrust(tx)
+                action = "CREATE" if options.adopt is None else "ADOPT"
+                self._apply(tx, stack, root, action, blueprint, checked, options)
+        except NameTaken:
+            raise Exists(name) from None
+        return Accepted(stack, checked.reports)
+
+    def update(
+        self, stack: Stack, bundle: Bundle, options: Options, action: str = "UPDATE"
+    ) -> Accepted:
+        with self.database.reading() as tx:
+            stack, root = _updatable(tx, stack, options)
+        blueprint, checked = self._check(stack, root.cloud, bundle)
+        if self._access.asker(root.cloud, stack):
+            self.plan_update(stack, bundle, dataclasses.replace(options, mend=Mend.NOTHING))
+        self._renew(stack)
+        if options.mend and options.after_operation is None:  # a plan has looked already
+            self.look(stack)
+        with self.database.writing(stack.root_id) as tx:
+            stack, root = _updatable(tx, stack, options)
+            self._apply(tx, stack, root, action, blueprint, checked, options)
+        return Accepted(stack, checked.reports)
+
+    def plan_create(self, project: str, name: str, bundle: Bundle, options: Options) -> Plan:
+        _check_name(name)
+        cloud, cloud_project = self._access.place_for_new_stack(project, options.cloud)
+        ask = self._access.asker(cloud, None) if options.adopt is None else None
+        return self._plan(
+            self.blueprint(bundle),
+            cloud,
+            Identity(name=name, project=cloud_project or project),
+            Nothing(),
+            ask,
+        )
+
+    def plan_update(self, stack: Stack, bundle: Bundle, options: Options) -> Plan:
+        if options.mend:
+            self.look(stack)
+        with self.database.reading() as tx:
+            stack, root = _updatable(tx, stack, options)
+            state = State.load(tx, stack.id)
+        identity = Identity(stack.id, stack.name, stack.project_id)
+        ask = self._access.asker(root.cloud, stack)
+        return self._plan(self.blueprint(bundle), root.cloud, identity, state, ask, options.mend)
+
+    def delete(self, stack: Stack, *, abandon: bool = False) -> None:
+        if not abandon:
+            self._renew(stack)
+        with self.database.writing(stack.root_id) as tx:
+            if stack.parent_id is None or abandon:
+                stack, root = living_root(tx, stack, "Abandoning a nested stack")
+                if abandon and root.node is None:  # its host may be gone for good
+                    root.host, root.queued_at = None, None
+                start_operation(tx, stack, root, "DELETE", None, abandon=abandon)
+            else:
+                outer = tx.get(Stack, stack.root_id)
+                if outer is None or stack.deleted_at is not None:
+                    raise NotFound("Stack", stack.name)
+                outer, root = _idle(tx, outer, "")
+                start_operation(tx, outer, root, PRUNE, None, announce=False, nested=stack.id)
+            self.worker.wake(tx, root.id)
+
+    def act(self, stack: Stack, action: str, *also: Document) -> None:
+        """Suspend, resume, check or snapshot. None of these lends the stack its asker's roles."""
+        with self.database.writing(stack.root_id) as tx:
+            stack, root = _idle(tx, stack, f"{action.title()} of a nested stack")
+            if action == "RESUME" and not root.suspended:
+                raise Unsupported(f"Resuming a stack when it is {stack.action}_{stack.status}")
+            tx.insert(also)
+            start_operation(tx, stack, root, action, None)
+            self.worker.wake(tx, stack.id)
+
+    def pause(self, stack: Stack, paused: bool) -> None:
+        with self.database.writing(stack.root_id) as tx:
+            stack, root = living_root(tx, stack, "Pausing a nested stack")
+            if root.paused != paused:
+                root.paused, root.health = paused, PAUSED if paused else CONVERGING
+                reason = f"Background work {'paused' if paused else 'resumed'}"
+                tx.update([root])
+                tx.insert([dataclasses.replace(stack_event(stack), reason=reason)])
+        self.look(stack)
+
+    def look(self, stack: Stack) -> None:
+        """Have its real resources looked at now."""
+        send(self.worker, Message(root_id=stack.root_id, kind=LOOK, instance_id=""))
+
+    def cancel(self, stack: Stack, *, rollback: bool) -> None:
+        with self.database.writing(stack.root_id) as tx:
+            stack, root = living_root(tx, stack, "Cancelling a nested stack")
+            allowed = ("UPDATE",) if rollback else ("CREATE", "UPDATE", "ROLLBACK", "DELETE")
+            if stack.status != IN_PROGRESS or stack.action not in allowed:
+                raise Unsupported(f"Cancelling update when stack is {stack.action}_{stack.status}")
+            if rollback:
+                start_rollback(tx, stack, root)
+            else:
+                start_operation(tx, stack, root, CANCEL, None, announce=False)
+            self.worker.wake(tx, stack.id)
+
+    def signal(self, instance: Instance, details: Any) -> None:
+        self.tell(instance, SIGNAL, details)
+
+    def tell(self, instance: Instance, kind: str, body: Any = None) -> None:
+        send(
+            self.worker,
+            Message(root_id=instance.root_id, kind=kind, instance_id=instance.id, body=body),
+        )
+
+    def answer(self, instance: Instance, box_id: str, answer: dict[str, Any]) -> None:
+        """It does not wait for a pass, which may itself be waiting for the sender."""
+        with self.database.writing(instance.root_id) as tx:
+            mailboxes.deliver(tx, instance.id, box_id, answer)
+            tx.insert([Message(root_id=instance.root_id, kind=WAKE, instance_id=instance.id)])
+            self.worker.wake(tx, instance.root_id)
+
+    def bundle_of(self, stack: Stack) -> Bundle:
+        with self.database.reading() as tx:
+            root = tx.get(Root, stack.root_id)
+            revision = tx.get(Revision, root.revision_id) if root else None
+        if revision is None:
+            raise NotFound("Stack", stack.name)
+        return Bundle(**revision.bundle)
+
+    def _renew(self, stack: Stack) -> None:
+        """From now on the stack acts as this user, since the last one may be gone."""
+        if self.login is None:
+            return
+        with self.database.reading() as tx:
+            cloud = root_of(tx, stack).cloud
+        with (
+            self._access.delegated(stack, cloud) as entrust,
+            self.database.writing(stack.root_id) as tx,
+        ):
+            living_root(tx, tx.get(Stack, stack.root_id) or stack, "")
+            entrust(tx)
+
+    def _plan(
+        self,
+        blueprint: Blueprint,
+        cloud: str,
+        identity: Identity,
+        stored: Stored,
+        ask: lookups.Ask | None,
+        mend: Mend = Mend.NOTHING,
+    ) -> Plan:
+        found = plan(blueprint, self.catalog(cloud), identity, stored, mend).checked()
+        found.reports += lookups.unmet(found, stored, ask) if ask else ()
+        return found.checked()
+
+    def _check(self, stack: Stack, cloud: str, bundle: Bundle) -> tuple[Blueprint, Plan]:
+        blueprint, identity = (
+            self.blueprint(bundle),
+            Identity(stack.id, stack.name, stack.project_id),
+        )
+        catalog, stored = self.catalog(cloud), _Parameters(stack)
+        found = validate(blueprint, catalog, identity, need_values=True, stored=stored)
+        return blueprint, found.checked()
+
+    def _apply(
+        self,
+        tx: Transaction,
+        stack: Stack,
+        root: Root,
+        action: str,
+        blueprint: Blueprint,
+        checked: Plan,
+        options: Options,
+    ) -> None:
+        bundle = {f.name: getattr(blueprint.bundle, f.name) for f in dataclasses.fields(Bundle)}
+        revision = Revision(id=str(uuid.uuid4()), root_id=root.id, bundle=bundle)
+        tx.insert([revision])
+        vars(stack).update(describe(stack, checked.root))
+        stack.owner = stack.owner or (self.login.user_name if self.login else "")
+        if options.tags is not None:
+            stack.tags = "".join(f",{tag}" for tag in options.tags) + "," * bool(options.tags)
+        root.timeout_mins = options.timeout_mins or root.timeout_mins
+        root.rollback = root.rollback if options.rollback is None else options.rollback
+        sinks.subscribe(tx, root.id, blueprint.environment.event_sinks)
+        more = {"mend": int(options.mend), "adopt": options.adopt, "imported": options.imported}
+        start_operation(tx, stack, root, action, revision.id, announce=True, **more)
+        self.worker.blueprints.offer(revision.id, blueprint)
+        self.worker.wake(tx, root.id)
+
+
+def living_root(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]:
+    """A root stack's records as they are now."""
+    if stack.parent_id is not None:
+        raise Unsupported(doing)
+    fresh, root = tx.get(Stack, stack.id), tx.get(Root, stack.id)
+    if fresh is None or root is None or fresh.deleted_at is not None:
+        raise NotFound("Stack", stack.name)
+    return fresh, root
+
+
+def _idle(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]:
+    stack, root = living_root(tx, stack, doing)
+    operation = tx.get(Operation, root.operation_id)
+    if operation and operation.status == IN_PROGRESS:
+        raise Busy(stack.name, stack.action)
+    return stack, root
+
+
+def _updatable(tx: Transaction, stack: Stack, options: Options) -> tuple[Stack, Root]:
+    stack, root = living_root(tx, stack, "Updating a nested stack")
+    if stack.action == "DELETE" and stack.status == IN_PROGRESS:
+        raise Unsupported("Updating a stack when it is deleting")
+    if root.suspended and stack.action != "RESUME":
+        raise Unsupported("Updating a stack when it is suspended")
+    if stack.status == IN_PROGRESS and stack.action in ("RESUME", "CHECK", "SNAPSHOT"):
+        raise Busy(stack.name, stack.action)
+    if options.after_operation not in (None, root.operation_id):
+        raise Stale(f"{stack.name} has been changed since its plan was made: plan again")
+    if options.cloud not in (None, root.cloud):
+        raise Refused(f"{stack.name} is on the cloud {root.cloud}, and a stack cannot move")
+    return stack, root
+
+
+def _check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise Refused(
+            f'Invalid stack name "{name[:300]}": it must start with a letter, contain only letters,'
+            ' digits, "_", "-" and ".", and be 255 characters or less.'
+        )

@@ -1,0 +1,1 @@
+"""A root stack's records in memory, and its health."""

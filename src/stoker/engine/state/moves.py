@@ -1,0 +1,79 @@
+"""Moving a resource into a wrapper or out of one, so that a new mapping replaces nothing."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from typing import TYPE_CHECKING
+
+from stoker.graph.nodes import Target
+from stoker.graph.stored import TEMPLATE
+from stoker.graph.wrapping import WRAPS, core_of
+from stoker.store.records import COMPLETE, Instance, Stack
+
+if TYPE_CHECKING:
+    from stoker.engine.state.stack import State
+
+
+def rehouse(state: State, stack_id: str, name: str, target: Target) -> None:
+    """One level at a time: the walk asks again for what is inside."""
+    current = state.current(stack_id, name)
+    if current is None or current.action in ("INIT", "DELETE"):
+        return
+    core = state.instances[core_of(state, current).id]
+    if core.implementation != target.core.implementation or core.external:
+        return
+    wraps = target.template.wraps if target.template and target.wrapped else None
+    if wraps and core is current:
+        _wrap(state, current, wraps)
+    elif wraps and current.data[WRAPS] != wraps:
+        inner_id = current.inner_id or ""
+        _move_all(state, inner_id, current.data[WRAPS], inner_id, wraps)
+        state.assign(current, data={WRAPS: wraps})
+    elif not wraps and core is not current:
+        _move_all(state, core.stack_id, core.name, stack_id, name)
+        _hand_over(state, current, core)
+        state.assign(current, data={}, deletion_policy="Delete", hooks=[], webhooks=[])
+
+
+def _wrap(state: State, core: Instance, wraps: str) -> None:
+    outer, name = state.stacks[core.stack_id], core.name
+    stack = Stack(
+        id=str(uuid.uuid4()),
+        root_id=outer.root_id,
+        parent_id=outer.id,
+        project=outer.project,
+        cloud_project=outer.cloud_project,
+        name=f"{outer.name}-{name}-{uuid.uuid4().hex[:12]}",
+        path=[*outer.path, name],
+        action="CREATE",
+        status=COMPLETE,
+        tags=outer.tags,
+        created_at=time.time(),
+    )
+    state.add_stack(stack)
+    _move_all(state, outer.id, name, stack.id, wraps)
+    facade = state.add(outer.id, name, core.type)
+    facade.serial, facade.action, facade.implementation = core.serial, "CREATE", TEMPLATE
+    facade.inner_id = facade.physical_id = facade.shown_id = stack.id
+    facade.data, facade.reference, stack.facade_id = {WRAPS: wraps}, core.reference, facade.id
+    facade.template_metadata = core.template_metadata
+    _hand_over(state, core, facade)
+    state.assign(core, requires=[], once_required=[], hooks=[], webhooks=[])
+
+
+def _hand_over(state: State, old: Instance, new: Instance) -> None:
+    """Edges run between the instances of one stack, so the one that is there now takes them."""
+    state.assign(new, requires=list(old.requires), once_required=list(old.once_required))
+    for instances in state.members(new.stack_id).values():
+        for other in (each for each in instances if old.id in each.requires):
+            state.assign(other, requires=sorted({*other.requires, new.id}))
+
+
+def _move_all(state: State, stack_id: str, name: str, to_stack: str, to_name: str) -> None:
+    moving = list(state.members(stack_id)[name])
+    current = state.current(stack_id, name)
+    for instance in moving:
+        state.relocate(instance, to_stack, to_name)
+    if current:
+        state.make_current(current)

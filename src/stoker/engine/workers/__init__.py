@@ -1,0 +1,1 @@
+"""What runs by itself: the scheduler, the drift poller, the outbox and retention."""

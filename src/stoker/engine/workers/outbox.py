@@ -1,0 +1,171 @@
+"""Delivering hooks and events, outside any pass, so that a dead receiver holds up nothing else.
+
+A delivery is a row, which is changed only after its receiver has answered. So a crash repeats a
+call, with the same id, and never loses one. The oldest server makes all calls,
+on one event loop.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import collections
+import datetime
+import functools
+import json
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from standardwebhooks import Webhook
+
+from stoker.engine.reconcile.inbox import ANSWER
+from stoker.engine.runtime import egress, notifications
+from stoker.engine.runtime.process import Runtime
+from stoker.engine.workers import sinks
+from stoker.store import deliveries
+from stoker.store.errors import Outage
+from stoker.store.records import Delivery, Message
+from stoker.store.transaction import Transaction
+
+logger = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 2.0
+_GATHER_SECONDS = 0.02
+_LONGEST_BACK_OFF = 15.0
+_AT_ONCE = 16
+"""Calls to one URL."""
+_STRAGGLER_SECONDS = 5.0
+"""How long a resource's next hook waits for the call of one that is over."""
+
+
+class Courier:
+    def __init__(self, runtime: Runtime, wake: Callable[[Transaction, str], None]) -> None:
+        self._database, self._membership, self._wake = runtime.database, runtime.membership, wake
+        self._news = threading.Event()
+        runtime.news.subscribe(notifications.DELIVERIES, self._news.set)
+        self._send = functools.partial(_send, runtime.egress)
+        self._calls: dict[str, tuple[Delivery, float]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._run, name="stoker-courier", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._news.set()
+        self._thread.join(5)
+
+    def _run(self) -> None:
+        asyncio.run(self._serve())
+
+    async def _serve(self) -> None:
+        while not self._stopping:
+            self._news.clear()
+            try:
+                seconds = self._send_due() if self._membership.leads else _LOOK_SECONDS
+            except Outage:
+                seconds = _LOOK_SECONDS
+            except Exception:
+                logger.exception("deliveries could not be read")
+                seconds = _LOOK_SECONDS
+            # With no call under way, the loop has nothing else to do and may be blocked.
+            deadline = time.monotonic() + seconds
+            while self._calls and not self._news.is_set() and time.monotonic() < deadline:
+                await asyncio.sleep(_GATHER_SECONDS)
+            self._news.wait(max(0, deadline - time.monotonic()))
+            await asyncio.sleep(_GATHER_SECONDS)
+
+    def _send_due(self) -> float:
+        """Returns how long there is nothing more to do."""
+        now = time.time()
+        with self._database.reading() as tx:
+            waiting = deliveries.waiting(tx)
+            due = [key for key, moment in waiting if moment <= now and key not in self._calls]
+            found = list(filter(None, (tx.get(Delivery, key) for key in due)))
+        busy = collections.Counter(each.url for each, _ in self._calls.values())
+        recent = [each for each, began in self._calls.values() if began > now - _STRAGGLER_SECONDS]
+        lanes = {_lane(each) for each in recent}
+        for delivery in found:
+            if busy[delivery.url] < _AT_ONCE and _lane(delivery) not in lanes:
+                busy[delivery.url] += 1
+                self._calls[delivery.id] = delivery, now
+                self._tasks.add(task := asyncio.create_task(self._deliver(delivery)))
+                task.add_done_callback(self._tasks.discard)
+        return min([_LOOK_SECONDS, *(moment - now for _, moment in waiting if moment > now)])
+
+    async def _deliver(self, delivery: Delivery) -> None:
+        try:
+            await (self._tell(delivery) if delivery.is_sink else self._ask(delivery))
+        except Outage:
+            await asyncio.sleep(_LOOK_SECONDS)
+        except Exception:
+            logger.exception("a delivery could not be recorded")
+            await asyncio.sleep(_LOOK_SECONDS)
+        finally:
+            del self._calls[delivery.id]
+            self._news.set()
+
+    async def _ask(self, hook: Delivery) -> None:
+        status, error = (0, "") if time.time() > hook.expires else await self._send(hook, hook.body)
+        with self._database.writing(hook.root_id) as tx:
+            stored = tx.get(Delivery, hook.id)
+            if stored is None:
+                return None
+            if status not in (200, 202, 204) and time.time() < stored.expires:
+                return _put_off(tx, stored, error)
+            tx.delete(Delivery, [hook.id])
+            if status in (200, 204):
+                where: dict[str, Any] = {"root_id": hook.root_id, "instance_id": hook.instance_id}
+                tx.insert([Message(**where, kind=ANSWER, body={"id": hook.id, "veto": ""})])
+                self._wake(tx, hook.root_id)
+        return None
+
+    async def _tell(self, sink: Delivery) -> None:
+        with self._database.reading() as tx:
+            notices = sinks.unsent(tx, tx.get(Delivery, sink.id) or sink)
+        after, failure = sink.after, ""
+        for number, notice in notices:
+            status, error = await self._send(sink, notice) if notice else (200, "")
+            if not 200 <= status < 300:
+                failure = error
+                break
+            after = number
+        with self._database.writing(sink.root_id) as tx:
+            if stored := tx.get(Delivery, sink.id):
+                stored.attempts *= after == sink.after
+                stored.after, stored.error = after, ""
+                _put_off(tx, stored, failure) if failure else sinks.move_on(tx, stored)
+
+
+def _lane(delivery: Delivery) -> tuple[str, ...]:
+    return delivery.root_id, delivery.url, delivery.body.get("resource", delivery.id)
+
+
+def _put_off(tx: Transaction, delivery: Delivery, error: str) -> None:
+    pause = min(_LONGEST_BACK_OFF, 0.5 * 2 ** min(delivery.attempts, 10))
+    delivery.due = time.time() + pause * random.uniform(0.8, 1)
+    delivery.attempts, delivery.error = delivery.attempts + 1, error
+    tx.update([delivery])
+
+
+async def _send(policy: egress.Egress, delivery: Delivery, body: dict[str, Any]) -> tuple[int, str]:
+    """The status, or 0, and what to tell the user if that will not do."""
+    content, now = json.dumps(body), datetime.datetime.now(datetime.UTC)
+    headers = {
+        "Content-Type": "application/json",
+        "User-Agent": "Stoker",
+        "webhook-id": body["id"],
+        "webhook-timestamp": str(int(now.timestamp())),
+    }
+    if delivery.secret:
+        headers["webhook-signature"] = Webhook(delivery.secret).sign(body["id"], now, content)
+    try:
+        status = await egress.post(policy, delivery.url, content.encode(), headers)
+    except egress.Unreachable as error:
+        return 0, str(error)
+    return status, f"it answered {status}"

@@ -1,0 +1,210 @@
+"""Running passes, one at a time for each stack, and the chores that go on beside them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+import threading
+import time
+import traceback
+import weakref
+
+from stoker.engine.actions.trusts import Revoker
+from stoker.engine.reconcile.passes import LiveStack
+from stoker.engine.runtime import notifications
+from stoker.engine.runtime.membership import BEAT_SECONDS, Lease
+from stoker.engine.runtime.periodic import Chore
+from stoker.engine.runtime.process import Runtime
+from stoker.engine.state.stack import stack_event
+from stoker.engine.workers import retention
+from stoker.engine.workers.caches import Blueprints, LiveStacks, Superseded
+from stoker.engine.workers.drift_poller import Watcher
+from stoker.engine.workers.outbox import Courier
+from stoker.engine.workers.scheduler import Dispatcher, Waker
+from stoker.store import nodes, steering
+from stoker.store.errors import Fenced, Outage
+from stoker.store.records import FAILED, IN_PROGRESS, Operation, Root, Stack
+from stoker.store.transaction import Transaction
+
+logger = logging.getLogger(__name__)
+
+_TIDY_SECONDS = 60.0
+_OUTAGE_PAUSE = 0.5
+_CRASH_PAUSES = (0.5, 2.0, 5.0)
+"""Between the tries of a pass that raises. After the last, its operation fails."""
+
+
+class Worker:
+    def __init__(self, runtime: Runtime, dispatcher: Dispatcher) -> None:
+        self.runtime, self._dispatcher, self._database = runtime, dispatcher, runtime.database
+        self._membership, self._waker = runtime.membership, Waker(runtime, dispatcher)
+        self.wake, self.blueprints = self._waker.wake, Blueprints(runtime.database)
+        self._lock, self._stopping = threading.Lock(), threading.Event()
+        self._turns: weakref.WeakValueDictionary[str, threading.Lock] = (
+            weakref.WeakValueDictionary()
+        )
+        self._running: dict[str, LiveStack] = {}
+        self._cached = LiveStacks()
+        self._watcher, self._courier = Watcher(runtime, self.wake), Courier(runtime, self.wake)
+        self._heart = Chore("heartbeat", self._beat, retry=BEAT_SECONDS / 2)
+        self._takeover = Chore("takeover", self._take_over)
+        self._someone_left = False
+        self._chores = [self._waker.clock, self._watcher.chore, Revoker(runtime).chore]
+        self._chores += [Chore("tidying", self._tidy, retry=_TIDY_SECONDS), self._takeover]
+
+    def start(self) -> None:
+        self._membership.join()
+        self._heart.start()
+        self._dispatcher.start(self.run_pass, self._membership.host)
+        for host in ("", self._membership.host):
+            hasten = functools.partial(self._dispatcher.hasten, host)
+            self.runtime.news.subscribe(notifications.queued(host), hasten)
+        threading.Thread(target=self._database.listen, args=[self._stopping], daemon=True).start()
+        self._waker.take_over(steering.interrupted)
+        for chore in self._chores:
+            chore.start()
+        self._courier.start()
+
+    def stop(self, patience: float = 10.0) -> None:
+        """Give the calls under way some time to be recorded, and hand over what is left."""
+        self._stopping.set()
+        deadline = time.monotonic() + patience
+        while (running := list(self._running.values())) and time.monotonic() < deadline:
+            for live in running:
+                live.poke()
+            time.sleep(0.02)
+        for chore in (*self._chores, self._heart):
+            chore.stop()
+        self._courier.stop()
+        self._dispatcher.stop()
+        with contextlib.suppress(Outage):  # then its silence will tell
+            self._membership.leave()
+            if self._database.backend.shared:
+                self._waker.take_over(steering.queued)
+
+    def run_pass(self, root_id: str) -> None:
+        with self._lock:
+            turn = self._turns.setdefault(root_id, threading.Lock())
+        pauses = iter(_CRASH_PAUSES)
+        with turn:
+            while not self._stopping.is_set():
+                try:
+                    return self._one_pass(root_id)
+                except Superseded:
+                    pause: float | None = 0
+                except Fenced:
+                    pause = None
+                except Outage as error:
+                    logger.info("a pass waits, since %s", error, extra={"stack_id": root_id})
+                    pause = _OUTAGE_PAUSE
+                except Exception as error:
+                    self._log_crash(root_id, error)
+                    if (pause := next(pauses, None)) is None:
+                        self._give_up(root_id, error)
+                finally:
+                    self._hand_over(self._running.get(root_id))
+                    self._running.pop(root_id, None)
+                if pause is None:
+                    break
+                self._stopping.wait(pause)
+        return None
+
+    def _one_pass(self, root_id: str) -> None:
+        live, lease = self._cached.take(root_id), self._membership.lease
+        with self._database.writing(root_id) as tx:
+            if (root := self._begin(tx, root_id, lease)) is None:
+                return
+            if live and live.epoch != root.epoch - 1:
+                live = None
+            if live:
+                live.catch_up(tx, root)
+        if live is None:  # loading takes too long to keep others from writing
+            with self._database.reading() as tx:
+                root = steering.owned_root(tx, root_id, root.epoch)
+                live = LiveStack(self.runtime, tx, root, self.blueprints.get)
+                live.catch_up(tx, root)
+        self._running[root_id] = live
+        with (
+            self.runtime.news.following(notifications.woken(root_id), live.poke),
+            self.runtime.metrics.passes.time(),
+        ):
+            root = live.run(lease, self._stopping)
+        self._cached.keep(self._running.pop(root_id))
+        if root.next_due is not None:
+            self._waker.expect(root.next_due)
+        if root.next_look is not None:
+            self._watcher.expect(root.next_look)
+
+    def _begin(self, tx: Transaction, root_id: str, lease: Lease) -> Root | None:
+        if root := steering.begin_pass(tx, root_id, lease.node):
+            return root
+        self.wake(tx, root_id, afresh=True)  # for the server that has it
+        return None
+
+    def _hand_over(self, live: LiveStack | None) -> None:
+        """What a broken pass has made must not be forgotten, however long the database is away."""
+        results = live.hand_over() if live else []
+        while live and results:
+            try:
+                with self._database.writing(live.root_id) as tx:
+                    tx.insert(results)
+                    return self.wake(tx, live.root_id)
+            except Outage:
+                if self._stopping.wait(_OUTAGE_PAUSE):
+                    break
+        return None
+
+    def _log_crash(self, root_id: str, error: Exception) -> None:
+        live, trace = self._running.get(root_id), "".join(traceback.format_exception(error))
+        told = live.state.safe(trace) if live else trace
+        logger.error("a pass failed: %s", told, extra={"stack_id": root_id})
+
+    def _give_up(self, root_id: str, error: Exception) -> None:
+        """A pass that keeps failing must not leave its stack in progress for ever."""
+        with contextlib.suppress(Outage), self._database.writing(root_id) as tx:
+            root, stack = tx.get(Root, root_id), tx.get(Stack, root_id)
+            if root is None or stack is None or root.node != self._membership.lease.node:
+                return
+            root.node, root.in_pass, root.next_due = None, False, time.time() + _TIDY_SECONDS
+            operation = tx.get(Operation, root.operation_id)
+            if operation and operation.status == IN_PROGRESS:
+                operation.status = stack.status = FAILED
+                stack.reason = f"Stoker met an error ({type(error).__name__}): see its log"
+                root.health = "failing"
+                tx.update([operation])
+                tx.update([stack])
+                tx.insert([stack_event(stack)])
+            tx.update([root])
+
+    def _beat(self) -> float | None:
+        if not self._database.backend.shared:
+            return None
+        if self._membership.beat():
+            self._someone_left = True
+            self._takeover.hasten()
+        return BEAT_SECONDS
+
+    def _take_over(self) -> float:
+        """A server that has died may also have taken passes from the queue, and not begun them."""
+        someone_left, node = self._someone_left, self._membership.lease.node
+        self._waker.take_over(*([steering.queued] if someone_left else []))
+        self._someone_left &= not someone_left
+        with self._database.reading() as tx:
+            unattended = [each for each in steering.in_pass_on(tx, node) if each not in self._turns]
+        for root_id in unattended:
+            with self._database.writing(root_id) as tx:
+                root = tx.get(Root, root_id)
+                if root and root.in_pass and root_id not in self._turns:
+                    steering.release(tx, root_id, node)
+                    self.wake(tx, root_id)
+        return 3 * BEAT_SECONDS
+
+    def _tidy(self) -> float:
+        if not self._membership.leads:
+            return 3 * BEAT_SECONDS
+        with self._database.reading() as tx:
+            living = [node.process for node in nodes.every(tx)]
+        retention.tidy(self._database, self.runtime.retention)
+        self._dispatcher.tidy(living)
+        return _TIDY_SECONDS
