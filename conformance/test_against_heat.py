@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from conformance.outside import PEER, SHARED, TOOLS
-from stoker.graph.describing import describe_type
+from stoker.graph.export.type_schema import describe_type
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.heat_types import HEAT_TYPES
 from stoker.plugin.schema import rules

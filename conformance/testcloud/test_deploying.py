@@ -8,7 +8,7 @@ import pytest
 from conformance.outside import SHARED
 from conformance.testcloud.parameters import KEY, values_for
 from stoker.cli.bundling import gather
-from stoker.graph.blueprint import Blueprint
+from stoker.graph.model.blueprint import Blueprint
 from tests.support.server import eventually
 
 LISTED = Path(os.environ.get("TEMPLATES") or Path(__file__).with_name("templates.txt"))

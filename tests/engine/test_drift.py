@@ -2,7 +2,7 @@ import time
 
 from stoker.engine.reconcile.inbox import MARK
 from stoker.engine.service.requests import Options
-from stoker.graph.steps import Mend
+from stoker.graph.planner.steps import Mend
 from stoker.plugin import Failure
 
 WATCHED = """

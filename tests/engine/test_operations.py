@@ -4,7 +4,7 @@ import pytest
 
 from stoker.engine.runtime.errors import Unsupported
 from stoker.engine.service.requests import Options
-from stoker.graph.steps import Action
+from stoker.graph.planner.steps import Action
 from stoker.hot.diagnostics import Invalid
 from stoker.plugin import Failure, Retry
 

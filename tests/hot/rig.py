@@ -2,8 +2,8 @@
 
 import textwrap
 
-from stoker.graph import plan
-from stoker.graph.blueprint import Blueprint, Bundle
+from stoker.graph.model.blueprint import Blueprint, Bundle
+from stoker.graph.planner import plan
 from stoker.hot.diagnostics import render
 from stoker.plugin.catalog import Catalog
 

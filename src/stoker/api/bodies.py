@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from stoker.api.calls import Body, Call
 from stoker.api.errors import BadRequest
 from stoker.engine.service.requests import Options
-from stoker.graph.blueprint import Bundle, patched
-from stoker.graph.steps import Mend
+from stoker.graph.model.blueprint import Bundle, patched
+from stoker.graph.planner.steps import Mend
 from stoker.hot import limits
 from stoker.hot.diagnostics import Problems
 from stoker.hot.source import Source

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from stoker.cli.printing import Failed, short_name
-from stoker.graph.blueprint import Bundle
+from stoker.graph.model.blueprint import Bundle
 from stoker.hot import limits
 from stoker.hot.diagnostics import Problems
 from stoker.hot.registry import TEMPLATE_ENDINGS

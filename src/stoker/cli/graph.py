@@ -13,8 +13,9 @@ import click
 from stoker.cli.bundling import gather, input_options
 from stoker.cli.client import Client, server_options
 from stoker.cli.printing import Failed, json_option, plain, print_json, print_reports, summary
-from stoker.graph import outline, plan
-from stoker.graph.blueprint import Blueprint
+from stoker.graph.export import outline
+from stoker.graph.model.blueprint import Blueprint
+from stoker.graph.planner import plan
 from stoker.hot.registry import TEMPLATE_ENDINGS
 from stoker.plugin.catalog import Catalog
 

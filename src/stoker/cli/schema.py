@@ -9,7 +9,7 @@ import click
 from stoker.cli.printing import Failed, print_json
 from stoker.cli.standing import plugin_dir_option
 from stoker.cli.types import installed_types, offline_cloud_option
-from stoker.graph.json_schema import template_schema
+from stoker.graph.export.json_schema import template_schema
 from stoker.plugin.catalog import PluginError
 
 

@@ -10,7 +10,7 @@ import click
 
 from stoker.cli.bundling import gather
 from stoker.cli.printing import Failed, print_reports, summary
-from stoker.graph.blueprint import Blueprint, Bundle
+from stoker.graph.model.blueprint import Blueprint, Bundle
 from stoker.hot.diagnostics import Problems, reports
 from stoker.hot.registry import TEMPLATE_ENDINGS
 from stoker.hot.source import OPERATORS, Source

@@ -18,7 +18,7 @@ from stoker.cli.completion import stack_names
 from stoker.cli.following import poll
 from stoker.cli.heat_stacks import Heat, HeatStack, chosen
 from stoker.cli.printing import Failed, count, json_option, plain, print_json, print_reports, say
-from stoker.graph.blueprint import Bundle
+from stoker.graph.model.blueprint import Bundle
 from stoker.plugin import Failure, Retry
 
 _ADVICE = {

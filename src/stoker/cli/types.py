@@ -12,7 +12,7 @@ import click
 from stoker.cli.completion import type_names
 from stoker.cli.printing import Failed, json_option, print_json, print_table, say
 from stoker.cli.standing import plugin_dir_option
-from stoker.graph.describing import describe_type
+from stoker.graph.export.type_schema import describe_type
 from stoker.hot.suggestions import closest
 from stoker.plugin.catalog import Catalog, PluginError
 

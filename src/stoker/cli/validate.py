@@ -11,8 +11,8 @@ from stoker.cli.bundling import FILE, gather, input_options
 from stoker.cli.printing import Failed, json_option, localised, print_json, print_reports, summary
 from stoker.cli.standing import environment_dir_option, plugin_dir_option, read_folder
 from stoker.cli.types import offline_cloud_option
-from stoker.graph import lookups, plan
-from stoker.graph.blueprint import Blueprint
+from stoker.graph.model.blueprint import Blueprint
+from stoker.graph.planner import lookups, plan
 from stoker.hot.diagnostics import Report
 from stoker.plugin.catalog import Catalog
 

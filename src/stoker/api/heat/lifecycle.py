@@ -20,7 +20,7 @@ from stoker.engine.apply import adoption
 from stoker.engine.runtime.errors import Busy, NotFound
 from stoker.engine.service import queries
 from stoker.engine.service.requests import Options
-from stoker.graph.blueprint import Blueprint, Bundle
+from stoker.graph.model.blueprint import Blueprint, Bundle
 from stoker.hot.values import reveal
 from stoker.store import documents
 from stoker.store.records import IN_PROGRESS, Document, Stack

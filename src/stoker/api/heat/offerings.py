@@ -11,7 +11,7 @@ from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError
 from stoker.engine.runtime.errors import NotFound, Refused
 from stoker.engine.runtime.membership import BEAT_SECONDS, LEASE_SECONDS
-from stoker.graph.describing import describe_type
+from stoker.graph.export.type_schema import describe_type
 from stoker.hot import limits
 from stoker.hot.functions.purposes import PURPOSES
 from stoker.hot.parameter_reader import CFN_TYPES

@@ -10,10 +10,9 @@ from stoker.api.calls import Call
 from stoker.api.heat.stacks import stack_name, stack_of
 from stoker.api.heat.views import stack_detail, timestamp
 from stoker.engine.apply.nested_stacks import describe
-from stoker.graph.nodes import ResourceNode
-from stoker.graph.plan import Planned
-from stoker.graph.scope import Scope
-from stoker.graph.steps import Action
+from stoker.graph.model.nodes import ResourceNode, Scope
+from stoker.graph.planner.plan import Planned
+from stoker.graph.planner.steps import Action
 from stoker.hot.values import Unknown, map_leaves, mask
 from stoker.plugin.schema import rules
 from stoker.store.records import Root, Stack

@@ -11,7 +11,7 @@ from stoker.api.heat.views import addressed_stack, resource_view
 from stoker.engine.reconcile.inbox import MARK
 from stoker.engine.service import queries
 from stoker.engine.service.queries import Resource
-from stoker.graph.results import SHOW
+from stoker.graph.evaluation.results import SHOW
 from stoker.hot import limits
 from stoker.hot.values import reveal
 from stoker.store import stacks

@@ -7,7 +7,7 @@ from typing import Any
 from stoker.api.calls import Call
 from stoker.api.heat.stacks import stack_of
 from stoker.engine.service.queries import resources
-from stoker.graph.blueprint import Blueprint
+from stoker.graph.model.blueprint import Blueprint
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import MASK, conceal, mask
 from stoker.hot.versions import LATEST

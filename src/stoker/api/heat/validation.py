@@ -10,8 +10,8 @@ from starlette.responses import Response
 from stoker.api.bodies import read_bundle
 from stoker.api.calls import Call
 from stoker.api.routing import reply
-from stoker.graph.plan import validate
-from stoker.graph.scope import Scope
+from stoker.graph.model.nodes import Scope
+from stoker.graph.planner.plan import validate
 from stoker.hot import constraints
 from stoker.hot.environment import Environment
 from stoker.hot.parameter_reader import CFN_TYPES

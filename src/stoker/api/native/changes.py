@@ -14,8 +14,8 @@ from stoker.api.routing import reply
 from stoker.engine.runtime.errors import NotFound
 from stoker.engine.service.queries import find_stack, root_of
 from stoker.engine.state.stack import State
-from stoker.graph.plan import Planned, removals
-from stoker.graph.steps import Action
+from stoker.graph.planner.plan import Planned, removals
+from stoker.graph.planner.steps import Action
 from stoker.hot.values import mask
 from stoker.plugin import Change
 from stoker.store import events

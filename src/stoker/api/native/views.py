@@ -12,7 +12,7 @@ from stoker.engine.service import queries
 from stoker.engine.service.queries import Resource, find_stack, root_of
 from stoker.engine.state import health
 from stoker.engine.state.stack import NO_REASON, State, is_own
-from stoker.graph.outline import outline
+from stoker.graph.export.outline import outline
 from stoker.hot import limits
 from stoker.hot.values import MASK, mask, reveal
 from stoker.store import deliveries, events, nodes, stacks

@@ -13,9 +13,9 @@ from stoker.engine.actions.services import StackServices
 from stoker.engine.runtime.calls import Call, copied
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.state.stack import State
-from stoker.graph.drift import overlay
-from stoker.graph.stored import TEMPLATE
-from stoker.graph.wrapping import WRAPS
+from stoker.graph.model.stored import TEMPLATE
+from stoker.graph.model.wrappers import WRAPS
+from stoker.graph.planner.drift import overlay
 from stoker.plugin import (
     Context,
     Gone,

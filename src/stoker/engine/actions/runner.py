@@ -20,7 +20,7 @@ from stoker.engine.actions.orphans import leave_tombstone
 from stoker.engine.actions.services import StackServices
 from stoker.engine.runtime.calls import Call, Interrupted, copied
 from stoker.engine.runtime.membership import Lease
-from stoker.graph.secrecy import mark_attributes
+from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.hot.values import marks
 from stoker.plugin import Failure, Gone, NotReady, Observed, Ready, Retry
 from stoker.plugin.catalog import PluginError

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from stoker.engine.apply import hooks
 from stoker.engine.apply.work import Work
-from stoker.graph.order import Order, Visit
-from stoker.graph.wanted import RETAIN
+from stoker.graph.model.desired import RETAIN
+from stoker.graph.planner.order import Order, Visit
 from stoker.store.records import COMPLETE, IN_PROGRESS, Instance
 
 

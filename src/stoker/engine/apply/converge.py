@@ -18,14 +18,14 @@ from stoker.engine.apply.nested_stacks import Nesting
 from stoker.engine.apply.resources import Acting
 from stoker.engine.apply.rollout import Batches, expansion_of
 from stoker.engine.apply.work import Work
-from stoker.graph import deadlock
-from stoker.graph.blueprint import Blueprint
-from stoker.graph.nodes import OutputNode, ResourceNode, ScopeEnd
-from stoker.graph.recalled import Recalled
-from stoker.graph.scope import Identity
-from stoker.graph.steps import Action, Mend, Occasion, Step, choose
-from stoker.graph.walk import Graph
-from stoker.graph.wanted import Wanted
+from stoker.graph.builder import deadlock
+from stoker.graph.builder.walk import Graph
+from stoker.graph.evaluation.stored_results import Recalled
+from stoker.graph.model.blueprint import Blueprint
+from stoker.graph.model.desired import Wanted
+from stoker.graph.model.identity import Identity
+from stoker.graph.model.nodes import OutputNode, ResourceNode, ScopeEnd
+from stoker.graph.planner.steps import Action, Mend, Occasion, Step, choose
 from stoker.hot.diagnostics import Diagnostic, location, report
 from stoker.store.records import COMPLETE, FAILED, Instance
 

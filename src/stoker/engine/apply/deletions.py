@@ -9,7 +9,7 @@ from typing import NamedTuple
 from stoker.engine.apply.cleanup import Cleanup
 from stoker.engine.apply.links import attached
 from stoker.engine.apply.work import Then, Work
-from stoker.graph.nodes import Node, ResourceNode, ScopeEnd
+from stoker.graph.model.nodes import Node, ResourceNode, ScopeEnd
 from stoker.store.records import Instance
 
 

@@ -13,12 +13,11 @@ from stoker.engine.apply.deletions import Sweeper
 from stoker.engine.apply.links import attached
 from stoker.engine.apply.rollout import Batches, expansion_of
 from stoker.engine.apply.work import Work
-from stoker.graph.nodes import ResourceNode
-from stoker.graph.recalled import Recalled
-from stoker.graph.results import GroupResult
-from stoker.graph.scope import Scope
-from stoker.graph.stored import with_insides
-from stoker.graph.walk import Graph
+from stoker.graph.builder.walk import Graph
+from stoker.graph.evaluation.results import GroupResult
+from stoker.graph.evaluation.stored_results import Recalled
+from stoker.graph.model.nodes import ResourceNode, Scope
+from stoker.graph.model.stored import with_insides
 from stoker.store.records import Instance
 
 

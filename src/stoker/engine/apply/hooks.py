@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 from stoker.engine.apply.work import Then, Work
 from stoker.engine.state.stack import NO_REASON, State
-from stoker.graph.recalled import Recalled
+from stoker.graph.evaluation.stored_results import Recalled
 from stoker.hot.values import mask, reveal
 from stoker.plugin import Failure
 from stoker.store.records import FAILED, Delivery, Instance

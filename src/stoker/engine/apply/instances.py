@@ -6,8 +6,8 @@ from stoker.engine.apply import hooks, policy
 from stoker.engine.apply.deletions import Sweeper
 from stoker.engine.apply.links import ends_of
 from stoker.engine.apply.work import Work
-from stoker.graph.nodes import ResourceNode
-from stoker.graph.wanted import Wanted
+from stoker.graph.model.desired import Wanted
+from stoker.graph.model.nodes import ResourceNode
 from stoker.hot.values import reveal
 from stoker.plugin.resource import overrides
 from stoker.store.records import Instance

@@ -7,7 +7,7 @@ from typing import Any
 
 from stoker.engine.actions.context import Surroundings
 from stoker.engine.state.stack import State
-from stoker.graph.stored import TEMPLATE, with_insides
+from stoker.graph.model.stored import TEMPLATE, with_insides
 from stoker.hot.values import unwrap
 from stoker.store.records import Instance
 

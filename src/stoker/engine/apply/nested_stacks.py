@@ -9,13 +9,12 @@ from typing import Any
 from stoker.engine.apply import adoption
 from stoker.engine.apply.deletions import Sweeper
 from stoker.engine.apply.work import Work
-from stoker.graph.evaluation import deletion_policy
-from stoker.graph.nodes import OutputNode
-from stoker.graph.outline import declared
-from stoker.graph.results import GroupResult
-from stoker.graph.scope import Scope
-from stoker.graph.wanted import RETAIN, Wanted
-from stoker.graph.wrapping import WRAPS, core_of
+from stoker.graph.evaluation.definitions import deletion_policy
+from stoker.graph.evaluation.results import GroupResult
+from stoker.graph.export.outline import declared
+from stoker.graph.model.desired import RETAIN, Wanted
+from stoker.graph.model.nodes import OutputNode, Scope
+from stoker.graph.model.wrappers import WRAPS, core_of
 from stoker.hot.template import NOTHING
 from stoker.hot.values import identical, reveal, same
 from stoker.plugin.schema import build

@@ -10,9 +10,8 @@ from collections.abc import Collection, Iterable
 
 from stoker.engine.apply.links import attached
 from stoker.engine.apply.work import Work
-from stoker.graph.flow import Flow
-from stoker.graph.nodes import Node, ResourceNode, ScopeEnd
-from stoker.graph.scope import Scope
+from stoker.graph.builder.ready_queue import Flow
+from stoker.graph.model.nodes import Node, ResourceNode, Scope, ScopeEnd
 from stoker.store.records import FAILED, IN_PROGRESS, Instance
 
 

@@ -6,11 +6,10 @@ import time
 
 from stoker.engine.apply.work import Work
 from stoker.engine.state.stack import State
-from stoker.graph.nodes import ResourceNode
-from stoker.graph.scope import Scope
-from stoker.graph.steps import Action, Step, harms
-from stoker.graph.stored import is_dead, with_insides
-from stoker.graph.wanted import Wanted
+from stoker.graph.model.desired import Wanted
+from stoker.graph.model.nodes import ResourceNode, Scope
+from stoker.graph.model.stored import is_dead, with_insides
+from stoker.graph.planner.steps import Action, Step, harms
 from stoker.store.records import FAILED, Instance
 
 

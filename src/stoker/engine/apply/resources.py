@@ -7,13 +7,13 @@ import time
 from stoker.engine.apply import adoption, hooks, policy
 from stoker.engine.apply.instances import Claims
 from stoker.engine.apply.work import Work
-from stoker.graph.nodes import ResourceNode, Result
-from stoker.graph.results import PlainResult, TwofoldResult
-from stoker.graph.secrecy import mark_attributes
-from stoker.graph.steps import Action, Step, collides, harms
-from stoker.graph.stored import is_dead
-from stoker.graph.walk import Graph
-from stoker.graph.wanted import Wanted
+from stoker.graph.builder.walk import Graph
+from stoker.graph.evaluation.results import PlainResult, TwofoldResult
+from stoker.graph.model.desired import Wanted
+from stoker.graph.model.nodes import ResourceNode, Result
+from stoker.graph.model.stored import is_dead
+from stoker.graph.planner.secret_attributes import mark_attributes
+from stoker.graph.planner.steps import Action, Step, collides, harms
 from stoker.hot.values import paths_to_secrets, reveal
 from stoker.plugin import ResourceType
 from stoker.plugin.resource import overrides

@@ -14,12 +14,11 @@ from stoker.engine.apply.deletions import Sweeper
 from stoker.engine.apply.pauses import Rests
 from stoker.engine.apply.scaling import set_spares
 from stoker.engine.apply.work import Work
-from stoker.graph.nodes import ResourceNode
-from stoker.graph.recalled import Recalled
-from stoker.graph.results import GroupResult
-from stoker.graph.scope import Scope
-from stoker.graph.stored import is_dead, with_insides
-from stoker.graph.walk import Graph
+from stoker.graph.builder.walk import Graph
+from stoker.graph.evaluation.results import GroupResult
+from stoker.graph.evaluation.stored_results import Recalled
+from stoker.graph.model.nodes import ResourceNode, Scope
+from stoker.graph.model.stored import is_dead, with_insides
 from stoker.plugin import Expansion
 from stoker.store.records import COMPLETE, Instance
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from stoker.engine.actions.context import Surroundings
 from stoker.engine.runtime.calls import copied
-from stoker.graph.groups import group_state
+from stoker.graph.builder.groups import group_state
 from stoker.hot import limits
 from stoker.plugin import Failure, GroupState, GroupType, Resize
 from stoker.plugin.catalog import PluginError

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from stoker.engine.apply.work import Work
-from stoker.graph.order import Order, Visit
+from stoker.graph.planner.order import Order, Visit
 from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Instance, Stack
 
 METHODS = {"SUSPEND": "suspend", "RESUME": "resume", "CHECK": "observe"}

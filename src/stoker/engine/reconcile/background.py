@@ -10,7 +10,7 @@ from stoker.engine.apply.converge import Converge
 from stoker.engine.apply.progress import Progress
 from stoker.engine.apply.work import Work
 from stoker.engine.state.operations import DEFAULT_TIMEOUT_MINS
-from stoker.graph.blueprint import Blueprint
+from stoker.graph.model.blueprint import Blueprint
 from stoker.store.records import Instance, Operation, Root
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from stoker.engine.actions.runner import Actions
 from stoker.engine.runtime.calls import Call, copied
-from stoker.graph import drift
-from stoker.graph.secrecy import mark_attributes
+from stoker.graph.planner import drift
+from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.hot.values import same
 from stoker.plugin import Gone, Observed
 from stoker.plugin.catalog import PluginError

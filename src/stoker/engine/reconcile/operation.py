@@ -12,7 +12,7 @@ from stoker.engine.apply.converge import Converge
 from stoker.engine.apply.progress import Progress
 from stoker.engine.apply.work import Phase, Work
 from stoker.engine.state.operations import CANCEL, PRUNE
-from stoker.graph.blueprint import Blueprint
+from stoker.graph.model.blueprint import Blueprint
 from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Operation
 
 _INTERRUPTING = {

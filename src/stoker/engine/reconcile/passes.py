@@ -25,7 +25,7 @@ from stoker.engine.runtime.process import Runtime
 from stoker.engine.state import health
 from stoker.engine.state.operations import start_rollback
 from stoker.engine.state.stack import State
-from stoker.graph.blueprint import Blueprint
+from stoker.graph.model.blueprint import Blueprint
 from stoker.plugin import Failure
 from stoker.store import deliveries, documents, steering
 from stoker.store.batch import Batch, write_batch

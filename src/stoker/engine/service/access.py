@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from stoker.engine.actions import trusts
 from stoker.engine.runtime.errors import Forbidden, Refused, Unavailable
 from stoker.engine.runtime.process import Runtime
-from stoker.graph.lookups import Ask
+from stoker.graph.planner.lookups import Ask
 from stoker.plugin import Failure, Retry
 from stoker.plugin.catalog import PluginError
 from stoker.plugin.remote import Login, RemoteCloud

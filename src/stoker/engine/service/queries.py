@@ -11,9 +11,9 @@ from stoker.engine.actions.context import Surroundings
 from stoker.engine.runtime.errors import NotFound
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.state.stack import State
-from stoker.graph.recalled import Recalled
-from stoker.graph.stored import TEMPLATE
-from stoker.graph.wrapping import WRAPS
+from stoker.graph.evaluation.stored_results import Recalled
+from stoker.graph.model.stored import TEMPLATE
+from stoker.graph.model.wrappers import WRAPS
 from stoker.plugin.catalog import PluginError
 from stoker.store import stacks
 from stoker.store.records import Instance, Root, Stack

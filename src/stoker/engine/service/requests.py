@@ -23,12 +23,12 @@ from stoker.engine.state.operations import CANCEL, PRUNE, start_operation, start
 from stoker.engine.state.stack import State, stack_event
 from stoker.engine.workers import sinks
 from stoker.engine.workers.worker import Worker
-from stoker.graph import lookups
-from stoker.graph.blueprint import Blueprint, Bundle
-from stoker.graph.plan import Plan, plan, validate
-from stoker.graph.scope import Identity
-from stoker.graph.steps import Mend
-from stoker.graph.stored import Nothing, Stored
+from stoker.graph.model.blueprint import Blueprint, Bundle
+from stoker.graph.model.identity import Identity
+from stoker.graph.model.stored import Nothing, Stored
+from stoker.graph.planner import lookups
+from stoker.graph.planner.plan import Plan, plan, validate
+from stoker.graph.planner.steps import Mend
 from stoker.hot.diagnostics import Report
 from stoker.plugin.catalog import Catalog, PluginError
 from stoker.plugin.remote import Login

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from stoker.engine.state.stack import State
-from stoker.graph import drift
+from stoker.graph.planner import drift
 from stoker.hot.values import MASK, marks, mask
 from stoker.store.records import FAILED, Instance, Root
 

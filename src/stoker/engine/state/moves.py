@@ -6,9 +6,9 @@ import time
 import uuid
 from typing import TYPE_CHECKING
 
-from stoker.graph.nodes import Target
-from stoker.graph.stored import TEMPLATE
-from stoker.graph.wrapping import WRAPS, core_of
+from stoker.graph.model.stored import TEMPLATE
+from stoker.graph.model.target import Target
+from stoker.graph.model.wrappers import WRAPS, core_of
 from stoker.store.records import COMPLETE, Instance, Stack
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from stoker.engine.state import moves
-from stoker.graph.nodes import Target
+from stoker.graph.model.target import Target
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import identical, mask, unwrap
 from stoker.store import stacks

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 
 from stoker.engine.reconcile.passes import LiveStack
-from stoker.graph.blueprint import Blueprint, Bundle
+from stoker.graph.model.blueprint import Blueprint, Bundle
 from stoker.store.database import Database
 from stoker.store.errors import Fenced
 from stoker.store.records import Revision

@@ -1,0 +1,1 @@
+"""Turns what a template says into values: types, parameters, properties and attributes."""

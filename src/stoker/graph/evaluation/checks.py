@@ -1,0 +1,119 @@
+"""Checking evaluated values against their type. Problems are reported to the node's scope."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from stoker.graph.model import wrappers
+from stoker.graph.model.blueprint import Blueprint
+from stoker.graph.model.desired import Wanted
+from stoker.graph.model.nodes import ResourceNode
+from stoker.hot.diagnostics import Diagnostic, Place
+from stoker.hot.expressions import value_of
+from stoker.hot.properties import Mistake, check_properties
+from stoker.hot.scrubbing import Scrubber
+from stoker.hot.suggestions import did_you_mean
+from stoker.hot.values import Unknown, reveal
+from stoker.plugin import GroupType, ResourceType
+from stoker.plugin.resource import overrides
+from stoker.plugin.schema import NotKnownYet, build, rules
+
+UNDEPLOYABLE = "undeployable"
+"""The kind of problem where the template is right, and this cloud or server cannot make it."""
+
+
+def check_given(node: ResourceNode, kind: ResourceType, wanted: Wanted, given: Any) -> None:
+    """Set `wanted.properties` from those that the template gives."""
+    scope, written, schema = node.scope, node.definition, rules(kind.Properties)
+    if type(given) is Unknown:
+        wanted.properties = dict.fromkeys(schema, given)
+        return
+    if rest := kind.other_properties:
+        others = {
+            name: value for name, value in given.items() if name not in schema or name == rest
+        }
+        given = {name: value for name, value in given.items() if name not in others} | {
+            rest: others
+        }
+    wanted.properties, mistakes = check_properties(schema, given, written.type)
+    wanted.given = tuple(name for name, value in given.items() if value is not None)
+    if wanted.external_id is not None:  # Heat does not look at them, so they may be missing
+        return
+    for name in given:
+        if name in schema and schema[name].status == "deprecated":
+            message = f'the property "{name}" of {written.type} is deprecated'
+            scope.report(Diagnostic(message, written.properties_place.key(name), None, "warning"))
+    wanted.faulty |= bool(mistakes)
+    for mistake in mistakes:
+        scope.report(_diagnostic(mistake, _written_at(node, mistake), schema))
+    if not mistakes and overrides(kind, "check"):
+        _ask_the_type(node, kind, wanted)
+
+
+def check_update_policy(node: ResourceNode, wanted: Wanted, place: Place) -> None:
+    kind = wanted.target.kind
+    if isinstance(kind, GroupType) and kind.Policy and type(wanted.update_policy) is dict:
+        schema, owner = rules(kind.Policy), f"the update_policy of {node.definition.type}"
+        wanted.update_policy, mistakes = check_properties(schema, wanted.update_policy, owner)
+        wanted.faulty = bool(mistakes)
+        for mistake in mistakes:
+            node.scope.report(_diagnostic(mistake, place, schema))
+    elif type(wanted.update_policy) is dict and wanted.update_policy and kind:
+        message = f"update_policy has no effect on {node.definition.type}"
+        node.scope.report(Diagnostic(message, place.key(), severity="warning"))
+
+
+def check_connection(
+    node: ResourceNode, kind: ResourceType, wanted: Wanted, blueprint: Blueprint
+) -> None:
+    """Only a name that the operator wrote is the operator's choice."""
+    wanted.by_operator = node.definition.properties_place.source.is_operators
+    name = reveal(wanted.properties.get("connection")) if kind.connects else None
+    if wrappers.is_wrapped(node):
+        wanted.by_operator = _written_at(node, Mistake(("connection",), "")).source.is_operators
+    usable = [
+        key for key, is_open in blueprint.connections.items() if is_open or wanted.by_operator
+    ]
+    if type(name) is str and name not in usable:
+        message = f'there is no connection "{name}" that this template may use'
+        place = node.definition.properties_place.at("connection")
+        hint = did_you_mean(name, usable) or "the operator defines them, and opens them to users"
+        node.scope.report(Diagnostic(message, place, hint, kind=UNDEPLOYABLE))
+
+
+def _ask_the_type(node: ResourceNode, kind: ResourceType, wanted: Wanted) -> None:
+    own = Scrubber()
+    own.learn(wanted.properties)
+    with contextlib.suppress(NotKnownYet):
+        for problem in kind.check(build(kind.Properties, wanted.properties)):
+            wanted.faulty |= not (problem.warning or problem.undeployable)
+            steps = (int(s) if s.isdecimal() else s for s in problem.property.split(".") if s)
+            node.scope.report(
+                Diagnostic(
+                    own.scrub(problem.message),
+                    node.definition.properties_place.key(*steps),
+                    problem.hint and own.scrub(problem.hint),
+                    "warning" if problem.warning else "error",
+                    UNDEPLOYABLE if problem.undeployable else "property",
+                )
+            )
+
+
+def _written_at(node: ResourceNode, mistake: Mistake) -> Place:
+    """A wrapped resource's property may have been written by the wrapper's user."""
+    while wrappers.is_wrapped(node) and node.scope.facade_node:
+        with node.scope.early():
+            own = value_of(node.definition.properties, node.scope)
+        if mistake.path and type(own) is dict and mistake.path[0] in own:
+            break
+        node = node.scope.facade_node
+    return node.definition.properties_place
+
+
+def _diagnostic(mistake: Mistake, place: Place, schema: Mapping[str, Any]) -> Diagnostic:
+    at = place.key(*mistake.path) if mistake.at_key else place.at(*mistake.path)
+    rule = schema.get(str(mistake.path[0])) if mistake.path else None
+    private = bool(rule and rule.secret)
+    return Diagnostic(mistake.message, at, mistake.hint, kind="property", private=private)

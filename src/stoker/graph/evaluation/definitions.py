@@ -1,0 +1,254 @@
+"""From a resource's definition to a `Wanted`."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from stoker.graph.evaluation.checks import (
+    UNDEPLOYABLE,
+    check_connection,
+    check_given,
+    check_update_policy,
+)
+from stoker.graph.evaluation.parameters import bind_nested, bind_root
+from stoker.graph.model import wrappers
+from stoker.graph.model.blueprint import Blueprint
+from stoker.graph.model.desired import DELETE, RETAIN, Wanted
+from stoker.graph.model.nodes import ResourceNode, Scope
+from stoker.graph.model.target import Target
+from stoker.hot.convergence import Convergence, check_convergence
+from stoker.hot.diagnostics import Diagnostic, Place
+from stoker.hot.environment import Given
+from stoker.hot.expressions import Expression, value_of
+from stoker.hot.functions.base import spread
+from stoker.hot.limits import TooLarge
+from stoker.hot.scrubbing import Scrubber
+from stoker.hot.suggestions import did_you_mean
+from stoker.hot.template import NOTHING, Template
+from stoker.hot.values import UNKNOWN, Unknown, kind_of, leaves, marks, paths_to, reveal, show
+from stoker.hot.webhooks import MEMBERS, check_hooks
+from stoker.plugin import GroupType, ResourceType
+from stoker.plugin.catalog import LINKS, deployable
+from stoker.plugin.relationship import ENDS, PREFIX
+from stoker.plugin.schema import NotKnownYet, build
+from stoker.plugin.stack import StackType
+
+
+def evaluate(
+    node: ResourceNode,
+    target: Target,
+    blueprint: Blueprint,
+    scrubber: Scrubber,
+    linked: Mapping[str, Any],
+) -> Wanted:
+    """`linked` are the properties from its relationships. Problems are reported to its scope."""
+    written, spell = node.definition, node.scope.template.version.spell
+    wanted = Wanted(target, template=target.template)
+    _read_settings(node, wanted)
+    if written.metadata is not NOTHING:
+        wanted.metadata = _map(node, written.metadata, written.place.at(spell("metadata")))
+    elif wrappers.is_wrapped(node):
+        wanted.metadata = node.scope.facade("metadata")
+    if written.update_policy is not NOTHING or wrappers.is_wrapped(node):
+        place = written.place.at(spell("update_policy"))
+        own = _map(node, written.update_policy, place)
+        wanted.update_policy = (
+            own or (wrappers.is_wrapped(node) and node.scope.facade("update_policy")) or {}
+        )
+        check_update_policy(node, wanted, place)
+    if written.deletion_policy is not NOTHING:
+        wanted.deletion_policy = deletion_policy(node)
+    if written.external_id is not NOTHING:
+        wanted.external_id = _external_id(node, wanted)
+    if written.hooks is not NOTHING:
+        _read_hooks(node, wanted)
+    if target.template is not None:
+        _read_parameters(node, target.template, wanted, blueprint, scrubber, linked)
+    elif target.kind is not None:
+        _read_properties(node, target.kind, wanted, blueprint, linked)
+        if isinstance(target.kind, StackType) and not wanted.faulty:
+            _read_stack(node, target.kind, wanted, blueprint, scrubber)
+    if written.type.startswith(PREFIX) and target.implementation != LINKS:
+        wanted.link = [(wanted.properties or wanted.parameters).get(end) for end in ENDS]
+    if node.scope.deferred:
+        values = [wanted.properties, wanted.parameters, wanted.metadata]
+        wanted.pending = frozenset([(), *paths_to(values, Unknown.PENDING)])
+    return wanted
+
+
+def convergence_of(
+    scope: Scope, around: Convergence, written: Expression, place: Place | None
+) -> Convergence:
+    if written is NOTHING or place is None:
+        return around
+    settings, problems = check_convergence(value_of(written, scope), place)
+    for problem in problems:
+        scope.report(problem)
+    return dataclasses.replace(around, **settings)
+
+
+def deletion_policy(node: ResourceNode) -> str:
+    scope, written = node.scope, node.definition
+    value = reveal(value_of(written.deletion_policy, scope))
+    names = [DELETE, RETAIN, "Snapshot"]
+    if scope.template.version.since("2016-10-14"):
+        names += [name.lower() for name in names]
+    place = written.place.at(scope.template.version.spell("deletion_policy"))
+    if value is None:
+        return DELETE
+    if value not in names:
+        if type(value) is not Unknown:
+            hint = did_you_mean(str(value), names[:3])
+            scope.report(Diagnostic(f"Invalid deletion policy {show(value)}", place, hint))
+    elif value.title() == "Snapshot":
+        if node.target and node.target.kind and not deployable(node.target.kind):
+            return RETAIN  # the type is refused anyway
+        message = f'"Snapshot" deletion policy not supported by {written.type}'
+        scope.report(Diagnostic(message, place, "use Retain to keep it"))
+    else:
+        return str(value.title())
+    return RETAIN  # when in doubt, keep
+
+
+def _read_settings(node: ResourceNode, wanted: Wanted) -> None:
+    scope, written = node.scope, node.definition
+    own = convergence_of(scope, scope.convergence, written.convergence, written.convergence_place)
+    wanted.overrides = scope.overrides
+    if scope.registry.resources:
+        ruling = (node.links and node.links[0].source) or node
+        wanted.overrides = {**scope.overrides, **scope.registry.convergence(ruling.name)}
+        wanted.restricted = scope.registry.setting(node.name, "restricted_actions")
+        wanted.hooks = scope.registry.setting(node.name, "hooks")
+    if written.type.startswith(PREFIX) and node.links:  # a link always goes with its ends
+        wanted.overrides = {**wanted.overrides, "propagate": True}
+    wanted.convergence = dataclasses.replace(own, **wanted.overrides) if wanted.overrides else own
+
+
+def _read_hooks(node: ResourceNode, wanted: Wanted) -> None:
+    place = node.definition.place.at(node.scope.template.version.spell("hooks"))
+    hooks, problems = check_hooks(value_of(node.definition.hooks, node.scope), place)
+    wanted.webhooks = [hook for hook in hooks if reveal(hook["scope"]) != MEMBERS]
+    wanted.member_webhooks = [h | {"scope": "self"} for h in hooks if reveal(h["scope"]) == MEMBERS]
+    if wanted.member_webhooks and not isinstance(wanted.target.kind, GroupType):
+        message = f"a hook on members needs a group, and this is {node.definition.type}"
+        problems.append(Diagnostic(message, place.key(), 'remove "scope: members"'))
+    for problem in problems:
+        node.scope.report(problem)
+
+
+def _external_id(node: ResourceNode, wanted: Wanted) -> Any:
+    place = node.definition.place.at("external_id")
+    value = reveal(value_of(node.definition.external_id, node.scope))
+    if value is None or type(value) is Unknown:
+        return value
+    if wanted.is_scope:
+        node.scope.report(Diagnostic("a nested stack or a group cannot have an external_id", place))
+    elif type(value) not in (str, int):
+        node.scope.report(Diagnostic(f"external_id must be text, not {kind_of(value)}", place))
+    return str(value)
+
+
+def _read_parameters(
+    node: ResourceNode,
+    template: Template,
+    wanted: Wanted,
+    blueprint: Blueprint,
+    scrubber: Scrubber,
+    linked: Mapping[str, Any],
+) -> None:
+    """For a resource whose type is a template."""
+    written, target, given = node.definition, wanted.target, _properties(node, linked)
+    own, forwarded = wrappers.split(target, given) if target.wrapped else (given, None)
+    defaults = blueprint.defaults_for(template)
+    wanted.parameters, problems = bind_nested(
+        template, own, written.properties_place, written.type, defaults, scrubber
+    )
+    if target.wrapped:
+        pending = Unknown.PENDING in leaves(forwarded)
+        wanted.parameters[wrappers.FORWARDED] = Unknown.PENDING if pending else forwarded
+    for problem in problems:
+        node.scope.report(problem)
+    _keep_pending(node, wanted, given)
+
+
+def _read_properties(
+    node: ResourceNode,
+    kind: ResourceType,
+    wanted: Wanted,
+    blueprint: Blueprint,
+    linked: Mapping[str, Any],
+) -> None:
+    """For a resource whose type is installed code."""
+    scope, written, name = node.scope, node.definition, wanted.target.implementation
+    if kind.any_property:  # a placeholder's values are never used, so they cannot fail it
+        scope.tentatively(lambda: value_of(written.properties, scope))
+    else:
+        check_given(node, kind, wanted, _properties(node, linked))
+    if not kind.virtual:
+        check_connection(node, kind, wanted, blueprint)
+        attributes = kind.attributes.items()
+        wanted.costly = [n for n, each in attributes if each.costly and blueprint.mentions(n)]
+    if not deployable(kind):
+        message = f"The Resource Type ({name}) is not supported by this cloud."
+        hint = "it needs OpenStack: name an entry of clouds.yaml with --cloud"
+        scope.report(Diagnostic(message, written.type_place, hint, kind=UNDEPLOYABLE))
+
+
+def _properties(node: ResourceNode, linked: Mapping[str, Any]) -> Any:
+    given = _map(node, node.definition.properties, node.definition.properties_place)
+    given = wrappers.merged(node, given) if wrappers.is_wrapped(node) else given
+    return {**given, **linked} if linked and type(given) is dict else given
+
+
+def _read_stack(
+    node: ResourceNode, kind: StackType, wanted: Wanted, blueprint: Blueprint, scrubber: Scrubber
+) -> None:
+    place = node.definition.properties_place
+    try:
+        nested = kind.nested(build(kind.Properties, wanted.properties))
+    except NotKnownYet:
+        return
+    name = None if nested.is_text else place.source.resolve(nested.template, blueprint.files)
+    if name is None and not nested.is_text:
+        message = f'Could not fetch remote template "{nested.template}": there is no such file'
+        hint = "Stoker downloads no templates: send it among the files"
+        node.scope.report(Diagnostic(message, place.at(nested.written_at), hint, kind="file"))
+        return
+    template, problems = blueprint.nested(name) if name else blueprint.inline(nested.template)
+    given = spread(nested.parameters or {})
+    values: dict[str, Any] = dict.fromkeys(template.parameters, UNKNOWN)
+    faults: list[Diagnostic] = []
+    if type(given) is dict:
+        sent = {key: Given(value, place.key()) for key, value in given.items()}
+        defaults = blueprint.defaults_for(template)
+        values, faults = bind_root(template, sent, defaults, scrubber, need_values=True)
+    for problem in problems:
+        node.scope.report(dataclasses.replace(problem, kind=problem.kind if name else "remote"))
+    for problem in faults:
+        node.scope.report(problem)
+    wanted.template, wanted.parameters = template if template.usable else None, values
+    _keep_pending(node, wanted, given)
+
+
+def _keep_pending(node: ResourceNode, wanted: Wanted, given: Any) -> None:
+    """A parameter is pending as a whole, if any part of it is."""
+    for path in paths_to(given, Unknown.PENDING) if node.scope.deferred else ():
+        for name in wanted.parameters.keys() & (path[:1] or wanted.parameters):
+            wanted.parameters[name] = Unknown.PENDING
+
+
+def _map(node: ResourceNode, expression: Expression, place: Place) -> Any:
+    """A map, or UNKNOWN."""
+    value = value_of(expression, node.scope)
+    try:
+        marks(value)
+    except TooLarge as error:
+        node.scope.report(Diagnostic(str(error), place, kind="limit"))
+        return UNKNOWN
+    value = spread(value)
+    if value is None or type(value) in (dict, Unknown):
+        return {} if value is None else value
+    node.scope.report(Diagnostic(f'"{place.path[-1]}" must be a map, not {kind_of(value)}', place))
+    return UNKNOWN

@@ -1,0 +1,51 @@
+"""What a resource should be, once all that it reads is known."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from stoker.graph.model.target import Target
+from stoker.hot.convergence import DEFAULT, Convergence
+from stoker.hot.template import Template
+
+DELETE, RETAIN = "Delete", "Retain"
+
+
+@dataclass(slots=True)
+class Wanted:
+    target: Target
+    properties: dict[str, Any] = field(default_factory=dict)
+    """Checked, with defaults. A nested template has `parameters` instead."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    metadata: Any = field(default_factory=dict)
+    update_policy: Any = field(default_factory=dict)
+    deletion_policy: str = DELETE
+    external_id: Any = None
+    faulty: bool = False
+    """The properties have failed their checks, so the type must be asked no more about them."""
+    given: tuple[str, ...] = ()
+    """The properties that the template sets."""
+    template: Template | None = None
+    """A nested stack's."""
+    convergence: Convergence = DEFAULT
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """The part of `convergence` that the environment gives."""
+    restricted: Collection[str] = ()
+    hooks: Collection[str] = ()
+    webhooks: Sequence[Mapping[str, Any]] = ()
+    member_webhooks: Sequence[Mapping[str, Any]] = ()
+    link: Sequence[Any] = ()
+    """If it is a link, the ids of its source and its target."""
+    pending: frozenset[tuple[Any, ...]] = frozenset()
+    """The paths of the values that peers have yet to give."""
+    costly: Sequence[str] = ()
+    by_operator: bool = False
+    """Its properties are in one of the operator's templates."""
+    former: Wanted | None = None
+    """What it would be if the groups that it reads were not founded yet."""
+
+    @property
+    def is_scope(self) -> bool:
+        return self.target.is_scope

@@ -1,0 +1,1 @@
+"""Compares desired, stored and observed state, and decides what to do and in which order."""

@@ -1,0 +1,280 @@
+"""Walking the graph with predicted results: `validate` and `plan`."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from stoker.graph.builder import deadlock
+from stoker.graph.builder.walk import Graph
+from stoker.graph.evaluation.checks import UNDEPLOYABLE
+from stoker.graph.evaluation.results import GroupResult, PlainResult, Unavailable
+from stoker.graph.model.blueprint import Blueprint
+from stoker.graph.model.desired import RETAIN, Wanted
+from stoker.graph.model.identity import Identity
+from stoker.graph.model.nodes import OutputNode, ResourceNode, Scope, ScopeEnd
+from stoker.graph.model.stored import Instance, Nothing, Stored
+from stoker.graph.planner.peer_warnings import PeerWarnings
+from stoker.graph.planner.secret_attributes import mark_attributes
+from stoker.graph.planner.steps import Action, Cause, Mend, Occasion, Step, choose, collides
+from stoker.hot.diagnostics import Diagnostic, Invalid, Problems, Report, reports, soften
+from stoker.hot.scrubbing import Scrubber
+from stoker.hot.values import UNKNOWN, Unknown
+from stoker.plugin import ResourceType
+from stoker.plugin.catalog import Catalog
+from stoker.plugin.resource import overrides
+from stoker.plugin.schema import NotKnownYet, build
+
+_FOUND_LATE = ("value", "parameter", "member", "file")
+"""In an output, Heat lets these kinds of error through, and shows them with the output."""
+
+
+@dataclass(frozen=True)
+class Planned:
+    path: tuple[str, ...]
+    type: str
+    action: Action
+    causes: tuple[Cause, ...] = ()
+    reason: str = ""
+    certain: bool = True
+    deletes_first: bool = False
+    is_scope: bool = False
+    instance: Instance | None = None
+    node: ResourceNode | None = None
+    wanted: Wanted | None = None
+
+
+@dataclass
+class Plan:
+    root: Scope
+    resources: list[Planned] = field(default_factory=list)
+    """Every resource, those that are kept too."""
+    reports: list[Report] = field(default_factory=list)
+
+    @property
+    def changes(self) -> list[Planned]:
+        return [planned for planned in self.resources if planned.action is not Action.KEEP]
+
+    def checked(self) -> Plan:
+        """Raises Invalid if there is an error."""
+        if any(report.severity == "error" for report in self.reports):
+            raise Invalid(self.reports)
+        return self
+
+
+def validate(
+    blueprint: Blueprint,
+    catalog: Catalog,
+    identity: Identity = Identity(),  # noqa: B008  it is frozen
+    *,
+    need_values: bool = False,
+    stored: Stored = Nothing(),  # noqa: B008
+) -> Plan:
+    """Find every problem that can be found before anything is made."""
+    graph = Graph(blueprint, catalog, stored, Scrubber(), sample=True)
+    return _Planner(graph).walk(identity, need_values)
+
+
+def plan(
+    blueprint: Blueprint,
+    catalog: Catalog,
+    identity: Identity,
+    stored: Stored,
+    mend: Mend = Mend.NOTHING,
+) -> Plan:
+    planner = _Planner(Graph(blueprint, catalog, stored, Scrubber()), mend)
+    result = planner.walk(identity, need_values=True)
+    if type(identity.id) is str:
+        gone = removals(stored, identity.id, planner.kept, planner.unopened)
+        result.resources += [_explained(each, result.root, stored) for each in gone]
+    result.resources.sort(key=lambda p: [(len(n), n) if n.isdecimal() else (99, n) for n in p.path])
+    return result
+
+
+def _explained(gone: Planned, root: Scope, stored: Stored) -> Planned:
+    """What goes only because the stack around it does needs no reason of its own."""
+    scope: Scope | None = root
+    for name in gone.path[:-1]:
+        node = scope.resources.get(name) if scope else None
+        scope = node.inner if node else None
+    if gone.reason or scope is None or gone.path[-1] in scope.resources:
+        return gone
+    if type(scope.identity.id) is not str:  # it is being replaced
+        return gone
+    if not isinstance(scope.result, GroupResult):
+        written = gone.path[-1] in scope.template.resources
+        return replace(
+            gone, reason="its condition is false" if written else "it is no longer in the template"
+        )
+    sizes = len(stored.members(scope.identity.id)), len(scope.resources)
+    change = f"goes from {sizes[0]} members to {sizes[1]}" if sizes[0] > sizes[1] else "drops it"
+    return replace(gone, reason=f"{'.'.join(scope.path)} {change}, as the template has it")
+
+
+def removals(
+    stored: Stored,
+    stack_id: str,
+    kept: Iterable[str] = (),
+    unopened: Iterable[str] = (),
+    path: tuple[str, ...] = (),
+    retained: bool = False,
+) -> list[Planned]:
+    """What the clean-up will do with the instances that are not kept."""
+    kept, unopened = frozenset(kept), frozenset(unopened)
+    found = []
+    for name, instances in stored.members(stack_id).items():
+        for instance in instances:
+            goes = instance.id not in kept
+            stays = retained or (goes and (instance.external or instance.deletion_policy == RETAIN))
+            if goes and instance.action != "INIT":
+                found.append(
+                    Planned(
+                        (*path, name),
+                        instance.type,
+                        Action.RETAIN if stays else Action.DELETE,
+                        reason="" if len(instances) == 1 else "left over from an earlier update",
+                        is_scope=instance.inner_id is not None,
+                        instance=instance,
+                    )
+                )
+            if instance.inner_id and instance.id not in unopened:
+                found += removals(stored, instance.inner_id, kept, unopened, (*path, name), stays)
+    return found
+
+
+class _Planner:
+    def __init__(self, graph: Graph, mend: Mend = Mend.NOTHING) -> None:
+        self.graph, self.occasion = graph, Occasion("the next", mend)
+        self.peers = PeerWarnings(graph)
+        self.problems = Problems()
+        self.resources: dict[tuple[str, ...], Planned] = {}
+        self.kept: set[str] = set()
+        """Instances that stay, or whose going is already shown as a replacement."""
+        self.unopened: set[str] = set()
+        self.over_limit = self.to_deploy = False
+
+    def walk(self, identity: Identity, need_values: bool) -> Plan:
+        self.to_deploy = need_values
+        root, problems = self.graph.open_root(identity, need_values=need_values)
+        self.note(problems)
+        while not self.over_limit and (node := self.graph.next()):
+            match node:
+                case ResourceNode():
+                    self.resource(node)
+                case OutputNode():
+                    self.note(soften(p) if p.kind in _FOUND_LATE else p for p in node.problems)
+                case ScopeEnd():
+                    self.graph.close(node)
+        if not self.over_limit and (parked := self.graph.flow.parked()):
+            self.note(deadlock.explain(parked[0]))
+        planned = [p for p in self.resources.values() if p.node and p.node.live]
+        return Plan(root, planned, reports(self.problems, self.graph.scrubber.scrub))
+
+    def note(self, problems: Iterable[Diagnostic]) -> None:
+        for problem in problems:
+            later = problem.kind == UNDEPLOYABLE and not self.to_deploy
+            self.problems.add(soften(problem) if later else problem)
+            self.over_limit |= problem.kind == "limit" and problem.severity == "error"
+
+    def resource(self, node: ResourceNode) -> None:
+        wanted = node.wanted
+        self.note(node.problems)
+        if wanted is None or wanted.faulty:
+            self.graph.shut(node)
+            kind = wanted.target.kind if wanted and not wanted.is_scope else None
+            result = PlainResult(node.name, kind, UNKNOWN, {}, UNKNOWN) if kind else Unavailable()
+            self.graph.settle(node, result)
+            return
+        stack_id = node.scope.identity.id
+        if type(stack_id) is str and node.certain:
+            self.graph.stored.rehouse(stack_id, node.name, wanted.target)
+        known = self.graph.stored.members(stack_id) if type(stack_id) is str else {}
+        instances = known.get(node.name, ())
+        self.note(self.peers.about(node, wanted))
+        wanted, step = choose(wanted, instances, self.occasion)
+        if step.action is Action.REFUSE:
+            refusal = Diagnostic(step.reason, node.definition.place.key(), within=node.path)
+            self.problems.add(refusal if step.certain else soften(refusal))
+        if step.instance:
+            self.kept.add(step.instance.id)
+        opened = self.open(node, wanted, step) if wanted.is_scope else True
+        if not wanted.is_scope and wanted.target.kind:
+            self.graph.settle(node, _predict(node, wanted.target.kind, wanted, step))
+        self.record(node, wanted, step, instances, opened)
+
+    def open(self, node: ResourceNode, wanted: Wanted, step: Step) -> bool:
+        instance = step.instance if step.action in (Action.KEEP, Action.UPDATE) else None
+        identity = Identity(project=node.scope.identity.project)
+        if instance and instance.inner_id:
+            name = self.graph.stored.name(instance.inner_id)
+            identity = Identity(instance.inner_id, name, identity.project)
+        self.note(self.graph.open(node, wanted, identity, instance))
+        if node.entered is not wanted and not wanted.pending:
+            self.graph.shut(node)
+            self.graph.settle(node, Unavailable())
+            self.unopened.update([instance.id] if instance else [])
+        return node.inner is not None and node.inner.certain == node.scope.certain
+
+    def record(
+        self,
+        node: ResourceNode,
+        wanted: Wanted,
+        step: Step,
+        instances: Sequence[Instance],
+        opened: bool,
+    ) -> None:
+        action, reason, certain = step.action, step.reason, step.certain
+        if not node.certain:
+            action = Action.DELETE if step.instance else action
+            reason, certain = "its condition is not known yet", False
+        elif not opened:
+            reason = "its members are not known yet"
+            if action is Action.KEEP:
+                action, certain = Action.UPDATE, False
+        elif action is Action.KEEP and step.instance and not step.instance.current:
+            action, reason = Action.UPDATE, "the original comes back"
+        elif step.causes and wanted.target.kind and wanted.target.kind.update_may_replace:
+            reason = reason or "its service may answer with a new one"
+        if action is Action.REFUSE:
+            action = Action.UPDATE
+        if action is Action.CREATE and not node.scope.certain:
+            certain = False
+        kind = wanted.target.kind
+        deletes_first = (
+            action is Action.REPLACE
+            and kind is not None
+            and not overrides(kind, "release")
+            and any(collides(wanted, other) for other in instances)
+        )
+        self.resources[node.path] = Planned(
+            node.path,
+            node.definition.type,
+            action,
+            step.causes,
+            reason,
+            certain,
+            deletes_first,
+            wanted.is_scope,
+            step.instance,
+            node,
+            wanted,
+        )
+
+
+def _predict(node: ResourceNode, kind: ResourceType, wanted: Wanted, step: Step) -> PlainResult:
+    instance = step.instance
+    if instance and step.action is Action.KEEP and instance.status != "IN_PROGRESS":
+        return PlainResult(node.name, kind, instance.reference, instance.attributes)
+    attributes: dict[str, Any] = {}
+    if wanted.external_id is None and overrides(kind, "predict"):
+        with contextlib.suppress(NotKnownYet):
+            predicted = kind.predict(build(kind.Properties, wanted.properties))
+            attributes = mark_attributes(kind, wanted.properties, predicted)
+    reference: Any = Unknown.NEW_ID if step.certain and not kind.reference else UNKNOWN
+    if instance and step.action is Action.UPDATE and not kind.reference:
+        reference = UNKNOWN if kind.update_may_replace else instance.reference or UNKNOWN
+    elif wanted.external_id is not None and not kind.reference:
+        reference = wanted.external_id
+    return PlainResult(node.name, kind, reference, attributes, UNKNOWN)

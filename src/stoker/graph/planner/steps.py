@@ -1,0 +1,264 @@
+"""What to do about one resource: the one comparison behind both a plan and an update."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stoker.graph.model.desired import Wanted
+from stoker.graph.model.stored import Instance, current_of, is_dead
+from stoker.hot.values import Unknown, leaves, same
+from stoker.plugin import Change, ResourceType
+from stoker.plugin.relationship import ENDS
+from stoker.plugin.resource import overrides
+from stoker.plugin.schema import NotKnownYet, build, rules
+
+
+class Action(enum.StrEnum):
+    KEEP = "keep"
+    CREATE = "create"
+    UPDATE = "update"
+    REPLACE = "replace"
+    DELETE = "delete"
+    RETAIN = "retain"
+    """Forget it, and leave the real thing alone."""
+    USE = "use"
+    """Refer to an external resource."""
+    REFUSE = "refuse"
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """A property that differs. If its value is not known yet, it may turn out not to."""
+
+    name: str
+    before: Any
+    after: Any
+    change: Change
+    certain: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    action: Action
+    instance: Instance | None = None
+    """The one to keep, to update, or that is replaced."""
+    causes: tuple[Cause, ...] = ()
+    reason: str = ""
+    """Why, where no property is the cause."""
+    certain: bool = True
+    old: Mapping[str, Any] | None = None
+    """For an update, the properties that differ from the wanted ones wherever reality may."""
+    resumes: bool = False
+    """The update is only to start what has been stopped."""
+
+
+class Mend(enum.IntEnum):
+    """How much drift to undo, even where `convergence` does not ask for repair."""
+
+    NOTHING = 0
+    CHANGES = 1
+    """Put properties back, and recreate what is gone."""
+    ALL = 2
+    """Also replace what is in an error state."""
+
+
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    operation_id: str | None = None
+    """None in a rollback or in the background, which replace nothing for the sake of it."""
+    mend: Mend = Mend.NOTHING
+    background: bool = False
+
+
+def choose(
+    wanted: Wanted, instances: Sequence[Instance], occasion: Occasion
+) -> tuple[Wanted, Step]:
+    """That a group has been founded is no reason to touch anything."""
+    step = _allowed(wanted, instances, occasion)
+    if wanted.former and step.action is not Action.KEEP and not wanted.is_scope:
+        spared = _allowed(wanted.former, instances, occasion)
+        if spared.action is Action.KEEP or (harms(step) and not harms(spared)):
+            return wanted.former, spared
+    return wanted, step
+
+
+def harms(step: Step) -> bool:
+    disrupts = any(cause.change is not Change.HARMLESS for cause in step.causes)
+    return disrupts or step.action in (Action.REPLACE, Action.REFUSE)
+
+
+def _mend_of(wanted: Wanted, occasion: Occasion) -> Mend:
+    return Mend.ALL if wanted.convergence.drift == "repair" else occasion.mend
+
+
+def _allowed(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) -> Step:
+    """The step that is needed, or a refusal if the environment or the schema forbids it."""
+    step = _needed(wanted, instances, occasion)
+    kind = wanted.target.kind
+    if step.action.value in wanted.restricted:
+        reason = f"{step.action.value} is restricted for resource."
+        return Step(Action.REFUSE, step.instance, step.causes, reason, step.certain)
+    schema = rules(kind.Properties) if kind and step.causes else {}
+    if fixed := [c for c in step.causes if c.name in schema and schema[c.name].immutable]:
+        reason = f"Update to properties {', '.join(c.name for c in fixed)} is not supported."
+        return Step(
+            Action.REFUSE, step.instance, step.causes, reason, any(c.certain for c in fixed)
+        )
+    return step
+
+
+def _needed(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) -> Step:
+    current = current_of(instances)
+    if current is not None and current.action == "INIT":
+        current = None
+    if wanted.external_id is not None:
+        return _external(wanted, current)
+    if not instances or (current is None and len(instances) == 1 and instances[0].current):
+        return Step(Action.CREATE)
+    # An instance that a failed update left behind comes back if it fits, with its id and its data.
+    others = [
+        i for i in reversed(instances) if i is not current and i.action != "INIT" and not is_dead(i)
+    ]
+    steps = [_compare(wanted, i, occasion) for i in ([current] if current else []) + others]
+    for action in (Action.KEEP, Action.UPDATE):
+        if fitting := next((step for step in steps if step.action is action), None):
+            return fitting
+    return steps[0] if current else Step(Action.CREATE)
+
+
+def collides(wanted: Wanted, other: Instance) -> bool:
+    """Whether another instance of the same name must give way first."""
+    kind = wanted.target.kind
+    if kind is None or other.external or other.implementation != wanted.target.implementation:
+        return False
+    props, old = (build(kind.Properties, p) for p in (wanted.properties, other.properties))
+    return _or_worst(lambda: kind.collides(props, old), True)
+
+
+def _external(wanted: Wanted, current: Instance | None) -> Step:
+    if current is None or (current.physical_id is None and not current.external):
+        return Step(Action.USE)
+    known = type(wanted.external_id) is not Unknown
+    if current.implementation == wanted.target.implementation and (
+        not known or current.physical_id == wanted.external_id
+    ):
+        settled = current.external and current.status != "FAILED"
+        return Step(Action.KEEP if settled else Action.USE, current, certain=known)
+    if current.external:
+        return Step(Action.USE, reason="its external_id has changed")
+    reason = "a resource that this stack made cannot be swapped for another by external_id"
+    return Step(Action.REFUSE, current, reason=reason)
+
+
+def _compare(wanted: Wanted, instance: Instance, occasion: Occasion) -> Step:
+    if reason := _beyond_repair(wanted, instance, occasion):
+        return Step(Action.REPLACE, instance, reason=reason)
+    kind = wanted.target.kind
+    real = instance.drift.get("properties", {}) if _mend_of(wanted, occasion) else {}
+    causes, old = _differences(kind, wanted.properties, instance, real) if kind else ((), {})
+    if wanted.is_scope and not instance.properties:  # it was opened before its peers were known
+        causes = ()
+    if wanted.is_scope and kind:  # what relationships give a group shows in its members
+        causes = tuple(c for c in causes if rules(kind.Properties)[c.name].status != "hidden")
+    if kind is None and instance.link:
+        ends = zip(ENDS, instance.link, wanted.link, strict=False)
+        moved = ((name, before, after) for name, before, after in ends if not same(before, after))
+        causes = tuple(Cause(*end, Change.REPLACING, _known(end[2])) for end in moved)
+    if wanted.pending:
+        causes = tuple(c for c in causes if Unknown.PENDING not in leaves(c.after))
+    if wanted.former and wanted.is_scope:
+        former = wanted.former.properties
+        causes = tuple(c for c in causes if not same(c.before, former.get(c.name)))
+    if replacing := [cause for cause in causes if cause.change is Change.REPLACING]:
+        return Step(Action.REPLACE, instance, causes, certain=any(c.certain for c in replacing))
+    if not same(wanted.metadata, instance.template_metadata) and not wanted.pending:
+        after = wanted.metadata
+        cause = Cause("metadata", instance.template_metadata, after, Change.HARMLESS, _known(after))
+        causes += (cause,)
+    if causes:
+        return Step(
+            Action.UPDATE, instance, causes, certain=any(c.certain for c in causes), old=old
+        )
+    checked = (instance.action, instance.status) == ("CHECK", "FAILED") and not occasion.background
+    if "stopped" in instance.drift and (checked or _mend_of(wanted, occasion)):
+        return Step(Action.UPDATE, instance, reason=instance.drift["stopped"], resumes=True)
+    if instance.status == "FAILED" and instance.action != "CHECK" and not wanted.is_scope:
+        return Step(Action.UPDATE, instance, reason="its last action failed", old=old)
+    return Step(Action.KEEP, instance)
+
+
+def _beyond_repair(wanted: Wanted, instance: Instance, occasion: Occasion) -> str | None:
+    kind = wanted.target.kind
+    if instance.implementation != wanted.target.implementation:
+        return f"its type was {instance.implementation}"
+    mend = _mend_of(wanted, occasion)
+    if instance.unhealthy and (mend is Mend.ALL or not occasion.background):
+        return "it was marked unhealthy"
+    if kind is None or wanted.is_scope:
+        return None  # what is inside is compared piece by piece
+    if instance.action == "DELETE" and not (instance.intact and instance.status == "FAILED"):
+        return "it was being deleted"
+    if instance.status == "FAILED" and instance.action in ("CREATE", "ADOPT"):
+        return f"its {instance.action.lower()} failed"
+    if (instance.action, instance.status) == ("CHECK", "FAILED") and not occasion.background:
+        mend = Mend.ALL
+    if mend and "gone" in instance.drift:
+        return "it is gone"
+    if mend is Mend.ALL and "error" in instance.drift:
+        return str(instance.drift["error"])
+    if occasion.operation_id not in (None, instance.operation_id) and overrides(
+        kind, "replaced_by_every_update"
+    ):
+        props = build(kind.Properties, wanted.properties)
+        if _or_worst(lambda: kind.replaced_by_every_update(props), True):
+            return "every update replaces it"
+    return None
+
+
+def _differences(
+    kind: ResourceType, properties: Mapping[str, Any], instance: Instance, real: Mapping[str, Any]
+) -> tuple[tuple[Cause, ...], dict[str, Any]]:
+    old, changed = dict(instance.properties), []
+    versions = (instance.previous, instance.properties, {**old, **real} if real else None)
+    for name, rule in rules(kind.Properties).items():
+        after = properties.get(name, rule.default)
+        for version in versions:
+            if version is not None and not _alike(version.get(name, rule.default), after):
+                old[name] = version.get(name, rule.default)
+                changed.append(name)
+                break
+    if not changed:
+        return (), old
+    props, before = build(kind.Properties, properties), build(kind.Properties, old)
+
+    def cause(name: str) -> Cause:
+        after = properties.get(name)
+        try:
+            return Cause(name, old[name], after, kind.change(name, props, before), _known(after))
+        except NotKnownYet:
+            return Cause(name, old[name], after, Change.REPLACING, certain=False)
+
+    return tuple(map(cause, changed)), old
+
+
+def _alike(before: Any, after: Any) -> bool:
+    """Leaving a property out and giving it an empty value ask for the same."""
+    if before is None or after is None:
+        return (before if after is None else after) in (None, "")
+    return same(before, after)
+
+
+def _known(value: Any) -> bool:
+    """Whether a value is certain to differ, given that it does not equal the stored one."""
+    unknowns = {leaf for leaf in leaves(value) if type(leaf) is Unknown}
+    return not unknowns or Unknown.NEW_ID in unknowns
+
+
+def _or_worst(question: Callable[[], bool], worst: bool) -> bool:
+    try:
+        return question()
+    except NotKnownYet:
+        return worst
