@@ -2,7 +2,7 @@ import time
 
 from stoker.engine.reconcile.inbox import MARK
 from stoker.engine.service.requests import Options
-from stoker.graph.planner.steps import Mend
+from stoker.graph.planner.steps import Repair
 from stoker.plugin import Failure
 
 WATCHED = """
@@ -29,7 +29,7 @@ def test_drift_is_reported_with_wanted_beside_actual(engine, world):
     assert (difference["wanted"]["owner"], difference["actual"]["owner"]) == ("us", "them")
     engine.up(WATCHED, settings={"interval": 0.1})
     assert not world.writes
-    engine.up(WATCHED, options=Options(mend=Mend.CHANGES))
+    engine.up(WATCHED, options=Options(repair=Repair.CHANGES))
     assert world.one("source")["value"]["owner"] == "us"
     engine.look("converged")
 
@@ -68,9 +68,9 @@ def test_a_broken_resource_is_kept_unless_repair_is_asked_for(engine, world):
     world.one("source")["error"] = "stopped"
     engine.look("drifted")
     engine.up(WATCHED)
-    engine.up(WATCHED, options=Options(mend=Mend.CHANGES))
+    engine.up(WATCHED, options=Options(repair=Repair.CHANGES))
     assert not world.writes
-    engine.up(WATCHED, options=Options(mend=Mend.ALL))
+    engine.up(WATCHED, options=Options(repair=Repair.ALL))
     assert "error" not in world.one("source")
 
 

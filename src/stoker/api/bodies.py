@@ -9,7 +9,7 @@ from stoker.api.calls import Body, Call
 from stoker.api.errors import BadRequest
 from stoker.engine.service.requests import Options
 from stoker.graph.model.blueprint import Bundle, patched
-from stoker.graph.planner.steps import Mend
+from stoker.graph.planner.steps import Repair
 from stoker.hot import limits
 from stoker.hot.diagnostics import Problems
 from stoker.hot.source import Source
@@ -89,7 +89,7 @@ def read_options(body: Body) -> Options:
         None if tags is None else read_tags(body.texts("tags") if type(tags) is list else tags),
         body.text("cloud"),
         body.text("after_operation"),
-        Mend.ALL if body.flag("repair") else Mend(bool(body.flag("converge"))),
+        Repair.ALL if body.flag("repair") else Repair(bool(body.flag("converge"))),
     )
 
 

@@ -73,7 +73,7 @@ def preview_update(call: Call) -> dict[str, Any]:
 
 def _view(call: Call, planned: Planned, root_name: str, root_id: str) -> dict[str, Any]:
     *around, name = planned.path
-    stack_id, instance, wanted = _NO_ID if around else root_id, planned.instance, planned.wanted
+    stack_id, instance, desired = _NO_ID if around else root_id, planned.instance, planned.desired
     if planned.node and type(planned.node.scope.identity.id) is str:
         stack_id = planned.node.scope.identity.id
     stack = {
@@ -82,9 +82,9 @@ def _view(call: Call, planned: Planned, root_name: str, root_id: str) -> dict[st
         "stack_id": stack_id,
     }
     existing = instance if planned.action is not Action.REPLACE else None
-    kind = wanted.target.kind if wanted else None
+    kind = desired.target.kind if desired else None
     properties = dict.fromkeys(rules(kind.Properties) if kind else ())
-    properties |= (wanted.properties or wanted.parameters) if wanted else {}
+    properties |= (desired.properties or desired.parameters) if desired else {}
     view = {
         "resource_name": name,
         "resource_type": planned.type,
@@ -99,7 +99,7 @@ def _view(call: Call, planned: Planned, root_name: str, root_id: str) -> dict[st
         "updated_time": timestamp(getattr(existing, "updated_at", None)),
         "required_by": _required_by(planned.node),
         "description": planned.node.definition.description if planned.node else "",
-        "metadata": _shown(wanted.metadata) if wanted else {},
+        "metadata": _shown(desired.metadata) if desired else {},
         "attributes": dict.fromkeys(kind.attributes if kind else ()),
         "properties": _shown(properties),
     }

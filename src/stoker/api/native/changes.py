@@ -99,7 +99,7 @@ def plan_delete(call: Call) -> dict[str, Any]:
 
 
 def _change(planned: Planned) -> dict[str, Any]:
-    kind = planned.wanted.target.kind if planned.wanted else None
+    kind = planned.desired.target.kind if planned.desired else None
     disrupts = any(cause.change is Change.DISRUPTIVE for cause in planned.causes)
     return {
         "resource": ".".join(planned.path),

@@ -20,12 +20,12 @@ from stoker.engine.apply.rollout import Batches, expansion_of
 from stoker.engine.apply.work import Work
 from stoker.graph.builder import deadlock
 from stoker.graph.builder.walk import Graph
-from stoker.graph.evaluation.stored_results import Recalled
+from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.blueprint import Blueprint
-from stoker.graph.model.desired import Wanted
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import OutputNode, ResourceNode, ScopeEnd
-from stoker.graph.planner.steps import Action, Mend, Occasion, Step, choose
+from stoker.graph.planner.steps import Action, Occasion, Repair, Step, choose
 from stoker.hot.diagnostics import Diagnostic, location, report
 from stoker.store.records import COMPLETE, FAILED, Instance
 
@@ -101,27 +101,29 @@ class Converge:
             self.graph.shut(node)
 
     def _resource(self, node: ResourceNode) -> None:
-        work, wanted, node.frozen = self.work, node.wanted, False
-        if (message := self._message(node.problems)) or wanted is None:
+        work, desired, node.frozen = self.work, node.desired, False
+        if (message := self._message(node.problems)) or desired is None:
             return self._refuse(node, message or "its type cannot be used")
         instances = self.claims.instances(node)
         if busy := next(filter(work.actions.calling, instances), None):
             return self.acting.look_again(node, busy)
         if instances and not work.background:
-            self.state.rehouse(node.scope.identity.id, node.name, wanted.target)
+            self.state.rehouse(node.scope.identity.id, node.name, desired.target)
             instances = self.claims.instances(node)
         current = next((i for i in instances if i.current and i.action != "INIT"), None)
         if current and work.background:
-            if not wanted.is_scope and work.backs_off(current, lambda: self.graph.flow.again(node)):
+            if not desired.is_scope and work.backs_off(
+                current, lambda: self.graph.flow.again(node)
+            ):
                 return None
             if not node.early_readers:
-                policy.stop_propagation(self.state, wanted, current)
+                policy.stop_propagation(self.state, desired, current)
         if node.path in self.acting.refreshed:
-            wanted.former = None
-        wanted, step = choose(wanted, instances, self._occasion())
-        if current and work.background and not policy.may_act(work, node, wanted, step, current):
+            desired.former = None
+        desired, step = choose(desired, instances, self._occasion())
+        if current and work.background and not policy.may_act(work, node, desired, step, current):
             node.instance_id = current.id
-            return self.graph.freeze(node, Recalled(current, self.state, self.graph.catalog))
+            return self.graph.freeze(node, StoredResult(current, self.state, self.graph.catalog))
         if step.action is Action.REFUSE:
             return self._refuse(node, step.reason, untouched=True)
         changes = step.action is not Action.KEEP
@@ -129,26 +131,26 @@ class Converge:
             return None
         again = functools.partial(self.graph.flow.again, node)
         updated = current and self._is_updated(current, changes)
-        if current and updated and hooks.is_set(work, current, "pre-update", wanted, again):
+        if current and updated and hooks.is_set(work, current, "pre-update", desired, again):
             return None
         if changes and self._asks_first(node):
             return None
-        if wanted.target.kind is None or wanted.is_scope:
-            return self._enter(node, wanted, step)
-        return self.acting.carry_out(node, wanted, wanted.target.kind, step)
+        if desired.target.kind is None or desired.is_scope:
+            return self._enter(node, desired, step)
+        return self.acting.carry_out(node, desired, desired.target.kind, step)
 
     def _asks_first(self, node: ResourceNode) -> bool:
         """Push pre-update for what is about to change, and for each stack around it."""
         again = functools.partial(self.graph.flow.again, node)
         for each in reversed(list(node.lineage())):
-            wanted = each.wanted or each.opened_with
-            if not (wanted and wanted.webhooks):
+            desired = each.desired or each.opened_with
+            if not (desired and desired.webhooks):
                 continue
             found = self.state.current(each.scope.identity.id, each.name)
             if (
                 found
                 and _has_lived(found)
-                and hooks.asks(self.work, found, "pre-update", wanted, again)
+                and hooks.asks(self.work, found, "pre-update", desired, again)
             ):
                 return True
         return False
@@ -157,8 +159,8 @@ class Converge:
         operation = self.work.operation
         if self.work.background:
             return Occasion(background=True)
-        mend = Mend(operation.options.get("mend", 0))
-        return Occasion(None if operation.action == "ROLLBACK" else operation.id, mend)
+        repair = Repair(operation.options.get("mend", 0))
+        return Occasion(None if operation.action == "ROLLBACK" else operation.id, repair)
 
     def _is_updated(self, instance: Instance, changes: bool) -> bool:
         """As in Heat, a user's update counts for the resources that it does not change too."""
@@ -168,21 +170,21 @@ class Converge:
         made_earlier = instance.operation_id != work.operation.id
         return made_earlier and (changes or work.operation.action == "UPDATE")
 
-    def _enter(self, node: ResourceNode, wanted: Wanted, step: Step) -> None:
+    def _enter(self, node: ResourceNode, desired: Desired, step: Step) -> None:
         work, kept = self.work, step.instance if step.action is not Action.REPLACE else None
-        facade = self.state.instances[kept.id] if kept else self.claims.new(node, wanted)
-        self.claims.claim(node, wanted, facade)
+        facade = self.state.instances[kept.id] if kept else self.claims.new(node, desired)
+        self.claims.claim(node, desired, facade)
         if facade.action == "INIT":
-            if self.acting.pauses(node, wanted, facade, "pre-create"):
+            if self.acting.pauses(node, desired, facade, "pre-create"):
                 return
-            facade.owed = "post-create" if hooks.has(wanted, "post-create") else ""
+            facade.owed = "post-create" if hooks.has(desired, "post-create") else ""
             if work.adopts:
                 adoption.take_over_group(work, node.path, facade)
         why = policy.cause_of(work, node)
         stack = self.nesting.stack_of(facade, why)
         requested = not (work.background or work.adopts) and facade.applied_by != work.operation.id
         identity = Identity(stack.id, stack.name, stack.project_id)
-        problems = self.graph.open(node, wanted, identity, facade, requested=requested)
+        problems = self.graph.open(node, desired, identity, facade, requested=requested)
         if message := self._message(problems):
             self.graph.shut(node)
             self.state.assign(facade, stuck=message if work.background else "")
@@ -190,7 +192,7 @@ class Converge:
             self.state.move_stack(stack, stack.action, FAILED, message)
             self.state.move(facade, facade.action, FAILED, message)
             work.fail(facade, facade.action, message)
-        elif (scope := node.inner) and node.entered is wanted:
+        elif (scope := node.inner) and node.entered is desired:
             hooked = any(each.opened_with and each.opened_with.webhooks for each in node.lineage())
             if hooked and self.nesting.would_change(scope):  # before any leaver is doomed
                 if not self.batches.admits(node):
@@ -203,7 +205,7 @@ class Converge:
                 return
             if expansion_of(scope):
                 self.batches.round_of(scope)
-            self.nesting.opened(scope, wanted, why)
+            self.nesting.opened(scope, desired, why)
 
     def _close(self, end: ScopeEnd) -> None:
         scope, node = end.scope, end.scope.facade_node

@@ -61,14 +61,14 @@ class Sweeper:
 
     def sweep(self, ids: Iterable[str], then: Then | None = None, why: str = "") -> None:
         """Delete these now, with all that is nested in them, and their links before them."""
-        wanted = {each for each in ids if each in self.state.instances}
-        wanted |= self._links_on(wanted)
+        desired = {each for each in ids if each in self.state.instances}
+        desired |= self._links_on(desired)
         if then:
-            self._afterwards.append((wanted, then))
-        if wanted <= self._chosen:
+            self._afterwards.append((desired, then))
+        if desired <= self._chosen:
             return
-        reasons = (self.doomed[each].why for each in wanted if each in self.doomed)
-        self._chosen = {each for each in self._chosen if each in self.state.instances} | wanted
+        reasons = (self.doomed[each].why for each in desired if each in self.doomed)
+        self._chosen = {each for each in self._chosen if each in self.state.instances} | desired
         # One clean-up for all, since the order between them matters.
         self._cleanup = Cleanup(
             self.work, self._common_stack(), self._is_chosen, why=why or next(reasons, "")
@@ -83,7 +83,7 @@ class Sweeper:
     def is_linked(self, ids: Iterable[str]) -> bool:
         """Whether a link that is still wanted holds on to any of these."""
         links = attached(self.state, (self.state.instances[each] for each in ids))
-        return any(self._is_wanted(link) for link, _ in links)
+        return any(self._is_desired(link) for link, _ in links)
 
     def sweep_unused(self, *, every: bool) -> bool:
         """Start on the doomed that nothing needs any more. True if there were any."""
@@ -118,11 +118,11 @@ class Sweeper:
     def _links_on(self, ids: Iterable[str]) -> set[str]:
         found = list(attached(self.state, (self.state.instances[each] for each in ids)))
         for link, end in found:
-            if self._is_wanted(link):
+            if self._is_desired(link):
                 self.on_unlink(link, end)
         return {link.id for link, _ in found}
 
-    def _is_wanted(self, link: Instance) -> bool:
+    def _is_desired(self, link: Instance) -> bool:
         holders = self.state.lineage(link)
         return not any(each.id in self.doomed or each.id in self._chosen for each in holders)
 

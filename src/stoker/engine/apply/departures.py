@@ -15,7 +15,7 @@ from stoker.engine.apply.rollout import Batches, expansion_of
 from stoker.engine.apply.work import Work
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import GroupResult
-from stoker.graph.evaluation.stored_results import Recalled
+from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import with_insides
 from stoker.store.records import Instance
@@ -62,7 +62,7 @@ class Departures:
         listed = [i for i in (*staying, *queued) if i.current and i.reference is not None]
         if listed:
             catalog = self.graph.catalog
-            lingering = {i.name: (i.type, Recalled(i, self.state, catalog)) for i in listed}
+            lingering = {i.name: (i.type, StoredResult(i, self.state, catalog)) for i in listed}
             self.graph.linger(scope, lingering)
 
     def go_on(self, scope: Scope) -> bool:

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 from stoker.engine.apply.work import Then, Work
 from stoker.engine.state.stack import NO_REASON, State
-from stoker.graph.evaluation.stored_results import Recalled
+from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.hot.values import mask, reveal
 from stoker.plugin import Failure
 from stoker.store.records import FAILED, Delivery, Instance
@@ -168,7 +168,9 @@ def _payload(work: Work, instance: Instance, event: str, hook_id: str) -> dict[s
         "resource": ".".join(state.path_of(instance)),
         "type": instance.type,
         "physical_id": instance.shown_id or None,
-        "attributes": mask(Recalled(instance, state, around.catalog).attribute([])) if made else {},
+        "attributes": mask(StoredResult(instance, state, around.catalog).attribute([]))
+        if made
+        else {},
         "callback_url": f"{callback}?token={runtime.signal_token(f'hook {hook_id}')}",
     }
 

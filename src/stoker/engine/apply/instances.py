@@ -6,7 +6,7 @@ from stoker.engine.apply import hooks, policy
 from stoker.engine.apply.deletions import Sweeper
 from stoker.engine.apply.links import ends_of
 from stoker.engine.apply.work import Work
-from stoker.graph.model.desired import Wanted
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode
 from stoker.hot.values import reveal
 from stoker.plugin.resource import overrides
@@ -28,61 +28,61 @@ class Claims:
             node.scope.identity.id, node.name, node.definition.type
         )
 
-    def new(self, node: ResourceNode, wanted: Wanted) -> Instance:
+    def new(self, node: ResourceNode, desired: Desired) -> Instance:
         earlier, instance = self.instances(node), self.placeholder(node)
-        instance.implementation = wanted.target.implementation
+        instance.implementation = desired.target.implementation
         instance.operation_id = self.work.actor
         for other in earlier:  # back-off goes on, or a server that keeps dying would have none
             if other is not instance and self.work.background:
                 instance.failures, other.failures = max(instance.failures, other.failures), 0
                 instance.repairs, instance.repaired_at = other.repairs, other.repaired_at
                 self.state.save(other)
-        if not wanted.pending:
-            self.aim(instance, wanted)
+        if not desired.pending:
+            self.aim(instance, desired)
         return instance
 
-    def aim(self, instance: Instance, wanted: Wanted) -> None:
+    def aim(self, instance: Instance, desired: Desired) -> None:
         old = instance.template_metadata
         added = {key: value for key, value in instance.metadata.items() if key not in old}
-        instance.metadata = added | reveal(wanted.metadata)
-        instance.properties, instance.template_metadata = wanted.properties, wanted.metadata
+        instance.metadata = added | reveal(desired.metadata)
+        instance.properties, instance.template_metadata = desired.properties, desired.metadata
         self.state.save(instance)
 
-    def claim(self, node: ResourceNode, wanted: Wanted, instance: Instance) -> None:
+    def claim(self, node: ResourceNode, desired: Desired, instance: Instance) -> None:
         """Make an instance the node's own, and store what has changed with no action needed."""
         node.instance_id = instance.id
         self.sweeper.spare(instance)
         for other in self.instances(node):
             if other is not instance:
                 self.sweeper.doom(other, node, policy.cause_of(self.work, node))
-                self.state.assign(other, webhooks=list(wanted.webhooks))
+                self.state.assign(other, webhooks=list(desired.webhooks))
         if "pre-delete" in instance.asked:  # it stays after all, and its receivers must know
             hooks.withdraw(self.state, instance, "pre-delete")
             hooks.withdraw(self.state, instance, "post-create")
             self.state.assign(instance, owed="post-create", failures=0)
         self.state.make_current(instance)
         requires = sorted(need.instance_id for need in node.needs if need.instance_id)
-        kind, settings = wanted.target.kind, wanted.convergence
+        kind, settings = desired.target.kind, desired.convergence
         watched = kind and not kind.virtual and settings.drift != "ignore"
-        joined = wanted.link and settings.propagate
+        joined = desired.link and settings.propagate
         facts = {
             "type": node.definition.type,
             "description": node.definition.description,
-            "deletion_policy": wanted.deletion_policy,
-            "external": wanted.external_id is not None,
-            "by_operator": wanted.by_operator,
-            "costly": list(wanted.costly),
+            "deletion_policy": desired.deletion_policy,
+            "external": desired.external_id is not None,
+            "by_operator": desired.by_operator,
+            "costly": list(desired.costly),
             "requires": requires,
             "once_required": sorted({*instance.once_required, *instance.requires} - {*requires}),
-            "hooks": sorted(wanted.hooks),
-            "webhooks": list(wanted.webhooks),
-            "link": list(wanted.link),
-            "ends": ends_of(self.work.actions.around, wanted.link) if joined else [],
+            "hooks": sorted(desired.hooks),
+            "webhooks": list(desired.webhooks),
+            "link": list(desired.link),
+            "ends": ends_of(self.work.actions.around, desired.link) if joined else [],
             "convergence": settings.as_data(),
             "look_every": settings.interval
             if kind and watched and overrides(kind, "observe")
             else None,
-            "given": list(wanted.given) if watched else [],
+            "given": list(desired.given) if watched else [],
             "held": "",
             "stuck": "",
             "left": False,

@@ -12,7 +12,7 @@ from stoker.engine.apply.work import Work
 from stoker.graph.evaluation.definitions import deletion_policy
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.export.outline import declared
-from stoker.graph.model.desired import RETAIN, Wanted
+from stoker.graph.model.desired import RETAIN, Desired
 from stoker.graph.model.nodes import OutputNode, Scope
 from stoker.graph.model.wrappers import WRAPS, core_of
 from stoker.hot.template import NOTHING
@@ -56,11 +56,11 @@ class Nesting:
         stack = self.state.stacks[scope.identity.id]
         return any(not identical(getattr(stack, k), v) for k, v in self._fields(scope).items())
 
-    def opened(self, scope: Scope, wanted: Wanted | None = None, why: str = "") -> None:
+    def opened(self, scope: Scope, desired: Desired | None = None, why: str = "") -> None:
         state, progress = self.state, self.work.progress
         stack = state.stacks[scope.identity.id]
         facade = state.facade_of(stack)
-        if facade and wanted:
+        if facade and desired:
             unfinished = stack.status != COMPLETE or facade.status != COMPLETE
             if stack.action == "DELETE":
                 progress.begin(stack, "UPDATE", why)
@@ -68,14 +68,14 @@ class Nesting:
                 progress.touch(stack.id, why)
             result = scope.result
             data = dict(result.expansion.data) if isinstance(result, GroupResult) else {}
-            wraps = {WRAPS: scope.template.wraps} if wanted.target.wrapped else {}
+            wraps = {WRAPS: scope.template.wraps} if desired.target.wrapped else {}
             state.assign(facade, data=data | wraps)
-        if facade and wanted and not wanted.pending:
+        if facade and desired and not desired.pending:
             state.assign(
                 facade,
-                properties=wanted.properties,
-                template_metadata=wanted.metadata,
-                metadata=reveal(wanted.metadata),
+                properties=desired.properties,
+                template_metadata=desired.metadata,
+                metadata=reveal(desired.metadata),
             )
         if state.assign(stack, **self._fields(scope)):
             state.scrubber.learn(stack.parameters)

@@ -10,13 +10,13 @@ from collections.abc import Collection, Iterable
 
 from stoker.engine.apply.links import attached
 from stoker.engine.apply.work import Work
-from stoker.graph.builder.ready_queue import Flow
+from stoker.graph.builder.ready_queue import ReadyQueue
 from stoker.graph.model.nodes import Node, ResourceNode, Scope, ScopeEnd
 from stoker.store.records import FAILED, IN_PROGRESS, Instance
 
 
 class Rests:
-    def __init__(self, work: Work, flow: Flow) -> None:
+    def __init__(self, work: Work, flow: ReadyQueue) -> None:
         self.work, self.state, self.flow = work, work.state, flow
         self._resting: dict[ResourceNode, tuple[ScopeEnd, Collection[str]]] = {}
         self._over: set[ScopeEnd] = set()

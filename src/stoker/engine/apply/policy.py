@@ -6,7 +6,7 @@ import time
 
 from stoker.engine.apply.work import Work
 from stoker.engine.state.stack import State
-from stoker.graph.model.desired import Wanted
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import is_dead, with_insides
 from stoker.graph.planner.steps import Action, Step, harms
@@ -21,26 +21,28 @@ def cause_of(work: Work, node: ResourceNode | None) -> str:
     return f"because {next(causes, 'the stack had to catch up with its template')}"
 
 
-def is_repair(wanted: Wanted, instance: Instance) -> bool:
-    return wanted.convergence.drift == "repair" and bool(instance.drift or instance.unhealthy)
+def is_repair(desired: Desired, instance: Instance) -> bool:
+    return desired.convergence.drift == "repair" and bool(instance.drift or instance.unhealthy)
 
 
-def stop_propagation(state: State, wanted: Wanted, instance: Instance) -> None:
+def stop_propagation(state: State, desired: Desired, instance: Instance) -> None:
     """Under `propagate: false`, want what is stored. What is made afresh gets today's values."""
-    afresh = is_dead(instance) and is_repair(wanted, instance)
-    if wanted.convergence.propagate or wanted.pending or afresh or _never_lived(instance):
+    afresh = is_dead(instance) and is_repair(desired, instance)
+    if desired.convergence.propagate or desired.pending or afresh or _never_lived(instance):
         return
-    if wanted.target.implementation == instance.implementation:
+    if desired.target.implementation == instance.implementation:
         stored = state.parameters(instance.inner_id or "")
-        wanted.properties, wanted.metadata = instance.properties, instance.template_metadata
-        wanted.parameters = {name: stored.get(name, v) for name, v in wanted.parameters.items()}
-        wanted.former = None
+        desired.properties, desired.metadata = instance.properties, instance.template_metadata
+        desired.parameters = {name: stored.get(name, v) for name, v in desired.parameters.items()}
+        desired.former = None
 
 
-def may_act(work: Work, node: ResourceNode, wanted: Wanted, step: Step, instance: Instance) -> bool:
-    objection = _objection(wanted, step, instance)
+def may_act(
+    work: Work, node: ResourceNode, desired: Desired, step: Step, instance: Instance
+) -> bool:
+    objection = _objection(desired, step, instance)
     _hold(work, instance, objection and f"{objection}, {cause_of(work, node)}")
-    waits = is_repair(wanted, instance) and instance.quiet_until > time.time()
+    waits = is_repair(desired, instance) and instance.quiet_until > time.time()
     return not objection and (step.action is Action.KEEP or not waits)
 
 
@@ -63,15 +65,15 @@ def may_delete(work: Work, scope: Scope, instance: Instance) -> bool:
     return bool(allowed)
 
 
-def _objection(wanted: Wanted, step: Step, instance: Instance) -> str:
-    kind = wanted.target.kind
+def _objection(desired: Desired, step: Step, instance: Instance) -> str:
+    kind = desired.target.kind
     if step.action is Action.REFUSE:
         return step.reason.rstrip(".")
     if step.action is Action.UPDATE and "gone" in instance.drift:
         return "it is gone, and cannot be updated"
-    if not harms(step) or wanted.convergence.replace or _never_lived(instance):
+    if not harms(step) or desired.convergence.replace or _never_lived(instance):
         return ""
-    if is_dead(instance) and is_repair(wanted, instance):
+    if is_dead(instance) and is_repair(desired, instance):
         return "it holds data, and would be made afresh" if kind and kind.holds_data else ""
     if instance.link or (kind and kind.expendable):
         return ""

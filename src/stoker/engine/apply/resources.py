@@ -8,8 +8,8 @@ from stoker.engine.apply import adoption, hooks, policy
 from stoker.engine.apply.instances import Claims
 from stoker.engine.apply.work import Work
 from stoker.graph.builder.walk import Graph
-from stoker.graph.evaluation.results import PlainResult, TwofoldResult
-from stoker.graph.model.desired import Wanted
+from stoker.graph.evaluation.results import BeforeAndAfterResult, PlainResult
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Result
 from stoker.graph.model.stored import is_dead
 from stoker.graph.planner.secret_attributes import mark_attributes
@@ -28,46 +28,50 @@ class Acting:
         """Resources that must stop keeping values from before their group was founded."""
         self._any_unfounded = False
 
-    def carry_out(self, node: ResourceNode, wanted: Wanted, kind: ResourceType, step: Step) -> None:
+    def carry_out(
+        self, node: ResourceNode, desired: Desired, kind: ResourceType, step: Step
+    ) -> None:
         chosen = self.state.instances[step.instance.id] if step.instance else None
         if step.action is Action.USE:
-            return self._use(node, wanted, chosen)
+            return self._use(node, desired, chosen)
         if chosen is None or step.action is Action.REPLACE:
-            return self._create(node, wanted, step, chosen)
-        return self._keep_or_update(node, wanted, kind, step, chosen)
+            return self._create(node, desired, step, chosen)
+        return self._keep_or_update(node, desired, kind, step, chosen)
 
     def look_again(self, node: ResourceNode, instance: Instance) -> None:
         self.work.when_idle(instance, lambda: self.graph.flow.again(node))
 
-    def pauses(self, node: ResourceNode, wanted: Wanted, instance: Instance, hook: str) -> bool:
-        return hooks.pauses(self.work, instance, hook, wanted, lambda: self.graph.flow.again(node))
+    def pauses(self, node: ResourceNode, desired: Desired, instance: Instance, hook: str) -> bool:
+        return hooks.pauses(self.work, instance, hook, desired, lambda: self.graph.flow.again(node))
 
-    def _use(self, node: ResourceNode, wanted: Wanted, chosen: Instance | None) -> None:
-        instance = chosen or self.claims.new(node, wanted)
-        instance.external, instance.physical_id = True, wanted.external_id
-        instance.shown_id = self.state.safe(wanted.external_id)
-        self.claims.claim(node, wanted, instance)
+    def _use(self, node: ResourceNode, desired: Desired, chosen: Instance | None) -> None:
+        instance = chosen or self.claims.new(node, desired)
+        instance.external, instance.physical_id = True, desired.external_id
+        instance.shown_id = self.state.safe(desired.external_id)
+        self.claims.claim(node, desired, instance)
         self._act(node, instance, "CHECK", "observe")
 
-    def _create(self, node: ResourceNode, wanted: Wanted, step: Step, old: Instance | None) -> None:
+    def _create(
+        self, node: ResourceNode, desired: Desired, step: Step, old: Instance | None
+    ) -> None:
         if stale := self._from_before_founding(node):
             self.refreshed.add(stale.path)
             return self.graph.flow.undo(stale, "what reads it is being made afresh")
-        if hooks.has(wanted, "pre-create"):
+        if hooks.has(desired, "pre-create"):
             waiting = self.claims.placeholder(node)
             if old:
                 self.state.make_current(old)  # which stays the resource until the hook is cleared
-            if self.pauses(node, wanted, waiting, "pre-create"):
+            if self.pauses(node, desired, waiting, "pre-create"):
                 return None
         if old and is_dead(old) and self._unlinks(node, old, "is broken"):
             return None
-        if not self._make_room(node, wanted, None):
+        if not self._make_room(node, desired, None):
             return None
         if old:
-            self._count_repair(wanted, old)
-        instance = self.claims.new(node, wanted)
-        self.claims.claim(node, wanted, instance)
-        instance.owed = "post-create" if hooks.has(wanted, "post-create") else ""
+            self._count_repair(desired, old)
+        instance = self.claims.new(node, desired)
+        self.claims.claim(node, desired, instance)
+        instance.owed = "post-create" if hooks.has(desired, "post-create") else ""
         if self.work.adopts:
             if adoption.take_over(self.work, node.path, instance):
                 self._act(node, instance, "ADOPT", "adopt")
@@ -76,72 +80,77 @@ class Acting:
         why = step.reason or (changed and f"{changed} changed")
         since = "" if why in policy.cause_of(self.work, node) else f", since {why}"
         self._act(node, instance, "CREATE", "create", why and f"a replacement{since}")
-        return None if old else self._settle_if_made(node, wanted, instance)
+        return None if old else self._settle_if_made(node, desired, instance)
 
-    def _settle_if_made(self, node: ResourceNode, wanted: Wanted, instance: Instance) -> None:
+    def _settle_if_made(self, node: ResourceNode, desired: Desired, instance: Instance) -> None:
         """A value is made at once, and deciding about it again would only cost time."""
-        kind = wanted.target.kind
-        if kind and instance.status == COMPLETE and not (instance.owed or wanted.former):
+        kind = desired.target.kind
+        if kind and instance.status == COMPLETE and not (instance.owed or desired.former):
             self.work.waiters[instance.id].pop()
-            self.graph.settle(node, self._result(node, wanted, kind, instance))
+            self.graph.settle(node, self._result(node, desired, kind, instance))
 
     def _keep_or_update(
-        self, node: ResourceNode, wanted: Wanted, kind: ResourceType, step: Step, instance: Instance
+        self,
+        node: ResourceNode,
+        desired: Desired,
+        kind: ResourceType,
+        step: Step,
+        instance: Instance,
     ) -> None:
-        if not self._make_room(node, wanted, instance):
+        if not self._make_room(node, desired, instance):
             return None
-        self.claims.claim(node, wanted, instance)
+        self.claims.claim(node, desired, instance)
         changes = step.action is Action.UPDATE
         if instance.method == "create" and changes and kind.virtual:
-            self.claims.aim(instance, wanted)  # nothing real has been made from the old properties
+            self.claims.aim(instance, desired)  # nothing real has been made from the old properties
             self.work.actions.wake(instance)
         if instance.method and not (
-            changes and instance.method == "update" and self._differs(instance, wanted)
+            changes and instance.method == "update" and self._differs(instance, desired)
         ):
             return self.look_again(node, instance)
         if instance.released:
             return self._act(node, instance, "UPDATE", "restore", "taking back what it gave up")
         if step.resumes:
-            self._count_repair(wanted, instance)
+            self._count_repair(desired, instance)
             return self._act(node, instance, "UPDATE", "resume", "starting it again")
         if changes and harms(step) and self._unlinks(node, instance, "is to be interrupted"):
             return None
         if changes:
-            self._count_repair(wanted, instance)
+            self._count_repair(desired, instance)
             instance.previous = dict(step.old or instance.properties)
-            hooks.owe_update(self.state, instance, wanted)
-            self.claims.aim(instance, wanted)
+            hooks.owe_update(self.state, instance, desired)
+            self.claims.aim(instance, desired)
             changed = ", ".join(cause.name for cause in step.causes)
             return self._act(node, instance, "UPDATE", "update", changed and f"{changed} changed")
-        if instance.owed and self.pauses(node, wanted, instance, instance.owed):
+        if instance.owed and self.pauses(node, desired, instance, instance.owed):
             return None
         hooks.settle(self.state, instance)
-        if wanted.external_id is None and instance.properties != wanted.properties:
-            instance.properties = wanted.properties  # the same values, with other marks
+        if desired.external_id is None and instance.properties != desired.properties:
+            instance.properties = desired.properties  # the same values, with other marks
             plain = reveal(instance.attributes)
             told = [] if kind.virtual else paths_to_secrets(instance.attributes)
             instance.attributes = mark_attributes(kind, instance.properties, plain, told)
             self.state.save(instance)
-        return self.graph.settle(node, self._result(node, wanted, kind, instance))
+        return self.graph.settle(node, self._result(node, desired, kind, instance))
 
-    def _differs(self, instance: Instance, wanted: Wanted) -> bool:
+    def _differs(self, instance: Instance, desired: Desired) -> bool:
         """From what its running update aims for."""
         aim = [instance.properties, instance.template_metadata]
-        return bool(reveal(aim) != reveal([wanted.properties, wanted.metadata]))
+        return bool(reveal(aim) != reveal([desired.properties, desired.metadata]))
 
     def _result(
-        self, node: ResourceNode, wanted: Wanted, kind: ResourceType, instance: Instance
+        self, node: ResourceNode, desired: Desired, kind: ResourceType, instance: Instance
     ) -> Result:
         reference = instance.reference or node.name
         result = PlainResult(node.name, kind, reference, instance.attributes)
-        node.unfounded = node.wanted is not wanted
+        node.unfounded = node.desired is not desired
         self._any_unfounded |= node.unfounded
-        if node.wanted and node.unfounded and kind.virtual and overrides(kind, "predict"):
-            properties = node.wanted.properties
+        if node.desired and node.unfounded and kind.virtual and overrides(kind, "predict"):
+            properties = node.desired.properties
             now = mark_attributes(
                 kind, properties, kind.predict(build(kind.Properties, properties))
             )
-            return TwofoldResult(
+            return BeforeAndAfterResult(
                 self.graph.reading, PlainResult(node.name, kind, reference, now), result
             )
         return result
@@ -159,11 +168,11 @@ class Acting:
                 pending += reversed(need.needs)
         return None
 
-    def _count_repair(self, wanted: Wanted, instance: Instance) -> None:
-        if self.work.background and policy.is_repair(wanted, instance):
+    def _count_repair(self, desired: Desired, instance: Instance) -> None:
+        if self.work.background and policy.is_repair(desired, instance):
             instance.repairs, instance.repaired_at = instance.repairs + 1, time.time()
 
-    def _make_room(self, node: ResourceNode, wanted: Wanted, chosen: Instance | None) -> bool:
+    def _make_room(self, node: ResourceNode, desired: Desired, chosen: Instance | None) -> bool:
         """Have the name's other instances give way. False if the node must wait for that."""
         for other in self.claims.instances(node):
             if other is chosen or other.action == "INIT" or other.inner_id:
@@ -173,14 +182,14 @@ class Acting:
             half_made = (other.action, other.status) == ("CREATE", FAILED)
             piles_up = half_made and self.work.background and chosen is None
             made_way = other.released and other.status == COMPLETE
-            if not piles_up and (made_way or not collides(wanted, other)):
+            if not piles_up and (made_way or not collides(desired, other)):
                 continue
             kind = self.work.actions.around.kind_of(other)
             unusable = half_made or other.action == "DELETE"
             if self.work.backs_off(other, lambda: self.graph.flow.again(node)):
                 return False
             if piles_up:
-                self.claims.new(node, wanted)  # which carries the count of failures on
+                self.claims.new(node, desired)  # which carries the count of failures on
             if other.method is not None:
                 self.look_again(node, other)
             elif unusable or not overrides(kind, "release"):

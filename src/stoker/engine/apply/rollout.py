@@ -16,7 +16,7 @@ from stoker.engine.apply.scaling import set_spares
 from stoker.engine.apply.work import Work
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import GroupResult
-from stoker.graph.evaluation.stored_results import Recalled
+from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import is_dead, with_insides
 from stoker.plugin import Expansion
@@ -142,8 +142,8 @@ class Batches:
         stored = self._stored(member.scope, member.name)
         member.instance_id = stored.id if stored else None
         exists = stored and stored.reference is not None
-        recalled = Recalled(stored, self.state, self.graph.catalog) if stored and exists else None
-        self.graph.freeze(member, recalled)
+        result = StoredResult(stored, self.state, self.graph.catalog) if stored and exists else None
+        self.graph.freeze(member, result)
         return False
 
     def _unfinished(self, member: Instance) -> bool:

@@ -11,7 +11,7 @@ from stoker.engine.actions.context import Surroundings
 from stoker.engine.runtime.errors import NotFound
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.state.stack import State
-from stoker.graph.evaluation.stored_results import Recalled
+from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.stored import TEMPLATE
 from stoker.graph.model.wrappers import WRAPS
 from stoker.plugin.catalog import PluginError
@@ -128,7 +128,7 @@ def attributes(
         if instance.inner_id is None:
             return dict.fromkeys(names) | instance.attributes
         around = surroundings(runtime, tx, resource.stack)
-        recalled = Recalled(instance, around.state, around.catalog)
-        return {name: recalled.attribute([name]) for name in names}
+        stored = StoredResult(instance, around.state, around.catalog)
+        return {name: stored.attribute([name]) for name in names}
     except PluginError:
         return instance.attributes

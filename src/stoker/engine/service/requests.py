@@ -28,7 +28,7 @@ from stoker.graph.model.identity import Identity
 from stoker.graph.model.stored import Nothing, Stored
 from stoker.graph.planner import lookups
 from stoker.graph.planner.plan import Plan, plan, validate
-from stoker.graph.planner.steps import Mend
+from stoker.graph.planner.steps import Repair
 from stoker.hot.diagnostics import Report
 from stoker.plugin.catalog import Catalog, PluginError
 from stoker.plugin.remote import Login
@@ -59,7 +59,7 @@ class Options:
     cloud: str | None = None
     after_operation: str | None = None
     """Refuse the update if this is no longer the stack's last operation: its plan is stale."""
-    mend: Mend = Mend.NOTHING
+    repair: Repair = Repair.NOTHING
     adopt: dict[str, Any] | None = None
     """Take over the resources that this names, in place of making them."""
     imported: bool = False
@@ -139,9 +139,9 @@ class Requests:
             stack, root = _updatable(tx, stack, options)
         blueprint, checked = self._check(stack, root.cloud, bundle)
         if self._access.asker(root.cloud, stack):
-            self.plan_update(stack, bundle, dataclasses.replace(options, mend=Mend.NOTHING))
+            self.plan_update(stack, bundle, dataclasses.replace(options, repair=Repair.NOTHING))
         self._renew(stack)
-        if options.mend and options.after_operation is None:  # a plan has looked already
+        if options.repair and options.after_operation is None:  # a plan has looked already
             self.look(stack)
         with self.database.writing(stack.root_id) as tx:
             stack, root = _updatable(tx, stack, options)
@@ -161,14 +161,14 @@ class Requests:
         )
 
     def plan_update(self, stack: Stack, bundle: Bundle, options: Options) -> Plan:
-        if options.mend:
+        if options.repair:
             self.look(stack)
         with self.database.reading() as tx:
             stack, root = _updatable(tx, stack, options)
             state = State.load(tx, stack.id)
         identity = Identity(stack.id, stack.name, stack.project_id)
         ask = self._access.asker(root.cloud, stack)
-        return self._plan(self.blueprint(bundle), root.cloud, identity, state, ask, options.mend)
+        return self._plan(self.blueprint(bundle), root.cloud, identity, state, ask, options.repair)
 
     def delete(self, stack: Stack, *, abandon: bool = False) -> None:
         if not abandon:
@@ -267,9 +267,9 @@ class Requests:
         identity: Identity,
         stored: Stored,
         ask: lookups.Ask | None,
-        mend: Mend = Mend.NOTHING,
+        repair: Repair = Repair.NOTHING,
     ) -> Plan:
-        found = plan(blueprint, self.catalog(cloud), identity, stored, mend).checked()
+        found = plan(blueprint, self.catalog(cloud), identity, stored, repair).checked()
         found.reports += lookups.unmet(found, stored, ask) if ask else ()
         return found.checked()
 
@@ -302,7 +302,7 @@ class Requests:
         root.timeout_mins = options.timeout_mins or root.timeout_mins
         root.rollback = root.rollback if options.rollback is None else options.rollback
         sinks.subscribe(tx, root.id, blueprint.environment.event_sinks)
-        more = {"mend": int(options.mend), "adopt": options.adopt, "imported": options.imported}
+        more = {"mend": int(options.repair), "adopt": options.adopt, "imported": options.imported}
         start_operation(tx, stack, root, action, revision.id, announce=True, **more)
         self.worker.blueprints.offer(revision.id, blueprint)
         self.worker.wake(tx, root.id)

@@ -66,7 +66,7 @@ def _differences(state: State, instance: Instance) -> list[dict[str, Any]]:
         actual = "broken" if key == "error" else key
         found.append({"property": "(state)", "wanted": "working", "actual": actual})
     for name, real in instance.drift.get("properties", {}).items():
-        wanted = instance.properties.get(name)
-        actual = MASK if marks(wanted).secret else mask(state.scrubber.mark(real))
-        found.append({"property": name, "wanted": mask(wanted), "actual": actual})
+        desired = instance.properties.get(name)
+        actual = MASK if marks(desired).secret else mask(state.scrubber.mark(real))
+        found.append({"property": name, "wanted": mask(desired), "actual": actual})
     return found

@@ -20,14 +20,14 @@ _KEPT_SECONDS = 24 * 3600
 
 def subscribe(tx: Transaction, root_id: str, written: Sequence[Mapping[str, Any]]) -> None:
     """From the next event on, send to these. One that is left out gets those before it."""
-    wanted = {sink["target"]: sink.get("secret") or "" for sink in reveal(list(written))}
+    desired = {sink["target"]: sink.get("secret") or "" for sink in reveal(list(written))}
     known = [each for each in deliveries.of_root(tx, root_id) if each.is_sink]
-    if not wanted and not known:
+    if not desired and not known:
         return
     last = events.last_number(tx, root_id)
     for sink in known:
-        if sink.url in wanted:
-            sink.secret, sink.until, sink.due = wanted.pop(sink.url), None, time.time()
+        if sink.url in desired:
+            sink.secret, sink.until, sink.due = desired.pop(sink.url), None, time.time()
         elif sink.until is None:
             sink.until = last
     tx.update(known)
@@ -35,7 +35,7 @@ def subscribe(tx: Transaction, root_id: str, written: Sequence[Mapping[str, Any]
     tx.insert(
         [
             Delivery(id=str(uuid.uuid4()), url=url, secret=key, **fresh)
-            for url, key in wanted.items()
+            for url, key in desired.items()
         ]
     )
 

@@ -6,7 +6,7 @@ import collections
 from collections.abc import Mapping
 from typing import Any
 
-from stoker.graph.model.desired import Wanted
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import Instance, Stored, current_of, is_dead, with_insides
 from stoker.hot.expressions import Constant
@@ -64,7 +64,7 @@ def _servers(facade: Instance, stored: Stored, catalog: Catalog) -> dict[str, st
 def make_members(
     scope: Scope,
     kind: GroupType,
-    wanted: Wanted,
+    desired: Desired,
     expansion: Expansion,
     state: GroupState,
     sample: bool,
@@ -77,15 +77,15 @@ def make_members(
     if sample and not any(member.after for member in members):
         members = list({member.type: member for member in reversed(members)}.values())[::-1]
     whole = len(members) == len(expansion.members)
-    earlier = wanted.former and expand(kind, wanted.former.properties, None, state)[0]
+    earlier = desired.former and expand(kind, desired.former.properties, None, state)[0]
     former = {member.name: member for member in earlier.members} if earlier else {}
     nodes = []
     for member in members:
-        node = ResourceNode(scope, definition=_definition_of(member, group, wanted))
+        node = ResourceNode(scope, definition=_definition_of(member, group, desired))
         node.copies = 1 if whole else alike[member.type]
         if member.name in former:
-            node.former_definition = _definition_of(former[member.name], group, wanted)
-        if wanted.pending and Unknown.PENDING in leaves([member.properties, member.metadata]):
+            node.former_definition = _definition_of(former[member.name], group, desired)
+        if desired.pending and Unknown.PENDING in leaves([member.properties, member.metadata]):
             node.held_by = [scope.start]
         nodes.append(node)
     return nodes
@@ -112,7 +112,7 @@ def expand(
         return None, False
 
 
-def _definition_of(member: Member, group: ResourceNode, wanted: Wanted) -> Definition:
+def _definition_of(member: Member, group: ResourceNode, desired: Desired) -> Definition:
     properties, place = spread(member.properties), group.definition.properties_place
     if member.skip_nulls and type(properties) is dict:
         properties = {name: value for name, value in properties.items() if value is not None}
@@ -127,7 +127,7 @@ def _definition_of(member: Member, group: ResourceNode, wanted: Wanted) -> Defin
         Constant(properties),
         Constant(member.metadata) if member.metadata else NOTHING,
         tuple(member.after),
-        hooks=Constant(wanted.member_webhooks) if wanted.member_webhooks else NOTHING,
+        hooks=Constant(desired.member_webhooks) if desired.member_webhooks else NOTHING,
     )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from stoker.graph.model.nodes import Node, ResourceNode, ScopeEnd
 
 
-class Flow:
+class ReadyQueue:
     def __init__(self) -> None:
         self._ready: collections.deque[Node] = collections.deque()
         self._parked: dict[Node, bool] = {}
@@ -81,7 +81,7 @@ class Flow:
             seen.add(node)
             withdraw(node)
             if isinstance(node, ResourceNode):
-                node.wanted = node.entered = None
+                node.desired = node.entered = None
                 node.cause = (node is start and cause) or node.cause or cause
                 node.resting = False
                 pending.extend((*node.early_readers, *node.followers))

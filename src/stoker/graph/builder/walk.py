@@ -13,7 +13,7 @@ from typing import Any
 
 from stoker.graph.builder import groups
 from stoker.graph.builder.edges import wire
-from stoker.graph.builder.ready_queue import Flow
+from stoker.graph.builder.ready_queue import ReadyQueue
 from stoker.graph.evaluation.definitions import convergence_of, evaluate
 from stoker.graph.evaluation.parameters import bind_root, changed_immutables
 from stoker.graph.evaluation.results import (
@@ -24,7 +24,7 @@ from stoker.graph.evaluation.results import (
 )
 from stoker.graph.evaluation.type_resolution import find_target
 from stoker.graph.model.blueprint import Blueprint
-from stoker.graph.model.desired import Wanted
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import (
     Node,
@@ -73,8 +73,8 @@ class Graph:
         self.scrubber, self.sample, self._follow = scrubber, sample, follow
         self._ends = Ends(stored, catalog)
         self.size = 0
-        self.flow, self.reading = Flow(), Reading()
-        self.awaiting_peers: dict[tuple[str, ...], Wanted] = {}
+        self.flow, self.reading = ReadyQueue(), Reading()
+        self.awaiting_peers: dict[tuple[str, ...], Desired] = {}
         """What each resource lacked when it first had to wait for a peer."""
 
     def open_root(
@@ -106,7 +106,7 @@ class Graph:
     def open(
         self,
         node: ResourceNode,
-        want: Wanted,
+        want: Desired,
         identity: Identity,
         instance: Instance | None,
         *,
@@ -179,7 +179,7 @@ class Graph:
 
     def _evaluate_resource(self, node: ResourceNode) -> bool:
         """False if there is nothing new to do with it."""
-        known = node.wanted
+        known = node.desired
         if node.target is None or (known and not known.pending):
             return node.entered is None or node.entered is not known
         reading, scope = self.reading, node.scope
@@ -187,7 +187,7 @@ class Graph:
         reading.twofold, reading.following = 0, bool(node.leaders)
         sources = self.blueprint, self.scrubber, self._ends.properties(node) if node.links else {}
         want = evaluate(node, node.target, *sources)
-        node.wanted, node.blockers = want, tuple(reading.deferred)
+        node.desired, node.blockers = want, tuple(reading.deferred)
         node.problems = scope.take_problems(node.path, node.certain)
         if reading.twofold or node.former_definition:
             earlier = dataclasses.replace(
@@ -206,7 +206,7 @@ class Graph:
         self.awaiting_peers.setdefault(node.path, want)
         return _opens_early(node, want)
 
-    def _open_nested(self, scope: Scope, want: Wanted) -> bool:
+    def _open_nested(self, scope: Scope, want: Desired) -> bool:
         if want.template is None:
             return False
         scope.facade_values = {
@@ -256,7 +256,7 @@ class Graph:
         self,
         scope: Scope,
         kind: GroupType,
-        want: Wanted,
+        want: Desired,
         instance: Instance | None,
         requested: bool,
     ) -> bool:
@@ -340,7 +340,7 @@ class Graph:
         return True
 
 
-def _opens_early(node: ResourceNode, want: Wanted) -> bool:
+def _opens_early(node: ResourceNode, want: Desired) -> bool:
     """Whether a nested stack or a group that lacks some values has new ones to go on with."""
     if not want.is_scope or want.link or not node.certain or marks(want.update_policy).unknown:
         return False
@@ -359,8 +359,8 @@ def _may_change(node: Node) -> bool:
     return len(list(given)) < len(node.blockers)
 
 
-def _reusable(old: Wanted | None, new: Wanted, is_group: bool) -> bool:
-    def inputs(want: Wanted) -> list[Any]:
+def _reusable(old: Desired | None, new: Desired, is_group: bool) -> bool:
+    def inputs(want: Desired) -> list[Any]:
         former = (want.former or want).parameters
         return [want.parameters, former, want.metadata, want.update_policy, want.deletion_policy]
 

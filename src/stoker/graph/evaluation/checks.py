@@ -8,7 +8,7 @@ from typing import Any
 
 from stoker.graph.model import wrappers
 from stoker.graph.model.blueprint import Blueprint
-from stoker.graph.model.desired import Wanted
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode
 from stoker.hot.diagnostics import Diagnostic, Place
 from stoker.hot.expressions import value_of
@@ -24,11 +24,11 @@ UNDEPLOYABLE = "undeployable"
 """The kind of problem where the template is right, and this cloud or server cannot make it."""
 
 
-def check_given(node: ResourceNode, kind: ResourceType, wanted: Wanted, given: Any) -> None:
-    """Set `wanted.properties` from those that the template gives."""
+def check_given(node: ResourceNode, kind: ResourceType, desired: Desired, given: Any) -> None:
+    """Set `desired.properties` from those that the template gives."""
     scope, written, schema = node.scope, node.definition, rules(kind.Properties)
     if type(given) is Unknown:
-        wanted.properties = dict.fromkeys(schema, given)
+        desired.properties = dict.fromkeys(schema, given)
         return
     if rest := kind.other_properties:
         others = {
@@ -37,44 +37,44 @@ def check_given(node: ResourceNode, kind: ResourceType, wanted: Wanted, given: A
         given = {name: value for name, value in given.items() if name not in others} | {
             rest: others
         }
-    wanted.properties, mistakes = check_properties(schema, given, written.type)
-    wanted.given = tuple(name for name, value in given.items() if value is not None)
-    if wanted.external_id is not None:  # Heat does not look at them, so they may be missing
+    desired.properties, mistakes = check_properties(schema, given, written.type)
+    desired.given = tuple(name for name, value in given.items() if value is not None)
+    if desired.external_id is not None:  # Heat does not look at them, so they may be missing
         return
     for name in given:
         if name in schema and schema[name].status == "deprecated":
             message = f'the property "{name}" of {written.type} is deprecated'
             scope.report(Diagnostic(message, written.properties_place.key(name), None, "warning"))
-    wanted.faulty |= bool(mistakes)
+    desired.faulty |= bool(mistakes)
     for mistake in mistakes:
         scope.report(_diagnostic(mistake, _written_at(node, mistake), schema))
     if not mistakes and overrides(kind, "check"):
-        _ask_the_type(node, kind, wanted)
+        _ask_the_type(node, kind, desired)
 
 
-def check_update_policy(node: ResourceNode, wanted: Wanted, place: Place) -> None:
-    kind = wanted.target.kind
-    if isinstance(kind, GroupType) and kind.Policy and type(wanted.update_policy) is dict:
+def check_update_policy(node: ResourceNode, desired: Desired, place: Place) -> None:
+    kind = desired.target.kind
+    if isinstance(kind, GroupType) and kind.Policy and type(desired.update_policy) is dict:
         schema, owner = rules(kind.Policy), f"the update_policy of {node.definition.type}"
-        wanted.update_policy, mistakes = check_properties(schema, wanted.update_policy, owner)
-        wanted.faulty = bool(mistakes)
+        desired.update_policy, mistakes = check_properties(schema, desired.update_policy, owner)
+        desired.faulty = bool(mistakes)
         for mistake in mistakes:
             node.scope.report(_diagnostic(mistake, place, schema))
-    elif type(wanted.update_policy) is dict and wanted.update_policy and kind:
+    elif type(desired.update_policy) is dict and desired.update_policy and kind:
         message = f"update_policy has no effect on {node.definition.type}"
         node.scope.report(Diagnostic(message, place.key(), severity="warning"))
 
 
 def check_connection(
-    node: ResourceNode, kind: ResourceType, wanted: Wanted, blueprint: Blueprint
+    node: ResourceNode, kind: ResourceType, desired: Desired, blueprint: Blueprint
 ) -> None:
     """Only a name that the operator wrote is the operator's choice."""
-    wanted.by_operator = node.definition.properties_place.source.is_operators
-    name = reveal(wanted.properties.get("connection")) if kind.connects else None
+    desired.by_operator = node.definition.properties_place.source.is_operators
+    name = reveal(desired.properties.get("connection")) if kind.connects else None
     if wrappers.is_wrapped(node):
-        wanted.by_operator = _written_at(node, Mistake(("connection",), "")).source.is_operators
+        desired.by_operator = _written_at(node, Mistake(("connection",), "")).source.is_operators
     usable = [
-        key for key, is_open in blueprint.connections.items() if is_open or wanted.by_operator
+        key for key, is_open in blueprint.connections.items() if is_open or desired.by_operator
     ]
     if type(name) is str and name not in usable:
         message = f'there is no connection "{name}" that this template may use'
@@ -83,12 +83,12 @@ def check_connection(
         node.scope.report(Diagnostic(message, place, hint, kind=UNDEPLOYABLE))
 
 
-def _ask_the_type(node: ResourceNode, kind: ResourceType, wanted: Wanted) -> None:
+def _ask_the_type(node: ResourceNode, kind: ResourceType, desired: Desired) -> None:
     own = Scrubber()
-    own.learn(wanted.properties)
+    own.learn(desired.properties)
     with contextlib.suppress(NotKnownYet):
-        for problem in kind.check(build(kind.Properties, wanted.properties)):
-            wanted.faulty |= not (problem.warning or problem.undeployable)
+        for problem in kind.check(build(kind.Properties, desired.properties)):
+            desired.faulty |= not (problem.warning or problem.undeployable)
             steps = (int(s) if s.isdecimal() else s for s in problem.property.split(".") if s)
             node.scope.report(
                 Diagnostic(

@@ -1,4 +1,4 @@
-"""From a resource's definition to a `Wanted`."""
+"""From a resource's definition to a `Desired`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from stoker.graph.evaluation.checks import (
 from stoker.graph.evaluation.parameters import bind_nested, bind_root
 from stoker.graph.model import wrappers
 from stoker.graph.model.blueprint import Blueprint
-from stoker.graph.model.desired import DELETE, RETAIN, Wanted
+from stoker.graph.model.desired import DELETE, RETAIN, Desired
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.target import Target
 from stoker.hot.convergence import Convergence, check_convergence
@@ -42,40 +42,40 @@ def evaluate(
     blueprint: Blueprint,
     scrubber: Scrubber,
     linked: Mapping[str, Any],
-) -> Wanted:
+) -> Desired:
     """`linked` are the properties from its relationships. Problems are reported to its scope."""
     written, spell = node.definition, node.scope.template.version.spell
-    wanted = Wanted(target, template=target.template)
-    _read_settings(node, wanted)
+    desired = Desired(target, template=target.template)
+    _read_settings(node, desired)
     if written.metadata is not NOTHING:
-        wanted.metadata = _map(node, written.metadata, written.place.at(spell("metadata")))
+        desired.metadata = _map(node, written.metadata, written.place.at(spell("metadata")))
     elif wrappers.is_wrapped(node):
-        wanted.metadata = node.scope.facade("metadata")
+        desired.metadata = node.scope.facade("metadata")
     if written.update_policy is not NOTHING or wrappers.is_wrapped(node):
         place = written.place.at(spell("update_policy"))
         own = _map(node, written.update_policy, place)
-        wanted.update_policy = (
+        desired.update_policy = (
             own or (wrappers.is_wrapped(node) and node.scope.facade("update_policy")) or {}
         )
-        check_update_policy(node, wanted, place)
+        check_update_policy(node, desired, place)
     if written.deletion_policy is not NOTHING:
-        wanted.deletion_policy = deletion_policy(node)
+        desired.deletion_policy = deletion_policy(node)
     if written.external_id is not NOTHING:
-        wanted.external_id = _external_id(node, wanted)
+        desired.external_id = _external_id(node, desired)
     if written.hooks is not NOTHING:
-        _read_hooks(node, wanted)
+        _read_hooks(node, desired)
     if target.template is not None:
-        _read_parameters(node, target.template, wanted, blueprint, scrubber, linked)
+        _read_parameters(node, target.template, desired, blueprint, scrubber, linked)
     elif target.kind is not None:
-        _read_properties(node, target.kind, wanted, blueprint, linked)
-        if isinstance(target.kind, StackType) and not wanted.faulty:
-            _read_stack(node, target.kind, wanted, blueprint, scrubber)
+        _read_properties(node, target.kind, desired, blueprint, linked)
+        if isinstance(target.kind, StackType) and not desired.faulty:
+            _read_stack(node, target.kind, desired, blueprint, scrubber)
     if written.type.startswith(PREFIX) and target.implementation != LINKS:
-        wanted.link = [(wanted.properties or wanted.parameters).get(end) for end in ENDS]
+        desired.link = [(desired.properties or desired.parameters).get(end) for end in ENDS]
     if node.scope.deferred:
-        values = [wanted.properties, wanted.parameters, wanted.metadata]
-        wanted.pending = frozenset([(), *paths_to(values, Unknown.PENDING)])
-    return wanted
+        values = [desired.properties, desired.parameters, desired.metadata]
+        desired.pending = frozenset([(), *paths_to(values, Unknown.PENDING)])
+    return desired
 
 
 def convergence_of(
@@ -112,38 +112,42 @@ def deletion_policy(node: ResourceNode) -> str:
     return RETAIN  # when in doubt, keep
 
 
-def _read_settings(node: ResourceNode, wanted: Wanted) -> None:
+def _read_settings(node: ResourceNode, desired: Desired) -> None:
     scope, written = node.scope, node.definition
     own = convergence_of(scope, scope.convergence, written.convergence, written.convergence_place)
-    wanted.overrides = scope.overrides
+    desired.overrides = scope.overrides
     if scope.registry.resources:
         ruling = (node.links and node.links[0].source) or node
-        wanted.overrides = {**scope.overrides, **scope.registry.convergence(ruling.name)}
-        wanted.restricted = scope.registry.setting(node.name, "restricted_actions")
-        wanted.hooks = scope.registry.setting(node.name, "hooks")
+        desired.overrides = {**scope.overrides, **scope.registry.convergence(ruling.name)}
+        desired.restricted = scope.registry.setting(node.name, "restricted_actions")
+        desired.hooks = scope.registry.setting(node.name, "hooks")
     if written.type.startswith(PREFIX) and node.links:  # a link always goes with its ends
-        wanted.overrides = {**wanted.overrides, "propagate": True}
-    wanted.convergence = dataclasses.replace(own, **wanted.overrides) if wanted.overrides else own
+        desired.overrides = {**desired.overrides, "propagate": True}
+    desired.convergence = (
+        dataclasses.replace(own, **desired.overrides) if desired.overrides else own
+    )
 
 
-def _read_hooks(node: ResourceNode, wanted: Wanted) -> None:
+def _read_hooks(node: ResourceNode, desired: Desired) -> None:
     place = node.definition.place.at(node.scope.template.version.spell("hooks"))
     hooks, problems = check_hooks(value_of(node.definition.hooks, node.scope), place)
-    wanted.webhooks = [hook for hook in hooks if reveal(hook["scope"]) != MEMBERS]
-    wanted.member_webhooks = [h | {"scope": "self"} for h in hooks if reveal(h["scope"]) == MEMBERS]
-    if wanted.member_webhooks and not isinstance(wanted.target.kind, GroupType):
+    desired.webhooks = [hook for hook in hooks if reveal(hook["scope"]) != MEMBERS]
+    desired.member_webhooks = [
+        h | {"scope": "self"} for h in hooks if reveal(h["scope"]) == MEMBERS
+    ]
+    if desired.member_webhooks and not isinstance(desired.target.kind, GroupType):
         message = f"a hook on members needs a group, and this is {node.definition.type}"
         problems.append(Diagnostic(message, place.key(), 'remove "scope: members"'))
     for problem in problems:
         node.scope.report(problem)
 
 
-def _external_id(node: ResourceNode, wanted: Wanted) -> Any:
+def _external_id(node: ResourceNode, desired: Desired) -> Any:
     place = node.definition.place.at("external_id")
     value = reveal(value_of(node.definition.external_id, node.scope))
     if value is None or type(value) is Unknown:
         return value
-    if wanted.is_scope:
+    if desired.is_scope:
         node.scope.report(Diagnostic("a nested stack or a group cannot have an external_id", place))
     elif type(value) not in (str, int):
         node.scope.report(Diagnostic(f"external_id must be text, not {kind_of(value)}", place))
@@ -153,43 +157,43 @@ def _external_id(node: ResourceNode, wanted: Wanted) -> Any:
 def _read_parameters(
     node: ResourceNode,
     template: Template,
-    wanted: Wanted,
+    desired: Desired,
     blueprint: Blueprint,
     scrubber: Scrubber,
     linked: Mapping[str, Any],
 ) -> None:
     """For a resource whose type is a template."""
-    written, target, given = node.definition, wanted.target, _properties(node, linked)
+    written, target, given = node.definition, desired.target, _properties(node, linked)
     own, forwarded = wrappers.split(target, given) if target.wrapped else (given, None)
     defaults = blueprint.defaults_for(template)
-    wanted.parameters, problems = bind_nested(
+    desired.parameters, problems = bind_nested(
         template, own, written.properties_place, written.type, defaults, scrubber
     )
     if target.wrapped:
         pending = Unknown.PENDING in leaves(forwarded)
-        wanted.parameters[wrappers.FORWARDED] = Unknown.PENDING if pending else forwarded
+        desired.parameters[wrappers.FORWARDED] = Unknown.PENDING if pending else forwarded
     for problem in problems:
         node.scope.report(problem)
-    _keep_pending(node, wanted, given)
+    _keep_pending(node, desired, given)
 
 
 def _read_properties(
     node: ResourceNode,
     kind: ResourceType,
-    wanted: Wanted,
+    desired: Desired,
     blueprint: Blueprint,
     linked: Mapping[str, Any],
 ) -> None:
     """For a resource whose type is installed code."""
-    scope, written, name = node.scope, node.definition, wanted.target.implementation
+    scope, written, name = node.scope, node.definition, desired.target.implementation
     if kind.any_property:  # a placeholder's values are never used, so they cannot fail it
         scope.tentatively(lambda: value_of(written.properties, scope))
     else:
-        check_given(node, kind, wanted, _properties(node, linked))
+        check_given(node, kind, desired, _properties(node, linked))
     if not kind.virtual:
-        check_connection(node, kind, wanted, blueprint)
+        check_connection(node, kind, desired, blueprint)
         attributes = kind.attributes.items()
-        wanted.costly = [n for n, each in attributes if each.costly and blueprint.mentions(n)]
+        desired.costly = [n for n, each in attributes if each.costly and blueprint.mentions(n)]
     if not deployable(kind):
         message = f"The Resource Type ({name}) is not supported by this cloud."
         hint = "it needs OpenStack: name an entry of clouds.yaml with --cloud"
@@ -203,11 +207,11 @@ def _properties(node: ResourceNode, linked: Mapping[str, Any]) -> Any:
 
 
 def _read_stack(
-    node: ResourceNode, kind: StackType, wanted: Wanted, blueprint: Blueprint, scrubber: Scrubber
+    node: ResourceNode, kind: StackType, desired: Desired, blueprint: Blueprint, scrubber: Scrubber
 ) -> None:
     place = node.definition.properties_place
     try:
-        nested = kind.nested(build(kind.Properties, wanted.properties))
+        nested = kind.nested(build(kind.Properties, desired.properties))
     except NotKnownYet:
         return
     name = None if nested.is_text else place.source.resolve(nested.template, blueprint.files)
@@ -228,15 +232,15 @@ def _read_stack(
         node.scope.report(dataclasses.replace(problem, kind=problem.kind if name else "remote"))
     for problem in faults:
         node.scope.report(problem)
-    wanted.template, wanted.parameters = template if template.usable else None, values
-    _keep_pending(node, wanted, given)
+    desired.template, desired.parameters = template if template.usable else None, values
+    _keep_pending(node, desired, given)
 
 
-def _keep_pending(node: ResourceNode, wanted: Wanted, given: Any) -> None:
+def _keep_pending(node: ResourceNode, desired: Desired, given: Any) -> None:
     """A parameter is pending as a whole, if any part of it is."""
     for path in paths_to(given, Unknown.PENDING) if node.scope.deferred else ():
-        for name in wanted.parameters.keys() & (path[:1] or wanted.parameters):
-            wanted.parameters[name] = Unknown.PENDING
+        for name in desired.parameters.keys() & (path[:1] or desired.parameters):
+            desired.parameters[name] = Unknown.PENDING
 
 
 def _map(node: ResourceNode, expression: Expression, place: Place) -> Any:

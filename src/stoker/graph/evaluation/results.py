@@ -55,7 +55,7 @@ class PlainResult:
 
 
 @dataclass(frozen=True, slots=True)
-class TwofoldResult:
+class BeforeAndAfterResult:
     """A value that is stored as it was before a group was founded, and would be another now."""
 
     reading: Reading

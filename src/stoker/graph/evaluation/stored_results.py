@@ -16,7 +16,7 @@ from stoker.plugin.stack import StackType
 
 
 @dataclass(frozen=True)
-class Recalled:
+class StoredResult:
     instance: Instance
     stored: Stored
     catalog: Catalog
@@ -33,7 +33,7 @@ class Recalled:
             core = core_of(self.stored, instance)
             forwards = path and path[0] not in outputs and not str(path[0]).startswith("resource.")
             if core is not instance and forwards:
-                return Recalled(core, self.stored, self.catalog).attribute(path)
+                return StoredResult(core, self.stored, self.catalog).attribute(path)
             if not path or not str(path[0]).startswith("resource."):
                 return select(outputs, path)
             _, name, *inner = path[0].split(".", 2)
@@ -53,7 +53,7 @@ class Recalled:
 
 
 class _Members:
-    def __init__(self, group: Recalled) -> None:
+    def __init__(self, group: StoredResult) -> None:
         self._group = group
         self._stored = group.stored.members(group.instance.inner_id or "")
 
@@ -73,8 +73,8 @@ class _Members:
         member = current_of(self._stored.get(name, ()))
         if member is None:
             return None
-        recalled = Recalled(member, self._group.stored, self._group.catalog)
-        return recalled.attribute(list(path)) if path else recalled.reference()
+        stored = StoredResult(member, self._group.stored, self._group.catalog)
+        return stored.attribute(list(path)) if path else stored.reference()
 
     def select(self, value: Any, path: Sequence[Any]) -> Any:
         return select(value, list(path))

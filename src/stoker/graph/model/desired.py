@@ -14,7 +14,7 @@ DELETE, RETAIN = "Delete", "Retain"
 
 
 @dataclass(slots=True)
-class Wanted:
+class Desired:
     target: Target
     properties: dict[str, Any] = field(default_factory=dict)
     """Checked, with defaults. A nested template has `parameters` instead."""
@@ -43,7 +43,7 @@ class Wanted:
     costly: Sequence[str] = ()
     by_operator: bool = False
     """Its properties are in one of the operator's templates."""
-    former: Wanted | None = None
+    former: Desired | None = None
     """What it would be if the groups that it reads were not founded yet."""
 
     @property

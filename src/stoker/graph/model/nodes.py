@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from stoker.graph.model.desired import Wanted
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.target import Target
 from stoker.hot.convergence import DEFAULT, Convergence
@@ -90,12 +90,12 @@ class ResourceNode(Node):
     result: Result | None = None
     inner: Scope | None = None
     instance_id: str | None = None
-    wanted: Wanted | None = None
+    desired: Desired | None = None
     """Set when it is handed out, unless its type was not found."""
     problems: list[Diagnostic] = field(default_factory=list)
-    entered: Wanted | None = None
+    entered: Desired | None = None
     """What `inner` was opened with, while that still holds."""
-    opened_with: Wanted | None = None
+    opened_with: Desired | None = None
     early_readers: Sequence[Node] = ()
     """Those in a cycle with this nested stack, which read it before it is done."""
     held_by: Sequence[Node] = ()

@@ -15,12 +15,12 @@ _MISSING = object()
 
 
 def between(
-    wanted: Mapping[str, Any], real: Mapping[str, Any], ignored: Collection[str]
+    desired: Mapping[str, Any], real: Mapping[str, Any], ignored: Collection[str]
 ) -> dict[str, Any]:
     """The real value of each property that differs. A type leaves out what it cannot read."""
-    wanted = reveal(dict(wanted))
-    real = overlay(real, pick(wanted, ignored))
-    return {k: real[k] for k, value in wanted.items() if k in real and not _fits(value, real[k])}
+    desired = reveal(dict(desired))
+    real = overlay(real, pick(desired, ignored))
+    return {k: real[k] for k, value in desired.items() if k in real and not _fits(value, real[k])}
 
 
 def pick(values: Mapping[str, Any], paths: Collection[str]) -> dict[str, Any]:
@@ -56,18 +56,20 @@ def summary(found: Mapping[str, Any]) -> str:
     return str(found.get("error") or found.get("stopped") or "it is gone")
 
 
-def _fits(wanted: Any, real: Any) -> bool:
+def _fits(desired: Any, real: Any) -> bool:
     """The order of a list does not count, nor do keys that the template does not have."""
-    if wanted in (None, "", [], {}) and real in (None, "", [], {}):
+    if desired in (None, "", [], {}) and real in (None, "", [], {}):
         return True
-    if type(wanted) is dict and type(real) is dict:
-        return all(value is None or _fits(value, real.get(key)) for key, value in wanted.items())
-    if type(wanted) is list and type(real) is list:
+    if type(desired) is dict and type(real) is dict:
+        return all(value is None or _fits(value, real.get(key)) for key, value in desired.items())
+    if type(desired) is list and type(real) is list:
         left = list(real)
-        for item in sorted(wanted, key=lambda item: -len(json.dumps(item))):  # the strictest first
+        for item in sorted(desired, key=lambda item: -len(json.dumps(item))):  # the strictest first
             index = next((i for i, other in enumerate(left) if _fits(item, other)), None)
             if index is None:
                 return False
             del left[index]
         return not left
-    return same(wanted, real) or (type(real) is str and real in (json.dumps(wanted), str(wanted)))
+    return same(desired, real) or (
+        type(real) is str and real in (json.dumps(desired), str(desired))
+    )

@@ -36,7 +36,7 @@ def skipped(plan: Plan) -> list[str]:
 
 def unmet(plan: Plan, stored: Stored, ask: Ask) -> list[Report]:
     """Only new values are asked about, so an image that is long gone stops no update."""
-    names = [p.wanted.properties.get("name") for p in plan.resources if p.wanted]
+    names = [p.desired.properties.get("name") for p in plan.resources if p.desired]
     ours, scrubber, problems = set(leaves(reveal(names))), Scrubber(), []
     for question in _questions(plan, stored):
         value = reveal(question.value)
@@ -79,13 +79,13 @@ def _of_parameters(
 
 
 def _of_properties(planned: Planned, place: Place) -> Iterator[_Question]:
-    wanted = planned.wanted
-    if wanted is None or wanted.target.kind is None or wanted.external_id is not None:
+    desired = planned.desired
+    if desired is None or desired.target.kind is None or desired.external_id is not None:
         return
     afresh = planned.action in (Action.CREATE, Action.REPLACE)
     changed = {cause.name for cause in planned.causes}
-    given = {k: v for k, v in wanted.properties.items() if afresh or k in changed}
-    for path, constraint, value in _in_map(rules(wanted.target.kind.Properties), given, ()):
+    given = {k: v for k, v in desired.properties.items() if afresh or k in changed}
+    for path, constraint, value in _in_map(rules(desired.target.kind.Properties), given, ()):
         yield _Question(constraint, value, place.at(*path), planned.path, "")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from stoker.graph.builder.edges import Written
 from stoker.graph.builder.walk import Graph
-from stoker.graph.model.desired import Wanted
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode
 from stoker.hot.diagnostics import Diagnostic
 from stoker.plugin import Change
@@ -20,21 +20,21 @@ class PeerWarnings:
         self._passing_on: set[tuple[str, ...]] = set()
         """Values and configs that are made of peers."""
 
-    def about(self, node: ResourceNode, wanted: Wanted) -> Iterator[Diagnostic]:
-        kind = wanted.target.kind
-        if kind is None or wanted.is_scope or not self._graph.awaiting_peers:
+    def about(self, node: ResourceNode, desired: Desired) -> Iterator[Diagnostic]:
+        kind = desired.target.kind
+        if kind is None or desired.is_scope or not self._graph.awaiting_peers:
             return
         lacking = self._graph.awaiting_peers.get(node.path)
         fed = {path[1] for path in (lacking.pending if lacking else ()) if path[:1] == (0,)}
         with node.scope.early():
             fed |= {
                 name
-                for name in wanted.properties
+                for name in desired.properties
                 for other in Written(node).refers_to(name)
                 if (*node.scope.path, other) in self._passing_on
             }
-        props = build(kind.Properties, wanted.properties)
-        for name in sorted(fed & wanted.properties.keys()):
+        props = build(kind.Properties, desired.properties)
+        for name in sorted(fed & desired.properties.keys()):
             change = Change.HARMLESS
             with contextlib.suppress(NotKnownYet):
                 change = kind.change(name, props, props)

@@ -12,13 +12,13 @@ from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.checks import UNDEPLOYABLE
 from stoker.graph.evaluation.results import GroupResult, PlainResult, Unavailable
 from stoker.graph.model.blueprint import Blueprint
-from stoker.graph.model.desired import RETAIN, Wanted
+from stoker.graph.model.desired import RETAIN, Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import OutputNode, ResourceNode, Scope, ScopeEnd
 from stoker.graph.model.stored import Instance, Nothing, Stored
 from stoker.graph.planner.peer_warnings import PeerWarnings
 from stoker.graph.planner.secret_attributes import mark_attributes
-from stoker.graph.planner.steps import Action, Cause, Mend, Occasion, Step, choose, collides
+from stoker.graph.planner.steps import Action, Cause, Occasion, Repair, Step, choose, collides
 from stoker.hot.diagnostics import Diagnostic, Invalid, Problems, Report, reports, soften
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import UNKNOWN, Unknown
@@ -43,7 +43,7 @@ class Planned:
     is_scope: bool = False
     instance: Instance | None = None
     node: ResourceNode | None = None
-    wanted: Wanted | None = None
+    desired: Desired | None = None
 
 
 @dataclass
@@ -82,9 +82,9 @@ def plan(
     catalog: Catalog,
     identity: Identity,
     stored: Stored,
-    mend: Mend = Mend.NOTHING,
+    repair: Repair = Repair.NOTHING,
 ) -> Plan:
-    planner = _Planner(Graph(blueprint, catalog, stored, Scrubber()), mend)
+    planner = _Planner(Graph(blueprint, catalog, stored, Scrubber()), repair)
     result = planner.walk(identity, need_values=True)
     if type(identity.id) is str:
         gone = removals(stored, identity.id, planner.kept, planner.unopened)
@@ -145,8 +145,8 @@ def removals(
 
 
 class _Planner:
-    def __init__(self, graph: Graph, mend: Mend = Mend.NOTHING) -> None:
-        self.graph, self.occasion = graph, Occasion("the next", mend)
+    def __init__(self, graph: Graph, repair: Repair = Repair.NOTHING) -> None:
+        self.graph, self.occasion = graph, Occasion("the next", repair)
         self.peers = PeerWarnings(graph)
         self.problems = Problems()
         self.resources: dict[tuple[str, ...], Planned] = {}
@@ -179,39 +179,39 @@ class _Planner:
             self.over_limit |= problem.kind == "limit" and problem.severity == "error"
 
     def resource(self, node: ResourceNode) -> None:
-        wanted = node.wanted
+        desired = node.desired
         self.note(node.problems)
-        if wanted is None or wanted.faulty:
+        if desired is None or desired.faulty:
             self.graph.shut(node)
-            kind = wanted.target.kind if wanted and not wanted.is_scope else None
+            kind = desired.target.kind if desired and not desired.is_scope else None
             result = PlainResult(node.name, kind, UNKNOWN, {}, UNKNOWN) if kind else Unavailable()
             self.graph.settle(node, result)
             return
         stack_id = node.scope.identity.id
         if type(stack_id) is str and node.certain:
-            self.graph.stored.rehouse(stack_id, node.name, wanted.target)
+            self.graph.stored.rehouse(stack_id, node.name, desired.target)
         known = self.graph.stored.members(stack_id) if type(stack_id) is str else {}
         instances = known.get(node.name, ())
-        self.note(self.peers.about(node, wanted))
-        wanted, step = choose(wanted, instances, self.occasion)
+        self.note(self.peers.about(node, desired))
+        desired, step = choose(desired, instances, self.occasion)
         if step.action is Action.REFUSE:
             refusal = Diagnostic(step.reason, node.definition.place.key(), within=node.path)
             self.problems.add(refusal if step.certain else soften(refusal))
         if step.instance:
             self.kept.add(step.instance.id)
-        opened = self.open(node, wanted, step) if wanted.is_scope else True
-        if not wanted.is_scope and wanted.target.kind:
-            self.graph.settle(node, _predict(node, wanted.target.kind, wanted, step))
-        self.record(node, wanted, step, instances, opened)
+        opened = self.open(node, desired, step) if desired.is_scope else True
+        if not desired.is_scope and desired.target.kind:
+            self.graph.settle(node, _predict(node, desired.target.kind, desired, step))
+        self.record(node, desired, step, instances, opened)
 
-    def open(self, node: ResourceNode, wanted: Wanted, step: Step) -> bool:
+    def open(self, node: ResourceNode, desired: Desired, step: Step) -> bool:
         instance = step.instance if step.action in (Action.KEEP, Action.UPDATE) else None
         identity = Identity(project=node.scope.identity.project)
         if instance and instance.inner_id:
             name = self.graph.stored.name(instance.inner_id)
             identity = Identity(instance.inner_id, name, identity.project)
-        self.note(self.graph.open(node, wanted, identity, instance))
-        if node.entered is not wanted and not wanted.pending:
+        self.note(self.graph.open(node, desired, identity, instance))
+        if node.entered is not desired and not desired.pending:
             self.graph.shut(node)
             self.graph.settle(node, Unavailable())
             self.unopened.update([instance.id] if instance else [])
@@ -220,7 +220,7 @@ class _Planner:
     def record(
         self,
         node: ResourceNode,
-        wanted: Wanted,
+        desired: Desired,
         step: Step,
         instances: Sequence[Instance],
         opened: bool,
@@ -235,18 +235,18 @@ class _Planner:
                 action, certain = Action.UPDATE, False
         elif action is Action.KEEP and step.instance and not step.instance.current:
             action, reason = Action.UPDATE, "the original comes back"
-        elif step.causes and wanted.target.kind and wanted.target.kind.update_may_replace:
+        elif step.causes and desired.target.kind and desired.target.kind.update_may_replace:
             reason = reason or "its service may answer with a new one"
         if action is Action.REFUSE:
             action = Action.UPDATE
         if action is Action.CREATE and not node.scope.certain:
             certain = False
-        kind = wanted.target.kind
+        kind = desired.target.kind
         deletes_first = (
             action is Action.REPLACE
             and kind is not None
             and not overrides(kind, "release")
-            and any(collides(wanted, other) for other in instances)
+            and any(collides(desired, other) for other in instances)
         )
         self.resources[node.path] = Planned(
             node.path,
@@ -256,25 +256,25 @@ class _Planner:
             reason,
             certain,
             deletes_first,
-            wanted.is_scope,
+            desired.is_scope,
             step.instance,
             node,
-            wanted,
+            desired,
         )
 
 
-def _predict(node: ResourceNode, kind: ResourceType, wanted: Wanted, step: Step) -> PlainResult:
+def _predict(node: ResourceNode, kind: ResourceType, desired: Desired, step: Step) -> PlainResult:
     instance = step.instance
     if instance and step.action is Action.KEEP and instance.status != "IN_PROGRESS":
         return PlainResult(node.name, kind, instance.reference, instance.attributes)
     attributes: dict[str, Any] = {}
-    if wanted.external_id is None and overrides(kind, "predict"):
+    if desired.external_id is None and overrides(kind, "predict"):
         with contextlib.suppress(NotKnownYet):
-            predicted = kind.predict(build(kind.Properties, wanted.properties))
-            attributes = mark_attributes(kind, wanted.properties, predicted)
+            predicted = kind.predict(build(kind.Properties, desired.properties))
+            attributes = mark_attributes(kind, desired.properties, predicted)
     reference: Any = Unknown.NEW_ID if step.certain and not kind.reference else UNKNOWN
     if instance and step.action is Action.UPDATE and not kind.reference:
         reference = UNKNOWN if kind.update_may_replace else instance.reference or UNKNOWN
-    elif wanted.external_id is not None and not kind.reference:
-        reference = wanted.external_id
+    elif desired.external_id is not None and not kind.reference:
+        reference = desired.external_id
     return PlainResult(node.name, kind, reference, attributes, UNKNOWN)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stoker.graph.model.desired import Wanted
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.stored import Instance, current_of, is_dead
 from stoker.hot.values import Unknown, leaves, same
 from stoker.plugin import Change, ResourceType
@@ -55,7 +55,7 @@ class Step:
     """The update is only to start what has been stopped."""
 
 
-class Mend(enum.IntEnum):
+class Repair(enum.IntEnum):
     """How much drift to undo, even where `convergence` does not ask for repair."""
 
     NOTHING = 0
@@ -69,20 +69,20 @@ class Mend(enum.IntEnum):
 class Occasion:
     operation_id: str | None = None
     """None in a rollback or in the background, which replace nothing for the sake of it."""
-    mend: Mend = Mend.NOTHING
+    repair: Repair = Repair.NOTHING
     background: bool = False
 
 
 def choose(
-    wanted: Wanted, instances: Sequence[Instance], occasion: Occasion
-) -> tuple[Wanted, Step]:
+    desired: Desired, instances: Sequence[Instance], occasion: Occasion
+) -> tuple[Desired, Step]:
     """That a group has been founded is no reason to touch anything."""
-    step = _allowed(wanted, instances, occasion)
-    if wanted.former and step.action is not Action.KEEP and not wanted.is_scope:
-        spared = _allowed(wanted.former, instances, occasion)
+    step = _allowed(desired, instances, occasion)
+    if desired.former and step.action is not Action.KEEP and not desired.is_scope:
+        spared = _allowed(desired.former, instances, occasion)
         if spared.action is Action.KEEP or (harms(step) and not harms(spared)):
-            return wanted.former, spared
-    return wanted, step
+            return desired.former, spared
+    return desired, step
 
 
 def harms(step: Step) -> bool:
@@ -90,15 +90,15 @@ def harms(step: Step) -> bool:
     return disrupts or step.action in (Action.REPLACE, Action.REFUSE)
 
 
-def _mend_of(wanted: Wanted, occasion: Occasion) -> Mend:
-    return Mend.ALL if wanted.convergence.drift == "repair" else occasion.mend
+def _repair_of(desired: Desired, occasion: Occasion) -> Repair:
+    return Repair.ALL if desired.convergence.drift == "repair" else occasion.repair
 
 
-def _allowed(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) -> Step:
+def _allowed(desired: Desired, instances: Sequence[Instance], occasion: Occasion) -> Step:
     """The step that is needed, or a refusal if the environment or the schema forbids it."""
-    step = _needed(wanted, instances, occasion)
-    kind = wanted.target.kind
-    if step.action.value in wanted.restricted:
+    step = _needed(desired, instances, occasion)
+    kind = desired.target.kind
+    if step.action.value in desired.restricted:
         reason = f"{step.action.value} is restricted for resource."
         return Step(Action.REFUSE, step.instance, step.causes, reason, step.certain)
     schema = rules(kind.Properties) if kind and step.causes else {}
@@ -110,40 +110,40 @@ def _allowed(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) 
     return step
 
 
-def _needed(wanted: Wanted, instances: Sequence[Instance], occasion: Occasion) -> Step:
+def _needed(desired: Desired, instances: Sequence[Instance], occasion: Occasion) -> Step:
     current = current_of(instances)
     if current is not None and current.action == "INIT":
         current = None
-    if wanted.external_id is not None:
-        return _external(wanted, current)
+    if desired.external_id is not None:
+        return _external(desired, current)
     if not instances or (current is None and len(instances) == 1 and instances[0].current):
         return Step(Action.CREATE)
     # An instance that a failed update left behind comes back if it fits, with its id and its data.
     others = [
         i for i in reversed(instances) if i is not current and i.action != "INIT" and not is_dead(i)
     ]
-    steps = [_compare(wanted, i, occasion) for i in ([current] if current else []) + others]
+    steps = [_compare(desired, i, occasion) for i in ([current] if current else []) + others]
     for action in (Action.KEEP, Action.UPDATE):
         if fitting := next((step for step in steps if step.action is action), None):
             return fitting
     return steps[0] if current else Step(Action.CREATE)
 
 
-def collides(wanted: Wanted, other: Instance) -> bool:
+def collides(desired: Desired, other: Instance) -> bool:
     """Whether another instance of the same name must give way first."""
-    kind = wanted.target.kind
-    if kind is None or other.external or other.implementation != wanted.target.implementation:
+    kind = desired.target.kind
+    if kind is None or other.external or other.implementation != desired.target.implementation:
         return False
-    props, old = (build(kind.Properties, p) for p in (wanted.properties, other.properties))
+    props, old = (build(kind.Properties, p) for p in (desired.properties, other.properties))
     return _or_worst(lambda: kind.collides(props, old), True)
 
 
-def _external(wanted: Wanted, current: Instance | None) -> Step:
+def _external(desired: Desired, current: Instance | None) -> Step:
     if current is None or (current.physical_id is None and not current.external):
         return Step(Action.USE)
-    known = type(wanted.external_id) is not Unknown
-    if current.implementation == wanted.target.implementation and (
-        not known or current.physical_id == wanted.external_id
+    known = type(desired.external_id) is not Unknown
+    if current.implementation == desired.target.implementation and (
+        not known or current.physical_id == desired.external_id
     ):
         settled = current.external and current.status != "FAILED"
         return Step(Action.KEEP if settled else Action.USE, current, certain=known)
@@ -153,29 +153,29 @@ def _external(wanted: Wanted, current: Instance | None) -> Step:
     return Step(Action.REFUSE, current, reason=reason)
 
 
-def _compare(wanted: Wanted, instance: Instance, occasion: Occasion) -> Step:
-    if reason := _beyond_repair(wanted, instance, occasion):
+def _compare(desired: Desired, instance: Instance, occasion: Occasion) -> Step:
+    if reason := _beyond_repair(desired, instance, occasion):
         return Step(Action.REPLACE, instance, reason=reason)
-    kind = wanted.target.kind
-    real = instance.drift.get("properties", {}) if _mend_of(wanted, occasion) else {}
-    causes, old = _differences(kind, wanted.properties, instance, real) if kind else ((), {})
-    if wanted.is_scope and not instance.properties:  # it was opened before its peers were known
+    kind = desired.target.kind
+    real = instance.drift.get("properties", {}) if _repair_of(desired, occasion) else {}
+    causes, old = _differences(kind, desired.properties, instance, real) if kind else ((), {})
+    if desired.is_scope and not instance.properties:  # it was opened before its peers were known
         causes = ()
-    if wanted.is_scope and kind:  # what relationships give a group shows in its members
+    if desired.is_scope and kind:  # what relationships give a group shows in its members
         causes = tuple(c for c in causes if rules(kind.Properties)[c.name].status != "hidden")
     if kind is None and instance.link:
-        ends = zip(ENDS, instance.link, wanted.link, strict=False)
+        ends = zip(ENDS, instance.link, desired.link, strict=False)
         moved = ((name, before, after) for name, before, after in ends if not same(before, after))
         causes = tuple(Cause(*end, Change.REPLACING, _known(end[2])) for end in moved)
-    if wanted.pending:
+    if desired.pending:
         causes = tuple(c for c in causes if Unknown.PENDING not in leaves(c.after))
-    if wanted.former and wanted.is_scope:
-        former = wanted.former.properties
+    if desired.former and desired.is_scope:
+        former = desired.former.properties
         causes = tuple(c for c in causes if not same(c.before, former.get(c.name)))
     if replacing := [cause for cause in causes if cause.change is Change.REPLACING]:
         return Step(Action.REPLACE, instance, causes, certain=any(c.certain for c in replacing))
-    if not same(wanted.metadata, instance.template_metadata) and not wanted.pending:
-        after = wanted.metadata
+    if not same(desired.metadata, instance.template_metadata) and not desired.pending:
+        after = desired.metadata
         cause = Cause("metadata", instance.template_metadata, after, Change.HARMLESS, _known(after))
         causes += (cause,)
     if causes:
@@ -183,36 +183,36 @@ def _compare(wanted: Wanted, instance: Instance, occasion: Occasion) -> Step:
             Action.UPDATE, instance, causes, certain=any(c.certain for c in causes), old=old
         )
     checked = (instance.action, instance.status) == ("CHECK", "FAILED") and not occasion.background
-    if "stopped" in instance.drift and (checked or _mend_of(wanted, occasion)):
+    if "stopped" in instance.drift and (checked or _repair_of(desired, occasion)):
         return Step(Action.UPDATE, instance, reason=instance.drift["stopped"], resumes=True)
-    if instance.status == "FAILED" and instance.action != "CHECK" and not wanted.is_scope:
+    if instance.status == "FAILED" and instance.action != "CHECK" and not desired.is_scope:
         return Step(Action.UPDATE, instance, reason="its last action failed", old=old)
     return Step(Action.KEEP, instance)
 
 
-def _beyond_repair(wanted: Wanted, instance: Instance, occasion: Occasion) -> str | None:
-    kind = wanted.target.kind
-    if instance.implementation != wanted.target.implementation:
+def _beyond_repair(desired: Desired, instance: Instance, occasion: Occasion) -> str | None:
+    kind = desired.target.kind
+    if instance.implementation != desired.target.implementation:
         return f"its type was {instance.implementation}"
-    mend = _mend_of(wanted, occasion)
-    if instance.unhealthy and (mend is Mend.ALL or not occasion.background):
+    repair = _repair_of(desired, occasion)
+    if instance.unhealthy and (repair is Repair.ALL or not occasion.background):
         return "it was marked unhealthy"
-    if kind is None or wanted.is_scope:
+    if kind is None or desired.is_scope:
         return None  # what is inside is compared piece by piece
     if instance.action == "DELETE" and not (instance.intact and instance.status == "FAILED"):
         return "it was being deleted"
     if instance.status == "FAILED" and instance.action in ("CREATE", "ADOPT"):
         return f"its {instance.action.lower()} failed"
     if (instance.action, instance.status) == ("CHECK", "FAILED") and not occasion.background:
-        mend = Mend.ALL
-    if mend and "gone" in instance.drift:
+        repair = Repair.ALL
+    if repair and "gone" in instance.drift:
         return "it is gone"
-    if mend is Mend.ALL and "error" in instance.drift:
+    if repair is Repair.ALL and "error" in instance.drift:
         return str(instance.drift["error"])
     if occasion.operation_id not in (None, instance.operation_id) and overrides(
         kind, "replaced_by_every_update"
     ):
-        props = build(kind.Properties, wanted.properties)
+        props = build(kind.Properties, desired.properties)
         if _or_worst(lambda: kind.replaced_by_every_update(props), True):
             return "every update replaces it"
     return None

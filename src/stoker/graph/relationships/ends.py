@@ -158,7 +158,7 @@ class Ends:
     def _outside(self, reference: Any) -> _End:
         """An end that is given by its id. It lends what it can, if it is of this root stack."""
         known = self._stored.by_reference(reference) if type(reference) is str else None
-        lent = self._parts.recalled(known, done=True).lent() if known else {}
+        lent = self._parts.from_store(known, done=True).lent() if known else {}
         return {"id": reference, **lent}
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stoker.graph.evaluation.results import Unavailable
-from stoker.graph.evaluation.stored_results import Recalled
+from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.nodes import ResourceNode, Result
 from stoker.graph.model.stored import TEMPLATE, Instance, Stored, current_of
 from stoker.graph.model.wrappers import core_of
@@ -73,27 +73,27 @@ class Parts:
         is_open = scope is not None and (node.done or node.entered is not None)
         closed = node.frozen or (target and target.is_scope and not is_open and not node.done)
         if closed and (instance := self._instance_of(node)):
-            return self.recalled(instance, done=result is not None)
+            return self.from_store(instance, done=result is not None)
         if target and target.wrapped:  # a wrapper is what it wraps, once all of it is ready
             inner = scope.resources.get(scope.template.wraps or "") if scope and is_open else None
             core = self.of(inner) if inner else Part("", "", target.core.kind, None, {}, {}, ())
             return dataclasses.replace(
                 core, name=node.name, type=node.definition.type, result=result
             )
-        wanted = node.wanted or node.opened_with
+        desired = node.desired or node.opened_with
         return Part(
             node.name,
             node.definition.type,
             target.kind if target else None,
             result,
-            wanted.properties if wanted else {},
+            desired.properties if desired else {},
             self._outputs(node),
             [self.of(inner) for inner in scope.resources.values()] if scope and is_open else (),
         )
 
-    def recalled(self, instance: Instance, *, done: bool) -> Part:
+    def from_store(self, instance: Instance, *, done: bool) -> Part:
         if (core := core_of(self._stored, instance)) is not instance:
-            return dataclasses.replace(self.recalled(core, done=done), name=instance.name)
+            return dataclasses.replace(self.from_store(core, done=done), name=instance.name)
         stored, implementation = self._stored, instance.implementation
         members = map(current_of, stored.members(instance.inner_id or "").values())
         made = done and instance.reference is not None
@@ -101,10 +101,10 @@ class Parts:
             instance.name,
             instance.type,
             None if implementation in ("", TEMPLATE) else self._catalog.get(implementation),
-            Recalled(instance, stored, self._catalog) if made else None,
+            StoredResult(instance, stored, self._catalog) if made else None,
             instance.properties,
             stored.outputs(instance.inner_id or ""),
-            [self.recalled(each, done=done) for each in members if each and each.implementation],
+            [self.from_store(each, done=done) for each in members if each and each.implementation],
         )
 
     def _outputs(self, node: ResourceNode) -> Mapping[str, Any]:
