@@ -4,7 +4,7 @@ BIN := .venv/bin
 SHARED ?= ../shared
 export SHARED
 
-.PHONY: demo test lint conformance test-galera test-openstack test-netbox test-chaos bench
+.PHONY: demo test unit lint conformance test-galera test-openstack test-netbox test-chaos bench
 .PHONY: compiled packages
 
 demo: .venv/stoker | packages
@@ -14,6 +14,11 @@ test: lint compiled .venv/heat-agents
 	@tools/system-packages git etcd-server etcd-client knot knot-dnsutils \
 		puppet-agent puppet-module-keystone postgresql openssl chromium
 	$(BIN)/pytest -n 2
+
+# The tests that need no server and no system package.
+UNIT := tests/hot tests/graph tests/plugin
+unit: compiled
+	$(BIN)/pytest -q $(UNIT)
 
 lint: .venv/ready | packages
 	$(BIN)/ruff check .
@@ -49,6 +54,7 @@ bench: compiled
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.watching
 	$(BIN)/python -m benchmarks.signal
+	$(BIN)/python -m benchmarks.abuse
 	$(BIN)/python -m benchmarks.against_heat
 
 # As when it is installed, even where Python is told to keep no bytecode.

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import click
 
-from stoker.cli.printing import Failed, print_json
+from stoker.cli.printing import print_json
 from stoker.cli.standing import plugin_dir_option
 from stoker.cli.types import installed_types, offline_cloud_option
 from stoker.graph.export.json_schema import template_schema
-from stoker.plugin.catalog import PluginError
 
 
 @click.command()
@@ -29,7 +28,4 @@ def schema(cloud: str, plugin_dir: Path | None) -> None:
     Example:
       stoker schema >hot.schema.json
     """
-    try:
-        print_json(template_schema(installed_types(cloud, plugin_dir)))
-    except PluginError as error:
-        raise Failed(str(error)) from None
+    print_json(template_schema(installed_types(cloud, plugin_dir, load_all=True)))

@@ -35,7 +35,7 @@ def types(name: str | None, cloud: str, plugin_dir: Path | None, as_json: bool) 
     Example:
       stoker types OS::Nova::Server
     """
-    catalog = installed_types(cloud, plugin_dir)
+    catalog = installed_types(cloud, plugin_dir, load_all=name is None)
     try:
         if name is None:
             _list(catalog, as_json)
@@ -45,8 +45,10 @@ def types(name: str | None, cloud: str, plugin_dir: Path | None, as_json: bool) 
         raise Failed(str(error)) from None
 
 
-def installed_types(cloud: str, plugin_dir: Path | None) -> Catalog:
+def installed_types(cloud: str, plugin_dir: Path | None, *, load_all: bool = False) -> Catalog:
     catalog = Catalog.installed(cloud, plugin_dir)
+    if load_all:
+        catalog.loadable()
     for plugin, error in catalog.broken.items():
         say(f"warning: the plug-in {plugin} failed to load: {error}")
     return catalog
@@ -65,7 +67,7 @@ def _list(catalog: Catalog, as_json: bool) -> None:
     summaries = {
         name: " ".join(catalog.description(name).partition("\n\n")[0].split())
         + _SCHEMA_ONLY * (catalog.status(name) != "supported")
-        for name in catalog.names()
+        for name in catalog.loadable()
     }
     if as_json:
         print_json(summaries)

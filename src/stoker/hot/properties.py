@@ -24,6 +24,14 @@ EMPTY: dict[str, Any] = {
     "list": [],
     "any": None,
 }
+_NATIVE: dict[type, PropertyType] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    dict: "map",
+    list: "list",
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,7 @@ class Property:
     constraints: tuple[Constraint, ...] = ()
     keys: Mapping[str, Property] | None = None
     items: Property | None = None
+    """The rule for each item of a list, or for each value of a map."""
     replaces: bool = False
     secret: bool = False
     status: Status = "supported"
@@ -44,6 +53,8 @@ class Property:
     """Handed on to a group's members with its marks, and not read by the type."""
     immutable: bool = False
     """An update that changes it is refused."""
+    one_of: tuple[Property, ...] = ()
+    """The alternatives of a union, whose own type is "any"."""
 
 
 class Mistake(NamedTuple):
@@ -61,6 +72,11 @@ def check_properties(
     """The values converted to their types, with defaults filled in and marks kept."""
     mistakes: list[Mistake] = []
     return _check_keys(schema, given, (), owner, mistakes.append), mistakes
+
+
+def native_type(value: Any) -> PropertyType:
+    """The type that takes this value with no conversion."""
+    return _NATIVE.get(type(value), "any")
 
 
 def to_number(value: Any) -> int | float:
@@ -148,6 +164,8 @@ def _check_value(
         return given
     if rule.secret:
         given = conceal(given)
+    if rule.one_of:
+        given = _check_union(rule.one_of, given, path, owner, report)
     secret = type(given) is Secret
     try:
         value = given if type(given) is Unknown else convert(rule.type, unwrap(given))
@@ -157,15 +175,14 @@ def _check_value(
     if type(value) is dict and rule.keys is not None:
         entries = {key: conceal(item) for key, item in value.items()} if secret else value
         value = _check_keys(rule.keys, entries, path, owner, report)
+    elif type(value) is dict and rule.items is not None:
+        value = {
+            key: _check_item(rule.items, item, secret, (*path, key), owner, report)
+            for key, item in value.items()
+        }
     elif type(value) is list and rule.items is not None:
         value = [
-            _check_value(
-                rule.items,
-                EMPTY[rule.items.type] if item is None else conceal(item) if secret else item,
-                (*path, index),
-                owner,
-                report,
-            )
+            _check_item(rule.items, item, secret, (*path, index), owner, report)
             for index, item in enumerate(value)
         ]
     if rule.constraints and not marks(value).unknown:
@@ -173,6 +190,46 @@ def _check_value(
         for problem in violations(rule.constraints, reveal(value), shown):
             report(Mistake(path, problem, nearest_allowed(rule.constraints, shown)))
     return conceal(value) if secret else value
+
+
+def _check_item(
+    rule: Property,
+    item: Any,
+    secret: bool,
+    path: Path,
+    owner: str,
+    report: Callable[[Mistake], None],
+) -> Any:
+    given = EMPTY[rule.type] if item is None else conceal(item) if secret else item
+    return _check_value(rule, given, path, owner, report)
+
+
+def _check_union(
+    arms: tuple[Property, ...],
+    given: Any,
+    path: Path,
+    owner: str,
+    report: Callable[[Mistake], None],
+) -> Any:
+    """An alternative of the value's own type is tried first. Only text is converted, or made."""
+    own = native_type(unwrap(given))
+    exact = [arm for arm in arms if arm.type == own or (own, arm.type) == ("integer", "number")]
+    to_text = not exact  # or a number could escape its range by becoming text
+    converting = [
+        arm
+        for arm in arms
+        if arm.type != own and (own == "string" or (arm.type == "string" and to_text))
+    ]
+    found: list[list[Mistake]] = []
+    for arm in (*exact, *converting):
+        found.append([])
+        checked = _check_value(arm, given, path, owner, found[-1].append)
+        if not found[-1]:
+            return checked
+    kinds = " or ".join(dict.fromkeys(arm.type for arm in arms))
+    for mistake in found[0] if exact else [Mistake(path, f"{show(given)} is not of type {kinds}")]:
+        report(mistake)
+    return given
 
 
 def nearest_allowed(constraints: tuple[Constraint, ...], shown: Any) -> str | None:

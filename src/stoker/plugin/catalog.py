@@ -15,7 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from stoker.plugin.cloud import Cloud
-from stoker.plugin.resource import ResourceType, overrides
+from stoker.plugin.group import GroupType
+from stoker.plugin.resource import Attribute, ResourceType, overrides
+from stoker.plugin.schema import Schema, rules
 
 LINKS = "Stoker::Links"
 _ANY_OTHER_CLOUD = "openstack"
@@ -34,7 +36,7 @@ class Catalog:
         self._classes = dict(classes)
         self._loaded: dict[str, ResourceType] = {}
         self.broken: dict[str, str] = {}
-        """Plug-ins that failed to import, each with its error."""
+        """Plug-ins that failed to import, and types that were refused, each with its error."""
 
     @classmethod
     def installed(cls, cloud: str, folder: Path | None = None) -> Catalog:
@@ -47,6 +49,12 @@ class Catalog:
                 catalog._classes.update(load())
             except (Exception, SystemExit) as error:  # one broken plug-in must not stop the others
                 catalog.broken[name] = f"{type(error).__name__}: {error}"
+        for name, kind in catalog._classes.items():
+            try:
+                if not isinstance(kind, str):
+                    _check_declarations(kind)
+            except TypeError as error:
+                catalog.broken[name] = str(error)
         return catalog
 
     def __contains__(self, name: object) -> bool:
@@ -54,6 +62,15 @@ class Catalog:
 
     def names(self) -> list[str]:
         return sorted(self._classes)
+
+    def loadable(self) -> list[str]:
+        """The names of the types that load. This imports all, and adds the others to `broken`."""
+        for name in self.names():
+            try:
+                self.get(name)
+            except PluginError as error:
+                self.broken[name] = str(error.__cause__ or error)
+        return [name for name in self.names() if name in self._loaded]
 
     def get(self, name: str) -> ResourceType:
         if name not in self._loaded:
@@ -64,7 +81,9 @@ class Catalog:
                 raise PluginError(f"the type {name} is not installed")
             try:
                 kind = pkgutil.resolve_name(target) if isinstance(target, str) else target
-                self._loaded[name] = kind()
+                loaded = kind()
+                _check_declarations(type(loaded))
+                self._loaded[name] = loaded
             except Exception as error:
                 raise PluginError(f"the type {name} cannot be loaded: {error}") from error
         return self._loaded[name]
@@ -74,6 +93,28 @@ class Catalog:
 
     def status(self, name: str) -> str:
         return "supported" if deployable(self.get(name)) else "unsupported"
+
+
+def _check_declarations(kind: Any) -> None:
+    """Raises a TypeError that names the class and the field, before anything relies on them."""
+    if not isinstance(kind, type):
+        return  # it is a factory, whose product is checked
+    if not issubclass(kind, ResourceType):
+        raise TypeError(f"{kind.__qualname__} is not a subclass of ResourceType")
+    schemas = {"Properties": kind.Properties}
+    if issubclass(kind, GroupType) and kind.Policy:
+        schemas["Policy"] = kind.Policy
+    for field, schema in schemas.items():
+        if not (isinstance(schema, type) and issubclass(schema, Schema)):
+            raise TypeError(f"{kind.__qualname__}.{field} is not a subclass of Schema")
+        rules(schema)
+    if not isinstance(kind.attributes, Mapping | property):
+        raise TypeError(f"{kind.__qualname__}.attributes is not a dict")
+    for name, attribute in kind.attributes.items() if isinstance(kind.attributes, Mapping) else ():
+        if not (isinstance(attribute, Attribute) and isinstance(attribute.type, str)):
+            raise TypeError(
+                f'{kind.__qualname__}.attributes["{name}"] must be like Attribute("...", "string")'
+            )
 
 
 def _family(name: str) -> str:

@@ -4,30 +4,35 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import types
+import inspect
+import re
+import sys
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
 from stoker.hot.constraints import Constraint
-from stoker.hot.properties import Property, PropertyType, Status
-from stoker.hot.values import Secret, Unknown, conceal, leaves, reveal
+from stoker.hot.properties import Property, Status, check_properties
+from stoker.hot.values import reveal
+from stoker.plugin.annotations import NotKnownYet as NotKnownYet
+from stoker.plugin.annotations import (
+    Shape,
+    Unsupported,
+    as_written,
+    constrained,
+    opened,
+    read_plain,
+    shape_of,
+)
 
 S = TypeVar("S", bound="Schema")
 
-_TYPES: dict[Any, PropertyType] = {
-    str: "string",
-    int: "integer",
-    float: "number",
-    bool: "boolean",
-    dict: "map",
-    list: "list",
-    Any: "any",
-}
+_ABSENT = object()
+_CONSTANT = re.compile(r"(\w+\.)?(ClassVar|Final)\b")
 
 
-class NotKnownYet(Exception):
-    """A pure function read a property that has no value until something is created."""
+class SchemaError(TypeError):
+    """A property is declared wrongly. The message names its class and its field."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,27 +84,40 @@ def prop(
 class Schema:
     """The properties of a type, or the keys of a map inside them.
 
-    Annotate each with str, int, float, bool, Any, a dict, a list, or another Schema.
+    Annotate each with str, int, float, bool, Any, a dict, a list, a Literal, an Enum, another
+    Schema, or a union of those. Give it a `prop`, a plain default, or no value if it is required.
+    A name that starts with an underscore, or is annotated ClassVar or Final, is not a property.
     """
 
     _declared: typing.ClassVar[dict[str, _Declared]] = {}
     _values: Mapping[str, Any]
 
     def __init_subclass__(cls) -> None:
-        own = {key: value for key, value in vars(cls).items() if isinstance(value, _Declared)}
-        for key in own:
-            delattr(cls, key)
         cls._declared = {
             key: value
             for base in reversed(cls.__mro__[1:])
             for key, value in getattr(base, "_declared", {}).items()
-        } | own
+        }
+        annotated = [
+            key
+            for key, annotation in inspect.get_annotations(cls).items()
+            if not key.startswith("_") and not _CONSTANT.match(str(annotation))
+        ]
+        for key in dict.fromkeys([*annotated, *vars(cls)]):
+            value = vars(cls).get(key, _ABSENT)
+            inherited = cls._declared.get(key)
+            if isinstance(value, _Declared):
+                cls._declared[key] = value
+            elif hasattr(value, "__get__") or not (inherited or key in annotated):
+                continue
+            else:
+                cls._declared[key] = _with_default(inherited or prop(""), value)
+            if value is not _ABSENT:
+                delattr(cls, key)
 
     @classmethod
     def of(cls, **given: Any) -> Self:
         """Properties from values as a template would give them, for a type's own tests."""
-        from stoker.hot.properties import check_properties
-
         values, mistakes = check_properties(rules(cls), given, cls.__qualname__)
         if mistakes:
             raise ValueError("; ".join(mistake.message for mistake in mistakes))
@@ -115,16 +133,12 @@ class Schema:
 
     def entries(self, name: str) -> dict[str, Any]:
         """A `verbatim` map, whose keys are known though its values may not be."""
-        value = self._values.get(name) or {}
-        if type(value) is Unknown:
-            raise NotKnownYet
-        return {k: conceal(v) for k, v in value.value.items()} if type(value) is Secret else value
+        entries: dict[str, Any] = opened(self._values.get(name) or {})
+        return entries
 
     def as_dict(self) -> dict[str, Any]:
         """The values that are set, as plain data under their names in templates."""
-        if any(type(leaf) is Unknown for leaf in leaves(dict(self._values))):
-            raise NotKnownYet
-        return {key: reveal(value) for key, value in self._values.items()}
+        return {key: read_plain(value) for key, value in self._values.items()}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and self.as_dict() == other.as_dict()
@@ -138,7 +152,10 @@ class Schema:
             if attribute not in self._declared:
                 raise AttributeError(f"{type(self).__qualname__} has no property {attribute}")
             field = _fields(type(self))[attribute]
-            value = _read(field.shape, field.rule, self._values.get(field.name, field.rule.default))
+            value = self._values.get(field.name, field.rule.default)
+            unchecked = type(value) is str and field.rule.type in ("map", "list")  # `external_id`
+            if value is not None and not (field.rule.verbatim or unchecked):
+                value = field.read(value)
             self.__dict__[attribute] = value
             return value
 
@@ -146,7 +163,7 @@ class Schema:
 class _Field(NamedTuple):
     name: str
     rule: Property
-    shape: Any
+    read: Callable[[Any], Any]
 
 
 def build(schema: type[S], values: Mapping[str, Any]) -> S:
@@ -157,6 +174,7 @@ def build(schema: type[S], values: Mapping[str, Any]) -> S:
 
 
 def rules(schema: type[Schema]) -> Mapping[str, Property]:
+    """Raises SchemaError."""
     return _rules(typing.cast(Any, schema))  # mypy takes a class with __eq__ for unhashable
 
 
@@ -167,49 +185,69 @@ def _rules(schema: Any) -> Mapping[str, Property]:
 
 @functools.cache
 def _fields(schema: Any) -> dict[str, _Field]:
-    hints = typing.get_type_hints(schema)
-    fields = {}
+    return _resolve(schema, ())
+
+
+def _resolve(schema: type[Schema], around: tuple[type, ...]) -> dict[str, _Field]:
+    def nested(inner: Any) -> Shape | None:
+        if not (isinstance(inner, type) and issubclass(inner, Schema)):
+            return None
+        if inner in (*around, schema):
+            raise Unsupported(f"{inner.__qualname__} contains itself")
+        keys = {field.name: field.rule for field in _resolve(inner, (*around, schema)).values()}
+        return Shape(Property("map", keys=keys), lambda value: build(inner, opened(value or {})))
+
+    fields: dict[str, _Field] = {}
     for attribute, declared in schema._declared.items():
-        shape, optional = hints[attribute], hints[attribute] is Any
-        if typing.get_origin(shape) in (types.UnionType, typing.Union):
-            (shape,) = (arm for arm in typing.get_args(shape) if arm is not type(None))
-            optional = True
-        required = declared.required
-        if required is None:
-            required = not optional and declared.rule.default is None
-        rule = _shaped(dataclasses.replace(declared.rule, required=required), shape)
-        fields[attribute] = _Field(declared.name or attribute, rule, shape)
+        try:
+            if attribute in vars(Schema):
+                raise Unsupported(
+                    "Schema has a method of that name; call the field something else, "
+                    f'and give prop() name="{attribute}"'
+                )
+            name = declared.name or attribute
+            if any(field.name == name for field in fields.values()):
+                raise Unsupported(f'another property is named "{name}" too')
+            shape = shape_of(_annotation(schema, attribute), nested)
+            fields[attribute] = _Field(name, _rule(declared, shape), shape.read)
+        except Unsupported as error:
+            raise SchemaError(f"{schema.__qualname__}.{attribute}: {error}") from None
     return fields
 
 
-def _shaped(rule: Property, shape: Any) -> Property:
-    if _is_schema(shape):
-        return dataclasses.replace(rule, type="map", keys=rules(shape))
-    kind = _TYPES[typing.get_origin(shape) or shape]
-    item = _item_shape(shape)
-    items = None if item is Any else _shaped(Property("any"), item)
-    return dataclasses.replace(rule, type=kind, items=items)
+def _annotation(schema: type, attribute: str) -> Any:
+    """Each is resolved alone, so that an error can name its field."""
+    owner = next((c for c in schema.__mro__ if attribute in inspect.get_annotations(c)), None)
+    if owner is None:
+        raise Unsupported("it has no annotation")
+    written = inspect.get_annotations(owner)[attribute]
+    names = getattr(sys.modules.get(owner.__module__), "__dict__", {})
+    holder = type("Holder", (), {"__annotations__": {attribute: written}})
+    try:
+        found = typing.get_type_hints(holder, dict(vars(owner)), names, include_extras=True)
+    except Exception as error:  # an annotation in quotes may be any expression
+        raise Unsupported(f"its annotation cannot be resolved: {error}") from None
+    if any(isinstance(each, _Declared) for each in typing.get_args(found[attribute])):
+        raise Unsupported("prop() must be its value, and not a part of its annotation")
+    return found[attribute]
 
 
-def _is_schema(shape: Any) -> bool:
-    return isinstance(shape, type) and issubclass(shape, Schema)
+def _rule(declared: _Declared, shape: Shape) -> Property:
+    default, required = as_written(declared.rule.default), declared.required
+    checked = constrained(shape.rule, declared.rule.constraints)
+    return dataclasses.replace(
+        declared.rule,
+        default=default,
+        required=not shape.optional and default is None if required is None else required,
+        type=checked.type,
+        keys=checked.keys,
+        items=checked.items,
+        one_of=checked.one_of,
+        constraints=checked.constraints,
+    )
 
 
-def _item_shape(shape: Any) -> Any:
-    return typing.get_args(shape)[0] if typing.get_origin(shape) is list else Any
-
-
-def _read(shape: Any, rule: Property, value: Any) -> Any:
-    if value is None or type(value) is str or rule.verbatim:
-        return value
-    if type(value) is Unknown:
-        raise NotKnownYet
-    secret = type(value) is Secret
-    if _is_schema(shape):
-        return build(shape, {k: conceal(v) for k, v in value.value.items()} if secret else value)
-    if rule.items is not None and rule.items.keys is not None:
-        items = map(conceal, value.value) if secret else value
-        return [_read(_item_shape(shape), rule.items, item) for item in items]
-    if any(type(leaf) is Unknown for leaf in leaves(value)):
-        raise NotKnownYet
-    return reveal(value)
+def _with_default(declared: _Declared, value: Any) -> _Declared:
+    if value is _ABSENT:
+        return declared
+    return _Declared(dataclasses.replace(declared.rule, default=value), declared.name, False)

@@ -65,7 +65,9 @@ def list_types(call: Call) -> dict[str, Any]:
     try:
         pattern = compile_pattern(call.query.get("name", "")[:200])
         names = [n for n in catalog.names() if pattern.match(n, timeout=limits.PATTERN_SECONDS)]
-        names = [name for name in names if status in (None, catalog.status(name).upper())]
+        if status or call.flag("with_description"):
+            names = sorted(set(names).intersection(catalog.loadable()))
+        names = [name for name in names if not status or catalog.status(name).upper() == status]
     except (ValueError, TimeoutError, PluginError) as error:
         raise BadRequest(f"The types cannot be listed: {error}") from None
     if call.flag("with_description"):

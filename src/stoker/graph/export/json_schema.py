@@ -38,7 +38,7 @@ _TYPES: dict[str, Json] = {
 
 
 def template_schema(catalog: Catalog) -> Json:
-    """Raises PluginError."""
+    """A type that cannot be loaded is left out."""
     versions = [name for each in HOT_VERSIONS for name in (each.date, each.alias) if name]
     functions = {n for each in HOT_VERSIONS for n in (*each.functions, each.choice) if n}
     sections = {
@@ -121,7 +121,7 @@ def _convergence() -> Json:
 
 
 def _resource(catalog: Catalog) -> Json:
-    kinds = {name: catalog.get(name) for name in catalog.names() if not name.endswith("*")}
+    kinds = {name: catalog.get(name) for name in catalog.loadable() if not name.endswith("*")}
     links = [name.removeprefix(PREFIX) for name in kinds if name.startswith(PREFIX)]
     links += filter(None, (getattr(kind, "inverse", None) for kind in kinds.values()))
     hook = _keys(webhooks.HOOK)
@@ -182,7 +182,9 @@ def _value(rule: Property) -> Json:
     shape = dict(_TYPES[rule.type])
     shape |= {"type": [*shape["type"], "null"]} if shape else {}
     shape |= _keys(rule.keys) if rule.keys else {}
-    shape |= {"items": _value(rule.items)} if rule.items else {}
+    if rule.items:
+        shape["items" if rule.type == "list" else "additionalProperties"] = _value(rule.items)
+    shape |= {"anyOf": list(map(_value, rule.one_of))} if rule.one_of else {}
     for constraint in rule.constraints:
         if isinstance(constraint, AllowedValues) and rule.type == "string":
             shape["enum"] = [*constraint.values, None]

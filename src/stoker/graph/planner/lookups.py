@@ -12,7 +12,7 @@ from stoker.graph.planner.steps import Action
 from stoker.hot.constraints import Constraint, CustomConstraint
 from stoker.hot.diagnostics import Diagnostic, Place, Report, reports
 from stoker.hot.formats import LOOKUPS
-from stoker.hot.properties import Path, Property
+from stoker.hot.properties import Path, Property, native_type
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import Unknown, leaves, marks, reveal, same, show, unwrap
 from stoker.plugin.schema import rules
@@ -107,6 +107,12 @@ def _in_value(
     elif rule.items and type(value) is list:
         for index, item in enumerate(value):
             yield from _in_value(rule.items, item, (*path, index))
+    elif rule.items and type(value) is dict:
+        for key, item in value.items():
+            yield from _in_value(rule.items, item, (*path, key))
+    for arm in rule.one_of:
+        if arm.type == native_type(unwrap(value)):
+            yield from _in_value(arm, value, path)
 
 
 def _looking_up(constraints: Sequence[Constraint]) -> list[CustomConstraint]:
