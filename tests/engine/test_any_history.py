@@ -167,7 +167,7 @@ def live_through(engine, dice, design):
             engine.wait()
             engine.becomes()
             harm(engine.world, dice)
-            engine.requests.look(engine.stack)
+            engine.requests.observe(engine.stack)
         elif event == "restart":
             engine.restart()
         if dice.random() < 0.4:

@@ -95,7 +95,7 @@ def test_the_pool_holds_exactly_the_servers(engine, world, agent, receiver, monk
         elif event == "break":
             settle()
             dice.choice(world.labelled("web"))["error"] = "broken"
-            engine.requests.look(engine.stack)
+            engine.requests.observe(engine.stack)
         else:
             engine.restart()
     settle()

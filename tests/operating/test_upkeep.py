@@ -146,17 +146,17 @@ def test_old_events_and_deleted_stacks_are_forgotten_and_living_ones_are_not(
 
     try:
         engine.up(group % 2)
-        retention.tidy(engine.database, Retention())
+        retention.purge(engine.database, Retention())
         assert engine.events()
-        retention.tidy(engine.database, Retention(0, 0))
+        retention.purge(engine.database, Retention(0, 0))
         assert engine.events() == []
         engine.up(group % 3)
         assert len(engine.world.things) == 3
         engine.down()
-        retention.tidy(engine.database, Retention(0, 1))
+        retention.purge(engine.database, Retention(0, 1))
         with engine.database.reading() as tx:
             assert stacks.search(tx, stacks.StackQuery(None, deleted=True))
-        retention.tidy(engine.database, Retention(0, 0))
+        retention.purge(engine.database, Retention(0, 0))
         assert rows() == {"settings", "nodes"}
     finally:
         engine.stop()

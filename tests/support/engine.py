@@ -11,6 +11,7 @@ from stoker.engine.state.stack import State
 from stoker.engine.workers.worker import Worker
 from stoker.hot.values import reveal
 from stoker.plugin.catalog import Catalog
+from stoker.status import Action
 from stoker.store import documents, events, stacks
 from stoker.store.database import Database
 from stoker.store.records import Root, Stack
@@ -28,14 +29,14 @@ class Threads:
     def enqueue(self, tx, root_id, host):
         vars(self.unsent).setdefault("roots", []).append(root_id)
 
-    def hasten(self, host):
+    def wake(self, host):
         """The thread that has queued a pass calls this once it has committed."""
         for root_id in vars(self.unsent).pop("roots", ()):
             thread = threading.Thread(target=self.run_pass, args=[root_id], daemon=True)
             thread.start()
             self.threads.append(thread)
 
-    def tidy(self, living):
+    def purge(self, living):
         pass
 
     def stop(self):
@@ -91,7 +92,7 @@ class Engine:
         return self.wait()
 
     def act(self, action, ends="COMPLETE"):
-        self.requests.act(self.stack, action)
+        self.requests.act(self.stack, Action(action))
         return self.wait(ends)
 
     def wait(self, ends="COMPLETE"):
@@ -112,7 +113,7 @@ class Engine:
         return self.outputs
 
     def look(self, word="converged"):
-        self.requests.look(self.stack)
+        self.requests.observe(self.stack)
         return self.becomes(word)
 
     def signal(self, path, details=None):

@@ -112,7 +112,7 @@ class Router:
         runtime, deadline = self.requests.runtime, time.monotonic() + _PATIENCE
         changed, loop = asyncio.Event(), asyncio.get_running_loop()
         hearer = functools.partial(loop.call_soon_threadsafe, changed.set)
-        with runtime.news.following(notifications.DEPLOYMENTS, hearer):
+        with runtime.notifications.following(notifications.DEPLOYMENTS, hearer):
             while (response := await run_in_threadpool(_handle, handler, call)).status_code == 304:
                 if runtime.stopping.is_set():
                     break

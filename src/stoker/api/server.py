@@ -85,7 +85,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._runtime.stopping.set()  # agents that wait for news would hold it up
-        self._runtime.news.hear(notifications.DEPLOYMENTS)
+        self._runtime.notifications.hear(notifications.DEPLOYMENTS)
         await super().shutdown(sockets)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from stoker.status import IN_PROGRESS
 from stoker.store import tables
-from stoker.store.records import IN_PROGRESS, Event, Operation
+from stoker.store.records import Event, Operation
 from stoker.store.transaction import Transaction
 
 _events = tables.events.c

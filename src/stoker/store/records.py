@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-IN_PROGRESS, COMPLETE, FAILED = "IN_PROGRESS", "COMPLETE", "FAILED"
+from stoker.status import COMPLETE, IN_PROGRESS, INIT, Action, Method, Status
 
 
 @dataclass(eq=False, kw_only=True)
@@ -19,8 +19,8 @@ class Stack:
     name: str
     path: list[str] = field(default_factory=list)
     """The names of the resources that lead to it from the root."""
-    action: str
-    status: str = IN_PROGRESS
+    action: Action
+    status: Status = IN_PROGRESS
     reason: str = ""
     description: str = ""
     tags: str = ""
@@ -93,8 +93,8 @@ class Revision:
 class Operation:
     id: str
     root_id: str
-    action: str
-    status: str = IN_PROGRESS
+    action: Action
+    status: Status = IN_PROGRESS
     revision_id: str | None = None
     """What to move toward. With none, that is an empty stack."""
     rollback: bool = False
@@ -115,8 +115,8 @@ class Instance:
     serial: int
     """Its place in the order of creation."""
     type: str
-    action: str = "INIT"
-    status: str = COMPLETE
+    action: Action = INIT
+    status: Status = COMPLETE
     reason: str = ""
     current: bool = True
     shown_id: str = ""
@@ -155,7 +155,7 @@ class Instance:
     """An earlier create was never heard from, so what that made may yet turn up."""
     former_ids: list[str] = field(default_factory=list)
     """The physical ids that it has had since then."""
-    method: str | None = None
+    method: Method | None = None
     """The method of its type that the action in progress calls next, at the time `due`."""
     due: float | None = None
     started_at: float | None = None
@@ -254,8 +254,8 @@ class Event:
     name: str
     type: str
     shown_id: str
-    action: str
-    status: str
+    action: Action
+    status: Status
     reason: str
     time: float
     properties: dict[str, Any] | None = None

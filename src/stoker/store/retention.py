@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sqlalchemy as sa
 
+from stoker.status import IN_PROGRESS
 from stoker.store import tables
-from stoker.store.records import IN_PROGRESS
 from stoker.store.transaction import Transaction
 
 _AT_ONCE = 2000

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import sqlalchemy as sa
 
+from stoker.status import IN_PROGRESS
 from stoker.store import tables
 from stoker.store.errors import Fenced
-from stoker.store.records import (
-    IN_PROGRESS,
-    Message,
-    Root,
-)
+from stoker.store.records import Message, Root
 from stoker.store.transaction import Transaction
 
 _roots, _messages, _operations = tables.roots.c, tables.messages.c, tables.operations.c

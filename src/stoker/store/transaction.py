@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
+from stoker.status import Action, Status
 from stoker.store import records, tables
 from stoker.store.backend import Backend
 from stoker.store.sealing import Seal
@@ -27,6 +28,8 @@ _TABLES: dict[type, sa.Table] = {
     records.Stack: tables.stacks,
 }
 _CHUNK = 1000
+_WITH_STATUS = {records.Event, records.Instance, records.Operation, records.Stack}
+_WORDS = {word.value: word for word in (*Action, *Status)}
 
 
 class _Layout(NamedTuple):
@@ -126,6 +129,8 @@ class Transaction:
             fields = dict(zip(columns, row, strict=False))
             if len(row) > len(columns) and row[-1] is not None:
                 fields.update(self._seal.open(row[-1]))
+            if kind in _WITH_STATUS:
+                fields |= {"action": _WORDS[fields["action"]], "status": _WORDS[fields["status"]]}
             found.append(kind(**fields))
         return found
 

@@ -22,8 +22,9 @@ from stoker.engine.service import queries
 from stoker.engine.service.requests import Options
 from stoker.graph.model.blueprint import Blueprint, Bundle
 from stoker.hot.values import reveal
+from stoker.status import IN_PROGRESS, Action
 from stoker.store import documents
-from stoker.store.records import IN_PROGRESS, Document, Stack
+from stoker.store.records import Document, Stack
 
 _MOST_SNAPSHOTS = 32
 _WHAT_IS_KEPT = "The template and its values are kept, and no resource's contents"
@@ -34,7 +35,7 @@ def act(call: Call) -> None:
     if len(actions) != 1:
         raise BadRequest("Multiple actions specified" if actions else "No action specified")
     if actions[0] in ("suspend", "resume", "check"):
-        call.requests.act(stack, actions[0].upper())
+        call.requests.act(stack, Action(actions[0].upper()))
     elif actions[0] in ("cancel_update", "cancel_without_rollback"):
         call.requests.cancel(stack, rollback=actions[0] == "cancel_update")
     else:
@@ -48,7 +49,7 @@ def export(call: Call) -> dict[str, Any]:
 def adopt_data(call: Call, stack: Stack) -> dict[str, Any]:
     blueprint = Blueprint(call.requests.bundle_of(stack))
     with call.database.reading() as tx:
-        around = queries.surroundings(call.requests.runtime, tx, stack)
+        around = queries.stack_context(call.requests.runtime, tx, stack)
 
     def sources(of: Stack) -> dict[str, Any]:
         return {
@@ -83,7 +84,7 @@ def take_snapshot(call: Call) -> dict[str, Any]:
         created_at=time.time(),
         body={"name": name, "bundle": bundle, "data": export(call)},
     )
-    call.requests.act(stack, "SNAPSHOT", snapshot)
+    call.requests.act(stack, Action.SNAPSHOT, snapshot)
     return _view(snapshot)
 
 
@@ -109,7 +110,7 @@ def delete_snapshot(call: Call) -> Response:
 
 def restore(call: Call) -> Response:
     bundle = Bundle(**_snapshot(call).body["bundle"])
-    call.requests.update(stack_of(call), bundle, Options(), "RESTORE")
+    call.requests.update(stack_of(call), bundle, Options(), Action.RESTORE)
     return reply(None, 202)
 
 

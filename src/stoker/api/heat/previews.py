@@ -15,6 +15,7 @@ from stoker.graph.planner.plan import Planned
 from stoker.graph.planner.steps import Action
 from stoker.hot.values import Unknown, map_leaves, mask
 from stoker.plugin.schema import rules
+from stoker.status import INIT
 from stoker.store.records import Root, Stack
 
 _NO_ID = "None"
@@ -43,7 +44,7 @@ def preview_create(call: Call) -> dict[str, Any]:
         ]
 
     stack = Stack(
-        id=_NO_ID, root_id="", project=call.project, name=name, action="", created_at=time.time()
+        id=_NO_ID, root_id="", project=call.project, name=name, action=INIT, created_at=time.time()
     )
     vars(stack).update(describe(stack, found.root))
     stack.parameters = map_leaves(stack.parameters, lambda v: _NO_ID if type(v) is Unknown else v)

@@ -8,7 +8,7 @@ from typing import Any
 from stoker.api.calls import Call
 from stoker.api.errors import HttpError
 from stoker.api.native.views import event_view, resource_view
-from stoker.engine.actions.context import Surroundings
+from stoker.engine.actions.context import StackContext
 from stoker.engine.apply import scaling
 from stoker.engine.service import queries
 from stoker.engine.service.queries import find_stack, root_of
@@ -27,7 +27,7 @@ def show(call: Call) -> dict[str, Any]:
     runtime, wanted = call.requests.runtime, call.path["resource"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        around = queries.surroundings(runtime, tx, stack)
+        around = queries.stack_context(runtime, tx, stack)
         state = around.state
         places = {
             ".".join([*each.path, name]): (each, name)
@@ -60,7 +60,7 @@ def server(call: Call) -> dict[str, Any]:
     runtime, wanted = call.requests.runtime, call.path["server"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        around, host = queries.surroundings(runtime, tx, stack), root_of(tx, stack).host
+        around, host = queries.stack_context(runtime, tx, stack), root_of(tx, stack).host
         machine = nodes.name_of(tx, host) or "another machine"
     state = around.state
     servers = {
@@ -94,7 +94,7 @@ def no_such(stack: str, what: str, name: str, hint: str | None) -> HttpError:
     return HttpError(404, f'{stack} has no {what} "{name}"' + (f": {hint}" if hint else ""))
 
 
-def _keeps_a_log(around: Surroundings, instance: Instance) -> bool:
+def _keeps_a_log(around: StackContext, instance: Instance) -> bool:
     with contextlib.suppress(PluginError):
         kind = around.plain_kind_of(instance) if instance.current and instance.physical_id else None
         return bool(kind and overrides(kind, "log"))

@@ -48,7 +48,7 @@ def resume(call: Call) -> dict[str, Any]:
 
 
 def drift(call: Call) -> dict[str, Any]:
-    call.requests.look(named_stack(call))
+    call.requests.observe(named_stack(call))
     return _findings(call)
 
 

@@ -15,8 +15,9 @@ from stoker.api.calls import Call
 from stoker.engine.runtime.errors import NotFound
 from stoker.engine.service.queries import find_stack
 from stoker.engine.state.stack import NO_REASON, is_own
+from stoker.status import COMPLETE, IN_PROGRESS
 from stoker.store import events, stacks
-from stoker.store.records import COMPLETE, IN_PROGRESS, Event, Operation, Stack
+from stoker.store.records import Event, Operation, Stack
 
 _MOST_EVENTS, _MOST_BACKGROUND_EVENTS, _MOST_OPERATIONS = 50_000, 2000, 100
 _SAME_CHANGE_SECONDS = 5.0

@@ -15,8 +15,9 @@ from stoker.engine.state.stack import NO_REASON, State, is_own
 from stoker.graph.export.outline import outline
 from stoker.hot import limits
 from stoker.hot.values import MASK, mask, reveal
+from stoker.status import IN_PROGRESS
 from stoker.store import deliveries, events, nodes, stacks
-from stoker.store.records import IN_PROGRESS, Delivery, Event, Stack
+from stoker.store.records import Delivery, Event, Stack
 
 _EVENTS_AT_ONCE = 5000
 _NO_HOST = "the machine that has its local cloud, where no Stoker is running"
@@ -68,7 +69,7 @@ def show(call: Call) -> dict[str, Any]:
 
 def _hooks(state: State, owed: list[Delivery]) -> Iterator[dict[str, Any]]:
     unsent = {delivery.id: delivery for delivery in owed}
-    for instance in sorted(state.troubled(), key=lambda instance: instance.serial):
+    for instance in sorted(state.unconverged(), key=lambda instance: instance.serial):
         for event in dict.fromkeys(instance.paused_at):
             questions = instance.asked.get(event, {}).items()
             receivers = [

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import itertools
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from stoker.engine.actions.services import StackServices
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call, copied
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.state.stack import State
@@ -26,12 +26,13 @@ from stoker.plugin.catalog import Catalog, cloud_class
 from stoker.plugin.remote import RemoteCloud
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
+from stoker.status import SUSPEND, Method
 from stoker.store import stacks
 from stoker.store.records import Instance, Root
 
 
 @dataclass
-class Surroundings:
+class StackContext:
     """A root stack, as its resources' calls may see it."""
 
     runtime: Runtime
@@ -54,7 +55,7 @@ class Surroundings:
         plain = instance.inner_id is None and instance.implementation not in ("", TEMPLATE)
         return self.kind_of(instance) if plain else None
 
-    def prepare(self, instance: Instance, method: str, *more: Any) -> tuple[Call, StackServices]:
+    def prepare(self, instance: Instance, method: Method, *more: Any) -> tuple[Call, StackServices]:
         kind, outer = self.kind_of(instance), instance
         for holder in itertools.islice(self.state.lineage(instance), 1, None):
             if (
@@ -76,10 +77,10 @@ class Surroundings:
             data=copied(instance.data),
             progress=copied(instance.progress),
             metadata=copied(instance.metadata),
-            elapsed=time.time() - (instance.started_at or time.time()),
+            elapsed=clock.now() - (instance.started_at or clock.now()),
         )
         args = [build(kind.Properties, instance.properties), *more]
-        if method == "update":  # what someone else owns stays as it was last seen
+        if method == Method.UPDATE:  # what someone else owns stays as it was last seen
             versions = (instance.properties, instance.previous or instance.properties)
             owned = instance.foreign if instance.convergence.get("ignore") else {}
             args = [build(kind.Properties, overlay(version, owned)) for version in versions]
@@ -88,7 +89,7 @@ class Surroundings:
 
     def is_running(self, server_id: str) -> bool:
         """Blocks. A server that cannot be looked at may be running."""
-        around, server = self, self.state.by_reference(server_id)
+        context, server = self, self.state.by_reference(server_id)
         if server is None or server.inner_id:
             with self.runtime.database.reading() as tx:
                 found = stacks.instance_with_id(tx, self.state.root.project, server_id)
@@ -97,11 +98,11 @@ class Surroundings:
                     return False
                 if root.host not in (None, self.runtime.membership.host):
                     return True
-                around = Surroundings(self.runtime, State.load(tx, root.id), root.cloud)
-                server = around.state.instances[found.id]
-        if server.action == "SUSPEND" or server.released:
+                context = StackContext(self.runtime, State.load(tx, root.id), root.cloud)
+                server = context.state.instances[found.id]
+        if server.action == SUSPEND or server.released:
             return False
-        answer = self.runtime.caller.run(around.prepare(server, "observe")[0]).answer
+        answer = self.runtime.caller.run(context.prepare(server, Method.OBSERVE)[0]).answer
         dead = isinstance(answer, Observed) and (answer.error or answer.stopped)
         return not (dead or isinstance(answer, Gone))
 
@@ -109,9 +110,9 @@ class Surroundings:
         """Blocks. None if the type keeps no log."""
         if instance.implementation == TEMPLATE or instance.physical_id is None:
             return None
-        if not overrides(self.kind_of(instance), "log"):
+        if not overrides(self.kind_of(instance), Method.LOG):
             return None
-        call = self.runtime.caller.run(self.prepare(instance, "log")[0])
+        call = self.runtime.caller.run(self.prepare(instance, Method.LOG)[0])
         text = f"(the log cannot be read: {call.error})" if call.error else call.answer
         return None if text is None else self.state.scrubber.scrub(str(text))
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import time
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.errors import Stale
 from stoker.engine.runtime.process import Runtime
 from stoker.store import documents, leases
@@ -67,7 +67,7 @@ class StoredMailbox:
         return f"{self.runtime.public_url}{ANSWER_PATH}/{self.instance_id}/{self.id}?token={token}"
 
     def open(self, seconds: float) -> None:
-        now = time.time()
+        now = clock.now()
         with self.runtime.database.writing(self.id) as tx:
             if _get(tx, self.id) is None:
                 where: dict[str, Any] = {"project": NO_PROJECT, "subject": self.instance_id}
@@ -101,7 +101,7 @@ def deliver(tx: Transaction, instance_id: str, box_id: str, answer: Mapping[str,
         not box
         or box.subject != instance_id
         or box.body["answer"] is not None
-        or time.time() > box.body["until"]
+        or clock.now() > box.body["until"]
     ):
         raise Stale("This request is over, and takes no answer now.")
     box.body["answer"] = answer
@@ -109,7 +109,7 @@ def deliver(tx: Transaction, instance_id: str, box_id: str, answer: Mapping[str,
 
 
 def forget_old_mailboxes(tx: Transaction) -> None:
-    documents.forget(tx, NO_PROJECT, _MAILBOX, before=time.time() - _KEPT_SECONDS)
+    documents.forget(tx, NO_PROJECT, _MAILBOX, before=clock.now() - _KEPT_SECONDS)
 
 
 def _get(tx: Transaction, box_id: str) -> Document | None:

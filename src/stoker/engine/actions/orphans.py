@@ -6,12 +6,13 @@ first is then deleted, but only on proof that nobody wants it.
 
 from __future__ import annotations
 
-import time
 import uuid
 from typing import TYPE_CHECKING, Any
 
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call
 from stoker.engine.state.stack import State
+from stoker.status import CREATE, DELETE, Method
 from stoker.store import documents
 from stoker.store.documents import NO_PROJECT
 from stoker.store.records import Document, Instance, Message
@@ -36,12 +37,12 @@ def leave_tombstone(state: State, instance: Instance) -> None:
     """It says that an instance was deleted, and not retained or abandoned."""
     key = _tombstone_id(instance.id)
     state.batch.documents[key] = Document(
-        id=key, project=NO_PROJECT, kind=_TOMBSTONE, created_at=time.time()
+        id=key, project=NO_PROJECT, kind=_TOMBSTONE, created_at=clock.now()
     )
 
 
 def forget_old_tombstones(tx: Transaction) -> None:
-    documents.forget(tx, NO_PROJECT, _TOMBSTONE, before=time.time() - _KEPT_SECONDS)
+    documents.forget(tx, NO_PROJECT, _TOMBSTONE, before=clock.now() - _KEPT_SECONDS)
 
 
 def take_in(actions: Actions, token: str, made: dict[str, Any]) -> None:
@@ -69,17 +70,19 @@ def _delete(
     state = actions.state
     stack = state.stacks.get(made["stack_id"])
     stack_id = stack.id if stack and stack.deleted_at is None else state.root.id
-    stray = state.add(stack_id, made["name"], made["type"], current=False, token=token)
-    stray.implementation, stray.properties = made["implementation"], made["properties"]
-    stray.by_operator, stray.data = made.get("by_operator", False), made["data"]
-    stray.action, stray.may_exist, stray.physical_id = "CREATE", True, physical_id
-    stray.shown_id = state.safe(made["physical_id"], stray)
-    actions.start(stray, "DELETE", "delete", "", "made twice, by a server that had been given up")
+    orphan = state.add(stack_id, made["name"], made["type"], current=False, token=token)
+    orphan.implementation, orphan.properties = made["implementation"], made["properties"]
+    orphan.by_operator, orphan.data = made.get("by_operator", False), made["data"]
+    orphan.action, orphan.may_exist, orphan.physical_id = CREATE, True, physical_id
+    orphan.shown_id = state.safe(made["physical_id"], orphan)
+    actions.start(
+        orphan, DELETE, Method.DELETE, "", "made twice, by a server that had been given up"
+    )
 
 
 def _was_deleted(actions: Actions, token: str) -> bool:
     key = _tombstone_id(token)
-    with actions.around.runtime.database.reading() as tx:
+    with actions.context.runtime.database.reading() as tx:
         return key in actions.state.batch.documents or tx.get(Document, key) is not None
 
 

@@ -9,22 +9,32 @@ import collections
 import heapq
 import logging
 import queue
-import random
-import time
 import traceback
 from collections.abc import Callable
 from typing import Any
 
-from stoker.engine.actions.context import Surroundings
+from stoker.backoff import back_off
+from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.orphans import leave_tombstone
 from stoker.engine.actions.services import StackServices
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call, Interrupted, copied
 from stoker.engine.runtime.membership import Lease
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.hot.values import marks
 from stoker.plugin import Failure, Gone, NotReady, Observed, Ready, Retry
 from stoker.plugin.catalog import PluginError
-from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Instance
+from stoker.status import (
+    ADOPT,
+    COMPLETE,
+    CREATE,
+    FAILED,
+    IN_PROGRESS,
+    Action,
+    Method,
+    Status,
+)
+from stoker.store.records import Instance
 
 logger = logging.getLogger(__name__)
 
@@ -40,8 +50,8 @@ Finished = Callable[[Call], None]
 
 
 class Actions:
-    def __init__(self, around: Surroundings, returned: queue.SimpleQueue[Call | None]) -> None:
-        self.around, self.state = around, around.state
+    def __init__(self, context: StackContext, returned: queue.SimpleQueue[Call | None]) -> None:
+        self.context, self.state = context, context.state
         self.ended: collections.deque[Instance] = collections.deque()
         """Instances to look at again."""
         self.failed: list[tuple[Instance, str]] = []
@@ -61,7 +71,7 @@ class Actions:
             self._schedule(instance, instance.due if instance.retries else 0)
 
     def pending(self) -> list[Instance]:
-        return [i for i in self.state.troubled() if i.method is not None]
+        return [i for i in self.state.unconverged() if i.method is not None]
 
     @property
     def in_flight(self) -> bool:
@@ -81,21 +91,26 @@ class Actions:
         return None
 
     def start(
-        self, instance: Instance, action: str, method: str, operation_id: str, reason: str = ""
+        self,
+        instance: Instance,
+        action: Action,
+        method: Method,
+        operation_id: str,
+        reason: str = "",
     ) -> None:
         """A virtual type's action may be over when this returns. Others' wait for `send`."""
         instance.method, instance.acted_by = method, operation_id
-        instance.started_at = instance.due = time.time()
+        instance.started_at = instance.due = clock.now()
         instance.retries, instance.progress = 0, {}
-        whole = instance.action not in ("CREATE", "ADOPT") or instance.status == COMPLETE
-        instance.intact = method == "delete" and (
+        whole = instance.action not in (CREATE, ADOPT) or instance.status == COMPLETE
+        instance.intact = method == Method.DELETE and (
             instance.intact if instance.action == action else whole
         )
         self.started += 1
         self._continue(instance, announce=(action, reason))
 
     def run_due(self) -> None:
-        now = time.time()
+        now = clock.now()
         while (due := self.next_due()) is not None and due <= now:
             self._continue(self.state.instances[heapq.heappop(self._due)[1]])
 
@@ -110,14 +125,14 @@ class Actions:
         """Stop waiting for an action. A call under way is still recorded when it returns."""
         self.state.abort(instance, reason)
 
-    def call(self, instance: Instance, method: str, finished: Finished, *more: Any) -> None:
+    def call(self, instance: Instance, method: Method, finished: Finished, *more: Any) -> None:
         """Call a method that is no action, such as `signal`."""
-        call, services = self.around.prepare(instance, method, *more)
+        call, services = self.context.prepare(instance, method, *more)
         self._dispatch(instance, call, services, finished)
 
-    def look(self, instance: Instance, finished: Finished) -> None:
+    def observe(self, instance: Instance, finished: Finished) -> None:
         """Call `observe`, and store nothing."""
-        self._dispatch(instance, self.around.prepare(instance, "observe")[0], None, finished)
+        self._dispatch(instance, self.context.prepare(instance, Method.OBSERVE)[0], None, finished)
 
     def committed(self) -> None:
         self._made.clear()
@@ -126,14 +141,18 @@ class Actions:
         """Start the calls that are waiting. Their intents must have been committed."""
         for call in self._unsent:
             call.lease = lease
-            self.around.runtime.caller.start(call, self._returned.put, self.state.root.id)
+            self.context.runtime.caller.start(call, self._returned.put, self.state.root.id)
         self._unsent.clear()
 
     def receive(self, call: Call) -> None:
         if call in self._calls:
             instance, services, finished = self._calls.pop(call)
             self._calling.discard(instance.id)
-            if call.method == "create" and instance.physical_id is None and not call.kind.virtual:
+            if (
+                call.method == Method.CREATE
+                and instance.physical_id is None
+                and not call.kind.virtual
+            ):
                 self._made.append((instance, call))
             if services:
                 self._absorb(instance, call, services)
@@ -151,14 +170,15 @@ class Actions:
         """Those that may have made something whose id is not stored."""
         under_way = ((instance, call) for call, instance in self.sent().items())
         fresh = [
-            (i, call) for i, call in under_way if call.method == "create" and not i.physical_id
+            (i, call) for i, call in under_way if call.method == Method.CREATE and not i.physical_id
         ]
         return [*self._made, *fresh]
 
-    def _continue(self, instance: Instance, announce: tuple[str, str] | None = None) -> None:
-        method = instance.method or ""
+    def _continue(self, instance: Instance, announce: tuple[Action, str] | None = None) -> None:
+        method = instance.method
+        assert method is not None
         try:
-            call, services = self.around.prepare(instance, method)
+            call, services = self.context.prepare(instance, method)
         except PluginError as error:
             instance.action = announce[0] if announce else instance.action
             self._end(instance, FAILED, str(error))
@@ -166,7 +186,7 @@ class Actions:
             return
         call.find_first = instance.may_exist and instance.physical_id is None
         instance.sent_again |= call.find_first
-        instance.may_exist |= method == "create" and not call.kind.virtual
+        instance.may_exist |= method == Method.CREATE and not call.kind.virtual
         if announce:
             self.state.move(instance, announce[0], IN_PROGRESS, announce[1])
         self._dispatch(instance, call, services, lambda call: self._conclude(instance, call))
@@ -176,12 +196,12 @@ class Actions:
     ) -> None:
         self._calls[call] = instance, services, finished
         if call.kind.virtual:
-            if isinstance(outage := self.around.runtime.caller.run(call).error, Interrupted):
+            if isinstance(outage := self.context.runtime.caller.run(call).error, Interrupted):
                 del self._calls[call]
                 raise outage.cause  # or a signal would be refused for it
             self.receive(call)
         else:
-            self.needs_host = self.needs_host or self.around.is_on_this_machine(instance)
+            self.needs_host = self.needs_host or self.context.is_on_this_machine(instance)
             self._calling.add(instance.id)
             self._unsent.append(call)
 
@@ -189,7 +209,7 @@ class Actions:
         """Store what a call did to its context, however it ended."""
         context, state = call.context, self.state
         if context.id is not None and str(context.id) != instance.physical_id:
-            if call.method == "update" and call.kind.update_may_replace:
+            if call.method == Method.UPDATE and call.kind.update_may_replace:
                 self._set_aside(instance)
             if instance.sent_again and instance.physical_id:
                 instance.former_ids = [*instance.former_ids, instance.physical_id][:_FORMER_IDS]
@@ -222,7 +242,7 @@ class Actions:
         """Keep what an update has replaced, for the clean-up to delete or a rollback to use."""
         old = self.state.add(instance.stack_id, instance.name, instance.type)
         same = {name: getattr(instance, name) for name in _OF_THE_THING}
-        vars(old).update(same, properties=instance.previous or instance.properties, action="CREATE")
+        vars(old).update(same, properties=instance.previous or instance.properties, action=CREATE)
         old.attributes, instance.attributes = instance.attributes, {}
         self.state.make_current(instance)
 
@@ -237,8 +257,8 @@ class Actions:
                 self._wait(instance, max(seconds, _SHORTEST_WAIT), reason)
                 instance.retries = 0
             case Retry() as error:
-                back_off = min(_LONGEST_BACK_OFF, 0.5 * 2 ** min(instance.retries, 10))
-                self._wait(instance, back_off * random.uniform(0.7, 1), f"retrying: {error}")
+                pause = back_off(instance.retries, first=0.5, longest=_LONGEST_BACK_OFF, jitter=0.3)
+                self._wait(instance, pause, f"retrying: {error}")
                 instance.retries += 1
             case Gone():
                 what = f"Resource {instance.physical_id} ({instance.type})"
@@ -263,24 +283,24 @@ class Actions:
             logger.warning("%s of %s failed:\n%s", call.method, instance.name, trace)
         return str(error) or type(error).__name__
 
-    def _succeed(self, instance: Instance, method: str) -> None:
-        if method == "update":
+    def _succeed(self, instance: Instance, method: Method) -> None:
+        if method == Method.UPDATE:
             instance.previous = None
             instance.drift = {k: v for k, v in instance.drift.items() if k != "properties"}
-        elif method in ("observe", "resume"):
+        elif method in (Method.OBSERVE, Method.RESUME):
             instance.drift = {k: v for k, v in instance.drift.items() if k == "properties"}
-        elif method == "restore":
+        elif method == Method.RESTORE:
             instance.released = False
         instance.failures, instance.intact = 0, False
         self._end(instance, COMPLETE)
-        if method == "delete" and instance.sent_again:
+        if method == Method.DELETE and instance.sent_again:
             leave_tombstone(self.state, instance)
-        if method == "delete" and (instance.hooks or instance.webhooks):  # for post-delete
+        if method == Method.DELETE and (instance.hooks or instance.webhooks):  # for post-delete
             instance.physical_id, instance.may_exist = None, False
-        elif method == "delete":
+        elif method == Method.DELETE:
             self.state.remove(instance)
 
-    def _end(self, instance: Instance, status: str, reason: str = "", label: str = "") -> None:
+    def _end(self, instance: Instance, status: Status, reason: str = "", label: str = "") -> None:
         instance.method, instance.due, instance.started_at = None, None, None
         instance.retries, instance.progress = 0, {}
         self.state.move(instance, instance.action, status, reason)
@@ -288,7 +308,7 @@ class Actions:
             self.failed.append((instance, label))
 
     def _wait(self, instance: Instance, seconds: float, reason: str) -> None:
-        instance.due = time.time() + seconds
+        instance.due = clock.now() + seconds
         if reason and (reason := self.state.safe(reason, instance)) != instance.reason:
             instance.reason = reason
             self.state.note(instance, reason)

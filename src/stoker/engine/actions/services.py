@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from stoker.engine.actions import trusts
 from stoker.engine.actions.mailboxes import StoredLeases, StoredMailbox
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import copied
 from stoker.engine.runtime.egress import Egress
 from stoker.hot.values import reveal
@@ -24,7 +24,7 @@ from stoker.store import documents
 from stoker.store.records import Document, Instance
 
 if TYPE_CHECKING:
-    from stoker.engine.actions.context import Surroundings
+    from stoker.engine.actions.context import StackContext
 
 SIGNAL_PATH = "/stoker/v1/signals"
 METADATA_PATH = "/stoker/v1/metadata"
@@ -36,7 +36,7 @@ _MOST_LOGS = 3
 class StackServices:
     """`plugin.Services` for one call. What it is asked to change is applied when the call ends."""
 
-    around: Surroundings
+    context: StackContext
     instance_id: str
     notes: list[str] = field(default_factory=list)
     resizes: list[tuple[str, Resize]] = field(default_factory=list)
@@ -45,12 +45,12 @@ class StackServices:
 
     @property
     def cloud(self) -> Cloud:
-        return self.around.runtime.cloud(self.around.cloud_name)
+        return self.context.runtime.cloud(self.context.cloud_name)
 
     @property
     def credentials(self) -> Mapping[str, Any] | None:
-        with self.around.runtime.database.reading() as tx:
-            return trusts.credentials_of(tx, self.around.state.root)
+        with self.context.runtime.database.reading() as tx:
+            return trusts.credentials_of(tx, self.context.state.root)
 
     @property
     def signal_url(self) -> str:
@@ -58,11 +58,11 @@ class StackServices:
 
     @property
     def signal_token(self) -> str:
-        return self.around.runtime.signal_token(self.instance_id)
+        return self.context.runtime.signal_token(self.instance_id)
 
     @property
     def public_signal_url(self) -> str:
-        base = self.around.runtime.public_url
+        base = self.context.runtime.public_url
         return f"{base}{SIGNAL_PATH}/{self.instance_id}?token={self.signal_token}"
 
     @property
@@ -74,11 +74,11 @@ class StackServices:
         self.resizes.append((group, wish))
 
     def is_running(self, server_id: str) -> bool:
-        return self.around.is_running(server_id)
+        return self.context.is_running(server_id)
 
     def lacks_agent(self, server_id: str) -> bool:
-        server = self.around.state.by_reference(server_id)
-        kind = self.around.plain_kind_of(server) if server and not server.external else None
+        server = self.context.state.by_reference(server_id)
+        kind = self.context.plain_kind_of(server) if server and not server.external else None
         return bool(
             server and kind and kind.role == "server" and "os-collect-config" not in server.metadata
         )
@@ -94,49 +94,49 @@ class StackServices:
         self.notes.append(text)
 
     def metadata_of(self, reference: str) -> Mapping[str, Any] | None:
-        other = self.around.state.by_reference(reference)
+        other = self.context.state.by_reference(reference)
         if other is None:
             return None
         self.watched.add(other.id)
         return dict(copied(other.metadata))
 
     def logs_near(self, reference: str) -> Mapping[str, str]:
-        used = self.around.state.by_reference(reference)
-        users = self.around.users_of(used) if used else ()
-        logs = ((".".join(self.around.state.path_of(i)), self.around.log_of(i)) for i in users)
+        used = self.context.state.by_reference(reference)
+        users = self.context.users_of(used) if used else ()
+        logs = ((".".join(self.context.state.path_of(i)), self.context.log_of(i)) for i in users)
         return dict(itertools.islice(((n, log) for n, log in logs if log is not None), _MOST_LOGS))
 
     def properties_of(self, reference: str) -> Mapping[str, Any] | None:
-        other = self.around.state.by_reference(reference)
+        other = self.context.state.by_reference(reference)
         return dict(copied(reveal(other.properties))) if other else None
 
     def connection(self, name: str) -> Mapping[str, Any]:
-        found = self.around.runtime.standing.connections.get(name)
+        found = self.context.runtime.standing.connections.get(name)
         if found is None or not (found.open or self.by_operator):
             raise Failure(f'there is no connection "{name}" that this template may use')
         return dict(copied(dict(found.settings)))
 
     def reach(self, host: str, *, by_operator: bool = False) -> Sequence[str]:
-        return (Egress() if by_operator else self.around.runtime.egress).addresses(host)
+        return (Egress() if by_operator else self.context.runtime.egress).addresses(host)
 
     def leases(self, pool: str) -> Leases:
-        return StoredLeases(self.around.runtime.database, pool, self.instance_id)
+        return StoredLeases(self.context.runtime.database, pool, self.instance_id)
 
     def mailbox(self, key: str) -> Mailbox:
-        return StoredMailbox(self.around.runtime, self.instance_id, key)
+        return StoredMailbox(self.context.runtime, self.instance_id, key)
 
     def is_read(self, attribute: str) -> bool:
-        instance = self.around.state.instances.get(self.instance_id)
+        instance = self.context.state.instances.get(self.instance_id)
         return bool(instance and attribute in instance.costly)
 
     @property
     def by_operator(self) -> bool:
-        instance = self.around.state.instances.get(self.instance_id)
+        instance = self.context.state.instances.get(self.instance_id)
         return bool(instance and instance.by_operator)
 
     @property
     def serves_strangers(self) -> bool:
-        return self.around.runtime.egress.public_only
+        return self.context.runtime.egress.public_only
 
     def config(self, config_id: str) -> Mapping[str, Any] | None:
         found = self._document(CONFIG, config_id)
@@ -155,7 +155,7 @@ class StackServices:
         if body is None and old is None and document_id != self.instance_id:
             return
         if old is None and document_id != self.instance_id:
-            with self.around.runtime.database.reading() as tx:
+            with self.context.runtime.database.reading() as tx:
                 holders = tx.get(Document, document_id), tx.get(Instance, document_id)
             if len(document_id) > 36 or any(holders):
                 raise Failure(f"the id {document_id} cannot be used")
@@ -163,20 +163,20 @@ class StackServices:
         if body is not None:
             self.documents[document_id] = Document(
                 id=document_id,
-                project=self.around.state.root.project,
+                project=self.context.state.root.project,
                 kind=kind,
                 subject=str(body.get("server_id", "")).replace("\0", "")[:255],
-                created_at=old.created_at if old else time.time(),
+                created_at=old.created_at if old else clock.now(),
                 body=copied(dict(body)),
             )
 
     def _document(self, kind: str, document_id: str) -> Document | None:
         if len(document_id) > 36 or "\0" in document_id:  # a script, where an id is allowed too
             return None
-        state = self.around.state
+        state = self.context.state
         for unsaved in (self.documents, state.batch.documents):
             if document_id in unsaved:
                 found = unsaved.get(document_id)
                 return found if found and found.kind == kind else None
-        with self.around.runtime.database.reading() as tx:
+        with self.context.runtime.database.reading() as tx:
             return documents.get(tx, state.root.project, kind, document_id)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import logging
-import time
 import uuid
 
-from stoker.engine.runtime import notifications
-from stoker.engine.runtime.periodic import Chore
+from stoker.engine.runtime import clock, notifications
+from stoker.engine.runtime.periodic import PeriodicTask
 from stoker.engine.runtime.process import Runtime
 from stoker.plugin import Failure, Retry
 from stoker.plugin.remote import Credentials, RemoteCloud
@@ -49,21 +48,21 @@ def _document(project: str, kind: str, subject: str, cloud: str, held: Credentia
         project=project,
         kind=kind,
         subject=subject,
-        created_at=time.time(),
+        created_at=clock.now(),
         body={"cloud": cloud, "credentials": dict(held)},
     )
 
 
 class Revoker:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self.chore = runtime, Chore("revoker", self._revoke_all)
-        runtime.news.subscribe(notifications.SPENT_TRUSTS, self.chore.hasten)
+        self._runtime, self.task = runtime, PeriodicTask("revoker", self._revoke_all)
+        runtime.notifications.subscribe(notifications.SPENT_TRUSTS, self.task.wake)
 
     def _revoke_all(self) -> float:
         with self._runtime.database.reading() as tx:
             spent = documents.search(tx, NO_PROJECT, _SPENT)
-        for each in spent if self._runtime.membership.leads else ():
-            if not self.chore.stopping.is_set():
+        for each in spent if self._runtime.membership.is_leader else ():
+            if not self.task.stopping.is_set():
                 self._revoke(each)
         return _RETRY_SECONDS
 

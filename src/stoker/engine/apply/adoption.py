@@ -6,30 +6,31 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from stoker.engine.actions.context import Surroundings
+from stoker.engine.actions.context import StackContext
 from stoker.engine.apply.work import Work
 from stoker.hot.values import reveal
-from stoker.store.records import FAILED, Instance, Stack
+from stoker.status import ADOPT, FAILED, INIT
+from stoker.store.records import Instance, Stack
 
 _TYPED = "stoker_data"
 """Heat stores only text in `resource_data`. Stoker reads the values as they were from here."""
 
 
 def export(
-    around: Surroundings, stack: Stack, sources: Callable[[Stack], Mapping[str, Any]]
+    context: StackContext, stack: Stack, sources: Callable[[Stack], Mapping[str, Any]]
 ) -> dict[str, Any]:
     """`sources` gives a stack's template, environment and files."""
-    state, resources = around.state, {}
+    state, resources = context.state, {}
     for name in state.members(stack.id):
         instance = state.current(stack.id, name)
-        if instance is None or instance.action == "INIT":
+        if instance is None or instance.action == INIT:
             continue
-        kind = around.plain_kind_of(instance)
+        kind = context.plain_kind_of(instance)
         kept = instance.attributes if kind and kind.virtual else {}  # they exist nowhere else
         inner = state.stacks.get(instance.inner_id or "")
         data = reveal({**kept, **instance.data})
         texts = {k: v if type(v) is str else json.dumps(v) for k, v in data.items()}
-        resources[name] = (export(around, inner, sources) if inner else {"name": name}) | {
+        resources[name] = (export(context, inner, sources) if inner else {"name": name}) | {
             "resource_id": instance.physical_id,
             "type": instance.type,
             "action": instance.action,
@@ -56,8 +57,8 @@ def take_over(work: Work, path: Sequence[str], instance: Instance) -> bool:
     """False if the data lacks the resource, which has then failed."""
     entry = _entry(work, path)
     if type(entry.get("resource_id")) not in (str, int) or entry["resource_id"] == "":
-        work.state.move(instance, "ADOPT", FAILED, "Resource ID was not provided.")
-        work.fail(instance, "ADOPT", instance.reason)
+        work.state.move(instance, ADOPT, FAILED, "Resource ID was not provided.")
+        work.fail(instance, ADOPT, instance.reason)
         return False
     instance.physical_id = str(entry["resource_id"])
     instance.shown_id = work.state.safe(instance.physical_id, instance)

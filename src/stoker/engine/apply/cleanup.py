@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 
 from stoker.engine.apply import hooks
 from stoker.engine.apply.work import Work
+from stoker.engine.runtime import clock
 from stoker.graph.model.desired import RETAIN
 from stoker.graph.planner.order import Order, Visit
-from stoker.store.records import COMPLETE, IN_PROGRESS, Instance
+from stoker.status import COMPLETE, DELETE, IN_PROGRESS, INIT, Method
+from stoker.store.records import Instance
 
 
 def discard(work: Work, instance: Instance, *, retain: bool = False, why: str = "") -> bool:
@@ -17,11 +18,11 @@ def discard(work: Work, instance: Instance, *, retain: bool = False, why: str = 
     if retain or instance.external or instance.deletion_policy == RETAIN:
         why = "left in place, and no longer part of this stack"
     elif instance.physical_id is not None or instance.may_exist:
-        work.start(instance, "DELETE", "delete", why)
+        work.start(instance, DELETE, Method.DELETE, why)
         return False
-    if instance.action != "INIT" and (instance.action, instance.status) != ("DELETE", COMPLETE):
+    if instance.action != INIT and (instance.action, instance.status) != (DELETE, COMPLETE):
         work.progress.touch(instance.stack_id)
-        work.state.move(instance, "DELETE", COMPLETE, why)
+        work.state.move(instance, DELETE, COMPLETE, why)
     work.state.remove(instance)
     return True
 
@@ -63,8 +64,8 @@ class Cleanup:
             self._order.again(visit)
 
         retained = self._retained(instance)
-        hooked = not (retained or instance.action == "INIT")
-        begun = instance.action == "DELETE" and instance.status in (IN_PROGRESS, COMPLETE)
+        hooked = not (retained or instance.action == INIT)
+        begun = instance.action == DELETE and instance.status in (IN_PROGRESS, COMPLETE)
         for event in [event for event in instance.asked if not event.endswith("delete")]:
             hooks.withdraw(self.state, instance, event)
         first = hooked and not begun and not visit.leaves
@@ -72,7 +73,7 @@ class Cleanup:
             return False
         if instance.inner_id is not None:
             self._visit_stack(instance, visit.leaves)
-        gone = (instance.action, instance.status) == ("DELETE", COMPLETE)
+        gone = (instance.action, instance.status) == (DELETE, COMPLETE)
         if instance.inner_id is not None and not visit.leaves:
             return True
         if gone and hooked and hooks.pauses(work, instance, "post-delete", instance, again):
@@ -82,7 +83,9 @@ class Cleanup:
             return True
         if work.backs_off(instance, again):
             return False
-        if (self._retain or instance.method != "delete") and not work.actions.calling(instance):
+        if (self._retain or instance.method != Method.DELETE) and not work.actions.calling(
+            instance
+        ):
             if instance.method:
                 why = "the stack is being abandoned" if self._retain else "it is being deleted"
                 work.actions.abandon(instance, why)
@@ -95,10 +98,10 @@ class Cleanup:
         stack = self.state.stacks.get(facade.inner_id or "")
         if stack is None:
             return
-        if (stack.action, stack.status) != ("DELETE", IN_PROGRESS):
-            self.work.progress.begin(stack, "DELETE", self._why)
+        if (stack.action, stack.status) != (DELETE, IN_PROGRESS):
+            self.work.progress.begin(stack, DELETE, self._why)
         if leaves:
-            stack.deleted_at = time.time()
+            stack.deleted_at = clock.now()
             self.work.progress.complete(stack)
             del self.state.stacks[stack.id]
 

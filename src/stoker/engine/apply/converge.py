@@ -11,11 +11,11 @@ import dataclasses
 import functools
 
 from stoker.engine.apply import adoption, hooks, policy
-from stoker.engine.apply.deletions import Sweeper
+from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.departures import Departures
-from stoker.engine.apply.instances import Claims
-from stoker.engine.apply.nested_stacks import Nesting
-from stoker.engine.apply.resources import Acting
+from stoker.engine.apply.instances import Instances
+from stoker.engine.apply.nested_stacks import NestedStacks
+from stoker.engine.apply.resources import Resources
 from stoker.engine.apply.rollout import Batches, expansion_of
 from stoker.engine.apply.work import Work
 from stoker.graph.builder import deadlock
@@ -27,20 +27,24 @@ from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import OutputNode, ResourceNode, ScopeEnd
 from stoker.graph.planner.steps import Action, Occasion, Repair, Step, choose
 from stoker.hot.diagnostics import Diagnostic, location, report
-from stoker.store.records import COMPLETE, FAILED, Instance
+from stoker.status import ADOPT, COMPLETE, CREATE, DELETE, FAILED, INIT, ROLLBACK, UPDATE
+from stoker.store.records import Instance
 
 
 class Converge:
     def __init__(self, work: Work, blueprint: Blueprint) -> None:
         self.work, self.state = work, work.state
-        catalog = work.actions.around.catalog
+        catalog = work.actions.context.catalog
         self.graph = Graph(blueprint, catalog, self.state, self.state.scrubber, follow=True)
-        self.sweeper = Sweeper(work)
-        self.nesting, self.claims = Nesting(work, self.sweeper), Claims(work, self.sweeper)
-        self.acting = Acting(work, self.graph, self.claims)
-        self.batches = Batches(work, self.graph, self.sweeper)
-        self.departures = Departures(work, self.graph, self.sweeper, self.batches)
-        work.on_failure, self.sweeper.on_unlink = self.departures.hurry, self._unlinked
+        self.deletions = Deletions(work)
+        self.nested, self.instances = (
+            NestedStacks(work, self.deletions),
+            Instances(work, self.deletions),
+        )
+        self.resources = Resources(work, self.graph, self.instances)
+        self.batches = Batches(work, self.graph, self.deletions)
+        self.departures = Departures(work, self.graph, self.deletions, self.batches)
+        work.on_failure, self.deletions.on_unlink = self.departures.hurry, self._unlinked
         stack = self.state.root
         self._root, problems = self.graph.open_root(
             Identity(stack.id, stack.name, stack.project_id)
@@ -48,29 +52,29 @@ class Converge:
         if message := self._message(problems):
             work.failure = message
         else:
-            self.nesting.opened(self._root)
+            self.nested.opened(self._root)
             self.departures.opened(self._root)
 
     @property
     def finished(self) -> bool:
-        return self._root.end.done and not self.sweeper.doomed and not self.sweeper.busy
+        return self._root.end.done and not self.deletions.marked and not self.deletions.busy
 
     def step(self) -> bool:
         match node := self.graph.next():
             case ResourceNode():
                 self._resource(node)
             case OutputNode():
-                self.nesting.output(node)
+                self.nested.output(node)
             case ScopeEnd():
                 self._close(node)
         if node is not None:
             return True
-        if self.sweeper.step() or self.batches.rests.step():
+        if self.deletions.step() or self.batches.rests.step():
             return True
-        moved = self.sweeper.report() or self.sweeper.sweep_unused(every=self._root.end.done)
-        self.nesting.swept()
+        moved = self.deletions.report() or self.deletions.delete_unused(every=self._root.end.done)
+        self.nested.complete_cleaned()
         if self.finished:
-            self.claims.forget_old_edges()
+            self.instances.forget_old_edges()
         return moved or self._break_deadlock()
 
     def node_of(self, instance: Instance) -> ResourceNode | None:
@@ -104,13 +108,13 @@ class Converge:
         work, desired, node.frozen = self.work, node.desired, False
         if (message := self._message(node.problems)) or desired is None:
             return self._refuse(node, message or "its type cannot be used")
-        instances = self.claims.instances(node)
+        instances = self.instances.of(node)
         if busy := next(filter(work.actions.calling, instances), None):
-            return self.acting.look_again(node, busy)
+            return self.resources.retry_when_idle(node, busy)
         if instances and not work.background:
             self.state.rehouse(node.scope.identity.id, node.name, desired.target)
-            instances = self.claims.instances(node)
-        current = next((i for i in instances if i.current and i.action != "INIT"), None)
+            instances = self.instances.of(node)
+        current = next((i for i in instances if i.current and i.action != INIT), None)
         if current and work.background:
             if not desired.is_scope and work.backs_off(
                 current, lambda: self.graph.flow.again(node)
@@ -118,7 +122,7 @@ class Converge:
                 return None
             if not node.early_readers:
                 policy.stop_propagation(self.state, desired, current)
-        if node.path in self.acting.refreshed:
+        if node.path in self.resources.refreshed:
             desired.former = None
         desired, step = choose(desired, instances, self._occasion())
         if current and work.background and not policy.may_act(work, node, desired, step, current):
@@ -137,7 +141,7 @@ class Converge:
             return None
         if desired.target.kind is None or desired.is_scope:
             return self._enter(node, desired, step)
-        return self.acting.carry_out(node, desired, desired.target.kind, step)
+        return self.resources.carry_out(node, desired, desired.target.kind, step)
 
     def _asks_first(self, node: ResourceNode) -> bool:
         """Push pre-update for what is about to change, and for each stack around it."""
@@ -160,7 +164,7 @@ class Converge:
         if self.work.background:
             return Occasion(background=True)
         repair = Repair(operation.options.get("mend", 0))
-        return Occasion(None if operation.action == "ROLLBACK" else operation.id, repair)
+        return Occasion(None if operation.action == ROLLBACK else operation.id, repair)
 
     def _is_updated(self, instance: Instance, changes: bool) -> bool:
         """As in Heat, a user's update counts for the resources that it does not change too."""
@@ -168,20 +172,20 @@ class Converge:
         if work.background:
             return changes and instance.method is None
         made_earlier = instance.operation_id != work.operation.id
-        return made_earlier and (changes or work.operation.action == "UPDATE")
+        return made_earlier and (changes or work.operation.action == UPDATE)
 
     def _enter(self, node: ResourceNode, desired: Desired, step: Step) -> None:
         work, kept = self.work, step.instance if step.action is not Action.REPLACE else None
-        facade = self.state.instances[kept.id] if kept else self.claims.new(node, desired)
-        self.claims.claim(node, desired, facade)
-        if facade.action == "INIT":
-            if self.acting.pauses(node, desired, facade, "pre-create"):
+        facade = self.state.instances[kept.id] if kept else self.instances.new(node, desired)
+        self.instances.claim(node, desired, facade)
+        if facade.action == INIT:
+            if self.resources.pauses(node, desired, facade, "pre-create"):
                 return
             facade.owed = "post-create" if hooks.has(desired, "post-create") else ""
             if work.adopts:
                 adoption.take_over_group(work, node.path, facade)
         why = policy.cause_of(work, node)
-        stack = self.nesting.stack_of(facade, why)
+        stack = self.nested.stack_of(facade, why)
         requested = not (work.background or work.adopts) and facade.applied_by != work.operation.id
         identity = Identity(stack.id, stack.name, stack.project_id)
         problems = self.graph.open(node, desired, identity, facade, requested=requested)
@@ -194,18 +198,18 @@ class Converge:
             work.fail(facade, facade.action, message)
         elif (scope := node.inner) and node.entered is desired:
             hooked = any(each.opened_with and each.opened_with.webhooks for each in node.lineage())
-            if hooked and self.nesting.would_change(scope):  # before any leaver is doomed
+            if hooked and self.nested.would_change(scope):  # before any leaver is doomed
                 if not self.batches.admits(node):
                     return
                 if self._asks_first(node):
                     self.graph.shut(node)
                     return
             self.departures.opened(scope)
-            if self.nesting.would_change(scope) and not self.batches.admits(node):
+            if self.nested.would_change(scope) and not self.batches.admits(node):
                 return
             if expansion_of(scope):
                 self.batches.round_of(scope)
-            self.nesting.opened(scope, desired, why)
+            self.nested.opened(scope, desired, why)
 
     def _close(self, end: ScopeEnd) -> None:
         scope, node = end.scope, end.scope.facade_node
@@ -214,12 +218,12 @@ class Converge:
             return self.graph.close(end)
         if self.batches.goes_on(scope, departures=self.departures.go_on(scope)):
             return None
-        changed = facade.status != COMPLETE and facade.action == "UPDATE"
+        changed = facade.status != COMPLETE and facade.action == UPDATE
         if changed and facade.owed != "post-update" and not facade.paused_at:
             owed = facade.owed
             hooks.owe_update(self.state, facade, node.entered)
             facade.owed = facade.owed or owed
-        self.nesting.close(scope, facade)
+        self.nested.close(scope, facade)
         again = functools.partial(self.graph.flow.again, end)
         if hooks.pauses(self.work, facade, facade.owed, node.entered, again):
             return None
@@ -230,7 +234,7 @@ class Converge:
     def _break_deadlock(self) -> bool:
         """Validation finds a true cycle among peers, unless values decide whether there is one."""
         work = self.work
-        busy = self.sweeper.busy or self.batches.rests.any
+        busy = self.deletions.busy or self.batches.rests.any
         idle = not (work.waiters or work.next_due() or work.background or busy)
         if idle and (parked := self.graph.flow.parked()):
             work.failure = self._message(deadlock.explain(parked[0]))
@@ -240,8 +244,8 @@ class Converge:
     def _refuse(self, node: ResourceNode, message: str, *, untouched: bool = False) -> None:
         """Fail a resource whose type was never called, leaving what exists as it is."""
         instance = self.state.current(node.scope.identity.id, node.name)
-        instance = instance or self.claims.placeholder(node)
-        action = "CREATE" if instance.action == "INIT" else "UPDATE"
+        instance = instance or self.instances.placeholder(node)
+        action = CREATE if instance.action == INIT else UPDATE
         self.work.progress.touch(instance.stack_id)
         if self.work.background:
             self.state.assign(instance, stuck=message)
@@ -258,5 +262,5 @@ class Converge:
 
 
 def _has_lived(instance: Instance) -> bool:
-    unmade = instance.action in ("CREATE", "ADOPT") and instance.status != COMPLETE
-    return not unmade and instance.action not in ("INIT", "DELETE") and instance.method is None
+    unmade = instance.action in (CREATE, ADOPT) and instance.status != COMPLETE
+    return not unmade and instance.action not in (INIT, DELETE) and instance.method is None

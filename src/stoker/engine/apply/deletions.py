@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from stoker.engine.apply.cleanup import Cleanup
 from stoker.engine.apply.links import attached
 from stoker.engine.apply.work import Then, Work
+from stoker.engine.runtime import clock
 from stoker.graph.model.nodes import Node, ResourceNode, ScopeEnd
 from stoker.store.records import Instance
 
 
-class _Doom(NamedTuple):
+class _Mark(NamedTuple):
     node: ResourceNode | None
     """What replaces it, or the nested stack that it has left."""
     by: float | None
@@ -21,10 +21,10 @@ class _Doom(NamedTuple):
     why: str
 
 
-class Sweeper:
+class Deletions:
     def __init__(self, work: Work) -> None:
         self.work, self.state = work, work.state
-        self.doomed: dict[str, _Doom] = {}
+        self.marked: dict[str, _Mark] = {}
         self._chosen: set[str] = set()
         self._cleanup: Cleanup | None = None
         self._afterwards: list[tuple[Collection[str], Then]] = []
@@ -35,31 +35,31 @@ class Sweeper:
     def busy(self) -> bool:
         return bool(self._chosen)
 
-    def doom(
+    def mark(
         self, instance: Instance, node: ResourceNode | None, why: str, patience: float | None = None
     ) -> None:
-        known = self.doomed.get(instance.id)
+        known = self.marked.get(instance.id)
         by = known.by if known else None
         if patience is not None and by is None:
-            by = time.time() + patience
+            by = clock.now() + patience
             self.work.later(by, lambda: None)
-        self.doomed[instance.id] = _Doom(node, by, why)
+        self.marked[instance.id] = _Mark(node, by, why)
 
-    def spare(self, instance: Instance) -> None:
-        self.doomed.pop(instance.id, None)
+    def unmark(self, instance: Instance) -> None:
+        self.marked.pop(instance.id, None)
         self._chosen.discard(instance.id)
 
-    def call_off(self) -> None:
+    def cancel(self) -> None:
         """Start no more deletions."""
         self._chosen.clear()
         self._afterwards.clear()
 
     def within(self, holders: Collection[str]) -> list[str]:
         """The doomed that are among these instances, or nested in them."""
-        found = filter(None, map(self.state.instances.get, self.doomed))
+        found = filter(None, map(self.state.instances.get, self.marked))
         return [i.id for i in found if any(h.id in holders for h in self.state.lineage(i))]
 
-    def sweep(self, ids: Iterable[str], then: Then | None = None, why: str = "") -> None:
+    def delete(self, ids: Iterable[str], then: Then | None = None, why: str = "") -> None:
         """Delete these now, with all that is nested in them, and their links before them."""
         desired = {each for each in ids if each in self.state.instances}
         desired |= self._links_on(desired)
@@ -67,7 +67,7 @@ class Sweeper:
             self._afterwards.append((desired, then))
         if desired <= self._chosen:
             return
-        reasons = (self.doomed[each].why for each in desired if each in self.doomed)
+        reasons = (self.marked[each].why for each in desired if each in self.marked)
         self._chosen = {each for each in self._chosen if each in self.state.instances} | desired
         # One clean-up for all, since the order between them matters.
         self._cleanup = Cleanup(
@@ -77,7 +77,7 @@ class Sweeper:
     def unlinks(self, end: Instance, then: Then, why: str) -> bool:
         """Undo an instance's links. False if it has none."""
         if links := self._links_on([end.id]):
-            self.sweep(links, then, why)
+            self.delete(links, then, why)
         return bool(links)
 
     def is_linked(self, ids: Iterable[str]) -> bool:
@@ -85,18 +85,18 @@ class Sweeper:
         links = attached(self.state, (self.state.instances[each] for each in ids))
         return any(self._is_desired(link) for link, _ in links)
 
-    def sweep_unused(self, *, every: bool) -> bool:
+    def delete_unused(self, *, every: bool) -> bool:
         """Start on the doomed that nothing needs any more. True if there were any."""
-        now, quiet = time.time(), {}
-        for doom in self.doomed.values():
-            if doom.node not in quiet:
-                quiet[doom.node] = every or (self.work.background and _moved_on(doom.node))
+        now, quiet = clock.now(), {}
+        for mark in self.marked.values():
+            if mark.node not in quiet:
+                quiet[mark.node] = every or (self.work.background and _moved_on(mark.node))
         ready = [
             each
-            for each, doom in self.doomed.items()
-            if each not in self._chosen and (quiet[doom.node] or (doom.by and doom.by <= now))
+            for each, mark in self.marked.items()
+            if each not in self._chosen and (quiet[mark.node] or (mark.by and mark.by <= now))
         ]
-        self.sweep(ready)
+        self.delete(ready)
         self._forget_the_gone(ready)
         return bool(ready)
 
@@ -124,13 +124,13 @@ class Sweeper:
 
     def _is_desired(self, link: Instance) -> bool:
         holders = self.state.lineage(link)
-        return not any(each.id in self.doomed or each.id in self._chosen for each in holders)
+        return not any(each.id in self.marked or each.id in self._chosen for each in holders)
 
     def _forget_the_gone(self, ids: Iterable[str]) -> None:
         for each in ids:
             if each not in self.state.instances:
                 self._chosen.discard(each)
-                self.doomed.pop(each, None)
+                self.marked.pop(each, None)
 
     def _is_chosen(self, instance: Instance) -> bool:
         return any(holder.id in self._chosen for holder in self.state.lineage(instance))

@@ -6,13 +6,12 @@ deleted. It is deleted after the group's `interval` even if one of them does not
 
 from __future__ import annotations
 
-import time
-
 from stoker.engine.apply import policy
-from stoker.engine.apply.deletions import Sweeper
+from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.links import attached
 from stoker.engine.apply.rollout import Batches, expansion_of
 from stoker.engine.apply.work import Work
+from stoker.engine.runtime import clock
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.evaluation.stored_results import StoredResult
@@ -22,9 +21,9 @@ from stoker.store.records import Instance
 
 
 class Departures:
-    def __init__(self, work: Work, graph: Graph, sweeper: Sweeper, batches: Batches) -> None:
+    def __init__(self, work: Work, graph: Graph, deletions: Deletions, batches: Batches) -> None:
         self.work, self.state, self.graph = work, work.state, graph
-        self.sweeper, self.batches = sweeper, batches
+        self.deletions, self.batches = deletions, batches
         self._queued: set[str] = set()
         """The groups with members that have yet to leave."""
         self._their_turn: set[str] = set()
@@ -32,19 +31,19 @@ class Departures:
 
     def opened(self, scope: Scope) -> None:
         group, stored = scope.facade_node, self.state.members(scope.identity.id)
-        leavers: list[Instance] = []
+        departing: list[Instance] = []
         for name, instances in stored.items():
             if name not in scope.resources:
-                leavers += instances
-            elif instances[-1].current and instances[-1].id in self.sweeper.doomed:
-                self.sweeper.spare(instances[-1])
-        staying = [i for i in leavers if not policy.may_delete(self.work, scope, i)]
-        going = [i for i in leavers if not i.held]
+                departing += instances
+            elif instances[-1].current and instances[-1].id in self.deletions.marked:
+                self.deletions.unmark(instances[-1])
+        staying = [i for i in departing if not policy.may_delete(self.work, scope, i)]
+        going = [i for i in departing if not i.held]
         self._queued.discard(scope.identity.id)
         why = policy.cause_of(self.work, group)
         if group is None or not isinstance(scope.result, GroupResult):
             for instance in going:
-                self.sweeper.doom(instance, group, why)
+                self.deletions.mark(instance, group, why)
             return
         facade = self.state.instances[group.instance_id or ""]
         dismissed = [
@@ -58,7 +57,7 @@ class Departures:
             if group.entered:
                 self.state.assign(instance, webhooks=list(group.entered.member_webhooks))
             if instance not in queued:
-                self.sweeper.doom(instance, group, why, None if group.early_readers else patience)
+                self.deletions.mark(instance, group, why, None if group.early_readers else patience)
         listed = [i for i in (*staying, *queued) if i.current and i.reference is not None]
         if listed:
             catalog = self.graph.catalog
@@ -76,9 +75,9 @@ class Departures:
 
     def hurry(self, failed: Instance | None = None) -> None:
         """Stop waiting for the peers of those that have left, since one of them has failed."""
-        around = {holder.inner_id for holder in self.state.lineage(failed)} if failed else None
+        stacks = {holder.inner_id for holder in self.state.lineage(failed)} if failed else None
         for stack_id, (group, left) in list(self._leaving.items()):
-            if around is None or stack_id in around:
+            if stacks is None or stack_id in stacks:
                 self._overdue(group, left)
 
     def _take_leave(
@@ -104,13 +103,13 @@ class Departures:
             scope.withheld = False
             self.graph.flow.moved()
             self._leaving[stack_id] = group, left
-            by = time.time() + scope.convergence.interval
+            by = clock.now() + scope.convergence.interval
             self.work.later(by, lambda: self._overdue(group, left))
 
-        if first := [each for leaver in left for each in self._first_to_go(leaver)]:
+        if first := [each for member in left for each in self._first_to_go(member)]:
             scope.withheld = True
             self._leaving.pop(stack_id, None)
-            self.sweeper.sweep(first, tell_the_others, "its member is leaving the group")
+            self.deletions.delete(first, tell_the_others, "its member is leaving the group")
         else:
             tell_the_others()
         return queued
@@ -119,15 +118,15 @@ class Departures:
         scope = group.inner
         if group.done or scope is None or self._leaving.get(scope.identity.id) != (group, left):
             return
-        self.sweeper.sweep(instance.id for instance in left if instance.left)
+        self.deletions.delete(instance.id for instance in left if instance.left)
         if scope.identity.id in self._queued:
             self.batches.pass_over(scope)
 
-    def _first_to_go(self, leaver: Instance) -> set[str]:
+    def _first_to_go(self, member: Instance) -> set[str]:
         """Its links, what `leaves_first`, and all beside it that depends on that."""
-        around = self.work.actions.around
-        inside = [self.state.instances[i.id] for i in with_insides(self.state, leaver)][1:]
-        first = {i.id for i in inside if (k := around.plain_kind_of(i)) and k.leaves_first}
+        context = self.work.actions.context
+        inside = [self.state.instances[i.id] for i in with_insides(self.state, member)][1:]
+        first = {i.id for i in inside if (k := context.plain_kind_of(i)) and k.leaves_first}
         while more := {i.id for i in inside if i.id not in first and first & set(i.requires)}:
             first |= more
-        return first | {link.id for link, _ in attached(self.state, [leaver])}
+        return first | {link.id for link, _ in attached(self.state, [member])}

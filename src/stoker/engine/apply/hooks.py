@@ -7,17 +7,18 @@ id until it is answered, whichever pass or operation is waiting by then.
 from __future__ import annotations
 
 import functools
-import time
 import uuid
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
 from stoker.engine.apply.work import Then, Work
+from stoker.engine.runtime import clock
 from stoker.engine.state.stack import NO_REASON, State
 from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.hot.values import mask, reveal
 from stoker.plugin import Failure
-from stoker.store.records import FAILED, Delivery, Instance
+from stoker.status import DELETE, FAILED, INIT, Action
+from stoker.store.records import Delivery, Instance
 
 CALLBACK_PATH = "/stoker/v1/hooks"
 
@@ -56,7 +57,7 @@ def asks(work: Work, instance: Instance, event: str, given: Hooked, then: Then) 
     if not receivers and event not in instance.asked:
         return False
     withdraw(work.state, instance, event, but=receivers)
-    if work.background and instance.failures and instance.retry_at > time.time():
+    if work.background and instance.failures and instance.retry_at > clock.now():
         work.later(instance.retry_at, then)
         return True
     questions = {url: _ask(work, instance, event, url, hook) for url, hook in receivers.items()}
@@ -141,12 +142,12 @@ def _ask(
         if not any(each["answer"] is None for each in questions.values()):
             _announce(work, instance, event)
         question = questions[url] = {"id": str(uuid.uuid4()), "answer": None}
-    question |= {"by": work.actor, "deadline": time.time() + hook["timeout"]}
+    question |= {"by": work.actor, "deadline": clock.now() + hook["timeout"]}
     work.state.save(instance)
     work.state.batch.deliveries[question["id"]] = Delivery(
         id=question["id"],
         root_id=instance.root_id,
-        due=time.time(),
+        due=clock.now(),
         url=url,
         secret=hook.get("secret") or "",
         instance_id=instance.id,
@@ -157,8 +158,8 @@ def _ask(
 
 
 def _payload(work: Work, instance: Instance, event: str, hook_id: str) -> dict[str, Any]:
-    state, around = work.state, work.actions.around
-    made, runtime = instance.action != "INIT", around.runtime
+    state, context = work.state, work.actions.context
+    made, runtime = instance.action != INIT, context.runtime
     callback = f"{runtime.public_url}{CALLBACK_PATH}/{instance.id}/{hook_id}"
     return {
         "id": hook_id,
@@ -168,7 +169,7 @@ def _payload(work: Work, instance: Instance, event: str, hook_id: str) -> dict[s
         "resource": ".".join(state.path_of(instance)),
         "type": instance.type,
         "physical_id": instance.shown_id or None,
-        "attributes": mask(StoredResult(instance, state, around.catalog).attribute([]))
+        "attributes": mask(StoredResult(instance, state, context.catalog).attribute([]))
         if made
         else {},
         "callback_url": f"{callback}?token={runtime.signal_token(f'hook {hook_id}')}",
@@ -181,7 +182,7 @@ def _refusal(work: Work, instance: Instance, event: str, url: str, hook: Mapping
     if question["answer"]:  # asked again, it gets a new id, or it might be taken for a repeat
         withdraw(work.state, instance, event, but=questions.keys() - {url})
         return f"was vetoed: {question['answer']}"
-    if question["answer"] is not None or time.time() < question["deadline"]:
+    if question["answer"] is not None or clock.now() < question["deadline"]:
         return ""
     late = f"got no answer in {hook['timeout']:g} s"
     work.state.batch.deliveries[question["id"]] = None
@@ -200,14 +201,14 @@ def _fail(work: Work, instance: Instance, event: str, refusal: str, then: Then) 
     message = work.state.safe(f"{_subject(event)} {refusal}", instance)
     work.state.assign(instance, reason=message)
     work.state.note(instance, message, action, FAILED)
-    work.deletion_failed |= action == "DELETE"
+    work.deletion_failed |= action == DELETE
     work.fail(instance, action, message)
     if work.background:
         work.later(instance.retry_at, then)
 
 
-def _action(event: str) -> str:
-    return event.partition("-")[2].upper()
+def _action(event: str) -> Action:
+    return Action(event.partition("-")[2].upper())
 
 
 def _subject(event: str) -> str:

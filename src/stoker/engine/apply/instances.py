@@ -3,33 +3,34 @@
 from __future__ import annotations
 
 from stoker.engine.apply import hooks, policy
-from stoker.engine.apply.deletions import Sweeper
+from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.links import ends_of
 from stoker.engine.apply.work import Work
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode
 from stoker.hot.values import reveal
 from stoker.plugin.resource import overrides
+from stoker.status import INIT, Method
 from stoker.store.records import Instance
 
 
-class Claims:
-    def __init__(self, work: Work, sweeper: Sweeper) -> None:
-        self.work, self.state, self.sweeper = work, work.state, sweeper
+class Instances:
+    def __init__(self, work: Work, deletions: Deletions) -> None:
+        self.work, self.state, self.deletions = work, work.state, deletions
         self._rewired: set[Instance] = set()
 
-    def instances(self, node: ResourceNode) -> list[Instance]:
+    def of(self, node: ResourceNode) -> list[Instance]:
         return list(self.state.members(node.scope.identity.id).get(node.name, ()))
 
     def placeholder(self, node: ResourceNode) -> Instance:
         """An instance for which nothing has been made yet."""
-        unused = (i for i in self.instances(node) if i.action == "INIT")
+        unused = (i for i in self.of(node) if i.action == INIT)
         return next(unused, None) or self.state.add(
             node.scope.identity.id, node.name, node.definition.type
         )
 
     def new(self, node: ResourceNode, desired: Desired) -> Instance:
-        earlier, instance = self.instances(node), self.placeholder(node)
+        earlier, instance = self.of(node), self.placeholder(node)
         instance.implementation = desired.target.implementation
         instance.operation_id = self.work.actor
         for other in earlier:  # back-off goes on, or a server that keeps dying would have none
@@ -51,10 +52,10 @@ class Claims:
     def claim(self, node: ResourceNode, desired: Desired, instance: Instance) -> None:
         """Make an instance the node's own, and store what has changed with no action needed."""
         node.instance_id = instance.id
-        self.sweeper.spare(instance)
-        for other in self.instances(node):
+        self.deletions.unmark(instance)
+        for other in self.of(node):
             if other is not instance:
-                self.sweeper.doom(other, node, policy.cause_of(self.work, node))
+                self.deletions.mark(other, node, policy.cause_of(self.work, node))
                 self.state.assign(other, webhooks=list(desired.webhooks))
         if "pre-delete" in instance.asked:  # it stays after all, and its receivers must know
             hooks.withdraw(self.state, instance, "pre-delete")
@@ -77,10 +78,10 @@ class Claims:
             "hooks": sorted(desired.hooks),
             "webhooks": list(desired.webhooks),
             "link": list(desired.link),
-            "ends": ends_of(self.work.actions.around, desired.link) if joined else [],
+            "ends": ends_of(self.work.actions.context, desired.link) if joined else [],
             "convergence": settings.as_data(),
             "look_every": settings.interval
-            if kind and watched and overrides(kind, "observe")
+            if kind and watched and overrides(kind, Method.OBSERVE)
             else None,
             "given": list(desired.given) if watched else [],
             "held": "",

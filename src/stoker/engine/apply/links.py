@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from stoker.engine.actions.context import Surroundings
+from stoker.engine.actions.context import StackContext
 from stoker.engine.state.stack import State
 from stoker.graph.model.stored import TEMPLATE, with_insides
 from stoker.hot.values import unwrap
 from stoker.store.records import Instance
 
 
-def ends_of(around: Surroundings, references: Iterable[Any]) -> list[str]:
+def ends_of(context: StackContext, references: Iterable[Any]) -> list[str]:
     """The instances that a link joins. With a nested template go the servers in it."""
-    known = (around.state.by_reference(r) for r in map(unwrap, references) if type(r) is str)
+    known = (context.state.by_reference(r) for r in map(unwrap, references) if type(r) is str)
     return sorted(
-        {each.id for end in filter(None, known) for each in (end, *_servers(around, end))}
+        {each.id for end in filter(None, known) for each in (end, *_servers(context, end))}
     )
 
 
@@ -35,12 +35,12 @@ def attached(state: State, holders: Iterable[Instance]) -> Iterator[tuple[Instan
                 yield link, end
 
 
-def _servers(around: Surroundings, holder: Instance) -> Iterator[Instance]:
+def _servers(context: StackContext, holder: Instance) -> Iterator[Instance]:
     """Not those of a group, which come and go while the template goes on serving."""
     members = (
-        around.state.members(holder.inner_id or "") if holder.implementation == TEMPLATE else {}
+        context.state.members(holder.inner_id or "") if holder.implementation == TEMPLATE else {}
     )
     for inner in (each for instances in members.values() for each in instances if each.current):
-        if (kind := around.plain_kind_of(inner)) and kind.role == "server":
+        if (kind := context.plain_kind_of(inner)) and kind.role == "server":
             yield inner
-        yield from _servers(around, inner)
+        yield from _servers(context, inner)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import time
 import uuid
 from typing import Any
 
 from stoker.engine.apply import adoption
-from stoker.engine.apply.deletions import Sweeper
+from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.work import Work
+from stoker.engine.runtime import clock
 from stoker.graph.evaluation.definitions import deletion_policy
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.export.outline import declared
@@ -18,7 +18,8 @@ from stoker.graph.model.wrappers import WRAPS, core_of
 from stoker.hot.template import NOTHING
 from stoker.hot.values import identical, reveal, same
 from stoker.plugin.schema import build
-from stoker.store.records import COMPLETE, FAILED, Instance, Stack
+from stoker.status import ADOPT, CHECK, COMPLETE, CREATE, DELETE, FAILED, UPDATE
+from stoker.store.records import Instance, Stack
 
 
 def describe(stack: Stack, scope: Scope) -> dict[str, Any]:
@@ -43,10 +44,10 @@ def describe(stack: Stack, scope: Scope) -> dict[str, Any]:
     }
 
 
-class Nesting:
-    def __init__(self, work: Work, sweeper: Sweeper) -> None:
-        self.work, self.state, self.sweeper = work, work.state, sweeper
-        self._unswept: dict[str, Scope] = {}
+class NestedStacks:
+    def __init__(self, work: Work, deletions: Deletions) -> None:
+        self.work, self.state, self.deletions = work, work.state, deletions
+        self._awaiting_cleanup: dict[str, Scope] = {}
         """Stacks that are complete only when the clean-up is. The innermost come first."""
 
     def stack_of(self, facade: Instance, why: str) -> Stack:
@@ -62,9 +63,9 @@ class Nesting:
         facade = state.facade_of(stack)
         if facade and desired:
             unfinished = stack.status != COMPLETE or facade.status != COMPLETE
-            if stack.action == "DELETE":
-                progress.begin(stack, "UPDATE", why)
-            elif unfinished and not (self.work.background and facade.action == "CHECK"):
+            if stack.action == DELETE:
+                progress.begin(stack, UPDATE, why)
+            elif unfinished and not (self.work.background and facade.action == CHECK):
                 progress.touch(stack.id, why)
             result = scope.result
             data = dict(result.expansion.data) if isinstance(result, GroupResult) else {}
@@ -98,30 +99,32 @@ class Nesting:
         if isinstance(scope.result, GroupResult) and not facade.founded:  # as in Heat
             kind = scope.result.kind
             cooldown = kind.cooldown(build(kind.Properties, facade.properties))
-            facade.cooldown_until = max(facade.cooldown_until, time.time() + cooldown)
+            facade.cooldown_until = max(facade.cooldown_until, clock.now() + cooldown)
         shown = self.state.instances[core_of(self.state, facade).id].shown_id
         if self.state.assign(facade, reference=reference, founded=founded, shown_id=shown):
             self.state.remember(facade)
-        if stack.status == FAILED and stack.action != "CHECK":
+        if stack.status == FAILED and stack.action != CHECK:
             progress.touch(stack.id)
-        self._unswept.pop(stack.id, None)
+        self._awaiting_cleanup.pop(stack.id, None)
         if self._has_leftovers(stack.id):
             progress.touch(stack.id)
-            self._unswept[stack.id] = scope
+            self._awaiting_cleanup[stack.id] = scope
         else:
             progress.complete(stack)
 
-    def swept(self) -> None:
-        for stack_id, scope in list(self._unswept.items()):
+    def complete_cleaned(self) -> None:
+        for stack_id, scope in list(self._awaiting_cleanup.items()):
             if scope.discarded or not scope.end.done or stack_id not in self.state.stacks:
-                del self._unswept[stack_id]
+                del self._awaiting_cleanup[stack_id]
             elif not self._has_leftovers(stack_id):
-                del self._unswept[stack_id]
+                del self._awaiting_cleanup[stack_id]
                 self.work.progress.complete(self.state.stacks[stack_id])
 
     def _has_leftovers(self, stack_id: str) -> bool:
         inside = (i for instances in self.state.members(stack_id).values() for i in instances)
-        return any(i.id in self.sweeper.doomed or i.inner_id in self._unswept for i in inside)
+        return any(
+            i.id in self.deletions.marked or i.inner_id in self._awaiting_cleanup for i in inside
+        )
 
     def _fields(self, scope: Scope) -> dict[str, Any]:
         """A stack keeps its record until its peers are known."""
@@ -142,14 +145,14 @@ class Nesting:
             cloud_project=parent.cloud_project,
             name=name,
             path=path,
-            action="CREATE",
+            action=CREATE,
             tags=self.state.root.tags,
-            created_at=time.time(),
+            created_at=clock.now(),
             facade_id=facade.id,
         )
         facade.inner_id = facade.physical_id = facade.shown_id = stack.id
         self.state.add_stack(stack)
-        self.work.progress.begin(stack, "ADOPT" if self.work.adopts else "CREATE", why)
+        self.work.progress.begin(stack, ADOPT if self.work.adopts else CREATE, why)
         return stack
 
     def _protect(self, scope: Scope) -> None:

@@ -12,7 +12,8 @@ from stoker.engine.apply.links import attached
 from stoker.engine.apply.work import Work
 from stoker.graph.builder.ready_queue import ReadyQueue
 from stoker.graph.model.nodes import Node, ResourceNode, Scope, ScopeEnd
-from stoker.store.records import FAILED, IN_PROGRESS, Instance
+from stoker.status import DELETE, FAILED, IN_PROGRESS, Method
+from stoker.store.records import Instance
 
 
 class Rests:
@@ -58,12 +59,12 @@ class Rests:
             or link.paused_at
             or (self.work.background and (link.status == FAILED or link.failures))
             for link, _ in attached(self.state, members)
-            if link.current and link.action != "DELETE"
+            if link.current and link.action != DELETE
         )
 
     def _is_updating(self, follower: ResourceNode) -> bool:
         members = self.state.members(follower.inner.identity.id) if follower.inner else {}
-        return any(each.method == "update" for named in members.values() for each in named)
+        return any(each.method == Method.UPDATE for named in members.values() for each in named)
 
 
 def _followers(group: ResourceNode) -> set[ResourceNode]:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import time
-
 from stoker.engine.apply.work import Work
+from stoker.engine.runtime import clock
 from stoker.engine.state.stack import State
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import is_dead, with_insides
 from stoker.graph.planner.steps import Action, Step, harms
-from stoker.store.records import FAILED, Instance
+from stoker.status import CREATE, DELETE, FAILED, INIT
+from stoker.store.records import Instance
 
 
 def cause_of(work: Work, node: ResourceNode | None) -> str:
@@ -42,7 +42,7 @@ def may_act(
 ) -> bool:
     objection = _objection(desired, step, instance)
     _hold(work, instance, objection and f"{objection}, {cause_of(work, node)}")
-    waits = is_repair(desired, instance) and instance.quiet_until > time.time()
+    waits = is_repair(desired, instance) and instance.quiet_until > clock.now()
     return not objection and (step.action is Action.KEEP or not waits)
 
 
@@ -83,13 +83,13 @@ def _objection(desired: Desired, step: Step, instance: Instance) -> str:
 
 
 def _never_lived(instance: Instance) -> bool:
-    failed = (instance.action, instance.status) == ("CREATE", FAILED)
-    return instance.inner_id is None and (failed or instance.action in ("INIT", "DELETE"))
+    failed = (instance.action, instance.status) == (CREATE, FAILED)
+    return instance.inner_id is None and (failed or instance.action in (INIT, DELETE))
 
 
 def _expendable(work: Work, instance_id: str) -> bool:
     instance = work.state.instances[instance_id]
-    kind = work.actions.around.plain_kind_of(instance)
+    kind = work.actions.context.plain_kind_of(instance)
     return kind is None or kind.expendable or _never_lived(instance)
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import time
-
+from stoker.engine.runtime import clock
 from stoker.engine.state.stack import State
-from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Instance, Stack
+from stoker.status import COMPLETE, FAILED, IN_PROGRESS, ROLLBACK, UPDATE, Action, Status
+from stoker.store.records import Instance, Stack
 
 
 class Progress:
-    def __init__(self, state: State, action: str) -> None:
+    def __init__(self, state: State, action: Action) -> None:
         self.state = state
-        self._change = "ROLLBACK" if action == "ROLLBACK" else "UPDATE"
+        self._change = ROLLBACK if action == ROLLBACK else UPDATE
 
     def touch(self, stack_id: str, why: str = "") -> None:
         """Something in this stack is about to change. One that is never touched has no event."""
@@ -19,10 +19,10 @@ class Progress:
         if stack.parent_id is not None and stack.status != IN_PROGRESS:
             self.begin(stack, self._change, why)
 
-    def begin(self, stack: Stack, action: str, why: str = "") -> None:
+    def begin(self, stack: Stack, action: Action, why: str = "") -> None:
         self.touch(stack.parent_id or stack.id, why)
-        if action in ("UPDATE", "ROLLBACK"):
-            stack.updated_at = time.time()
+        if action in (UPDATE, ROLLBACK):
+            stack.updated_at = clock.now()
         self._move_facade(stack, action, IN_PROGRESS, why)
         self.state.move_stack(stack, action, IN_PROGRESS, f"Stack {action} started")
 
@@ -35,7 +35,7 @@ class Progress:
             self.state.move_stack(stack, stack.action, COMPLETE, reason)
             self._move_facade(stack, stack.action, COMPLETE)
 
-    def fail(self, instance: Instance, action: str, message: str, label: str = "") -> str:
+    def fail(self, instance: Instance, action: Action, message: str, label: str = "") -> str:
         """Fail each stack around an instance. Returns the reason for the root stack."""
         stack, where = self.state.stacks[instance.stack_id], f"resources.{instance.name}"
         label = f"{label}: " if label else ""
@@ -57,8 +57,8 @@ class Progress:
                 self.state.move_stack(stack, stack.action, FAILED, reason)
                 self._move_facade(stack, stack.action, FAILED, reason)
 
-    def _move_facade(self, stack: Stack, action: str, status: str, reason: str = "") -> None:
+    def _move_facade(self, stack: Stack, action: Action, status: Status, reason: str = "") -> None:
         if facade := self.state.facade_of(stack):
             if status == COMPLETE:
                 facade.failures = 0
-            self.state.move(facade, "UPDATE" if action == "ROLLBACK" else action, status, reason)
+            self.state.move(facade, UPDATE if action == ROLLBACK else action, status, reason)

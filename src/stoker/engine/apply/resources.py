@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import time
-
 from stoker.engine.apply import adoption, hooks, policy
-from stoker.engine.apply.instances import Claims
+from stoker.engine.apply.instances import Instances
 from stoker.engine.apply.work import Work
+from stoker.engine.runtime import clock
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import BeforeAndAfterResult, PlainResult
 from stoker.graph.model.desired import Desired
@@ -18,12 +17,25 @@ from stoker.hot.values import paths_to_secrets, reveal
 from stoker.plugin import ResourceType
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
-from stoker.store.records import COMPLETE, FAILED, Instance
+from stoker.status import (
+    ADOPT,
+    CHECK,
+    COMPLETE,
+    CREATE,
+    DELETE,
+    FAILED,
+    INIT,
+    UPDATE,
+    Method,
+)
+from stoker.store.records import Instance
+
+_ACTIONS = {Method.CREATE: CREATE, Method.ADOPT: ADOPT, Method.OBSERVE: CHECK}
 
 
-class Acting:
-    def __init__(self, work: Work, graph: Graph, claims: Claims) -> None:
-        self.work, self.state, self.graph, self.claims = work, work.state, graph, claims
+class Resources:
+    def __init__(self, work: Work, graph: Graph, instances: Instances) -> None:
+        self.work, self.state, self.graph, self.instances = work, work.state, graph, instances
         self.refreshed: set[tuple[str, ...]] = set()
         """Resources that must stop keeping values from before their group was founded."""
         self._any_unfounded = False
@@ -38,18 +50,18 @@ class Acting:
             return self._create(node, desired, step, chosen)
         return self._keep_or_update(node, desired, kind, step, chosen)
 
-    def look_again(self, node: ResourceNode, instance: Instance) -> None:
+    def retry_when_idle(self, node: ResourceNode, instance: Instance) -> None:
         self.work.when_idle(instance, lambda: self.graph.flow.again(node))
 
     def pauses(self, node: ResourceNode, desired: Desired, instance: Instance, hook: str) -> bool:
         return hooks.pauses(self.work, instance, hook, desired, lambda: self.graph.flow.again(node))
 
     def _use(self, node: ResourceNode, desired: Desired, chosen: Instance | None) -> None:
-        instance = chosen or self.claims.new(node, desired)
+        instance = chosen or self.instances.new(node, desired)
         instance.external, instance.physical_id = True, desired.external_id
         instance.shown_id = self.state.safe(desired.external_id)
-        self.claims.claim(node, desired, instance)
-        self._act(node, instance, "CHECK", "observe")
+        self.instances.claim(node, desired, instance)
+        self._act(node, instance, Method.OBSERVE)
 
     def _create(
         self, node: ResourceNode, desired: Desired, step: Step, old: Instance | None
@@ -58,7 +70,7 @@ class Acting:
             self.refreshed.add(stale.path)
             return self.graph.flow.undo(stale, "what reads it is being made afresh")
         if hooks.has(desired, "pre-create"):
-            waiting = self.claims.placeholder(node)
+            waiting = self.instances.placeholder(node)
             if old:
                 self.state.make_current(old)  # which stays the resource until the hook is cleared
             if self.pauses(node, desired, waiting, "pre-create"):
@@ -69,17 +81,17 @@ class Acting:
             return None
         if old:
             self._count_repair(desired, old)
-        instance = self.claims.new(node, desired)
-        self.claims.claim(node, desired, instance)
+        instance = self.instances.new(node, desired)
+        self.instances.claim(node, desired, instance)
         instance.owed = "post-create" if hooks.has(desired, "post-create") else ""
         if self.work.adopts:
             if adoption.take_over(self.work, node.path, instance):
-                self._act(node, instance, "ADOPT", "adopt")
+                self._act(node, instance, Method.ADOPT)
             return None
         changed = ", ".join(cause.name for cause in step.causes)
         why = step.reason or (changed and f"{changed} changed")
         since = "" if why in policy.cause_of(self.work, node) else f", since {why}"
-        self._act(node, instance, "CREATE", "create", why and f"a replacement{since}")
+        self._act(node, instance, Method.CREATE, why and f"a replacement{since}")
         return None if old else self._settle_if_made(node, desired, instance)
 
     def _settle_if_made(self, node: ResourceNode, desired: Desired, instance: Instance) -> None:
@@ -99,29 +111,31 @@ class Acting:
     ) -> None:
         if not self._make_room(node, desired, instance):
             return None
-        self.claims.claim(node, desired, instance)
+        self.instances.claim(node, desired, instance)
         changes = step.action is Action.UPDATE
-        if instance.method == "create" and changes and kind.virtual:
-            self.claims.aim(instance, desired)  # nothing real has been made from the old properties
+        if instance.method == Method.CREATE and changes and kind.virtual:
+            self.instances.aim(
+                instance, desired
+            )  # nothing real has been made from the old properties
             self.work.actions.wake(instance)
         if instance.method and not (
-            changes and instance.method == "update" and self._differs(instance, desired)
+            changes and instance.method == Method.UPDATE and self._differs(instance, desired)
         ):
-            return self.look_again(node, instance)
+            return self.retry_when_idle(node, instance)
         if instance.released:
-            return self._act(node, instance, "UPDATE", "restore", "taking back what it gave up")
+            return self._act(node, instance, Method.RESTORE, "taking back what it gave up")
         if step.resumes:
             self._count_repair(desired, instance)
-            return self._act(node, instance, "UPDATE", "resume", "starting it again")
+            return self._act(node, instance, Method.RESUME, "starting it again")
         if changes and harms(step) and self._unlinks(node, instance, "is to be interrupted"):
             return None
         if changes:
             self._count_repair(desired, instance)
             instance.previous = dict(step.old or instance.properties)
             hooks.owe_update(self.state, instance, desired)
-            self.claims.aim(instance, desired)
+            self.instances.aim(instance, desired)
             changed = ", ".join(cause.name for cause in step.causes)
-            return self._act(node, instance, "UPDATE", "update", changed and f"{changed} changed")
+            return self._act(node, instance, Method.UPDATE, changed and f"{changed} changed")
         if instance.owed and self.pauses(node, desired, instance, instance.owed):
             return None
         hooks.settle(self.state, instance)
@@ -170,44 +184,48 @@ class Acting:
 
     def _count_repair(self, desired: Desired, instance: Instance) -> None:
         if self.work.background and policy.is_repair(desired, instance):
-            instance.repairs, instance.repaired_at = instance.repairs + 1, time.time()
+            instance.repairs, instance.repaired_at = instance.repairs + 1, clock.now()
 
     def _make_room(self, node: ResourceNode, desired: Desired, chosen: Instance | None) -> bool:
         """Have the name's other instances give way. False if the node must wait for that."""
-        for other in self.claims.instances(node):
-            if other is chosen or other.action == "INIT" or other.inner_id:
+        for other in self.instances.of(node):
+            if other is chosen or other.action == INIT or other.inner_id:
                 continue
-            if other.method in ("create", "update"):
+            if other.method in (Method.CREATE, Method.UPDATE):
                 self.work.actions.abandon(other, "it is being replaced")
-            half_made = (other.action, other.status) == ("CREATE", FAILED)
+            half_made = (other.action, other.status) == (CREATE, FAILED)
             piles_up = half_made and self.work.background and chosen is None
             made_way = other.released and other.status == COMPLETE
             if not piles_up and (made_way or not collides(desired, other)):
                 continue
-            kind = self.work.actions.around.kind_of(other)
-            unusable = half_made or other.action == "DELETE"
+            kind = self.work.actions.context.kind_of(other)
+            unusable = half_made or other.action == DELETE
             if self.work.backs_off(other, lambda: self.graph.flow.again(node)):
                 return False
             if piles_up:
-                self.claims.new(node, desired)  # which carries the count of failures on
+                self.instances.new(node, desired)  # which carries the count of failures on
             if other.method is not None:
-                self.look_again(node, other)
-            elif unusable or not overrides(kind, "release"):
-                self.claims.sweeper.sweep([other.id], lambda: self.graph.flow.again(node))
+                self.retry_when_idle(node, other)
+            elif unusable or not overrides(kind, Method.RELEASE):
+                self.instances.deletions.delete([other.id], lambda: self.graph.flow.again(node))
             elif not self._unlinks(node, other, "makes way for its replacement"):
                 other.released = True
-                self._act(node, other, "UPDATE", "release", "making way for its replacement")
+                self._act(node, other, Method.RELEASE, "making way for its replacement")
             return False
         return True
 
     def _unlinks(self, node: ResourceNode, end: Instance, why: str) -> bool:
         """True if the node must wait until an instance's links are undone."""
         why = f"because {'.'.join(node.path)} {why}"
-        return self.claims.sweeper.unlinks(end, lambda: self.graph.flow.again(node), why)
+        return self.instances.deletions.unlinks(end, lambda: self.graph.flow.again(node), why)
 
     def _act(
-        self, node: ResourceNode, instance: Instance, action: str, method: str, reason: str = ""
+        self,
+        node: ResourceNode,
+        instance: Instance,
+        method: Method,
+        reason: str = "",
     ) -> None:
-        self.look_again(node, instance)
+        self.retry_when_idle(node, instance)
         reasons = filter(None, [reason, policy.cause_of(self.work, node)])
-        self.work.start(instance, action, method, ", ".join(reasons))
+        self.work.start(instance, _ACTIONS.get(method, UPDATE), method, ", ".join(reasons))

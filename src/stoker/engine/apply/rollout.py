@@ -7,20 +7,21 @@ know beforehand which members are out of date.
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass, field
 
-from stoker.engine.apply.deletions import Sweeper
+from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.pauses import Rests
-from stoker.engine.apply.scaling import set_spares
+from stoker.engine.apply.scaling import set_surge
 from stoker.engine.apply.work import Work
+from stoker.engine.runtime import clock
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import is_dead, with_insides
 from stoker.plugin import Expansion
-from stoker.store.records import COMPLETE, Instance
+from stoker.status import CHECK, COMPLETE, INIT
+from stoker.store.records import Instance
 
 
 @dataclass
@@ -43,8 +44,8 @@ def expansion_of(scope: Scope) -> Expansion | None:
 
 
 class Batches:
-    def __init__(self, work: Work, graph: Graph, sweeper: Sweeper) -> None:
-        self.work, self.state, self.graph, self.sweeper = work, work.state, graph, sweeper
+    def __init__(self, work: Work, graph: Graph, deletions: Deletions) -> None:
+        self.work, self.state, self.graph, self.deletions = work, work.state, graph, deletions
         self.rests = Rests(work, graph.flow)
         self._rounds: dict[str, Round] = {}
 
@@ -78,7 +79,7 @@ class Batches:
             return True
         unfinished = last.turned_away - last.passed_over
         if not unfinished:
-            set_spares(self.work.actions.around, facade, 0)
+            set_surge(self.work.actions.context, facade, 0)
         passed_over = last.passed_over if unfinished or departures else set()
         joining = self._lacks(scope, passed_over)
         following = self._rounds[scope.identity.id] = Round(
@@ -86,14 +87,14 @@ class Batches:
         )
 
         def begin() -> None:
-            following.not_before = time.time() + last.pause
+            following.not_before = clock.now() + last.pause
             self.graph.flow.undo(group)
 
         stored = self.state.members(scope.identity.id)
         batch = {instance.id for name in last.admitted for instance in stored.get(name, ())}
-        replaced = self.sweeper.within(batch)
+        replaced = self.deletions.within(batch)
         # A link that could not follow the batch keeps what it has, until the group is done.
-        self.sweeper.sweep([] if self.sweeper.is_linked(replaced) else replaced, begin)
+        self.deletions.delete([] if self.deletions.is_linked(replaced) else replaced, begin)
         return True
 
     def pass_over(self, scope: Scope) -> None:
@@ -125,11 +126,11 @@ class Batches:
         facade = self.state.instances[group.instance_id or ""]
         spares = min(expansion.min_in_service, count) + min(size, count) - count
         if stored and spares > 0 and not facade.spares and not group.early_readers:
-            set_spares(self.work.actions.around, facade, spares)
+            set_surge(self.work.actions.context, facade, spares)
             this.joining = True
             self.graph.flow.undo(group)
             return self._turn_away(member, this)
-        if time.time() < this.not_before:
+        if clock.now() < this.not_before:
             self.graph.shut(asking)
             self.work.later(this.not_before, lambda: self.graph.flow.again(asking))
             return False
@@ -147,12 +148,12 @@ class Batches:
         return False
 
     def _unfinished(self, member: Instance) -> bool:
-        acting = member.status != COMPLETE and member.action != "CHECK"
-        return acting or self.rests.joining([member])
+        resources = member.status != COMPLETE and member.action != CHECK
+        return resources or self.rests.joining([member])
 
     def _lacks(self, scope: Scope, but: set[str]) -> bool:
         return any(self._stored(scope, n) is None for n in scope.resources if n not in but)
 
     def _stored(self, scope: Scope, name: str) -> Instance | None:
         found = self.state.current(scope.identity.id, name)
-        return found if found and found.action != "INIT" else None
+        return found if found and found.action != INIT else None

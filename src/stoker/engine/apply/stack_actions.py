@@ -4,19 +4,32 @@ from __future__ import annotations
 
 from stoker.engine.apply.work import Work
 from stoker.graph.planner.order import Order, Visit
-from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Instance, Stack
+from stoker.status import (
+    ADOPT,
+    CHECK,
+    COMPLETE,
+    CREATE,
+    DELETE,
+    FAILED,
+    IN_PROGRESS,
+    INIT,
+    RESUME,
+    SUSPEND,
+    Method,
+)
+from stoker.store.records import Instance, Stack
 
-METHODS = {"SUSPEND": "suspend", "RESUME": "resume", "CHECK": "observe"}
+METHODS = {SUSPEND: Method.SUSPEND, RESUME: Method.RESUME, CHECK: Method.OBSERVE}
 
 
-class Tour:
+class StackAction:
     def __init__(self, work: Work) -> None:
         self.work, self.state, self.action = work, work.state, work.operation.action
         self._order = Order(
             self.state,
             self.state.root.id,
-            lambda instance: instance.current and instance.action != "INIT",
-            backwards=self.action == "SUSPEND",
+            lambda instance: instance.current and instance.action != INIT,
+            backwards=self.action == SUSPEND,
         )
 
     @property
@@ -31,7 +44,7 @@ class Tour:
 
     def findings(self, stack: Stack) -> str | None:
         members = (self.state.current(stack.id, name) for name in self.state.members(stack.id))
-        failed = [i for i in members if i and (i.action, i.status) == ("CHECK", FAILED)]
+        failed = [i for i in members if i and (i.action, i.status) == (CHECK, FAILED)]
         found = "; ".join(f"resources.{i.name}: {i.reason}" for i in failed[:5])
         return f"Resource CHECK failed: {found}" if failed else None
 
@@ -52,19 +65,19 @@ class Tour:
     def _start(self, instance: Instance) -> bool:
         """False if there is nothing to wait for."""
         action, state = self.action, (instance.action, instance.status)
-        if action == "RESUME" and state[0] not in ("SUSPEND", "RESUME"):
+        if action == RESUME and state[0] not in (SUSPEND, RESUME):
             return False  # the suspend failed before it got here
-        unmade = instance.status == FAILED and state[0] in ("CREATE", "ADOPT", "DELETE")
-        if action == "CHECK" and (unmade or instance.unhealthy):
+        unmade = instance.status == FAILED and state[0] in (CREATE, ADOPT, DELETE)
+        if action == CHECK and (unmade or instance.unhealthy):
             instance.unhealthy = True
             self.state.move(instance, action, FAILED, instance.reason)
             return False
-        if action == "SUSPEND" and state[0] != action and state[1] != COMPLETE:
-            message = f"State {state} invalid for suspend"
+        if action == SUSPEND and state[0] != action and state[1] != COMPLETE:
+            message = f"State {tuple(map(str, state))} invalid for suspend"
             self.state.note(instance, message, action, FAILED)
             self.work.fail(instance, action, message)
             return False
-        if instance.external and action != "CHECK":
+        if instance.external and action != CHECK:
             return False  # it is not this stack's to stop
         self.work.actions.start(instance, action, METHODS[action], self.work.actor)
         return True
@@ -74,4 +87,4 @@ class Tour:
         if stack and not leaves and (stack.action, stack.status) != (self.action, IN_PROGRESS):
             progress.begin(stack, self.action)
         elif stack and leaves:
-            progress.complete(stack, self.findings(stack) if self.action == "CHECK" else None)
+            progress.complete(stack, self.findings(stack) if self.action == CHECK else None)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import heapq
 import itertools
-import random
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from stoker.backoff import back_off
 from stoker.engine.actions.runner import Actions
 from stoker.engine.apply.progress import Progress
+from stoker.engine.runtime import clock
 from stoker.engine.state.stack import State
-from stoker.store.records import FAILED, Instance, Operation
+from stoker.status import ADOPT, CHECK, DELETE, FAILED, Action, Method
+from stoker.store.records import Instance, Operation
 
 BACKGROUND = "background"
 _LONGEST_BACK_OFF = 120.0
@@ -51,14 +52,14 @@ class Work:
 
     @property
     def adopts(self) -> bool:
-        return self.operation.action == "ADOPT" and not self.background
+        return self.operation.action == ADOPT and not self.background
 
     @property
     def _tolerated(self) -> str | None:
         """A check goes on to the end, and reports all that it found."""
-        return "CHECK" if self.operation.action == "CHECK" and not self.background else None
+        return CHECK if self.operation.action == CHECK and not self.background else None
 
-    def start(self, instance: Instance, action: str, method: str, reason: str = "") -> None:
+    def start(self, instance: Instance, action: Action, method: Method, reason: str = "") -> None:
         self.progress.touch(instance.stack_id)
         if self.background:
             instance.cleared = {}  # a hook fires once for each change
@@ -80,20 +81,20 @@ class Work:
         while actions.failed:
             instance, label = actions.failed.pop(0)
             if instance.acted_by == self.actor and instance.action != self._tolerated:
-                self.deletion_failed |= instance.action == "DELETE"
+                self.deletion_failed |= instance.action == DELETE
                 self.fail(instance, instance.action, instance.reason, label)
         while actions.ended:
             for then in self.waiters.pop(actions.ended.popleft().id, ()):
                 then()
-        while self._timers and self._timers[0][0] <= time.time():
+        while self._timers and self._timers[0][0] <= clock.now():
             heapq.heappop(self._timers)[2]()
 
-    def fail(self, instance: Instance, action: str, message: str, label: str = "") -> None:
+    def fail(self, instance: Instance, action: Action, message: str, label: str = "") -> None:
         if self.background:
             self.progress.fail(instance, action, message, label)
             instance.failures += 1
-            pause = min(_LONGEST_BACK_OFF, 2 ** min(instance.failures - 1, 10))
-            instance.retry_at = time.time() + pause * random.uniform(0.8, 1)
+            pause = back_off(instance.failures - 1, first=1, longest=_LONGEST_BACK_OFF)
+            instance.retry_at = clock.now() + pause
             self.state.save(instance)
             self.on_failure(instance)
         elif self.failure is None:
@@ -101,7 +102,7 @@ class Work:
 
     def backs_off(self, instance: Instance, then: Then) -> bool:
         """True if a failure of background work is too recent. `then` is called when it is not."""
-        waits = self.background and instance.status == FAILED and instance.retry_at > time.time()
+        waits = self.background and instance.status == FAILED and instance.retry_at > clock.now()
         if waits:
             self.later(instance.retry_at, then)
         return waits

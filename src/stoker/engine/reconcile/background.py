@@ -9,8 +9,10 @@ from stoker.engine.actions.runner import Actions
 from stoker.engine.apply.converge import Converge
 from stoker.engine.apply.progress import Progress
 from stoker.engine.apply.work import Work
+from stoker.engine.runtime import clock
 from stoker.engine.state.operations import DEFAULT_TIMEOUT_MINS
 from stoker.graph.model.blueprint import Blueprint
+from stoker.status import UPDATE
 from stoker.store.records import Instance, Operation, Root
 
 
@@ -26,7 +28,7 @@ class Background:
     ) -> None:
         """With no graph at hand, one is built when there is cause, or at once if `behind`."""
         self.actions, self.state, self._blueprint = actions, actions.state, blueprint
-        progress = Progress(self.state, "UPDATE")
+        progress = Progress(self.state, UPDATE)
         self.work = converge.work if converge else Work(operation, self.state, actions, progress)
         self.work.background, self.work.progress = True, progress
         self._converge = converge
@@ -52,7 +54,7 @@ class Background:
         """Do what can be done. True if there is more, because `until` came first."""
         limit = 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
         for instance in self.actions.pending():
-            if instance.started_at and time.time() > instance.started_at + limit:
+            if instance.started_at and clock.now() > instance.started_at + limit:
                 self.actions.abandon(instance, "timed out")
                 self.work.fail(instance, instance.action, instance.reason)
                 self.actions.ended.append(instance)

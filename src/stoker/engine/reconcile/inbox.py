@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from stoker.engine.actions import orphans
 from stoker.engine.actions.runner import Actions
 from stoker.engine.apply import hooks, scaling
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call
 from stoker.hot.registry import HOOKS
 from stoker.plugin import Failure, Resize
 from stoker.plugin.catalog import PluginError
-from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Instance, Message
+from stoker.status import (
+    CHECK,
+    COMPLETE,
+    DELETE,
+    FAILED,
+    IN_PROGRESS,
+    INIT,
+    SUSPEND,
+    Action,
+    Method,
+)
+from stoker.store.records import Instance, Message
 
 SIGNAL, WAKE = "signal", "wake"
-SCALE, MARK, LOOK, ANSWER = "scale", "mark", "look", "answer"
+SCALE, MARK, OBSERVE, ANSWER = "scale", "mark", "look", "answer"
 
 
 class NotNow(Exception):
@@ -27,17 +38,17 @@ class Ignored(Failure):
     """A signal that is well formed, and has no effect."""
 
 
-class Stewardship(Protocol):
+class StackControl(Protocol):
     def before_resize(self, group: Instance) -> None:
         """Raises NotNow, or Failure."""
 
     def reconsider(self, instance: Instance, cause: str) -> None: ...
 
-    def look(self, then: Callable[[], None]) -> None: ...
+    def observe(self, then: Callable[[], None]) -> None: ...
 
 
 class Inbox:
-    def __init__(self, actions: Actions, stack: Stewardship) -> None:
+    def __init__(self, actions: Actions, stack: StackControl) -> None:
         self.actions, self.state, self._stack = actions, actions.state, stack
         self._taken: set[int | None] = set()
 
@@ -57,7 +68,7 @@ class Inbox:
             except (Failure, PluginError) as error:
                 refusal = self.state.safe(str(error), instance)
                 if message.deferred and instance:  # its sender is no longer there to be told
-                    self.state.note(instance, refusal, "SIGNAL", FAILED)
+                    self.state.note(instance, refusal, Action.SIGNAL, FAILED)
                 self._answer(message, refusal)
         return len(self._taken) > before
 
@@ -73,15 +84,17 @@ class Inbox:
     def _take(self, message: Message, instance: Instance | None) -> None:
         if message.kind == orphans.LATE_RESULT:
             orphans.take_in(self.actions, message.instance_id, message.body)
-        elif message.kind == LOOK:
-            return self._stack.look(lambda: self._answer(message))
+        elif message.kind == OBSERVE:
+            return self._stack.observe(lambda: self._answer(message))
         elif instance is None:
             raise Failure("the resource has been deleted")
         elif message.kind == SCALE:
             message.body["place"] = [instance.stack_id, instance.name]
             size, remove = message.body["size"], message.body["remove"]
             wish = Resize(lambda _: size, remove=remove, by_user=True)
-            self.state.note(instance, self._resize(instance, wish, "a user"), "SIGNAL", COMPLETE)
+            self.state.note(
+                instance, self._resize(instance, wish, "a user"), Action.SIGNAL, COMPLETE
+            )
         elif message.kind == MARK:
             self._mark(instance, **message.body)
         elif message.kind == ANSWER:
@@ -105,20 +118,20 @@ class Inbox:
             except NotNow:
                 return self._defer(message)
             except Failure as error:
-                self.state.note(instance, f"Signal: {error}", "SIGNAL", FAILED)
+                self.state.note(instance, f"Signal: {error}", Action.SIGNAL, FAILED)
                 return self._answer(message, str(error))
             text = "; ".join(filter(None, [call.answer, *results])) or "received"
-            self.state.note(instance, f"Signal: {text}", "SIGNAL", COMPLETE)
+            self.state.note(instance, f"Signal: {text}", Action.SIGNAL, COMPLETE)
             self.actions.wake(instance)
             return self._answer(message)
 
         root = self.state.root
-        asleep = root.action == "SUSPEND" or (root.action, root.status) == ("DELETE", IN_PROGRESS)
+        asleep = root.action == SUSPEND or (root.action, root.status) == (DELETE, IN_PROGRESS)
         if asleep and instance.method is None:
             raise Failure(f"Signal resource during {root.action} is not supported.")
         if instance.inner_id is not None or instance.physical_id is None:
             raise Failure(f"{instance.name} takes no signals now")
-        self.actions.call(instance, "signal", finished, message.body)
+        self.actions.call(instance, Method.SIGNAL, finished, message.body)
 
     def _grant(self, asker: Instance, reference: str, wish: Resize) -> str:
         group = self.state.by_reference(reference) or self.state.instances.get(
@@ -133,7 +146,7 @@ class Inbox:
 
     def _resize(self, group: Instance, wish: Resize, by: str) -> str:
         self._stack.before_resize(group)
-        changed, what = scaling.resize(self.actions.around, group, wish)
+        changed, what = scaling.resize(self.actions.context, group, wish)
         if changed:
             self._stack.reconsider(group, f"{what} by {by}")
         return what
@@ -152,13 +165,13 @@ class Inbox:
     def _mark(self, instance: Instance, unhealthy: bool, reason: str) -> None:
         if instance.status == IN_PROGRESS:
             raise Failure(f"{instance.name} has an action ({instance.action}) in progress")
-        if unhealthy and instance.action not in ("DELETE", "INIT"):
+        if unhealthy and instance.action not in (DELETE, INIT):
             instance.unhealthy = True
-            self.state.move(instance, "CHECK", FAILED, reason)
+            self.state.move(instance, CHECK, FAILED, reason)
             self._stack.reconsider(instance, f"{instance.name} was marked unhealthy")
-        elif not unhealthy and (instance.action, instance.status) == ("CHECK", FAILED):
+        elif not unhealthy and (instance.action, instance.status) == (CHECK, FAILED):
             instance.unhealthy = False
-            self.state.move(instance, "CHECK", COMPLETE, reason)
+            self.state.move(instance, CHECK, COMPLETE, reason)
 
     def _defer(self, message: Message) -> None:
         self._taken.remove(message.id)
@@ -167,5 +180,5 @@ class Inbox:
             self.state.batch.changed[message] = None
 
     def _answer(self, message: Message, refusal: str | None = None) -> None:
-        message.answered_at, message.refusal = time.time(), refusal
+        message.answered_at, message.refusal = clock.now(), refusal
         self.state.batch.changed[message] = None

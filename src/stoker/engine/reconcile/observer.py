@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import random
-import time
 from collections.abc import Callable
 from typing import Any
 
+from stoker.backoff import back_off
 from stoker.engine.actions.runner import Actions
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call, copied
 from stoker.graph.planner import drift
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.hot.values import same
 from stoker.plugin import Gone, Observed
 from stoker.plugin.catalog import PluginError
-from stoker.store.records import COMPLETE, Instance
+from stoker.status import CHECK, COMPLETE, DELETE, INIT, RESUME, UPDATE
+from stoker.store.records import Instance
 
 _REPAIRS_BEFORE_BACK_OFF = 3
 _MOVES_BEFORE_BACK_OFF = 5
-_CALM_LOOKS = 10
+_POLLS_TO_FORGET = 10
 """After this many intervals with no repair, the earlier ones no longer count."""
 _LONGEST_BACK_OFF = 3600.0
 
@@ -27,14 +29,14 @@ class Observer:
     def __init__(self, actions: Actions, changed: Callable[[Instance, str], None]) -> None:
         self.actions, self.state, self._changed = actions, actions.state, changed
         self._due: dict[float, float] = dict.fromkeys(self.state.intervals, 0.0)
-        self._looking: set[str] = set()
+        self._observing: set[str] = set()
         self._afterwards: list[Callable[[], None]] = []
         self._moves: dict[str, tuple[int, int]] = {}
         """Looks in a row that found new attributes, and how many actions there had been."""
 
     def next_due(self) -> float | None:
         for interval in self.state.intervals - self._due.keys():
-            self._due[interval] = time.time() + interval
+            self._due[interval] = clock.now() + interval
         return min(self._due.values(), default=None)
 
     @property
@@ -45,15 +47,15 @@ class Observer:
 
     def put_off(self, moment: float) -> None:
         """The watcher has been looking, and would next do so at this time."""
-        now = time.time()
+        now = clock.now()
         self._due = {each: max(due, min(moment, now + each)) for each, due in self._due.items()}
 
     def start_over(self) -> None:
         self._due.clear()
 
-    def look(self, then: Callable[[], None] | None = None) -> None:
+    def observe(self, then: Callable[[], None] | None = None) -> None:
         """At what is due or, with `then`, at everything."""
-        now = time.time()
+        now = clock.now()
         due = {interval for interval, moment in self._due.items() if then or moment <= now}
         if then:
             due |= self.state.intervals
@@ -68,27 +70,27 @@ class Observer:
         for instance in list(self.state.instances.values()) if due else ():
             if (
                 instance.look_every in due
-                and can_be_seen(instance)
+                and is_observable(instance)
                 and not self.actions.calling(instance)
             ):
-                self._look_at(instance)
+                self._observe(instance)
         self._answer()
 
-    def _look_at(self, instance: Instance) -> None:
+    def _observe(self, instance: Instance) -> None:
         def finished(call: Call) -> None:
-            self._looking.discard(instance.id)
+            self._observing.discard(instance.id)
             if instance.id in self.state.instances:
                 self._judge(instance, call)
             self._answer()
 
         try:
-            self.actions.look(instance, finished)
-            self._looking.add(instance.id)
+            self.actions.observe(instance, finished)
+            self._observing.add(instance.id)
         except PluginError as error:
-            self._cannot_see(instance, str(error))
+            self._set_error(instance, str(error))
 
     def _answer(self) -> None:
-        while self._afterwards and not self._looking:
+        while self._afterwards and not self._observing:
             self._afterwards.pop()()
 
     def _judge(self, instance: Instance, call: Call) -> None:
@@ -100,23 +102,23 @@ class Observer:
                 try:
                     found = self._compare(instance, call, seen)
                 except (TypeError, ValueError, RecursionError) as error:
-                    return self._cannot_see(
+                    return self._set_error(
                         instance, f"the type gave what cannot be stored: {error}"
                     )
             case other:
-                return self._cannot_see(instance, str(other) or type(other).__name__)
-        self._cannot_see(instance, "")
-        news = self.state.assign(instance, drift=found)
-        if news:
+                return self._set_error(instance, str(other) or type(other).__name__)
+        self._set_error(instance, "")
+        is_new = self.state.assign(instance, drift=found)
+        if is_new:
             self.state.note(
                 instance, f"drift: {drift.summary(found)}" if found else "drift: none now"
             )
         interval = instance.look_every or 0
         if found and instance.convergence.get("drift") == "repair" and not instance.external:
-            self._repair(instance, news)
-        elif news and instance.held:
+            self._repair(instance, is_new)
+        elif is_new and instance.held:
             self._changed(instance, f"{self._name(instance)} no longer drifts")
-        elif not found and time.time() > instance.repaired_at + _CALM_LOOKS * interval:
+        elif not found and clock.now() > instance.repaired_at + _POLLS_TO_FORGET * interval:
             self.state.assign(
                 instance, repairs=0, contested=instance.id in self._moves and instance.contested
             )
@@ -139,7 +141,7 @@ class Observer:
         moves, actions = self._moves.pop(instance.id, (0, -1))
         if not names:
             return
-        if time.time() < instance.quiet_until and moves:
+        if clock.now() < instance.quiet_until and moves:
             self._moves[instance.id] = moves, actions
             return
         moves = moves + 1 if self.actions.started != actions else 1
@@ -155,21 +157,21 @@ class Observer:
         self.state.save(instance)
         self._changed(instance, f"{', '.join(names)} of {self._name(instance)} changed")
 
-    def _repair(self, instance: Instance, news: bool) -> None:
+    def _repair(self, instance: Instance, is_new: bool) -> None:
         over = instance.repairs - _REPAIRS_BEFORE_BACK_OFF + 1
         if over > 0 and instance.quiet_until <= instance.repaired_at:
             self._contest(instance, over, f"it has been repaired {instance.repairs} times in a row")
-        elif time.time() >= instance.quiet_until and (news or not instance.held):
+        elif clock.now() >= instance.quiet_until and (is_new or not instance.held):
             self._changed(
                 instance, f"{self._name(instance)} drifted ({drift.summary(instance.drift)})"
             )
 
     def _contest(self, instance: Instance, times: int, why: str) -> None:
-        pause = min(_LONGEST_BACK_OFF, (instance.look_every or 0) * 2 ** min(times, 20))
-        self.state.assign(instance, contested=True, quiet_until=time.time() + pause)
+        pause = back_off(times, first=instance.look_every or 0, longest=_LONGEST_BACK_OFF, jitter=0)
+        self.state.assign(instance, contested=True, quiet_until=clock.now() + pause)
         self.state.note(instance, f"contested: {why}, so it is left alone for {pause:g} s")
 
-    def _cannot_see(self, instance: Instance, why: str) -> None:
+    def _set_error(self, instance: Instance, why: str) -> None:
         """An error is never taken for absence."""
         before = instance.look_error
         if bool(why) != bool(before):
@@ -181,9 +183,9 @@ class Observer:
         return ".".join(self.state.path_of(instance))
 
 
-def can_be_seen(instance: Instance) -> bool:
-    made = instance.status == COMPLETE or instance.action in ("UPDATE", "CHECK", "RESUME")
-    ours = instance.current and instance.action not in ("INIT", "DELETE") and not instance.left
+def is_observable(instance: Instance) -> bool:
+    made = instance.status == COMPLETE or instance.action in (UPDATE, CHECK, RESUME)
+    ours = instance.current and instance.action not in (INIT, DELETE) and not instance.left
     idle = instance.method is None and not instance.released
     return bool(made and idle and ours and instance.physical_id)
 
@@ -193,7 +195,7 @@ def is_as_stored(instance: Instance, call: Call) -> bool:
     seen = call.answer
     if call.error or not isinstance(seen, Observed) or seen.error is not None or seen.stopped:
         return False
-    if instance.repairs and time.time() > instance.repaired_at + _CALM_LOOKS * (
+    if instance.repairs and clock.now() > instance.repaired_at + _POLLS_TO_FORGET * (
         instance.look_every or 0
     ):
         return False

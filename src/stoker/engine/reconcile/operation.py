@@ -11,18 +11,32 @@ from stoker.engine.apply.cleanup import Cleanup
 from stoker.engine.apply.converge import Converge
 from stoker.engine.apply.progress import Progress
 from stoker.engine.apply.work import Phase, Work
-from stoker.engine.state.operations import CANCEL, PRUNE
+from stoker.engine.runtime import clock
 from stoker.graph.model.blueprint import Blueprint
-from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Operation
+from stoker.status import (
+    CANCEL,
+    CHECK,
+    COMPLETE,
+    DELETE,
+    FAILED,
+    IN_PROGRESS,
+    PRUNE,
+    ROLLBACK,
+    SUSPEND,
+    Action,
+    Method,
+    Status,
+)
+from stoker.store.records import Operation
 
 _INTERRUPTING = {
-    "DELETE": "the stack is being deleted",
-    "ROLLBACK": "rolling back",
-    "SUSPEND": "the stack is being suspended",
+    DELETE: "the stack is being deleted",
+    ROLLBACK: "rolling back",
+    SUSPEND: "the stack is being suspended",
 }
 
 
-class Running:
+class RunningOperation:
     """An operation in memory. All of it can be rebuilt from stored state."""
 
     def __init__(
@@ -36,7 +50,7 @@ class Running:
         self._blueprint = blueprint
         self._phases: Iterator[Phase] = self._plan() if self.active else iter(())
         self._phase: Phase | None = None
-        self._parting = False
+        self._departing = False
 
     @property
     def active(self) -> bool:
@@ -48,11 +62,11 @@ class Running:
         while self.active:
             work.catch_up()
             if work.failure is not None:
-                if not self._see_leavers_off():
+                if not self._finish_departures():
                     self._end(FAILED, work.failure)
                 elif not (
                     self.converge
-                    and (self.converge.sweeper.step() or self.converge.sweeper.report())
+                    and (self.converge.deletions.step() or self.converge.deletions.report())
                 ):
                     return False
             elif self._phase is None or self._phase.finished:
@@ -67,7 +81,7 @@ class Running:
 
     def check_deadline(self) -> None:
         """The deadline also ends the actions that were left running when the operation failed."""
-        if time.time() < self.operation.deadline or self.operation.status == COMPLETE:
+        if clock.now() < self.operation.deadline or self.operation.status == COMPLETE:
             return
         waits = self.state.waits()[:3]
         for instance in self.actions.pending():
@@ -76,16 +90,16 @@ class Running:
             late = "Timed out" + (f" waiting for {', '.join(waits)}" if waits else "")
             self._end(FAILED, self.work.failure or late)
 
-    def _see_leavers_off(self) -> bool:
+    def _finish_departures(self) -> bool:
         """A peer's failure does not keep the members that have left. True while they are going."""
         if self.converge is None or self.operation.rollback:
             return False
-        sweeper = self.converge.sweeper
-        if not self._parting:
-            self._parting = True
-            sweeper.call_off()
+        deletions = self.converge.deletions
+        if not self._departing:
+            self._departing = True
+            deletions.cancel()
             self.converge.departures.hurry()
-        return sweeper.busy and not self.work.deletion_failed
+        return deletions.busy and not self.work.deletion_failed
 
     def _plan(self) -> Iterator[Phase]:
         operation, work, state = self.operation, self.work, self.state
@@ -93,14 +107,14 @@ class Running:
         if operation.action == CANCEL:
             work.failure = f"Stack {state.root.action} cancelled"
         elif operation.action in stack_actions.METHODS:
-            yield (tour := stack_actions.Tour(work))
-            work.failure = tour.findings(state.root) if operation.action == "CHECK" else None
+            yield (action := stack_actions.StackAction(work))
+            work.failure = action.findings(state.root) if operation.action == CHECK else None
         elif operation.action == PRUNE:
             yield from self._prune(operation.options["nested"])
         elif operation.revision_id is not None:
             self.converge = Converge(work, self._blueprint(operation.revision_id))
             yield self.converge
-        elif operation.action != "SNAPSHOT":
+        elif operation.action != Action.SNAPSHOT:
             yield Cleanup(work, state.root.id, retain=operation.options.get("abandon", False))
 
     def _prune(self, stack_id: str) -> Iterator[Phase]:
@@ -115,23 +129,23 @@ class Running:
         """Stop waiting for what older work started, other than deletions."""
         why = _INTERRUPTING.get(self.operation.action)
         for instance in self.actions.pending() if why else ():
-            if instance.acted_by != self.operation.id and instance.method != "delete":
+            if instance.acted_by != self.operation.id and instance.method != Method.DELETE:
                 self.actions.abandon(instance, why or "")
-        for instance in self.state.troubled():
+        for instance in self.state.unconverged():
             if instance.hook and instance.hook_set_by != self.operation.id:
                 self.state.assign(instance, hook="")
 
-    def _end(self, status: str, reason: str) -> None:
+    def _end(self, status: Status, reason: str) -> None:
         operation, root = self.operation, self.state.root
         if status == FAILED:
             cancelled = operation.action == CANCEL
             self.work.progress.abort("cancelled" if cancelled else "the stack has failed")
             self.converge = None
-        elif operation.revision_id is None and operation.action in ("DELETE", "ROLLBACK"):
+        elif operation.revision_id is None and operation.action in (DELETE, ROLLBACK):
             root.declared = {}
             root.outputs = {name: out | {"value": None} for name, out in root.outputs.items()}
-            if operation.action == "DELETE":
-                root.deleted_at = time.time()
+            if operation.action == DELETE:
+                root.deleted_at = clock.now()
         if operation.action != PRUNE:
             self.state.move_stack(root, root.action, status, reason)
         operation.status, self.just_ended = status, True

@@ -10,15 +10,15 @@ import time
 from collections.abc import Callable
 
 from stoker.engine.actions import trusts
-from stoker.engine.actions.context import Surroundings
+from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.orphans import late_result
 from stoker.engine.actions.runner import Actions
 from stoker.engine.actions.services import SNAPSHOT
 from stoker.engine.reconcile.background import Background
 from stoker.engine.reconcile.inbox import Ignored, Inbox, NotNow
 from stoker.engine.reconcile.observer import Observer
-from stoker.engine.reconcile.operation import Running
-from stoker.engine.runtime import notifications
+from stoker.engine.reconcile.operation import RunningOperation
+from stoker.engine.runtime import clock, notifications
 from stoker.engine.runtime.calls import Call
 from stoker.engine.runtime.membership import Lease
 from stoker.engine.runtime.process import Runtime
@@ -27,19 +27,11 @@ from stoker.engine.state.operations import start_rollback
 from stoker.engine.state.stack import State
 from stoker.graph.model.blueprint import Blueprint
 from stoker.plugin import Failure
+from stoker.status import COMPLETE, FAILED, RESUME
 from stoker.store import deliveries, documents, steering
 from stoker.store.batch import Batch, write_batch
 from stoker.store.errors import Fenced
-from stoker.store.records import (
-    COMPLETE,
-    FAILED,
-    Document,
-    Instance,
-    Message,
-    Operation,
-    Root,
-    Stack,
-)
+from stoker.store.records import Document, Instance, Message, Operation, Root, Stack
 from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
@@ -61,14 +53,14 @@ class LiveStack:
         self.state = State.load(tx, root.id)
         self._blueprint = blueprint
         self._returned: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
-        self._actions = Actions(Surroundings(runtime, self.state, root.cloud), self._returned)
+        self._actions = Actions(StackContext(runtime, self.state, root.cloud), self._returned)
         self._runtime, self._root, self._lease = runtime, root, runtime.membership.lease
         self._inbox = Inbox(self._actions, self)
         self._observer = Observer(self._actions, self.reconsider)
         self._messages: list[Message] = []
         self._background: Background | None = None
         self._running = self._resume(tx, root)
-        self._news = False
+        self._more_to_do = False
 
     def poke(self) -> None:
         """Have a pass that is waiting for calls look at the store. Any thread may call this."""
@@ -76,17 +68,17 @@ class LiveStack:
 
     def catch_up(self, tx: Transaction, root: Root) -> None:
         """Learn of a newer operation, and of messages."""
-        self._news |= root.paused != self._root.paused
+        self._more_to_do |= root.paused != self._root.paused
         self.epoch, self._root, running = root.epoch, root, self._running
         if root.operation_id != running.operation.id:
             running = self._running = self._resume(tx, root)
-            self._background, self._news = None, True
+            self._background, self._more_to_do = None, True
         if self._background is None and not running.active and root.settled and not root.suspended:
             behind = root.health != health.CONVERGED
             self._background = Background(
                 running.operation, self._actions, self._blueprint, running.converge, behind=behind
             )
-            self._news |= self._background.busy
+            self._more_to_do |= self._background.busy
         self._messages = steering.unanswered(tx, root.id)
 
     def reconsider(self, instance: Instance, cause: str) -> None:
@@ -112,14 +104,14 @@ class LiveStack:
             status = f"{stack.action}_{stack.status}"
             raise Failure(f"{stack.name} is {status}, so nothing is scaled until it is updated")
 
-    def look(self, then: Callable[[], None]) -> None:
-        if self._watching:
-            self._observer.look(then)
+    def observe(self, then: Callable[[], None]) -> None:
+        if self._polling:
+            self._observer.observe(then)
         else:
             then()
 
     @property
-    def _watching(self) -> bool:
+    def _polling(self) -> bool:
         running = self._running
         resting = not (running.active or running.just_ended or self._root.suspended)
         return resting and self.state.root.deleted_at is None
@@ -130,18 +122,18 @@ class LiveStack:
         if self._root.next_look is not None:
             self._observer.put_off(self._root.next_look)
         while not stopping.is_set():
-            self._news = False
+            self._more_to_do = False
             self._running.check_deadline()
             self._inbox.read(self._messages)
             more = self._work()
             due = self._next_due()
-            soon = due is not None and due < time.time() + _LINGER_SECONDS
+            soon = due is not None and due < clock.now() + _LINGER_SECONDS
             last = not (more or soon or self._actions.in_flight)
             self._commit(last)
             if not self._root.in_pass:
                 return self._root
             self._actions.send(lease)
-            if not (more or last or self._news or self._inbox.read(self._messages)):
+            if not (more or last or self._more_to_do or self._inbox.read(self._messages)):
                 self._wait(due)
         while self._actions.sent():  # nothing new is started, and what returns is recorded
             self._wait(None)
@@ -167,8 +159,8 @@ class LiveStack:
         # The operation goes first, since it may give up an action that is due.
         more = self._advance(until)
         self._actions.run_due()
-        if self._watching:
-            self._observer.look()
+        if self._polling:
+            self._observer.observe()
         return self._advance(until) or more
 
     def _advance(self, until: float) -> bool:
@@ -181,7 +173,7 @@ class LiveStack:
         return False
 
     def _wait(self, due: float | None) -> None:
-        seconds = _POLL_SECONDS if due is None else min(_POLL_SECONDS, due - time.time())
+        seconds = _POLL_SECONDS if due is None else min(_POLL_SECONDS, due - clock.now())
         with contextlib.suppress(queue.Empty):
             self._receive(self._returned.get(timeout=max(seconds, 0)))
 
@@ -195,10 +187,10 @@ class LiveStack:
         if running.active:
             moments += [deadline, running.work.next_due()]
         elif running.operation.status == FAILED and moments[0] is not None:
-            moments.append(deadline if deadline > time.time() else None)
+            moments.append(deadline if deadline > clock.now() else None)
         if self._background:
             moments.append(self._background.next_due(self._root))
-        if self._watching and not self._calm:
+        if self._polling and not self._idle:
             moments.append(self._observer.next_due())
         return min((moment for moment in moments if moment is not None), default=None)
 
@@ -224,8 +216,8 @@ class LiveStack:
             running.just_ended = False
             self.catch_up(tx, root)
             unread = self._inbox.has_unread(self._messages, deferred_too=ended)
-            if last and not (self._news or unread):
-                self._rest(root)
+            if last and not (self._more_to_do or unread):
+                self._finish(root)
             if vars(root) != before:
                 tx.update([root])
         state.batch = Batch()
@@ -238,20 +230,20 @@ class LiveStack:
         behind = running.just_ended and root.settled and running.converge is None
         return health.health(self.state, root, operating=running.active, busy=self._busy or behind)
 
-    def _rest(self, root: Root) -> None:
+    def _finish(self, root: Root) -> None:
         """End the pass. While actions are under way, the stack stays with this server."""
         root.in_pass, root.next_due = False, self._next_due()
         root.node = root.node if self._actions.pending() else None
-        root.next_look = self._observer.next_due() if self._watching and self._calm else None
+        root.next_look = self._observer.next_due() if self._polling and self._idle else None
 
     @property
     def _busy(self) -> bool:
         return self._background is not None and self._background.busy
 
     @property
-    def _calm(self) -> bool:
+    def _idle(self) -> bool:
         """If so, a look that finds all as it is stored has nothing to do, and needs no pass."""
-        return not (self._busy or self.state.troubled() or self._observer.follows)
+        return not (self._busy or self.state.unconverged() or self._observer.follows)
 
     def _announce(self, tx: Transaction, batch: Batch) -> None:
         if batch.documents:
@@ -262,7 +254,7 @@ class LiveStack:
             tx.announce(notifications.answered(self.root_id))
 
     def _report(self, operation: Operation) -> None:
-        seconds = time.time() - operation.started_at
+        seconds = clock.now() - operation.started_at
         self._runtime.metrics.operations.labels(operation.action, operation.status).observe(seconds)
         about = {"stack_id": self.root_id, "request_id": operation.options.get("request")}
         logger.info("%s_%s in %.3f s", operation.action, operation.status, seconds, extra=about)
@@ -274,21 +266,21 @@ class LiveStack:
             snapshots = documents.search(tx, stack.project, SNAPSHOT, stack.id)
             tx.delete(Document, [snapshot.id for snapshot in snapshots])
             trusts.retire(tx, stack)
-        if operation.status == COMPLETE and operation.action == "RESUME":
+        if operation.status == COMPLETE and operation.action == RESUME:
             root.suspended = False
         elif operation.status == COMPLETE and operation.revision_id is not None:
             root.good_revision_id, root.settled, root.suspended = operation.revision_id, True, False
         elif operation.status == FAILED and operation.rollback:
             start_rollback(tx, self.state.root, root)
 
-    def _resume(self, tx: Transaction, root: Root) -> Running:
+    def _resume(self, tx: Transaction, root: Root) -> RunningOperation:
         operation, stack = tx.get(Operation, root.operation_id), tx.get(Stack, root.id)
         if operation is None or stack is None:
             raise Fenced
         self.state.replace_root(stack)
         self._has_sinks = deliveries.has_sinks(tx, root.id)
         self._actions.failed.clear()
-        return Running(operation, self._actions, self._blueprint)
+        return RunningOperation(operation, self._actions, self._blueprint)
 
 
 def _leave_root_alone(state: State) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 from stoker.engine.runtime.membership import Lease
 from stoker.engine.runtime.pool import FairPool
 from stoker.plugin import Context, Failure, Ready, Resize, ResourceType, Retry
+from stoker.status import Method
 from stoker.store.errors import Outage
 
 _DOUBT_SECONDS = 0.05
@@ -25,7 +26,7 @@ class Call:
     """One method of one resource, with all that it needs and, afterwards, all that it said."""
 
     kind: ResourceType
-    method: str
+    method: Method
     context: Context
     args: tuple[Any, ...]
     find_first: bool = False
@@ -57,9 +58,9 @@ class Caller:
     def start(self, call: Call, then: Then, root_id: str) -> None:
         def found() -> None:
             call.context.id, call.answer = call.answer, None
-            parts = call.method == "delete" and call.kind.has_parts
+            parts = call.method == Method.DELETE and call.kind.has_parts
             exists = call.context.id is not None
-            if call.error is None and (exists or call.method == "create" or parts):
+            if call.error is None and (exists or call.method == Method.CREATE or parts):
                 return self._invoke(call, call.method, call.args, root_id, finished)
             call.answer = Ready()  # nothing was made, so there is nothing to undo
             return finished()
@@ -69,7 +70,7 @@ class Caller:
             then(call)
 
         if call.find_first:
-            self._invoke(call, "find", call.args[:1], root_id, found)
+            self._invoke(call, Method.FIND, call.args[:1], root_id, found)
         else:
             self._invoke(call, call.method, call.args, root_id, finished)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from stoker.status import Action
+
 
 class Refused(Exception):
     """The request makes no sense for this stack."""
@@ -18,7 +20,7 @@ class Exists(Refused):
 
 
 class Busy(Refused):
-    def __init__(self, name: str, action: str) -> None:
+    def __init__(self, name: str, action: Action) -> None:
         super().__init__(f"Stack {name} already has an action ({action}) in progress.")
 
 

@@ -49,7 +49,7 @@ class Membership:
     def __init__(self, database: Database, home: Path) -> None:
         self._database, self.host = database, host_id(home)
         self.lease = Lease("", lost=True)
-        self.leads = not database.backend.shared
+        self.is_leader = not database.backend.shared
         """The oldest server does what only one should: deliveries and tidying."""
         self.count = 1
         self._beat_at = self._in_touch_since = -math.inf
@@ -68,7 +68,7 @@ class Membership:
                     nodes.remove(tx, node.id)
             if not shared:  # it may have been restored from another machine's backup
                 steering.move_all_to(tx, self.host)
-        self._enrol()
+        self._register()
 
     def beat(self) -> bool:
         """True if a server has been struck off since the last beat, this one included."""
@@ -77,32 +77,32 @@ class Membership:
             alive, everyone = nodes.beat(tx, lease.node), nodes.every(tx)
         if not alive:
             logger.warning("this server was silent for too long, and has lost its stacks to others")
-            lease.lost, self.leads = True, False
-            self._enrol()
+            lease.lost, self.is_leader = True, False
+            self._register()
             return True
         # After an outage everyone looks silent, so each is first given the time to speak.
         if _clock() > self._beat_at + LEASE_SECONDS:
             self._in_touch_since = _clock()
         self._beat_at, lease.until = began, began + LEASE_SECONDS
-        self.leads, self.count = everyone[0].id == lease.node, len(everyone)
+        self.is_leader, self.count = everyone[0].id == lease.node, len(everyone)
         if began < self._in_touch_since + LEASE_SECONDS:
             return False
         silent = [n for n in everyone if n.silent_for > _DEAD_SECONDS and n.id != lease.node]
-        return sum(map(self._strike_off, silent)) > 0
+        return sum(map(self._evict, silent)) > 0
 
     def leave(self) -> None:
         self.lease.lost = True
         with self._database.writing(None, urgent=True) as tx:
             nodes.remove(tx, self.lease.node)
 
-    def _enrol(self) -> None:
+    def _register(self) -> None:
         database, began = self._database, _clock()
         node_id = f"{self.host}/{secrets.token_hex(4)}"
         with database.writing(None, urgent=True) as tx:
             nodes.join(tx, nodes.Node(node_id, self.host, database.process, socket.gethostname()))
         self.lease = Lease(node_id, began + LEASE_SECONDS if database.backend.shared else math.inf)
 
-    def _strike_off(self, node: nodes.Node) -> bool:
+    def _evict(self, node: nodes.Node) -> bool:
         with self._database.writing(None, urgent=True) as tx:
             tx.backend.disconnect(tx.connection, node.process)
             if gone := nodes.remove(tx, node.id, _DEAD_SECONDS):

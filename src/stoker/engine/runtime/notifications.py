@@ -21,27 +21,27 @@ def queued(host: str) -> str:
     return f"queued {host}"
 
 
-class News:
+class Notifications:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._hearers: dict[str, tuple[Callable[[], object], ...]] = {}
+        self._listeners: dict[str, tuple[Callable[[], object], ...]] = {}
 
-    def hear(self, news: str) -> None:
-        for hearer in self._hearers.get(news, ()):
-            hearer()
+    def hear(self, topic: str) -> None:
+        for listener in self._listeners.get(topic, ()):
+            listener()
 
-    def subscribe(self, news: str, hearer: Callable[[], object]) -> None:
+    def subscribe(self, topic: str, listener: Callable[[], object]) -> None:
         with self._lock:
-            self._hearers[news] = (*self._hearers.get(news, ()), hearer)
+            self._listeners[topic] = (*self._listeners.get(topic, ()), listener)
 
     @contextlib.contextmanager
-    def following(self, news: str, hearer: Callable[[], object]) -> Iterator[None]:
-        self.subscribe(news, hearer)
+    def following(self, topic: str, listener: Callable[[], object]) -> Iterator[None]:
+        self.subscribe(topic, listener)
         try:
             yield
         finally:
             with self._lock:
-                if others := tuple(each for each in self._hearers[news] if each is not hearer):
-                    self._hearers[news] = others
+                if others := tuple(each for each in self._listeners[topic] if each is not listener):
+                    self._listeners[topic] = others
                 else:
-                    del self._hearers[news]
+                    del self._listeners[topic]

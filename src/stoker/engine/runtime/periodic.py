@@ -11,9 +11,9 @@ from stoker.store.errors import Outage
 logger = logging.getLogger(__name__)
 
 
-class Chore:
+class PeriodicTask:
     def __init__(self, name: str, do: Callable[[], float | None], *, retry: float = 1.0) -> None:
-        """`do` returns how long to rest, or None to rest until `hasten`."""
+        """`do` returns how long to rest, or None to rest until `wake`."""
         self._name, self._do, self._retry = name, do, retry
         self._alarm, self.stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name=f"stoker-{name}", daemon=True)
@@ -21,7 +21,7 @@ class Chore:
     def start(self) -> None:
         self._thread.start()
 
-    def hasten(self) -> None:
+    def wake(self) -> None:
         self._alarm.set()
 
     def stop(self) -> None:

@@ -12,7 +12,7 @@ from stoker.engine.runtime.calls import Caller
 from stoker.engine.runtime.egress import Egress
 from stoker.engine.runtime.membership import Membership
 from stoker.engine.runtime.metrics import Metrics
-from stoker.engine.runtime.notifications import News
+from stoker.engine.runtime.notifications import Notifications
 from stoker.hot.standing import Standing
 from stoker.plugin import Cloud, CloudSettings
 from stoker.plugin.catalog import Catalog, cloud_class
@@ -41,14 +41,14 @@ class Runtime:
     plugin_dir: Path | None = None
     retention: Retention = field(default_factory=Retention)
     metrics: Metrics = field(default_factory=Metrics)
-    news: News = field(default_factory=News)
+    notifications: Notifications = field(default_factory=Notifications)
     catalogs: dict[str, Catalog] = field(default_factory=dict)
     stopping: threading.Event = field(default_factory=threading.Event)
     _clouds: dict[str, Cloud] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
-        self.database.hear = self.news.hear
+        self.database.hear = self.notifications.hear
         self.membership = Membership(self.database, self.home)
         self.caller = Caller(self.metrics.count_call)
 

@@ -10,13 +10,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stoker.engine.state.health import PAUSED
-from stoker.engine.state.operations import CANCEL, start_operation
+from stoker.engine.state.operations import start_operation
 from stoker.engine.state.stack import State
+from stoker.status import CANCEL, IN_PROGRESS
 from stoker.store import copying, keys, nodes, stacks
 from stoker.store.batch import write_batch
 from stoker.store.database import SET_UP, Database
 from stoker.store.errors import StoreError
-from stoker.store.records import IN_PROGRESS, Operation, Root, Stack
+from stoker.store.records import Operation, Root, Stack
 from stoker.store.sealing import Seal
 from stoker.store.transaction import Transaction
 
@@ -95,7 +96,7 @@ def _hold_still(tx: Transaction, root_id: str) -> None:
     if root is None or stack is None:
         return
     state = State.load(tx, root_id)
-    for instance in (each for each in state.troubled() if each.method):
+    for instance in (each for each in state.unconverged() if each.method):
         state.abort(instance, "the database was restored from a backup")
     write_batch(tx, state.batch)
     root.paused, root.health = True, PAUSED

@@ -8,8 +8,9 @@ from typing import Any
 from stoker.engine.actions import trusts
 from stoker.engine.apply.adoption import stacks_in
 from stoker.engine.runtime.errors import Exists, Refused
+from stoker.status import COMPLETE, ROLLBACK
 from stoker.store import stacks
-from stoker.store.records import COMPLETE, Root, Stack
+from stoker.store.records import Root, Stack
 from stoker.store.transaction import Transaction
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -32,7 +33,7 @@ def checked_id(data: Any) -> str:
 
 def holds_nothing(stack: Stack, root: Root) -> bool:
     """It has been forgotten or deleted, or its import was undone."""
-    undone = (stack.action, stack.status, root.good_revision_id) == ("ROLLBACK", COMPLETE, None)
+    undone = (stack.action, stack.status, root.good_revision_id) == (ROLLBACK, COMPLETE, None)
     return undone or stack.deleted_at is not None
 
 

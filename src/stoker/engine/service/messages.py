@@ -18,7 +18,7 @@ def send(worker: Worker, message: Message) -> None:
     """Leave a message, and wait a while for its answer. It is delivered even if none comes."""
     runtime = worker.runtime
     bell, deadline = threading.Event(), time.monotonic() + _ANSWER_SECONDS
-    with runtime.news.following(notifications.answered(message.root_id), bell.set):
+    with runtime.notifications.following(notifications.answered(message.root_id), bell.set):
         with runtime.database.writing(message.root_id) as tx:
             message_id = tx.insert_numbered(message)
             worker.wake(tx, message.root_id)

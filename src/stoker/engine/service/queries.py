@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from stoker.engine.actions.context import Surroundings
+from stoker.engine.actions.context import StackContext
 from stoker.engine.runtime.errors import NotFound
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.state.stack import State
@@ -15,6 +15,7 @@ from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.stored import TEMPLATE
 from stoker.graph.model.wrappers import WRAPS
 from stoker.plugin.catalog import PluginError
+from stoker.status import COMPLETE, INIT
 from stoker.store import stacks
 from stoker.store.records import Instance, Root, Stack
 from stoker.store.transaction import Transaction
@@ -40,7 +41,7 @@ class Resource:
     @property
     def state(self) -> tuple[str, str]:
         instance = self.instance
-        return (instance.action, instance.status) if instance else ("INIT", "COMPLETE")
+        return (instance.action, instance.status) if instance else (INIT, COMPLETE)
 
 
 def find_stack(tx: Transaction, project: str, name_or_id: str) -> Stack:
@@ -103,8 +104,8 @@ def _listed(stack: Stack, instances: Sequence[Instance]) -> list[Resource]:
     return list(found.values())
 
 
-def surroundings(runtime: Runtime, tx: Transaction, stack: Stack) -> Surroundings:
-    return Surroundings(runtime, State.load(tx, stack.root_id), root_of(tx, stack).cloud)
+def stack_context(runtime: Runtime, tx: Transaction, stack: Stack) -> StackContext:
+    return StackContext(runtime, State.load(tx, stack.root_id), root_of(tx, stack).cloud)
 
 
 def attributes(
@@ -127,8 +128,8 @@ def attributes(
         names = [*kind.attributes, *more]
         if instance.inner_id is None:
             return dict.fromkeys(names) | instance.attributes
-        around = surroundings(runtime, tx, resource.stack)
-        stored = StoredResult(instance, around.state, around.catalog)
+        context = stack_context(runtime, tx, resource.stack)
+        stored = StoredResult(instance, context.state, context.catalog)
         return {name: stored.attribute([name]) for name in names}
     except PluginError:
         return instance.attributes

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import re
-import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,14 +11,15 @@ from typing import Any
 
 from stoker.engine.actions import mailboxes
 from stoker.engine.apply.nested_stacks import describe
-from stoker.engine.reconcile.inbox import LOOK, SIGNAL, WAKE
+from stoker.engine.reconcile.inbox import OBSERVE, SIGNAL, WAKE
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.errors import Busy, Exists, NotFound, Refused, Stale, Unsupported
 from stoker.engine.service import imports
 from stoker.engine.service.access import Access
 from stoker.engine.service.messages import send
 from stoker.engine.service.queries import root_of
 from stoker.engine.state.health import CONVERGING, PAUSED
-from stoker.engine.state.operations import CANCEL, PRUNE, start_operation, start_rollback
+from stoker.engine.state.operations import start_operation, start_rollback
 from stoker.engine.state.stack import State, stack_event
 from stoker.engine.workers import sinks
 from stoker.engine.workers.worker import Worker
@@ -32,18 +32,22 @@ from stoker.graph.planner.steps import Repair
 from stoker.hot.diagnostics import Report
 from stoker.plugin.catalog import Catalog, PluginError
 from stoker.plugin.remote import Login
+from stoker.status import (
+    ADOPT,
+    CANCEL,
+    CHECK,
+    CREATE,
+    DELETE,
+    IN_PROGRESS,
+    PRUNE,
+    RESUME,
+    ROLLBACK,
+    UPDATE,
+    Action,
+)
 from stoker.store import stacks
 from stoker.store.errors import NameTaken
-from stoker.store.records import (
-    IN_PROGRESS,
-    Document,
-    Instance,
-    Message,
-    Operation,
-    Revision,
-    Root,
-    Stack,
-)
+from stoker.store.records import Document, Instance, Message, Operation, Revision, Root, Stack
 from stoker.store.transaction import Transaction
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
@@ -109,8 +113,8 @@ class Requests:
             project=project,
             cloud_project=cloud_project,
             name=name,
-            action="CREATE",
-            created_at=time.time(),
+            action=CREATE,
+            created_at=clock.now(),
         )
         root = Root(id=stack_id, cloud=cloud, operation_id="", revision_id="")
         blueprint, checked = self._check(stack, cloud, bundle)
@@ -126,14 +130,14 @@ class Requests:
                 stacks.add_root(tx, stack)
                 tx.insert([root])
                 entrust(tx)
-                action = "CREATE" if options.adopt is None else "ADOPT"
+                action = CREATE if options.adopt is None else ADOPT
                 self._apply(tx, stack, root, action, blueprint, checked, options)
         except NameTaken:
             raise Exists(name) from None
         return Accepted(stack, checked.reports)
 
     def update(
-        self, stack: Stack, bundle: Bundle, options: Options, action: str = "UPDATE"
+        self, stack: Stack, bundle: Bundle, options: Options, action: Action = UPDATE
     ) -> Accepted:
         with self.database.reading() as tx:
             stack, root = _updatable(tx, stack, options)
@@ -142,7 +146,7 @@ class Requests:
             self.plan_update(stack, bundle, dataclasses.replace(options, repair=Repair.NOTHING))
         self._renew(stack)
         if options.repair and options.after_operation is None:  # a plan has looked already
-            self.look(stack)
+            self.observe(stack)
         with self.database.writing(stack.root_id) as tx:
             stack, root = _updatable(tx, stack, options)
             self._apply(tx, stack, root, action, blueprint, checked, options)
@@ -162,7 +166,7 @@ class Requests:
 
     def plan_update(self, stack: Stack, bundle: Bundle, options: Options) -> Plan:
         if options.repair:
-            self.look(stack)
+            self.observe(stack)
         with self.database.reading() as tx:
             stack, root = _updatable(tx, stack, options)
             state = State.load(tx, stack.id)
@@ -178,7 +182,7 @@ class Requests:
                 stack, root = living_root(tx, stack, "Abandoning a nested stack")
                 if abandon and root.node is None:  # its host may be gone for good
                     root.host, root.queued_at = None, None
-                start_operation(tx, stack, root, "DELETE", None, abandon=abandon)
+                start_operation(tx, stack, root, DELETE, None, abandon=abandon)
             else:
                 outer = tx.get(Stack, stack.root_id)
                 if outer is None or stack.deleted_at is not None:
@@ -187,11 +191,11 @@ class Requests:
                 start_operation(tx, outer, root, PRUNE, None, announce=False, nested=stack.id)
             self.worker.wake(tx, root.id)
 
-    def act(self, stack: Stack, action: str, *also: Document) -> None:
+    def act(self, stack: Stack, action: Action, *also: Document) -> None:
         """Suspend, resume, check or snapshot. None of these lends the stack its asker's roles."""
         with self.database.writing(stack.root_id) as tx:
             stack, root = _idle(tx, stack, f"{action.title()} of a nested stack")
-            if action == "RESUME" and not root.suspended:
+            if action == RESUME and not root.suspended:
                 raise Unsupported(f"Resuming a stack when it is {stack.action}_{stack.status}")
             tx.insert(also)
             start_operation(tx, stack, root, action, None)
@@ -205,16 +209,16 @@ class Requests:
                 reason = f"Background work {'paused' if paused else 'resumed'}"
                 tx.update([root])
                 tx.insert([dataclasses.replace(stack_event(stack), reason=reason)])
-        self.look(stack)
+        self.observe(stack)
 
-    def look(self, stack: Stack) -> None:
+    def observe(self, stack: Stack) -> None:
         """Have its real resources looked at now."""
-        send(self.worker, Message(root_id=stack.root_id, kind=LOOK, instance_id=""))
+        send(self.worker, Message(root_id=stack.root_id, kind=OBSERVE, instance_id=""))
 
     def cancel(self, stack: Stack, *, rollback: bool) -> None:
         with self.database.writing(stack.root_id) as tx:
             stack, root = living_root(tx, stack, "Cancelling a nested stack")
-            allowed = ("UPDATE",) if rollback else ("CREATE", "UPDATE", "ROLLBACK", "DELETE")
+            allowed = (UPDATE,) if rollback else (CREATE, UPDATE, ROLLBACK, DELETE)
             if stack.status != IN_PROGRESS or stack.action not in allowed:
                 raise Unsupported(f"Cancelling update when stack is {stack.action}_{stack.status}")
             if rollback:
@@ -287,7 +291,7 @@ class Requests:
         tx: Transaction,
         stack: Stack,
         root: Root,
-        action: str,
+        action: Action,
         blueprint: Blueprint,
         checked: Plan,
         options: Options,
@@ -328,11 +332,11 @@ def _idle(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]:
 
 def _updatable(tx: Transaction, stack: Stack, options: Options) -> tuple[Stack, Root]:
     stack, root = living_root(tx, stack, "Updating a nested stack")
-    if stack.action == "DELETE" and stack.status == IN_PROGRESS:
+    if stack.action == DELETE and stack.status == IN_PROGRESS:
         raise Unsupported("Updating a stack when it is deleting")
-    if root.suspended and stack.action != "RESUME":
+    if root.suspended and stack.action != RESUME:
         raise Unsupported("Updating a stack when it is suspended")
-    if stack.status == IN_PROGRESS and stack.action in ("RESUME", "CHECK", "SNAPSHOT"):
+    if stack.status == IN_PROGRESS and stack.action in (RESUME, CHECK, Action.SNAPSHOT):
         raise Busy(stack.name, stack.action)
     if options.after_operation not in (None, root.operation_id):
         raise Stale(f"{stack.name} has been changed since its plan was made: plan again")

@@ -7,7 +7,8 @@ from typing import Any
 from stoker.engine.state.stack import State
 from stoker.graph.planner import drift
 from stoker.hot.values import MASK, marks, mask
-from stoker.store.records import FAILED, Instance, Root
+from stoker.status import FAILED
+from stoker.store.records import Instance, Root
 
 CONVERGED, CONVERGING, PAUSED = "converged", "converging", "paused"
 _WORST_FIRST = ("failing", "contested", CONVERGING, "held", "drifted", CONVERGED)
@@ -19,7 +20,7 @@ def health(state: State, root: Root, *, operating: bool, busy: bool) -> str:
         return CONVERGING
     if root.paused or root.suspended:
         return PAUSED
-    found = {trouble[0] for instance in state.troubled() if (trouble := _trouble(instance))}
+    found = {trouble[0] for instance in state.unconverged() if (trouble := _trouble(instance))}
     if not root.settled and state.root.deleted_at is None:
         found.add(
             "failing" if state.root.status == FAILED or root.good_revision_id is None else "held"
@@ -39,7 +40,7 @@ def findings(state: State) -> list[dict[str, Any]]:
             "reason": trouble[1],
             "differences": _differences(state, instance),
         }
-        for instance in sorted(state.troubled(), key=lambda instance: instance.serial)
+        for instance in sorted(state.unconverged(), key=lambda instance: instance.serial)
         if (trouble := _trouble(instance))
     ]
 

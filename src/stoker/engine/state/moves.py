@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import time
 import uuid
 from typing import TYPE_CHECKING
 
+from stoker.engine.runtime import clock
 from stoker.graph.model.stored import TEMPLATE
 from stoker.graph.model.target import Target
 from stoker.graph.model.wrappers import WRAPS, core_of
-from stoker.store.records import COMPLETE, Instance, Stack
+from stoker.status import COMPLETE, CREATE, DELETE, INIT
+from stoker.store.records import Instance, Stack
 
 if TYPE_CHECKING:
     from stoker.engine.state.stack import State
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 def rehouse(state: State, stack_id: str, name: str, target: Target) -> None:
     """One level at a time: the walk asks again for what is inside."""
     current = state.current(stack_id, name)
-    if current is None or current.action in ("INIT", "DELETE"):
+    if current is None or current.action in (INIT, DELETE):
         return
     core = state.instances[core_of(state, current).id]
     if core.implementation != target.core.implementation or core.external:
@@ -46,15 +47,15 @@ def _wrap(state: State, core: Instance, wraps: str) -> None:
         cloud_project=outer.cloud_project,
         name=f"{outer.name}-{name}-{uuid.uuid4().hex[:12]}",
         path=[*outer.path, name],
-        action="CREATE",
+        action=CREATE,
         status=COMPLETE,
         tags=outer.tags,
-        created_at=time.time(),
+        created_at=clock.now(),
     )
     state.add_stack(stack)
     _move_all(state, outer.id, name, stack.id, wraps)
     facade = state.add(outer.id, name, core.type)
-    facade.serial, facade.action, facade.implementation = core.serial, "CREATE", TEMPLATE
+    facade.serial, facade.action, facade.implementation = core.serial, CREATE, TEMPLATE
     facade.inner_id = facade.physical_id = facade.shown_id = stack.id
     facade.data, facade.reference, stack.facade_id = {WRAPS: wraps}, core.reference, facade.id
     facade.template_metadata = core.template_metadata

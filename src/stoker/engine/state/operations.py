@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
-import time
 import uuid
 from contextvars import ContextVar
 from typing import Any
 
+from stoker.engine.runtime import clock
 from stoker.engine.state.stack import stack_event
+from stoker.status import (
+    ADOPT,
+    CHECK,
+    CREATE,
+    IN_PROGRESS,
+    RESUME,
+    ROLLBACK,
+    SUSPEND,
+    UPDATE,
+    Action,
+    Status,
+)
 from stoker.store import steering
-from stoker.store.records import IN_PROGRESS, Operation, Root, Stack
+from stoker.store.records import Operation, Root, Stack
 from stoker.store.transaction import Transaction
 
 DEFAULT_TIMEOUT_MINS = 60
-SUPERSEDED = "SUPERSEDED"
-CANCEL = "CANCEL"
-PRUNE = "PRUNE"
-"""Deleting one nested stack."""
 REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
 """Of the request that is being served. Its operation keeps it, for the log."""
-_CHANGING_NOTHING = ("CHECK", "SNAPSHOT", "SUSPEND", "RESUME")
+_CHANGING_NOTHING = (CHECK, Action.SNAPSHOT, SUSPEND, RESUME)
 
 
 def start_operation(
     tx: Transaction,
     stack: Stack,
     root: Root,
-    action: str,
+    action: Action,
     revision_id: str | None,
     *,
     announce: bool = True,
@@ -36,10 +44,10 @@ def start_operation(
 
     Without `announce`, the stack's status stays as it is.
     """
-    now = time.time()
+    now = clock.now()
     older = tx.get(Operation, root.operation_id)
     if older is not None and older.status == IN_PROGRESS:
-        older.status = SUPERSEDED
+        older.status = Status.SUPERSEDED
         tx.update([older])
     rolls_back = root.rollback or bool(options.get("imported"))  # half a stack is of no use
     operation = Operation(
@@ -47,17 +55,17 @@ def start_operation(
         root_id=root.id,
         action=action,
         revision_id=revision_id,
-        rollback=rolls_back and action in ("CREATE", "UPDATE", "ADOPT", "RESTORE"),
+        rollback=rolls_back and action in (CREATE, UPDATE, ADOPT, Action.RESTORE),
         started_at=now,
         deadline=now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS),
         options=options | ({"request": asker} if (asker := REQUEST_ID.get()) else {}),
     )
     root.operation_id, root.revision_id = operation.id, revision_id or root.revision_id
     root.settled = root.settled and action in _CHANGING_NOTHING
-    root.suspended, root.health = root.suspended or action == "SUSPEND", "converging"
+    root.suspended, root.health = root.suspended or action == SUSPEND, "converging"
     if announce:
         stack.action, stack.status, stack.reason = action, IN_PROGRESS, f"Stack {action} started"
-        stack.updated_at = stack.updated_at if action in ("CREATE", "ADOPT") else now
+        stack.updated_at = stack.updated_at if action in (CREATE, ADOPT) else now
         tx.insert([stack_event(stack)])
     tx.insert([operation])
     tx.update([stack])
@@ -69,5 +77,5 @@ def start_operation(
 
 def start_rollback(tx: Transaction, stack: Stack, root: Root) -> Operation:
     """Back to the last revision that was reached or, if there is none, to an empty stack."""
-    adopted = stack.action == "ADOPT"  # what it names was there before, and stays
-    return start_operation(tx, stack, root, "ROLLBACK", root.good_revision_id, abandon=adopted)
+    adopted = stack.action == ADOPT  # what it names was there before, and stays
+    return start_operation(tx, stack, root, ROLLBACK, root.good_revision_id, abandon=adopted)

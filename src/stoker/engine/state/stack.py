@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import itertools
-import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from stoker.engine.runtime import clock
 from stoker.engine.state import moves
 from stoker.graph.model.target import Target
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import identical, mask, unwrap
+from stoker.status import FAILED, Action, Status
 from stoker.store import stacks
 from stoker.store.batch import Batch
-from stoker.store.records import FAILED, Event, Instance, Stack
+from stoker.store.records import Event, Instance, Stack
 from stoker.store.transaction import Transaction
 
 STACK_TYPE = "OS::Heat::Stack"
@@ -83,7 +84,7 @@ class State:
             stack = self.stacks.get(holder.stack_id)
             holder = self.facade_of(stack) if stack else None
 
-    def troubled(self) -> list[Instance]:
+    def unconverged(self) -> list[Instance]:
         """All that are acting, paused, failing or adrift, found without a look at the others."""
         self._notable = {i for i in self._notable if i.id in self.instances and _is_notable(i)}
         return list(self._notable)
@@ -91,7 +92,7 @@ class State:
     def waits(self) -> list[str]:
         """What the stack is waiting for, in words."""
         found = []
-        for instance in sorted(self.troubled(), key=lambda instance: instance.serial):
+        for instance in sorted(self.unconverged(), key=lambda instance: instance.serial):
             name = ".".join(self.path_of(instance))
             if instance.paused_at:
                 found.append(f"{name} (the hook {instance.paused_at[0]})")
@@ -128,7 +129,7 @@ class State:
         current: bool = True,
         token: str | None = None,
     ) -> Instance:
-        now = time.time()
+        now = clock.now()
         self._serial += 1
         instance = Instance(
             id=token or str(uuid.uuid4()),
@@ -218,11 +219,11 @@ class State:
         if self.batch.new.pop(instance, True):
             self.batch.removed.append(instance.id)
 
-    def move(self, instance: Instance, action: str, status: str, reason: str = "") -> None:
+    def move(self, instance: Instance, action: Action, status: Status, reason: str = "") -> None:
         """Give an instance a new status, with its event."""
         instance.action, instance.status = action, status
         instance.reason = self.safe(reason, instance) if reason else NO_REASON
-        instance.updated_at = time.time()
+        instance.updated_at = clock.now()
         self.save(instance)
         self._event(instance, action, status, instance.reason)
 
@@ -233,13 +234,17 @@ class State:
         self.move(instance, instance.action, FAILED, f"{instance.action} aborted ({reason})")
 
     def note(
-        self, instance: Instance, text: str, action: str | None = None, status: str | None = None
+        self,
+        instance: Instance,
+        text: str,
+        action: Action | None = None,
+        status: Status | None = None,
     ) -> None:
         """An event that changes no status."""
         reason = self.safe(text, instance)
         self._event(instance, action or instance.action, status or instance.status, reason)
 
-    def move_stack(self, stack: Stack, action: str, status: str, reason: str) -> None:
+    def move_stack(self, stack: Stack, action: Action, status: Status, reason: str) -> None:
         stack.action, stack.status, stack.reason = action, status, self.safe(reason)
         self.save(stack)
         self.batch.events.append(stack_event(stack))
@@ -256,7 +261,7 @@ class State:
             text = f"{text[:half]} [{left_out:,} characters left out] {text[-half:]}"
         return text.replace("\0", "").encode(errors="replace").decode()
 
-    def _event(self, instance: Instance, action: str, status: str, reason: str) -> None:
+    def _event(self, instance: Instance, action: Action, status: Status, reason: str) -> None:
         self.batch.events.append(
             Event(
                 root_id=instance.root_id,
@@ -267,7 +272,7 @@ class State:
                 action=action,
                 status=status,
                 reason=reason,
-                time=time.time(),
+                time=clock.now(),
                 properties=mask(instance.properties) if instance.may_exist else None,
             )
         )
@@ -303,7 +308,7 @@ def stack_event(stack: Stack) -> Event:
         action=stack.action,
         status=stack.status,
         reason=stack.reason,
-        time=time.time(),
+        time=clock.now(),
     )
 
 

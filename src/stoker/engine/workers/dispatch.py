@@ -65,11 +65,11 @@ class DbosDispatcher:
             root_id,
         )
 
-    def hasten(self, host: str) -> None:
+    def wake(self, host: str) -> None:
         if self._launched:
             DBOS.wake_queue(_queue(host if self._database.backend.shared else ""))
 
-    def tidy(self, living: list[str]) -> None:
+    def purge(self, living: list[str]) -> None:
         while found := DBOS.list_workflows(
             status=_ENDED, limit=500, load_input=False, load_output=False
         ):

@@ -13,7 +13,6 @@ import datetime
 import functools
 import json
 import logging
-import random
 import threading
 import time
 from collections.abc import Callable
@@ -21,8 +20,9 @@ from typing import Any
 
 from standardwebhooks import Webhook
 
+from stoker.backoff import back_off
 from stoker.engine.reconcile.inbox import ANSWER
-from stoker.engine.runtime import egress, notifications
+from stoker.engine.runtime import clock, egress, notifications
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.workers import sinks
 from stoker.store import deliveries
@@ -41,23 +41,23 @@ _STRAGGLER_SECONDS = 5.0
 """How long a resource's next hook waits for the call of one that is over."""
 
 
-class Courier:
+class Outbox:
     def __init__(self, runtime: Runtime, wake: Callable[[Transaction, str], None]) -> None:
         self._database, self._membership, self._wake = runtime.database, runtime.membership, wake
-        self._news = threading.Event()
-        runtime.news.subscribe(notifications.DELIVERIES, self._news.set)
+        self._woken = threading.Event()
+        runtime.notifications.subscribe(notifications.DELIVERIES, self._woken.set)
         self._send = functools.partial(_send, runtime.egress)
         self._calls: dict[str, tuple[Delivery, float]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopping = False
-        self._thread = threading.Thread(target=self._run, name="stoker-courier", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="stoker-outbox", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
         self._stopping = True
-        self._news.set()
+        self._woken.set()
         self._thread.join(5)
 
     def _run(self) -> None:
@@ -65,9 +65,9 @@ class Courier:
 
     async def _serve(self) -> None:
         while not self._stopping:
-            self._news.clear()
+            self._woken.clear()
             try:
-                seconds = self._send_due() if self._membership.leads else _LOOK_SECONDS
+                seconds = self._send_due() if self._membership.is_leader else _LOOK_SECONDS
             except Outage:
                 seconds = _LOOK_SECONDS
             except Exception:
@@ -75,14 +75,14 @@ class Courier:
                 seconds = _LOOK_SECONDS
             # With no call under way, the loop has nothing else to do and may be blocked.
             deadline = time.monotonic() + seconds
-            while self._calls and not self._news.is_set() and time.monotonic() < deadline:
+            while self._calls and not self._woken.is_set() and time.monotonic() < deadline:
                 await asyncio.sleep(_GATHER_SECONDS)
-            self._news.wait(max(0, deadline - time.monotonic()))
+            self._woken.wait(max(0, deadline - time.monotonic()))
             await asyncio.sleep(_GATHER_SECONDS)
 
     def _send_due(self) -> float:
         """Returns how long there is nothing more to do."""
-        now = time.time()
+        now = clock.now()
         with self._database.reading() as tx:
             waiting = deliveries.waiting(tx)
             due = [key for key, moment in waiting if moment <= now and key not in self._calls]
@@ -108,15 +108,15 @@ class Courier:
             await asyncio.sleep(_LOOK_SECONDS)
         finally:
             del self._calls[delivery.id]
-            self._news.set()
+            self._woken.set()
 
     async def _ask(self, hook: Delivery) -> None:
-        status, error = (0, "") if time.time() > hook.expires else await self._send(hook, hook.body)
+        status, error = (0, "") if clock.now() > hook.expires else await self._send(hook, hook.body)
         with self._database.writing(hook.root_id) as tx:
             stored = tx.get(Delivery, hook.id)
             if stored is None:
                 return None
-            if status not in (200, 202, 204) and time.time() < stored.expires:
+            if status not in (200, 202, 204) and clock.now() < stored.expires:
                 return _put_off(tx, stored, error)
             tx.delete(Delivery, [hook.id])
             if status in (200, 204):
@@ -147,8 +147,8 @@ def _lane(delivery: Delivery) -> tuple[str, ...]:
 
 
 def _put_off(tx: Transaction, delivery: Delivery, error: str) -> None:
-    pause = min(_LONGEST_BACK_OFF, 0.5 * 2 ** min(delivery.attempts, 10))
-    delivery.due = time.time() + pause * random.uniform(0.8, 1)
+    pause = back_off(delivery.attempts, first=0.5, longest=_LONGEST_BACK_OFF)
+    delivery.due = clock.now() + pause
     delivery.attempts, delivery.error = delivery.attempts + 1, error
     tx.update([delivery])
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import time
-
 from stoker.engine.actions import mailboxes, orphans
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.process import Retention
 from stoker.store import retention, stacks, steering
 from stoker.store.database import Database
@@ -13,8 +12,8 @@ _DAY = 86400.0
 _ANSWERS_SECONDS = 60.0
 
 
-def tidy(database: Database, kept: Retention) -> None:
-    now, more = time.time(), True
+def purge(database: Database, kept: Retention) -> None:
+    now, more = clock.now(), True
     events_before, stacks_before = now - kept.events * _DAY, now - kept.deleted_stacks * _DAY
     while more:
         with database.writing(None) as tx:
@@ -25,8 +24,8 @@ def tidy(database: Database, kept: Retention) -> None:
         steering.forget_answers(tx, now - _ANSWERS_SECONDS)
         retention.forget_operations(tx, events_before)
         retention.forget_nested_stacks(tx, stacks_before)
-        doomed = retention.deleted_roots(tx, stacks_before)
-    for root_id in doomed:
+        marked = retention.deleted_roots(tx, stacks_before)
+    for root_id in marked:
         with database.writing(root_id) as tx:
             if retention.deleted_roots(tx, stacks_before, root_id):  # an import may have reused it
                 stacks.purge(tx, root_id)

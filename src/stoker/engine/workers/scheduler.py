@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable
 from typing import Protocol
 
-from stoker.engine.runtime import notifications
-from stoker.engine.runtime.periodic import Chore
+from stoker.engine.runtime import clock, notifications
+from stoker.engine.runtime.periodic import PeriodicTask
 from stoker.engine.runtime.process import Runtime
 from stoker.store import steering
 from stoker.store.transaction import Transaction
 
 _LOST_SECONDS = 20.0
 """A pass that was queued this long ago, and has not started, is queued again."""
-_LONGEST_REST = 2.0
+_LONGEST_SLEEP = 2.0
 
 
 class Dispatcher(Protocol):
@@ -24,25 +23,25 @@ class Dispatcher(Protocol):
     def enqueue(self, tx: Transaction, root_id: str, host: str) -> None:
         """Queue a pass for a host, or with "" for any, if and only if the transaction commits."""
 
-    def hasten(self, host: str) -> None:
+    def wake(self, host: str) -> None:
         """Look at that queue now."""
 
-    def tidy(self, living: list[str]) -> None:
+    def purge(self, living: list[str]) -> None:
         """Forget finished passes, and those of processes that are not among the living."""
 
     def stop(self) -> None: ...
 
 
-class Waker:
+class Scheduler:
     def __init__(self, runtime: Runtime, dispatcher: Dispatcher) -> None:
         self._database, self._membership = runtime.database, runtime.membership
         self._dispatcher = dispatcher
-        self.clock = Chore("clock", self._wake_due)
-        self._rests_until = math.inf
+        self.task = PeriodicTask("scheduler", self._wake_due)
+        self._sleeps_until = math.inf
 
     def wake(self, tx: Transaction, root_id: str, *, afresh: bool = False) -> None:
         """Make sure that a pass will see what this transaction writes."""
-        now = time.time()
+        now = clock.now()
         tx.lock(root_id)
         host = steering.mark_queued(tx, root_id, now, math.inf if afresh else now - _LOST_SECONDS)
         if host is None:
@@ -52,8 +51,8 @@ class Waker:
         return tx.announce(notifications.queued(host), everywhere=elsewhere)
 
     def expect(self, moment: float) -> None:
-        if moment < self._rests_until:
-            self.clock.hasten()
+        if moment < self._sleeps_until:
+            self.task.wake()
 
     def take_over(self, *more: Callable[[Transaction], list[str]]) -> None:
         """Free and wake the stacks of servers that are gone, and wake those that `more` find."""
@@ -71,7 +70,7 @@ class Waker:
                 self.wake(tx, root_id)
 
     def _wake_due(self) -> float:
-        self._rests_until, now, node = math.inf, time.time(), self._membership.lease.node
+        self._sleeps_until, now, node = math.inf, clock.now(), self._membership.lease.node
         with self._database.reading() as tx:
             due = steering.due(tx, node, now, now - _LOST_SECONDS)
             upcoming = math.inf if due else steering.next_due(tx, node) or math.inf
@@ -79,5 +78,5 @@ class Waker:
             with self._database.writing(None) as tx:
                 for root_id in sorted(due[start : start + 20]):  # in one order, or two deadlock
                     self.wake(tx, root_id)
-        self._rests_until = now if due else min(now + _LONGEST_REST, upcoming)
-        return self._rests_until - now
+        self._sleeps_until = now if due else min(now + _LONGEST_SLEEP, upcoming)
+        return self._sleeps_until - now

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import datetime
-import time
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from stoker.engine.runtime import clock
 from stoker.engine.state.stack import is_own
 from stoker.hot.values import reveal
 from stoker.store import deliveries, events, stacks
@@ -27,11 +27,11 @@ def subscribe(tx: Transaction, root_id: str, written: Sequence[Mapping[str, Any]
     last = events.last_number(tx, root_id)
     for sink in known:
         if sink.url in desired:
-            sink.secret, sink.until, sink.due = desired.pop(sink.url), None, time.time()
+            sink.secret, sink.until, sink.due = desired.pop(sink.url), None, clock.now()
         elif sink.until is None:
             sink.until = last
     tx.update(known)
-    fresh: dict[str, Any] = {"root_id": root_id, "due": time.time(), "after": last}
+    fresh: dict[str, Any] = {"root_id": root_id, "due": clock.now(), "after": last}
     tx.insert(
         [
             Delivery(id=str(uuid.uuid4()), url=url, secret=key, **fresh)
@@ -46,7 +46,7 @@ def unsent(tx: Transaction, sink: Delivery) -> list[tuple[int, dict[str, Any] | 
     family = {
         each.id: each for each in stacks.of_root(tx, sink.root_id, deleted=True, unseal=False)
     }
-    oldest = time.time() - _KEPT_SECONDS
+    oldest = clock.now() - _KEPT_SECONDS
     return [
         (event.id or 0, _notice(event, family) if event.time > oldest else None)
         for event in found

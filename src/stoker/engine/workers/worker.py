@@ -12,24 +12,25 @@ import weakref
 
 from stoker.engine.actions.trusts import Revoker
 from stoker.engine.reconcile.passes import LiveStack
-from stoker.engine.runtime import notifications
+from stoker.engine.runtime import clock, notifications
 from stoker.engine.runtime.membership import BEAT_SECONDS, Lease
-from stoker.engine.runtime.periodic import Chore
+from stoker.engine.runtime.periodic import PeriodicTask
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.state.stack import stack_event
 from stoker.engine.workers import retention
 from stoker.engine.workers.caches import Blueprints, LiveStacks, Superseded
-from stoker.engine.workers.drift_poller import Watcher
-from stoker.engine.workers.outbox import Courier
-from stoker.engine.workers.scheduler import Dispatcher, Waker
+from stoker.engine.workers.drift_poller import DriftPoller
+from stoker.engine.workers.outbox import Outbox
+from stoker.engine.workers.scheduler import Dispatcher, Scheduler
+from stoker.status import FAILED, IN_PROGRESS
 from stoker.store import nodes, steering
 from stoker.store.errors import Fenced, Outage
-from stoker.store.records import FAILED, IN_PROGRESS, Operation, Root, Stack
+from stoker.store.records import Operation, Root, Stack
 from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 
-_TIDY_SECONDS = 60.0
+_RETENTION_SECONDS = 60.0
 _OUTAGE_PAUSE = 0.5
 _CRASH_PAUSES = (0.5, 2.0, 5.0)
 """Between the tries of a pass that raises. After the last, its operation fails."""
@@ -38,33 +39,36 @@ _CRASH_PAUSES = (0.5, 2.0, 5.0)
 class Worker:
     def __init__(self, runtime: Runtime, dispatcher: Dispatcher) -> None:
         self.runtime, self._dispatcher, self._database = runtime, dispatcher, runtime.database
-        self._membership, self._waker = runtime.membership, Waker(runtime, dispatcher)
-        self.wake, self.blueprints = self._waker.wake, Blueprints(runtime.database)
+        self._membership, self._scheduler = runtime.membership, Scheduler(runtime, dispatcher)
+        self.wake, self.blueprints = self._scheduler.wake, Blueprints(runtime.database)
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._turns: weakref.WeakValueDictionary[str, threading.Lock] = (
             weakref.WeakValueDictionary()
         )
         self._running: dict[str, LiveStack] = {}
         self._cached = LiveStacks()
-        self._watcher, self._courier = Watcher(runtime, self.wake), Courier(runtime, self.wake)
-        self._heart = Chore("heartbeat", self._beat, retry=BEAT_SECONDS / 2)
-        self._takeover = Chore("takeover", self._take_over)
+        self._poller, self._outbox = DriftPoller(runtime, self.wake), Outbox(runtime, self.wake)
+        self._heartbeat = PeriodicTask("heartbeat", self._beat, retry=BEAT_SECONDS / 2)
+        self._takeover = PeriodicTask("takeover", self._take_over)
         self._someone_left = False
-        self._chores = [self._waker.clock, self._watcher.chore, Revoker(runtime).chore]
-        self._chores += [Chore("tidying", self._tidy, retry=_TIDY_SECONDS), self._takeover]
+        self._tasks = [self._scheduler.task, self._poller.task, Revoker(runtime).task]
+        self._tasks += [
+            PeriodicTask("retention", self._purge, retry=_RETENTION_SECONDS),
+            self._takeover,
+        ]
 
     def start(self) -> None:
         self._membership.join()
-        self._heart.start()
+        self._heartbeat.start()
         self._dispatcher.start(self.run_pass, self._membership.host)
         for host in ("", self._membership.host):
-            hasten = functools.partial(self._dispatcher.hasten, host)
-            self.runtime.news.subscribe(notifications.queued(host), hasten)
+            wake = functools.partial(self._dispatcher.wake, host)
+            self.runtime.notifications.subscribe(notifications.queued(host), wake)
         threading.Thread(target=self._database.listen, args=[self._stopping], daemon=True).start()
-        self._waker.take_over(steering.interrupted)
-        for chore in self._chores:
-            chore.start()
-        self._courier.start()
+        self._scheduler.take_over(steering.interrupted)
+        for task in self._tasks:
+            task.start()
+        self._outbox.start()
 
     def stop(self, patience: float = 10.0) -> None:
         """Give the calls under way some time to be recorded, and hand over what is left."""
@@ -74,14 +78,14 @@ class Worker:
             for live in running:
                 live.poke()
             time.sleep(0.02)
-        for chore in (*self._chores, self._heart):
-            chore.stop()
-        self._courier.stop()
+        for task in (*self._tasks, self._heartbeat):
+            task.stop()
+        self._outbox.stop()
         self._dispatcher.stop()
         with contextlib.suppress(Outage):  # then its silence will tell
             self._membership.leave()
             if self._database.backend.shared:
-                self._waker.take_over(steering.queued)
+                self._scheduler.take_over(steering.queued)
 
     def run_pass(self, root_id: str) -> None:
         with self._lock:
@@ -126,15 +130,15 @@ class Worker:
                 live.catch_up(tx, root)
         self._running[root_id] = live
         with (
-            self.runtime.news.following(notifications.woken(root_id), live.poke),
+            self.runtime.notifications.following(notifications.woken(root_id), live.poke),
             self.runtime.metrics.passes.time(),
         ):
             root = live.run(lease, self._stopping)
         self._cached.keep(self._running.pop(root_id))
         if root.next_due is not None:
-            self._waker.expect(root.next_due)
+            self._scheduler.expect(root.next_due)
         if root.next_look is not None:
-            self._watcher.expect(root.next_look)
+            self._poller.expect(root.next_look)
 
     def _begin(self, tx: Transaction, root_id: str, lease: Lease) -> Root | None:
         if root := steering.begin_pass(tx, root_id, lease.node):
@@ -166,7 +170,7 @@ class Worker:
             root, stack = tx.get(Root, root_id), tx.get(Stack, root_id)
             if root is None or stack is None or root.node != self._membership.lease.node:
                 return
-            root.node, root.in_pass, root.next_due = None, False, time.time() + _TIDY_SECONDS
+            root.node, root.in_pass, root.next_due = None, False, clock.now() + _RETENTION_SECONDS
             operation = tx.get(Operation, root.operation_id)
             if operation and operation.status == IN_PROGRESS:
                 operation.status = stack.status = FAILED
@@ -182,13 +186,13 @@ class Worker:
             return None
         if self._membership.beat():
             self._someone_left = True
-            self._takeover.hasten()
+            self._takeover.wake()
         return BEAT_SECONDS
 
     def _take_over(self) -> float:
         """A server that has died may also have taken passes from the queue, and not begun them."""
         someone_left, node = self._someone_left, self._membership.lease.node
-        self._waker.take_over(*([steering.queued] if someone_left else []))
+        self._scheduler.take_over(*([steering.queued] if someone_left else []))
         self._someone_left &= not someone_left
         with self._database.reading() as tx:
             unattended = [each for each in steering.in_pass_on(tx, node) if each not in self._turns]
@@ -200,11 +204,11 @@ class Worker:
                     self.wake(tx, root_id)
         return 3 * BEAT_SECONDS
 
-    def _tidy(self) -> float:
-        if not self._membership.leads:
+    def _purge(self) -> float:
+        if not self._membership.is_leader:
             return 3 * BEAT_SECONDS
         with self._database.reading() as tx:
             living = [node.process for node in nodes.every(tx)]
-        retention.tidy(self._database, self.runtime.retention)
-        self._dispatcher.tidy(living)
-        return _TIDY_SECONDS
+        retention.purge(self._database, self.runtime.retention)
+        self._dispatcher.purge(living)
+        return _RETENTION_SECONDS

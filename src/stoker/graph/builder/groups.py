@@ -16,6 +16,7 @@ from stoker.hot.values import Secret, Unknown, leaves, map_leaves, reveal
 from stoker.plugin import Expansion, GroupState, GroupType, Member
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.schema import NotKnownYet, build, rules
+from stoker.status import COMPLETE, CREATE, FAILED
 
 
 def group_state(
@@ -36,11 +37,11 @@ def group_state(
     failed = (
         name
         for name, member in members.items()
-        if member.status == "FAILED"
+        if member.status == FAILED
         or any(i.current and is_dead(i) for i in with_insides(stored, member))
     )
     return GroupState(
-        new=instance.action == "CREATE" and instance.status != "COMPLETE" and not members,
+        new=instance.action == CREATE and instance.status != COMPLETE and not members,
         data=instance.data,
         members={name: reveal(member.reference) for name, member in members.items()},
         failed=frozenset(failed),

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from stoker.graph.model.target import Target
+from stoker.status import Action, Status
 
 TEMPLATE = "template"
 """The implementation of a resource that is a nested template."""
@@ -19,8 +20,8 @@ class Instance(Protocol):
     type: str
     implementation: str
     """The type after aliases are followed, or TEMPLATE."""
-    action: str
-    status: str
+    action: Action
+    status: Status
     current: bool
     physical_id: str | None
     inner_id: str | None

@@ -26,6 +26,7 @@ from stoker.plugin import ResourceType
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build
+from stoker.status import IN_PROGRESS, INIT
 
 _FOUND_LATE = ("value", "parameter", "member", "file")
 """In an output, Heat lets these kinds of error through, and shows them with the output."""
@@ -128,7 +129,7 @@ def removals(
         for instance in instances:
             goes = instance.id not in kept
             stays = retained or (goes and (instance.external or instance.deletion_policy == RETAIN))
-            if goes and instance.action != "INIT":
+            if goes and instance.action != INIT:
                 found.append(
                     Planned(
                         (*path, name),
@@ -265,7 +266,7 @@ class _Planner:
 
 def _predict(node: ResourceNode, kind: ResourceType, desired: Desired, step: Step) -> PlainResult:
     instance = step.instance
-    if instance and step.action is Action.KEEP and instance.status != "IN_PROGRESS":
+    if instance and step.action is Action.KEEP and instance.status != IN_PROGRESS:
         return PlainResult(node.name, kind, instance.reference, instance.attributes)
     attributes: dict[str, Any] = {}
     if desired.external_id is None and overrides(kind, "predict"):

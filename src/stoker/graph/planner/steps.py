@@ -14,6 +14,7 @@ from stoker.plugin import Change, ResourceType
 from stoker.plugin.relationship import ENDS
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build, rules
+from stoker.status import ADOPT, CHECK, CREATE, DELETE, FAILED, INIT
 
 
 class Action(enum.StrEnum):
@@ -112,7 +113,7 @@ def _allowed(desired: Desired, instances: Sequence[Instance], occasion: Occasion
 
 def _needed(desired: Desired, instances: Sequence[Instance], occasion: Occasion) -> Step:
     current = current_of(instances)
-    if current is not None and current.action == "INIT":
+    if current is not None and current.action == INIT:
         current = None
     if desired.external_id is not None:
         return _external(desired, current)
@@ -120,7 +121,7 @@ def _needed(desired: Desired, instances: Sequence[Instance], occasion: Occasion)
         return Step(Action.CREATE)
     # An instance that a failed update left behind comes back if it fits, with its id and its data.
     others = [
-        i for i in reversed(instances) if i is not current and i.action != "INIT" and not is_dead(i)
+        i for i in reversed(instances) if i is not current and i.action != INIT and not is_dead(i)
     ]
     steps = [_compare(desired, i, occasion) for i in ([current] if current else []) + others]
     for action in (Action.KEEP, Action.UPDATE):
@@ -145,7 +146,7 @@ def _external(desired: Desired, current: Instance | None) -> Step:
     if current.implementation == desired.target.implementation and (
         not known or current.physical_id == desired.external_id
     ):
-        settled = current.external and current.status != "FAILED"
+        settled = current.external and current.status != FAILED
         return Step(Action.KEEP if settled else Action.USE, current, certain=known)
     if current.external:
         return Step(Action.USE, reason="its external_id has changed")
@@ -182,10 +183,10 @@ def _compare(desired: Desired, instance: Instance, occasion: Occasion) -> Step:
         return Step(
             Action.UPDATE, instance, causes, certain=any(c.certain for c in causes), old=old
         )
-    checked = (instance.action, instance.status) == ("CHECK", "FAILED") and not occasion.background
+    checked = (instance.action, instance.status) == (CHECK, FAILED) and not occasion.background
     if "stopped" in instance.drift and (checked or _repair_of(desired, occasion)):
         return Step(Action.UPDATE, instance, reason=instance.drift["stopped"], resumes=True)
-    if instance.status == "FAILED" and instance.action != "CHECK" and not desired.is_scope:
+    if instance.status == FAILED and instance.action != CHECK and not desired.is_scope:
         return Step(Action.UPDATE, instance, reason="its last action failed", old=old)
     return Step(Action.KEEP, instance)
 
@@ -199,11 +200,11 @@ def _beyond_repair(desired: Desired, instance: Instance, occasion: Occasion) -> 
         return "it was marked unhealthy"
     if kind is None or desired.is_scope:
         return None  # what is inside is compared piece by piece
-    if instance.action == "DELETE" and not (instance.intact and instance.status == "FAILED"):
+    if instance.action == DELETE and not (instance.intact and instance.status == FAILED):
         return "it was being deleted"
-    if instance.status == "FAILED" and instance.action in ("CREATE", "ADOPT"):
+    if instance.status == FAILED and instance.action in (CREATE, ADOPT):
         return f"its {instance.action.lower()} failed"
-    if (instance.action, instance.status) == ("CHECK", "FAILED") and not occasion.background:
+    if (instance.action, instance.status) == (CHECK, FAILED) and not occasion.background:
         repair = Repair.ALL
     if repair and "gone" in instance.drift:
         return "it is gone"

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from stoker.backoff import back_off
 from stoker.plugin import Context, Failure, Retry
 from stoker.providers.outside import http
 
@@ -57,7 +58,7 @@ def push(ctx: Context, service: Service, request: Mapping[str, Any], seconds: fl
         if not isinstance(error, Retry):
             raise error
         sending.attempt, sending.trouble = None, str(error)
-        sending.due = now + min(_LONGEST_BACK_OFF, 0.25 * 2 ** min(sending.tries, 10))
+        sending.due = now + back_off(sending.tries, first=0.25, longest=_LONGEST_BACK_OFF)
     if sending.attempt is None and now >= sending.due and _MOST_AT_ONCE.acquire(blocking=False):
         sending.attempt, sending.tries = Future(), sending.tries + 1
         arguments = (ctx, service, request, sending, sending.attempt)
