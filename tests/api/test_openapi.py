@@ -53,8 +53,10 @@ def test_answers_have_the_fields_that_it_describes_and_no_others(served, documen
         responses = document["paths"][route][method]["responses"]
         response = responses.get(str(status), responses["default"])
         schema = (resolved(response) if "$ref" in response else response)["content"]
-        schema = schema["application/json"]["schema"] | {"unevaluatedProperties": False}
+        schema = schema["application/json"]["schema"]
+        schema = schema | {"unevaluatedProperties": route.endswith("/export")}  # Heat's format
         jsonschema.validate(answer.json(), schema | {"components": document["components"]})
+        return answer.json()
 
     ask("post", "/{name}/plan", 200, body)
     ask("post", "", 400, {"stack_name": "s", "template": template("resources: {a: {}}")})
@@ -69,8 +71,53 @@ def test_answers_have_the_fields_that_it_describes_and_no_others(served, documen
     ask("get", "/{name}/resources/{resource}", 404, resource="none")
     for route in ("drift", "pause", "resume"):
         ask("post", f"/{{name}}/{route}", 200)
+    ask("get", "/{name}/import", 200)
+    adopt = {"adopt_stack_data": ask("get", "/{name}/export", 200), "dry_run": True}
+    ask("post", "/{name}/import", 200, adopt)
+    ask("post", "/{name}/plan", 200, body | {"template": template(STACK.replace("3", "4"))})
     ask("put", "/{name}", 202, body)
     ask("delete", "/{name}", 202)
+
+
+def test_the_released_operations_keep_their_ids(document):
+    released = """
+        version openapi listStacks createStack showStack updateStack deleteStack plan planDelete
+        isImported importStack exportStack cancel drift pause resume outputs graph events timeline
+        showResource scale signal showServer issueTicket redeemTicket postSignal putSignal
+        answerHook answerRequest metadata
+    """
+    items = document["paths"].values()
+    operations = [item[method] for item in items for method in item.keys() - {"parameters"}]
+    assert set(released.split()) <= {each["operationId"] for each in operations}
+    assert all(each["summary"] for each in operations)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ([], "The body must be a JSON object, not a list"),
+        ({"stack_name": None}, "No stack name specified"),
+        ({"template": None}, "No template specified"),
+        ({"template": 1}, '"template" must be a string or a map, not a number'),
+        ({"files": []}, '"files" must be a map, not a list'),
+        ({"environment_files": [1]}, '"environment_files" must be a list of strings'),
+        ({"tags": {}}, '"tags" must be a string or a list, not a map'),
+        ({"cloud": "\0"}, '"cloud" must be at most 255 characters, with no NUL'),
+        ({"timeout_mins": -1}, "Only a non-negative integer is acceptable by 'timeout_mins'."),
+        ({"repair": 1}, 'Unrecognized value "1" for "repair", acceptable values are: true, false.'),
+    ],
+)
+def test_a_body_that_does_not_fit_its_model_is_refused_in_heats_words(served, body, message):
+    valid = {"stack_name": "unfit", "template": template(STACK)}
+    url = f"{served.url}{ROOT}/projects/default/stacks"
+    answer = served.http().post(url, json=valid | body if body else body)
+    assert (answer.status_code, answer.json()["error"]["message"]) == (400, message)
+
+
+def test_a_body_may_hold_nulls_other_keys_and_flags_as_text(served):
+    loose = {"files": None, "unheard_of": 1, "existing": "False", "timeout_mins": "5"}
+    answer = served.native().post("/loose/plan", json=loose | {"template": template(STACK)})
+    assert answer.status_code == 200 and answer.json()["stack"] is None
 
 
 def test_the_dashboard_serves_its_own_files_alone(served):

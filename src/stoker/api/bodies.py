@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from stoker.api.calls import Body, Call
 from stoker.api.errors import BadRequest
+from stoker.api.models import AdoptRequest, ChangeRequest, TemplateRequest, UpdateRequest
 from stoker.engine.service.requests import Options
 from stoker.graph.model.blueprint import Bundle, patched
 from stoker.graph.planner.steps import Repair
@@ -16,80 +17,75 @@ from stoker.hot.source import Source
 from stoker.store.records import Stack
 
 _LONGEST_TIMEOUT_MINS = 525_600
-_NOT_FETCHED = {
-    "template_url": "Stoker downloads no templates: send the text as template",
-    "files_container": "Stoker does not read from Swift: send the files as files",
-}
 
 
-def read_bundle(body: Body, *, needs_template: bool = True) -> Bundle:
-    for name, advice in _NOT_FETCHED.items():
-        if body.data.get(name) and not (name == "template_url" and body.data.get("template")):
-            raise BadRequest(f"{name} is not supported. {advice}")
-    template = body.get("template", str, dict)
-    if template is None and needs_template:
+def read_bundle(body: TemplateRequest, *, needs_template: bool = True) -> Bundle:
+    if body.template_url and not body.template:
+        advice = "Stoker downloads no templates: send the text as template"
+        raise BadRequest(f"template_url is not supported. {advice}")
+    if body.files_container:
+        advice = "Stoker does not read from Swift: send the files as files"
+        raise BadRequest(f"files_container is not supported. {advice}")
+    if body.template is None and needs_template:
         raise BadRequest("No template specified")
-    files = body.get("files", dict) or {}
-    for name, content in files.items():
+    for name, content in body.files.items():
         if type(content) not in (str, dict, list):
             raise BadRequest(f'The file "{name}" must be text')
         if type(content) is str and len(content) > limits.FILE_BYTES:
             raise BadRequest(f'The file "{name}" is over {limits.FILE_BYTES // 2**20} MiB')
-    environment_files = body.texts("environment_files")
     # Heat's clients send the files and also their own merge of them, which knows no strategies.
-    environment = None if environment_files else body.get("environment", str, dict)
+    environment = None if body.environment_files else body.environment
     return Bundle(
-        template,
-        body.text("template_name", 4096) or "template",
-        files,
+        body.template,
+        body.template_name or "template",
+        body.files,
         [environment] if environment else [],
-        environment_files,
-        body.get("parameters", dict) or {},
+        body.environment_files,
+        body.parameters,
     )
 
 
-def read_update(call: Call, body: Body, stack: Stack, *, existing: bool) -> Bundle:
+def read_update(call: Call, body: UpdateRequest, stack: Stack, *, existing: bool) -> Bundle:
     bundle = read_bundle(body, needs_template=not existing)
     if not existing:
         return bundle
-    return patched(call.requests.bundle_of(stack), bundle, body.texts("clear_parameters"))
+    return patched(call.requests.bundle_of(stack), bundle, body.clear_parameters)
 
 
-def read_create(body: Body) -> tuple[Bundle, Options]:
+def read_create(body: AdoptRequest) -> tuple[Bundle, Options]:
     """To adopt, what the request leaves out is taken from the adopt data."""
-    given = body.get("adopt_stack_data", str, dict)
-    if given is None:
+    if body.adopt_stack_data is None:
         return read_bundle(body), read_options(body)
-    data = Source("adopt_stack_data", given, Problems()).data
+    data = Source("adopt_stack_data", body.adopt_stack_data, Problems()).data
     if type(data) is not dict:
         raise BadRequest("Invalid adopt data: it must be a map, as abandon and export give")
-    adopted, sent = Body(data), read_bundle(body, needs_template=False)
-    earlier = read_bundle(Body({**data, "template": adopted.data.get("template") or sent.template}))
+    sent = read_bundle(body, needs_template=False)
+    adopted = Body({**data, "template": data.get("template") or sent.template})
+    earlier = read_bundle(adopted.read(TemplateRequest))
     bundle = dataclasses.replace(
         sent,
         template=earlier.template,
         files={**earlier.files, **sent.files},
         environments=[*earlier.environments, *sent.environments],
     )
-    options = read_options(Body({"tags": data.get("tags"), **body.data}))
+    if body.tags is None:
+        body.tags = adopted.field("tags", str | list[str])
     named = {"id": data.get("id"), "name": data.get("name")}
     return bundle, dataclasses.replace(
-        options, adopt={**named, "resources": adopted.get("resources", dict)}
+        read_options(body), adopt={**named, "resources": adopted.get("resources", dict)}
     )
 
 
-def read_options(body: Body) -> Options:
-    timeout, disable_rollback = body.number("timeout_mins"), body.flag("disable_rollback")
-    if timeout is not None and timeout > _LONGEST_TIMEOUT_MINS:
+def read_options(body: ChangeRequest) -> Options:
+    if body.timeout_mins is not None and body.timeout_mins > _LONGEST_TIMEOUT_MINS:
         raise BadRequest(f"timeout_mins may be at most {_LONGEST_TIMEOUT_MINS}")
-    tags = body.get("tags", str, list)
     return Options(
-        timeout or None,
-        None if disable_rollback is None else not disable_rollback,
-        None if tags is None else read_tags(body.texts("tags") if type(tags) is list else tags),
-        body.text("cloud"),
-        body.text("after_operation"),
-        Repair.ALL if body.flag("repair") else Repair(bool(body.flag("converge"))),
+        body.timeout_mins or None,
+        None if body.disable_rollback is None else not body.disable_rollback,
+        None if body.tags is None else read_tags(body.tags),
+        body.cloud,
+        body.after_operation,
+        Repair.ALL if body.repair else Repair(body.converge),
     )
 
 

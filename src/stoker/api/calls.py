@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import re
+import typing
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
+import msgspec
+import msgspec.inspect as mi
 from starlette.datastructures import Headers, QueryParams
 
 from stoker.api.errors import BadRequest
@@ -16,6 +20,9 @@ from stoker.hot.source import parse_json
 from stoker.hot.values import kind_of
 from stoker.store.database import Database
 
+M = TypeVar("M", bound=msgspec.Struct)
+
+_KINDS: dict[type, type] = {mi.StrType: str, mi.DictType: dict, mi.ListType: list}
 _PLAIN = re.compile(r"[\w.~-]*", re.ASCII).fullmatch
 
 
@@ -72,12 +79,39 @@ class Call:
 class Body:
     data: Mapping[str, Any]
 
+    def read(self, model: type[M]) -> M:
+        """A null is a field that is not given, and other keys are ignored, as in Heat."""
+        given = {}
+        for each in _fields(model):
+            if self.data.get(each.name) is not None:
+                given[each.name] = self._checked(each.name, each.type)
+            elif each.required:
+                raise BadRequest(f"No {each.name.replace('_', ' ')} specified")
+        return model(**given)
+
+    def field(self, name: str, annotation: Any) -> Any:
+        return self._checked(name, _type_info(annotation))
+
+    def _checked(self, name: str, kind: mi.Type) -> Any:
+        """`msgspec.convert` would do, but clients match Heat's wording and send "True" for true."""
+        match arms := _alternatives(kind):
+            case [mi.AnyType()]:
+                return self.data[name]
+            case [mi.BoolType()]:
+                return self.flag(name)
+            case [mi.IntType()]:
+                return self.number(name)
+            case [mi.StrType(max_length=int(longest))]:
+                return self.text(name, longest)
+        value = self.get(name, *(_KINDS[type(arm)] for arm in arms))
+        return self.texts(name) if type(value) is list else value
+
     def get(self, name: str, *kinds: type) -> Any:
         """None if it is missing or null."""
         value = self.data.get(name)
         if value is not None and type(value) not in kinds:
-            wanted = " or ".join(kind_of(kind()) for kind in kinds)
-            raise BadRequest(f'"{name}" must be {wanted}, not {kind_of(value)}')
+            expected = " or ".join(kind_of(kind()) for kind in kinds)
+            raise BadRequest(f'"{name}" must be {expected}, not {kind_of(value)}')
         return value
 
     def text(self, name: str, longest: int = 255) -> str | None:
@@ -98,6 +132,22 @@ class Body:
 
     def number(self, name: str) -> int | None:
         return None if self.data.get(name) is None else to_count(name, self.data[name])
+
+
+@functools.cache
+def _fields(model: Any) -> tuple[mi.Field, ...]:
+    return typing.cast(mi.StructType, mi.type_info(model)).fields
+
+
+_type_info = functools.cache(mi.type_info)
+
+
+def _alternatives(kind: mi.Type) -> list[mi.Type]:
+    if isinstance(kind, mi.Metadata):
+        return _alternatives(kind.type)
+    if isinstance(kind, mi.UnionType):
+        return [each for arm in kind.types for each in _alternatives(arm)]
+    return [] if isinstance(kind, mi.NoneType) else [kind]
 
 
 def _quoted(step: str) -> str:

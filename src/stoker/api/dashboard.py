@@ -13,6 +13,8 @@ from starlette.responses import Response
 
 from stoker.api.calls import Call
 from stoker.api.errors import HttpError
+from stoker.api.native import models
+from stoker.api.operations import Sent
 from stoker.api.routing import Endpoint, reply
 from stoker.store import documents
 from stoker.store.documents import NO_PROJECT
@@ -56,8 +58,11 @@ def file(call: Call) -> Response:
     return Response(content, headers=headers, media_type=_TYPES[path.suffix])
 
 
-def issue_ticket(call: Call) -> Response:
-    """A URL is kept in histories and seen in `ps`, so it holds this and not the token."""
+def issue_ticket(call: Call) -> models.Ticket:
+    """Issue a ticket that stands for this request's token, once and for two minutes.
+
+    A URL is kept in histories and seen in `ps`, so it holds the ticket and not the token.
+    """
     ticket, now = secrets.token_urlsafe(32), time.time()
     body = {"token": call.headers.get("x-auth-token", "")}
     stored = Document(
@@ -66,17 +71,18 @@ def issue_ticket(call: Call) -> Response:
     with call.database.writing(None) as tx:
         documents.forget(tx, NO_PROJECT, _TICKET, before=now - _TICKET_SECONDS)
         tx.insert([stored])
-    return reply({"ticket": ticket}, 201)
+    return models.Ticket(ticket)
 
 
-def redeem_ticket(call: Call) -> dict[str, str]:
-    key = _id_of(call.body().text("ticket") or "")
+def redeem_ticket(call: Call, body: Sent[models.SessionRequest]) -> models.Session:
+    """Exchange a ticket for its token."""
+    key = _id_of(body.read().ticket)
     with call.database.writing(key) as tx:
         if found := documents.get(tx, NO_PROJECT, _TICKET, key):
             tx.delete(Document, [key])
     if found is None or time.time() > found.created_at + _TICKET_SECONDS:
         raise HttpError(401, "This ticket has been used, or is too old: run `stoker ui` again.")
-    return {"token": found.body["token"]}
+    return models.Session(found.body["token"])
 
 
 def _id_of(ticket: str) -> str:
@@ -86,6 +92,4 @@ def _id_of(ticket: str) -> str:
 ENDPOINTS = [
     Endpoint("/ui", {"GET": lambda call: reply(None, 302, location="ui/")}, open=True),
     Endpoint("/ui/{file:path}", {"GET": file}, open=True),
-    Endpoint("/stoker/v1/projects/{project}/tickets", {"POST": issue_ticket}, role="reader"),
-    Endpoint("/stoker/v1/sessions", {"POST": redeem_ticket}, open=True),
 ]

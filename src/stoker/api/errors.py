@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 from http import HTTPStatus
-from typing import Any
 
+from stoker.api.models import Error, ErrorDetail, diagnostics
 from stoker.engine.runtime import errors
 from stoker.hot.diagnostics import Invalid
 
@@ -48,19 +47,15 @@ class BadRequest(HttpError):
         super().__init__(400, message)
 
 
-def error_body(error: HttpError | Invalid | errors.Refused) -> dict[str, Any]:
-    more = {}
+def error_body(error: HttpError | Invalid | errors.Refused) -> Error:
     if isinstance(error, HttpError):
-        status, kind = error.status, error.kind
+        status, detail = error.status, ErrorDetail(error.kind, str(error))
     elif isinstance(error, Invalid):
         first = next(report for report in error.reports if report.severity == "error")
-        status, kind = 400, _DIAGNOSTICS.get(first.kind, "StackValidationFailed")
-        more["diagnostics"] = [dataclasses.asdict(report) for report in error.reports]
+        kind = _DIAGNOSTICS.get(first.kind, "StackValidationFailed")
+        status, detail = 400, ErrorDetail(kind, str(error), diagnostics=diagnostics(error.reports))
     else:
         status, kind = _ENGINE_ERRORS[type(error)]
-    return {
-        "code": status,
-        "title": HTTPStatus(status).phrase,
-        "explanation": _UNAVAILABLE if status == 503 else HTTPStatus(status).description,
-        "error": {"type": kind, "message": str(error), "traceback": None, **more},
-    }
+        detail = ErrorDetail(kind, str(error))
+    explanation = _UNAVAILABLE if status == 503 else HTTPStatus(status).description
+    return Error(status, HTTPStatus(status).phrase, explanation, detail)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
+import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -39,7 +40,7 @@ _PATIENCE = 30.0
 _READING = ("GET", "HEAD")
 
 Handler: TypeAlias = Callable[[Call], Any]
-"""Returns a Response, or data to send as JSON with the status 200."""
+"""Returns a Response, or a model or data to send as JSON with the status 200."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ def reply(data: Any, status: int = 200, **headers: str) -> Response:
     headers[_REQUEST_HEADER] = REQUEST_ID.get() or _new_request_id()
     if status == 204 or (data is None and status != 200):
         return Response(status_code=status, headers=headers)
+    if isinstance(data, msgspec.Struct):  # msgspec's own encoder refuses a lone surrogate
+        data = msgspec.to_builtins(data)
     return Response(json.dumps(data), status, headers, "application/json")
 
 
@@ -67,7 +70,7 @@ def _new_request_id() -> str:
 
 def refuse(error: HttpError | Invalid | Refused) -> Response:
     body = error_body(error)
-    return reply(body, body["code"])
+    return reply(body, body.code)
 
 
 @dataclass(frozen=True)
@@ -159,8 +162,8 @@ def _handle(handler: Handler, call: Call) -> Response:
     except (HttpError, Invalid, Refused) as error:
         body = error_body(error)
         if isinstance(error, Invalid) and ".heat." in handler.__module__:
-            body["error"]["message"] = message_for(error)
-        return reply(body, body["code"])
+            body.error.message = message_for(error)
+        return reply(body, body.code)
     except Outage as error:
         logger.warning("%s", error)
         what = "has no room left on its disk" if error.full else "is out of reach"

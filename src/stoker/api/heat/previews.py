@@ -7,8 +7,9 @@ from typing import Any
 
 from stoker.api.bodies import read_bundle, read_options, read_update
 from stoker.api.calls import Call
-from stoker.api.heat.stacks import stack_name, stack_of
+from stoker.api.heat.stacks import create_request, stack_of
 from stoker.api.heat.views import stack_detail, timestamp
+from stoker.api.models import UpdateRequest
 from stoker.engine.apply.nested_stacks import describe
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.planner.plan import Planned
@@ -31,8 +32,8 @@ _LISTS = {
 
 
 def preview_create(call: Call) -> dict[str, Any]:
-    body = call.body()
-    name, options = stack_name(body), read_options(body)
+    body = create_request(call)
+    name, options = body.stack_name, read_options(body)
     found = call.requests.plan_create(call.project, name, read_bundle(body), options)
     planned = {each.path: each for each in found.resources}
 
@@ -60,8 +61,9 @@ def preview_create(call: Call) -> dict[str, Any]:
 
 def preview_update(call: Call) -> dict[str, Any]:
     stack, body = stack_of(call), call.body()
-    bundle = read_update(call, body, stack, existing=call.method == "PATCH")
-    found = call.requests.plan_update(stack, bundle, read_options(body))
+    update = body.read(UpdateRequest)
+    bundle = read_update(call, update, stack, existing=call.method == "PATCH")
+    found = call.requests.plan_update(stack, bundle, read_options(update))
     nested = call.flag("show_nested") or body.flag("show_nested")
     lists: dict[str, list[Any]] = {name: [] for name in _LISTS.values()}
     for each in found.resources:

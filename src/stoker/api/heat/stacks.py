@@ -8,9 +8,10 @@ from typing import Any
 from starlette.responses import Response
 
 from stoker.api.bodies import read_create, read_options, read_update
-from stoker.api.calls import Body, Call
+from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError
 from stoker.api.heat.views import addressed_stack, link, output_view, stack_detail, stack_url
+from stoker.api.models import CreateRequest, UpdateRequest
 from stoker.api.routing import reply
 from stoker.engine.service.queries import root_of
 from stoker.store.records import Stack
@@ -21,19 +22,16 @@ def stack_of(call: Call) -> Stack:
         return addressed_stack(call, tx)
 
 
-def stack_name(body: Body) -> str:
-    name: str | None = body.get("stack_name", str)
-    if name is None:
-        raise BadRequest("No stack name specified")
+def create_request(call: Call) -> CreateRequest:
+    body = call.body()
     if "converge" in body.data:
         raise BadRequest("converge flag only supported in stack update request.")
-    return name
+    return body.read(CreateRequest)
 
 
 def create(call: Call) -> Response:
-    body = call.body()
-    name = stack_name(body)
-    stack = call.requests.create(call.project, name, *read_create(body)).stack
+    body = create_request(call)
+    stack = call.requests.create(call.project, body.stack_name, *read_create(body)).stack
     url = stack_url(call, stack)
     return reply({"stack": {"id": stack.id, "links": [link(url)]}}, 201, location=url)
 
@@ -46,7 +44,7 @@ def show(call: Call) -> dict[str, Any]:
 
 
 def update(call: Call) -> Response:
-    stack, body = stack_of(call), call.body()
+    stack, body = stack_of(call), call.body().read(UpdateRequest)
     bundle = read_update(call, body, stack, existing=call.method == "PATCH")
     options = read_options(body)
     if options.tags is None and call.method == "PUT":

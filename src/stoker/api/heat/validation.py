@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from stoker.api.bodies import read_bundle
 from stoker.api.calls import Call
+from stoker.api.models import TemplateRequest
 from stoker.api.routing import reply
 from stoker.graph.model.nodes import Scope
 from stoker.graph.planner.plan import validate
@@ -24,7 +25,7 @@ _TYPE_NAMES = {kind: name for name, kind in CFN_TYPES.items()}
 
 def validate_template(call: Call) -> Response:
     """Heat does not check what a nested template passes further down, so here that is a warning."""
-    blueprint = call.requests.blueprint(read_bundle(call.body()))
+    blueprint = call.requests.blueprint(read_bundle(call.body().read(TemplateRequest)))
     found = validate(blueprint, call.requests.catalog())
     lenient = [report for report in found.reports if report.kind == "undeclared" and report.through]
     found.reports = [report for report in found.reports if report not in lenient]

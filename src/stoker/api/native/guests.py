@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import hmac
 import json
+from typing import Any
 
+import msgspec
 from starlette.responses import Response
 
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError
 from stoker.api.heat.resources import metadata_of
+from stoker.api.models import Map
+from stoker.api.native import models
+from stoker.api.operations import Operation, Sent
 from stoker.api.routing import Endpoint, reply
 from stoker.engine.actions.mailboxes import ANSWER_PATH
 from stoker.engine.actions.services import METADATA_PATH, SIGNAL_PATH
@@ -34,8 +40,9 @@ def authorised_instance(call: Call, subject: str | None = None) -> Instance:
     return instance
 
 
-def signal(call: Call) -> None:
-    instance, details = authorised_instance(call), call.json()
+def signal(call: Call, body: Sent[Any]) -> None:
+    """Signal a resource, with its own token."""
+    instance, details = authorised_instance(call), body.read()
     if type(details) is dict and "unset_hook" in details:
         raise HttpError(403, "This token does not clear hooks.")
     if type(details) is dict and "run" in call.query:
@@ -43,23 +50,29 @@ def signal(call: Call) -> None:
     call.requests.signal(instance, details)
 
 
-def answer_hook(call: Call) -> None:
-    instance, said = authorised_instance(call, f"hook {call.path['hook']}"), call.json() or {}
-    status = said.get("status", "SUCCESS") if type(said) is dict else None
-    if type(status) is not str or status.upper() not in ("SUCCESS", "FAILED", "FAILURE"):
+def answer_hook(call: Call, body: Sent[models.HookAnswer]) -> None:
+    """Clear or veto a pushed hook, at its callback_url."""
+    instance = authorised_instance(call, f"hook {call.path['hook']}")
+    try:  # stricter than `body.read`, since a status of null must not clear the hook
+        said = msgspec.convert(call.json() or {}, body.model)
+    except (msgspec.ValidationError, UnicodeError):
+        said = None
+    if said is None or said.status.upper() not in ("SUCCESS", "FAILED", "FAILURE"):
         raise BadRequest('Send no body, or a map whose "status" is SUCCESS or FAILED')
-    veto = "" if status.upper() == "SUCCESS" else str(said.get("reason") or "no reason was given")
+    veto = "" if said.status.upper() == "SUCCESS" else str(said.reason or "no reason was given")
     call.requests.tell(instance, ANSWER, {"id": call.path["hook"], "veto": veto})
 
 
-def answer(call: Call) -> None:
-    instance, said = authorised_instance(call, f"answer {call.path['box']}"), call.json()
+def answer(call: Call, body: Sent[Map]) -> None:
+    """Answer a custom resource's request, at its ResponseURL."""
+    instance, said = authorised_instance(call, f"answer {call.path['box']}"), body.read()
     if type(said) is not dict:
         raise BadRequest("An answer is a JSON object")
     call.requests.answer(instance, call.path["box"], said)
 
 
 def metadata(call: Call) -> Response:
+    """Get a server's metadata and deployments."""
     server = authorised_instance(call)
     with call.database.reading() as tx:
         found = metadata_of(tx, server)
@@ -69,9 +82,24 @@ def metadata(call: Call) -> Response:
     return reply({"deployments": [], **found}, etag=version)
 
 
+_guest = functools.partial(Operation, own_token=True)
+
 ENDPOINTS = [
-    Endpoint(SIGNAL_PATH + "/{instance}", {"POST": signal, "PUT": signal}, open=True),
-    Endpoint(CALLBACK_PATH + "/{instance}/{hook}", {"POST": answer_hook}, open=True),
-    Endpoint(ANSWER_PATH + "/{instance}/{box}", {"PUT": answer}, open=True),
-    Endpoint(METADATA_PATH + "/{instance}", {"GET": metadata}, open=True, patient=True),
+    Endpoint(
+        SIGNAL_PATH + "/{instance}",
+        {"POST": _guest("postSignal", signal), "PUT": _guest("putSignal", signal)},
+        open=True,
+    ),
+    Endpoint(
+        CALLBACK_PATH + "/{instance}/{hook}", {"POST": _guest("answerHook", answer_hook)}, open=True
+    ),
+    Endpoint(
+        ANSWER_PATH + "/{instance}/{box}", {"PUT": _guest("answerRequest", answer)}, open=True
+    ),
+    Endpoint(
+        METADATA_PATH + "/{instance}",
+        {"GET": _guest("metadata", metadata, answer=Map)},
+        open=True,
+        patient=True,
+    ),
 ]

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
+from typing import Annotated
+
+from msgspec.structs import asdict
 
 from stoker.api.calls import Call
 from stoker.api.errors import HttpError
-from stoker.api.native.views import event_view, resource_view
+from stoker.api.models import doc
+from stoker.api.native import models
+from stoker.api.native.views import event_view, findings, resource_view
 from stoker.engine.actions.context import StackContext
 from stoker.engine.apply import scaling
 from stoker.engine.service import queries
 from stoker.engine.service.queries import find_stack, root_of
-from stoker.engine.state import health
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import mask
 from stoker.plugin.catalog import PluginError
@@ -23,7 +26,8 @@ from stoker.store.records import Instance
 _EVENTS = 30
 
 
-def show(call: Call) -> dict[str, Any]:
+def show(call: Call) -> models.ResourceDetail:
+    """Show one resource, with secrets masked."""
     runtime, wanted = call.requests.runtime, call.path["resource"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
@@ -44,19 +48,25 @@ def show(call: Call) -> dict[str, Any]:
     instance = resource.instance
     given = (state.parameters(instance.inner_id or "") if instance else {}).items()
     parameters = {key: value for key, value in given if "::" not in key}
-    return resource_view(resource) | {
-        "properties": mask(state.scrubber.mark((instance and instance.properties) or parameters)),
-        "watched": bool(instance and instance.look_every),
-        "attributes": mask(state.scrubber.mark(attributes)),
-        "finding": next((f for f in health.findings(state) if f["resource"] == wanted), None),
-        "size": scaling.size_of(around, instance) if instance else None,
-        "has_log": bool(instance and _keeps_a_log(around, instance)),
-        "events": [event_view(event, holder.path) for event in reversed(recent)],
-    }
+    return models.ResourceDetail(
+        **asdict(resource_view(resource)),
+        properties=mask(state.scrubber.mark((instance and instance.properties) or parameters)),
+        watched=bool(instance and instance.look_every),
+        attributes=mask(state.scrubber.mark(attributes)),
+        finding=next((f for f in findings(state) if f.resource == wanted), None),
+        size=scaling.size_of(around, instance) if instance else None,
+        has_log=bool(instance and _keeps_a_log(around, instance)),
+        events=[event_view(event, holder.path) for event in reversed(recent)],
+    )
 
 
-def server(call: Call) -> dict[str, Any]:
-    """A resource that keeps a log, by its path or by the path of a nested stack that holds it."""
+def server(
+    call: Call, *, log: Annotated[bool, doc("Whether to fetch the log.")] = False
+) -> models.Server:
+    """Show a server's id and boot log.
+
+    A server is any resource that keeps a log. The path may be of a nested stack that holds one.
+    """
     runtime, wanted = call.requests.runtime, call.path["server"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
@@ -82,12 +92,12 @@ def server(call: Call) -> dict[str, Any]:
             f"{stack.name} runs on {machine}: give its address as --url",
         )
     settings = runtime.cloud_settings(around.cloud_name)
-    return {
-        "resource": names[0],
-        "id": servers[names[0]].physical_id,
-        "log": around.log_of(servers[names[0]]) if call.flag("log") else None,
-        "cloud": {name: str(value) for name, value in vars(settings).items()},
-    }
+    return models.Server(
+        resource=names[0],
+        id=servers[names[0]].physical_id,
+        log=around.log_of(servers[names[0]]) if log else None,
+        cloud={name: str(value) for name, value in vars(settings).items()},
+    )
 
 
 def no_such(stack: str, what: str, name: str, hint: str | None) -> HttpError:

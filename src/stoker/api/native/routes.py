@@ -2,33 +2,97 @@
 
 from __future__ import annotations
 
+import functools
 from importlib.metadata import version
 
-from stoker.api.native import changes, openapi, resources, steering, timeline, transfers, views
+from stoker.api import dashboard
+from stoker.api.calls import Call
+from stoker.api.models import Map
+from stoker.api.native import (
+    changes,
+    guests,
+    models,
+    openapi,
+    resources,
+    steering,
+    timeline,
+    transfers,
+    views,
+)
+from stoker.api.operations import Operation
 from stoker.api.routing import Endpoint
 
 _STACKS = "/stoker/v1/projects/{project}/stacks"
 _STACK = _STACKS + "/{name}"
 
-ENDPOINTS = [
-    Endpoint("/stoker/v1", {"GET": lambda call: {"version": version("stoker")}}),
-    Endpoint("/stoker/v1/openapi.json", {"GET": openapi.document}, open=True),
-    Endpoint(_STACKS, {"GET": views.list_stacks, "POST": changes.create}),
-    Endpoint(_STACK, {"GET": views.show, "PUT": changes.update, "DELETE": changes.delete}),
-    Endpoint(_STACK + "/plan", {"POST": changes.plan}),
-    Endpoint(_STACK + "/import", {"GET": transfers.is_here, "POST": transfers.take_in}),
-    Endpoint(_STACK + "/export", {"GET": transfers.export}, role="member"),
-    Endpoint(_STACK + "/plan-delete", {"GET": changes.plan_delete}),
-    Endpoint(_STACK + "/cancel", {"POST": changes.cancel}),
-    Endpoint(_STACK + "/drift", {"POST": steering.drift}, role="reader"),
-    Endpoint(_STACK + "/pause", {"POST": steering.pause}),
-    Endpoint(_STACK + "/resume", {"POST": steering.resume}),
-    Endpoint(_STACK + "/timeline", {"GET": timeline.timeline}),
-    Endpoint(_STACK + "/resources/{resource}", {"GET": resources.show}),
-    Endpoint(_STACK + "/resources/{resource}/scale", {"POST": steering.scale}),
-    Endpoint(_STACK + "/resources/{resource}/signal", {"POST": steering.signal}),
-    Endpoint(_STACK + "/outputs", {"GET": views.outputs}),
-    Endpoint(_STACK + "/graph", {"GET": views.graph}),
-    Endpoint(_STACK + "/events", {"GET": views.list_events}),
-    Endpoint(_STACK + "/servers/{server}", {"GET": resources.server}),
+
+def show_version(call: Call) -> models.Version:
+    """Give the server's version."""
+    return models.Version(version("stoker"))
+
+
+def show_document(call: Call) -> Map:
+    """Give this document."""
+    return {**_document(), "servers": [{"url": call.origin + openapi.ROOT}]}
+
+
+@functools.cache
+def _document() -> Map:
+    return openapi.describe([*ENDPOINTS, *guests.ENDPOINTS])
+
+
+ENDPOINTS: list[Endpoint] = [
+    Endpoint("/stoker/v1", {"GET": Operation("version", show_version)}),
+    Endpoint("/stoker/v1/openapi.json", {"GET": Operation("openapi", show_document)}, open=True),
+    Endpoint(
+        _STACKS,
+        {
+            "GET": Operation("listStacks", views.list_stacks),
+            "POST": Operation("createStack", changes.create),
+        },
+    ),
+    Endpoint(
+        _STACK,
+        {
+            "GET": Operation("showStack", views.show),
+            "PUT": Operation("updateStack", changes.update),
+            "DELETE": Operation("deleteStack", changes.delete),
+        },
+    ),
+    Endpoint(_STACK + "/plan", {"POST": Operation("plan", changes.plan)}),
+    Endpoint(
+        _STACK + "/import",
+        {
+            "GET": Operation("isImported", transfers.is_here),
+            "POST": Operation("importStack", transfers.take_in),
+        },
+    ),
+    Endpoint(
+        _STACK + "/export", {"GET": Operation("exportStack", transfers.export)}, role="member"
+    ),
+    Endpoint(_STACK + "/plan-delete", {"GET": Operation("planDelete", changes.plan_delete)}),
+    Endpoint(_STACK + "/cancel", {"POST": Operation("cancel", changes.cancel)}),
+    Endpoint(_STACK + "/drift", {"POST": Operation("drift", steering.drift)}, role="reader"),
+    Endpoint(_STACK + "/pause", {"POST": Operation("pause", steering.pause)}),
+    Endpoint(_STACK + "/resume", {"POST": Operation("resume", steering.resume)}),
+    Endpoint(_STACK + "/timeline", {"GET": Operation("timeline", timeline.timeline)}),
+    Endpoint(_STACK + "/resources/{resource}", {"GET": Operation("showResource", resources.show)}),
+    Endpoint(_STACK + "/resources/{resource}/scale", {"POST": Operation("scale", steering.scale)}),
+    Endpoint(
+        _STACK + "/resources/{resource}/signal", {"POST": Operation("signal", steering.signal)}
+    ),
+    Endpoint(_STACK + "/outputs", {"GET": Operation("outputs", views.outputs)}),
+    Endpoint(_STACK + "/graph", {"GET": Operation("graph", views.graph)}),
+    Endpoint(_STACK + "/events", {"GET": Operation("events", views.list_events)}),
+    Endpoint(_STACK + "/servers/{server}", {"GET": Operation("showServer", resources.server)}),
+    Endpoint(
+        "/stoker/v1/projects/{project}/tickets",
+        {"POST": Operation("issueTicket", dashboard.issue_ticket)},
+        role="reader",
+    ),
+    Endpoint(
+        "/stoker/v1/sessions",
+        {"POST": Operation("redeemTicket", dashboard.redeem_ticket)},
+        open=True,
+    ),
 ]

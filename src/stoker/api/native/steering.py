@@ -4,59 +4,59 @@ from __future__ import annotations
 
 from typing import Any
 
-from starlette.responses import Response
-
 from stoker.api.calls import Call
-from stoker.api.errors import BadRequest
+from stoker.api.native import models
 from stoker.api.native.changes import accepted, last_event, named_stack
 from stoker.api.native.resources import no_such
+from stoker.api.native.views import findings
+from stoker.api.operations import Sent
 from stoker.engine.reconcile.inbox import SCALE
 from stoker.engine.service.queries import root_of
-from stoker.engine.state import health
 from stoker.engine.state.stack import State
 from stoker.hot.suggestions import did_you_mean
 from stoker.store import stacks
 from stoker.store.records import Instance, Stack
 
 
-def scale(call: Call) -> Response:
-    stack, body = named_stack(call), call.body()
-    size, after = body.number("size"), last_event(call, stack)
-    if size is None:
-        raise BadRequest("No size specified")
-    call.requests.tell(
-        _resource(call, stack), SCALE, {"size": size, "remove": body.texts("remove")}
-    )
+def scale(call: Call, body: Sent[models.ScaleRequest]) -> models.Accepted:
+    """Resize a group."""
+    stack, sent = named_stack(call), body.read()
+    after = last_event(call, stack)
+    call.requests.tell(_resource(call, stack), SCALE, {"size": sent.size, "remove": sent.remove})
     return accepted(stack, after)
 
 
-def signal(call: Call) -> Response:
+def signal(call: Call, body: Sent[Any]) -> models.Accepted:
+    """Signal a resource, or clear a hook with unset_hook."""
     stack = named_stack(call)
     after = last_event(call, stack)
-    call.requests.signal(_resource(call, stack), call.json())
+    call.requests.signal(_resource(call, stack), body.read())
     return accepted(stack, after)
 
 
-def pause(call: Call) -> dict[str, Any]:
+def pause(call: Call) -> models.Findings:
+    """Stop background work."""
     call.requests.pause(named_stack(call), paused=True)
     return _findings(call)
 
 
-def resume(call: Call) -> dict[str, Any]:
+def resume(call: Call) -> models.Findings:
+    """Restart background work."""
     call.requests.pause(named_stack(call), paused=False)
     return _findings(call)
 
 
-def drift(call: Call) -> dict[str, Any]:
+def drift(call: Call) -> models.Findings:
+    """Check the real resources for drift now."""
     call.requests.observe(named_stack(call))
     return _findings(call)
 
 
-def _findings(call: Call) -> dict[str, Any]:
+def _findings(call: Call) -> models.Findings:
     stack = named_stack(call)
     with call.database.reading() as tx:
         root, state = root_of(tx, stack), State.load(tx, stack.root_id)
-    return {"health": root.health, "resources": health.findings(state)}
+    return models.Findings(root.health, findings(state))
 
 
 def _resource(call: Call, stack: Stack) -> Instance:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Annotated
 from urllib.parse import urlsplit
+
+from msgspec.structs import asdict
 
 from stoker.api.calls import Call
 from stoker.api.heat.views import timestamp
+from stoker.api.models import doc
+from stoker.api.native import models
 from stoker.engine.service import queries
 from stoker.engine.service.queries import Resource, find_stack, root_of
 from stoker.engine.state import health
@@ -23,51 +27,65 @@ _EVENTS_AT_ONCE = 5000
 _NO_HOST = "the machine that has its local cloud, where no Stoker is running"
 
 
-def _summary(stack: Stack, word: str) -> dict[str, Any]:
-    return {
-        "id": stack.id,
-        "name": stack.name,
-        "status": f"{stack.action}_{stack.status}",
-        "reason": stack.reason,
-        "health": word,
-        "created_at": timestamp(stack.created_at),
-        "updated_at": timestamp(stack.updated_at),
-    }
+def _summary(stack: Stack, word: str) -> models.Summary:
+    return models.Summary(
+        id=stack.id,
+        name=stack.name,
+        status=f"{stack.action}_{stack.status}",
+        reason=stack.reason,
+        health=word,
+        created_at=timestamp(stack.created_at),
+        updated_at=timestamp(stack.updated_at),
+    )
 
 
-def list_stacks(call: Call) -> dict[str, Any]:
+def list_stacks(call: Call) -> models.Stacks:
+    """List the project's stacks."""
     with call.database.reading() as tx:
         found = stacks.search(tx, stacks.StackQuery(call.project, sort=["name"], descending=False))
         healths = stacks.healths(tx, call.project)
-    return {"stacks": [_summary(stack, healths[stack.id]) for stack in found]}
+    return models.Stacks([_summary(stack, healths[stack.id]) for stack in found])
 
 
-def show(call: Call) -> dict[str, Any]:
+def show(call: Call) -> models.Stack:
+    """Show a stack and all its resources, with secrets masked."""
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
         root, inside = root_of(tx, stack), queries.resources(tx, stack, limits.STACK_DEPTH)
         state = None if root.health == health.CONVERGED else State.load(tx, root.id)
         owed, after = deliveries.of_root(tx, root.id), events.last_number(tx, root.id)
         stranded = root.host is not None and nodes.name_of(tx, root.host) is None
-    return _summary(stack, root.health) | {
-        "waiting_for": [_NO_HOST] if stranded else state.waits() if state else [],
-        "hooks": list(_hooks(state, owed)) if state else [],
-        "failing_sinks": [
-            _receiver(each.url, each) for each in owed if each.error and each.is_sink
-        ],
-        "findings": health.findings(state) if state else [],
-        "description": stack.description,
-        "cloud": root.cloud,
-        "paused": root.paused,
-        "after": after,
-        "parameters": {k: mask(v) for k, v in stack.parameters.items() if "::" not in k},
-        "outputs": {name: mask(output["value"]) for name, output in stack.outputs.items()},
-        "output_errors": _errors(stack),
-        "resources": list(map(resource_view, inside)),
-    }
+    return models.Stack(
+        **asdict(_summary(stack, root.health)),
+        waiting_for=[_NO_HOST] if stranded else state.waits() if state else [],
+        hooks=list(_hooks(state, owed)) if state else [],
+        failing_sinks=[_receiver(each.url, each) for each in owed if each.error and each.is_sink],
+        findings=findings(state) if state else [],
+        description=stack.description,
+        cloud=root.cloud,
+        paused=root.paused,
+        after=after,
+        parameters={k: mask(v) for k, v in stack.parameters.items() if "::" not in k},
+        outputs={name: mask(output["value"]) for name, output in stack.outputs.items()},
+        output_errors=_errors(stack),
+        resources=list(map(resource_view, inside)),
+    )
 
 
-def _hooks(state: State, owed: list[Delivery]) -> Iterator[dict[str, Any]]:
+def findings(state: State) -> list[models.Finding]:
+    return [
+        models.Finding(
+            each["resource"],
+            each["type"],
+            each["health"],
+            each["reason"],
+            [models.Difference(**difference) for difference in each["differences"]],
+        )
+        for each in health.findings(state)
+    ]
+
+
+def _hooks(state: State, owed: list[Delivery]) -> Iterator[models.Hook]:
     unsent = {delivery.id: delivery for delivery in owed}
     for instance in sorted(state.unconverged(), key=lambda instance: instance.serial):
         for event in dict.fromkeys(instance.paused_at):
@@ -77,34 +95,34 @@ def _hooks(state: State, owed: list[Delivery]) -> Iterator[dict[str, Any]]:
                 for url, each in questions
                 if each["answer"] is None
             ]
-            yield {
-                "resource": ".".join(state.path_of(instance)),
-                "hook": event,
-                "receivers": receivers,
-            }
+            yield models.Hook(
+                resource=".".join(state.path_of(instance)),
+                hook=event,
+                receivers=receivers,
+            )
 
 
 def _receiver(
     url: str, delivery: Delivery | None, safe: Callable[[str], str] = str
-) -> dict[str, Any]:
+) -> models.Receiver:
     """Only the host is shown, since the rest of a URL often holds a token."""
     host = urlsplit(url).netloc.rpartition("@")[2]
     state = "it has not called back" if delivery is None else "it is being called"
     if delivery and delivery.error:
         state = f"{delivery.error}, at try {delivery.attempts}"
-    return {"host": MASK if safe(url) == MASK else safe(host), "state": state}
+    return models.Receiver(MASK if safe(url) == MASK else safe(host), state)
 
 
-def resource_view(resource: Resource) -> dict[str, Any]:
+def resource_view(resource: Resource) -> models.Resource:
     instance = resource.instance
-    return {
-        "resource": ".".join(resource.path),
-        "within": ".".join(resource.stack.path) or None,
-        "type": resource.type,
-        "status": "_".join(resource.state),
-        "reason": _reason(instance.reason) if instance else "",
-        "id": instance.shown_id if instance else "",
-    }
+    return models.Resource(
+        resource=".".join(resource.path),
+        within=".".join(resource.stack.path) or None,
+        type=resource.type,
+        status="_".join(resource.state),
+        reason=_reason(instance.reason) if instance else "",
+        id=instance.shown_id if instance else "",
+    )
 
 
 def _reason(stored: str) -> str:
@@ -115,44 +133,55 @@ def _errors(stack: Stack) -> dict[str, str]:
     return {name: output["error"] for name, output in stack.outputs.items() if "error" in output}
 
 
-def outputs(call: Call) -> dict[str, Any]:
+def outputs(call: Call) -> models.Outputs:
+    """Give the outputs, with their secrets."""
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
     values = {name: reveal(output["value"]) for name, output in stack.outputs.items()}
-    return {"outputs": values, "output_errors": _errors(stack)}
+    return models.Outputs(values, _errors(stack))
 
 
-def graph(call: Call) -> dict[str, Any]:
+def graph(call: Call) -> models.Graph:
+    """Give the resources, dependencies and relationships."""
     with call.database.reading() as tx:
         family = stacks.of_root(tx, find_stack(tx, call.project, call.path["name"]).root_id)
     newest = {tuple(s.path): s.declared for s in sorted(family, key=lambda s: s.created_at)}
-    return outline(newest.items())
+    found = outline(newest.items())
+    return models.Graph(
+        [models.GraphNode(**node) for node in found["resources"]],
+        [models.GraphEdge(edge["from"], edge["to"], edge["kind"]) for edge in found["edges"]],
+    )
 
 
-def list_events(call: Call) -> dict[str, Any]:
-    """The events and the status come from one snapshot, so a client that stops misses none."""
+def list_events(
+    call: Call, *, after: Annotated[int, doc("The `after` of the last answer.")] = 0
+) -> models.Events:
+    """List the events of the stack and of all nested in it, oldest first.
+
+    The events and the status come from one snapshot, so a client that stops misses none.
+    """
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        found = events.search(tx, stack.root_id, after=call.number("after"), limit=_EVENTS_AT_ONCE)
+        found = events.search(tx, stack.root_id, after=after, limit=_EVENTS_AT_ONCE)
         family = stacks.of_root(tx, stack.root_id, deleted=True, unseal=False) if found else []
         root = root_of(tx, stack)
     paths = {member.id: member.path for member in family}
     # A nested stack's own events say the same as those of the resource that stands for it.
     shown = [e for e in found if e.stack_id == stack.root_id or not is_own(e)]
-    return {
-        "stack": _summary(stack, root.health),
-        "events": [event_view(event, paths[event.stack_id]) for event in shown],
-        "after": found[-1].id if found else call.number("after") or 0,
-        "more": len(found) == _EVENTS_AT_ONCE or stack.status == IN_PROGRESS,
-    }
+    return models.Events(
+        stack=_summary(stack, root.health),
+        events=[event_view(event, paths[event.stack_id]) for event in shown],
+        after=(found[-1].id or 0) if found else after,
+        more=len(found) == _EVENTS_AT_ONCE or stack.status == IN_PROGRESS,
+    )
 
 
-def event_view(event: Event, path: list[str]) -> dict[str, Any]:
-    return {
-        "id": event.id,
-        "time": event.time,
-        "resource": None if is_own(event) else ".".join([*path, event.name]),
-        "type": event.type,
-        "status": f"{event.action}_{event.status}",
-        "reason": _reason(event.reason),
-    }
+def event_view(event: Event, path: list[str]) -> models.Event:
+    return models.Event(
+        id=event.id or 0,
+        time=event.time,
+        resource=None if is_own(event) else ".".join([*path, event.name]),
+        type=event.type,
+        status=f"{event.action}_{event.status}",
+        reason=_reason(event.reason),
+    )

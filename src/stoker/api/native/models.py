@@ -1,0 +1,310 @@
+"""What Stoker's own routes take and answer. The OpenAPI document is made from these.
+
+A name or a field that has been released stays. A docstring or a `doc` is shown to users.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType, field
+
+from stoker.api.models import AdoptRequest, Count, Diagnostic, Map, Name, doc
+from stoker.engine.state.health import WORDS
+
+Health = Annotated[str, Meta(extra_json_schema={"enum": [str(word) for word in WORDS]})]
+Time = Annotated[float, doc("Seconds since 1970.")]
+Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
+
+
+class ImportRequest(AdoptRequest, kw_only=True):
+    """A stack to take over from Heat. It needs adopt_stack_data."""
+
+    dry_run: Annotated[bool, doc("Only check it.")] = False
+
+
+class CancelRequest(Struct):
+    rollback: bool = False
+
+
+class ScaleRequest(Struct):
+    size: Count
+    remove: Annotated[list[str], doc("The members to go first, by name.")] = []
+
+
+class HookAnswer(Struct):
+    status: Annotated[str, doc("SUCCESS clears the hook, and FAILED vetoes it.")] = "SUCCESS"
+    reason: Annotated[Any, doc("Text that explains a veto.")] = None
+
+
+class SessionRequest(Struct):
+    ticket: Name = ""
+
+
+class Version(Struct):
+    """The server's version."""
+
+    version: str
+
+
+class Accepted(Struct):
+    """The request is stored, and will be carried out."""
+
+    http_status: ClassVar[int] = 202
+
+    id: str
+    name: str
+    after: Annotated[int, doc("The events of this request come after this one.")]
+
+
+class Ticket(Struct):
+    """A ticket for the dashboard."""
+
+    http_status: ClassVar[int] = 201
+
+    ticket: str
+
+
+class Session(Struct):
+    """The token that the ticket stood for."""
+
+    token: str
+
+
+class Summary(Struct):
+    """A stack's status and health."""
+
+    id: str
+    name: str
+    status: str
+    reason: str
+    health: Health
+    created_at: Timestamp | None
+    updated_at: Timestamp | None
+
+
+class Stacks(Struct):
+    """The stacks, by name."""
+
+    stacks: list[Summary]
+
+
+class Resource(Struct):
+    resource: Annotated[str, doc("Its path, such as web.m1.server.")]
+    within: Annotated[str | None, doc("The path of the nested stack that holds it.")]
+    type: str
+    status: str
+    reason: str
+    id: str
+
+
+class Difference(Struct):
+    property: str
+    wanted: Any
+    actual: Any
+
+
+class Finding(Struct):
+    """A resource that is not as it should be."""
+
+    resource: str
+    type: str
+    health: Health
+    reason: str
+    differences: list[Difference]
+
+
+class Findings(Struct):
+    """The stack's health, and each resource that is not as it should be."""
+
+    health: Health
+    resources: list[Finding]
+
+
+class Receiver(Struct):
+    host: str
+    state: str
+
+
+class Hook(Struct):
+    """A hook at which a resource waits."""
+
+    resource: str
+    hook: str
+    receivers: Annotated[list[Receiver], doc("Those that have yet to answer.")]
+
+
+class Stack(Summary):
+    """A stack and all its resources, with secrets masked."""
+
+    waiting_for: list[str]
+    hooks: list[Hook]
+    failing_sinks: list[Receiver]
+    findings: list[Finding]
+    description: str
+    cloud: str
+    paused: bool
+    after: Annotated[int, doc("The number of its last event.")]
+    parameters: Map
+    outputs: Map
+    output_errors: dict[str, str]
+    resources: list[Resource]
+
+
+class Outputs(Struct):
+    """The outputs, with their secrets."""
+
+    outputs: Map
+    output_errors: dict[str, str]
+
+
+class Event(Struct):
+    id: int
+    time: Time
+    resource: Annotated[str | None, doc("Null for an event of the stack itself.")]
+    type: str
+    status: str
+    reason: str
+
+
+class Events(Struct):
+    """Up to 5,000 events."""
+
+    stack: Summary
+    events: list[Event]
+    after: Annotated[int, doc("Send this as after to get the next events.")]
+    more: Annotated[bool, doc("It is also true while an operation runs.")]
+
+
+class ResourceDetail(Resource):
+    """One resource, with secrets masked."""
+
+    properties: Map
+    watched: Annotated[bool, doc("Whether it is polled for drift.")]
+    attributes: Map
+    finding: Finding | None
+    size: Annotated[int | None, doc("The size of a group that can be scaled.")]
+    has_log: bool
+    events: list[Event]
+
+
+class Server(Struct):
+    """A server's id and boot log."""
+
+    resource: str
+    id: str | None
+    log: str | None
+    cloud: dict[str, str]
+
+
+class GraphNode(Struct):
+    resource: str
+    type: str
+    within: str | None
+
+
+class GraphEdge(Struct):
+    source: str = field(name="from")
+    to: str
+    kind: Annotated[str, doc("Either depends_on, or the name of a relationship.")]
+
+
+class Graph(Struct):
+    """Resources, dependencies and relationships."""
+
+    resources: list[GraphNode]
+    edges: list[GraphEdge]
+
+
+class Cause(Struct):
+    """A property that differs."""
+
+    property: str
+    before: Any
+    after: Any
+    effect: Literal["harmless", "disruptive", "replacing"]
+    certain: bool
+
+
+class Change(Struct):
+    resource: str
+    type: str
+    action: str
+    certain: bool
+    destroys: Annotated[bool, doc("It deletes, replaces or interrupts the resource.")]
+    reason: str
+    deletes_first: bool
+    simulated: str
+    causes: list[Cause]
+
+
+class PlannedStack(Struct):
+    id: str
+    operation: Annotated[str | None, doc("Send this as after_operation.")] | UnsetType = UNSET
+
+
+class Plan(Struct):
+    """The changes."""
+
+    stack: Annotated[PlannedStack | None, doc("Null for a create.")]
+    changes: list[Change]
+    unchanged: int
+    diagnostics: list[Diagnostic] | UnsetType = UNSET
+
+
+class DryRun(Struct):
+    """What a dry run found."""
+
+    diagnostics: list[Diagnostic]
+
+
+class Imported(Struct):
+    """Whether the stack has been imported."""
+
+    imported: bool
+
+
+class Operation(Struct):
+    id: str
+    action: str
+    status: str
+    started_at: Time
+    ended_at: Time | UnsetType | None = UNSET
+
+
+class Note(Struct):
+    time: Time
+    text: str
+
+
+class Step(Struct):
+    """One action on one resource."""
+
+    resource: str
+    action: str
+    status: str
+    ready_at: Annotated[float, doc("When what it depends on was done, in seconds since 1970.")]
+    started_at: Time
+    ended_at: Time | None = None
+    after: Annotated[str | None, doc("Of the resources that it waited for, the last to end.")] = (
+        None
+    )
+    notes: list[Note] = []
+
+
+class BackgroundChange(Struct):
+    """Steps with one cause. With no steps it is a remark, such as that drift was seen."""
+
+    time: Time
+    cause: str
+    steps: list[Step]
+
+
+class Timeline(Struct):
+    """An operation's steps, and the background changes until the next one."""
+
+    operations: list[Operation]
+    operation: Operation
+    steps: list[Step]
+    background: list[BackgroundChange]
+    now: Annotated[float, doc("The server's clock, until the operation ends.")]
