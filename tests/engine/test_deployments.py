@@ -89,7 +89,7 @@ def test_fault_9_a_silent_server_is_named_and_holds_up_no_other(engine, world):
     answer(engine, "deploy.3")
     engine.until(lambda: engine.instance("deploy.3").status == "COMPLETE")
     silent = world.one("1")["id"]
-    assert engine.state.waits() == [f"deploy.1 (waiting for the server {silent} to run CREATE)"]
+    assert engine.waits() == [f"deploy.1 (waiting for the server {silent} to run CREATE)"]
 
 
 def test_fault_10_nothing_waits_for_a_dead_server(engine, world):
@@ -105,7 +105,7 @@ def test_fault_10_nothing_waits_for_a_dead_server(engine, world):
 def test_a_leaver_runs_its_delete_action_before_it_is_deleted(engine, world):
     deploy(engine, actions=["CREATE", "DELETE"])
     engine.scale("group", 2, then=None)
-    engine.until(lambda: engine.state.waits())
+    engine.until(lambda: engine.waits())
     assert world.labelled("2")
     answer(engine, "deploy.2", "DELETE")
     engine.becomes()

@@ -130,7 +130,7 @@ def test_a_202_waits_for_the_callback(engine, world, receiver):
     receiver.answer = lambda call: 202
     engine.begin(stack(receiver.url, ["pre-create"]))
     engine.until(lambda: receiver.calls and world.labelled("other"))
-    assert engine.state.waits()[0] == "it (the hook pre-create)" and not world.labelled("it")
+    assert engine.waits()[0] == "it (the hook pre-create)" and not world.labelled("it")
     call_back(engine, receiver.calls[0])
     engine.wait()
     with pytest.raises(Refused, match="no longer waiting"):

@@ -215,7 +215,7 @@ def test_hooks_pause_before_and_after_each_action(engine, world, action, path):
     else:
         engine.begin(template % "b", environment, files=files)
     for hook, writes in zip(hooks, [[], [(action, "base")]], strict=True):
-        engine.until(lambda hook=hook: engine.state.waits() == [f"{path} (the hook {hook})"])
+        engine.until(lambda hook=hook: engine.waits() == [f"{path} (the hook {hook})"])
         engine.restart()
         time.sleep(0.05)
         assert (world.writes and world.take_writes(), engine.stack.status) == (
@@ -264,7 +264,7 @@ def test_abandoning_does_not_wait_for_a_delete_that_is_stuck(engine, world):
     engine.up("resources: {a: {type: Thing}}")
     world.faults["delete", "a"] = "wait"
     engine.requests.delete(engine.stack)
-    engine.until(lambda: engine.instance("a").method == "delete")
+    engine.until(lambda: engine.instance("a").execution.method == "delete")
     engine.requests.delete(engine.stack, abandon=True)
     engine.wait("DELETE_COMPLETE")
     assert world.labels() == ["a"]

@@ -159,9 +159,9 @@ def test_a_roll_stops_at_a_member_that_never_gets_healthy_and_can_be_mended(engi
     engine.up(TIER)
     world.unhealthy.add("bad")
     engine.begin(TIER, size="b", value="bad")
-    engine.until(lambda: "waiting for health" in str(engine.state.waits()))
+    engine.until(lambda: "waiting for health" in str(engine.waits()))
     engine.restart()
-    engine.until(lambda: "waiting for health" in str(engine.state.waits()))
+    engine.until(lambda: "waiting for health" in str(engine.waits()))
     assert [world.one(f"w{n}")["size"] for n in range(3)] == ["b", "a", "a"]
     engine.up(TIER, size="c", value="good")
     assert min(world.sizes) == 2 and world.serving() == servers(world)

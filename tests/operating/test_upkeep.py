@@ -85,7 +85,7 @@ def test_a_restore_replays_no_action_that_was_under_way(tmp_path):
     engine.up(thing % 1)
     engine.world.faults["update", "a"] = "wait"
     engine.begin(thing % 2)
-    engine.until(lambda: engine.instance("a").method)
+    engine.until(lambda: engine.instance("a").execution.method)
     backup.back_up(engine.url, tmp_path / "key", tmp_path / "backup")
     engine.world.faults.clear()
     engine.up(thing % 3)

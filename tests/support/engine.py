@@ -147,6 +147,9 @@ class Engine:
     def outputs(self):
         return reveal(dict(self.state.outputs(self.id)))
 
+    def waits(self):
+        return health.waits(self.state)
+
     def findings(self):
         return {each["resource"]: each for each in health.findings(self.state)}
 

@@ -12,7 +12,7 @@ from stoker.api.calls import Call
 from stoker.api.errors import HttpError
 from stoker.api.routing import Endpoint
 from stoker.engine.runtime.process import Runtime
-from stoker.engine.state.health import WORDS
+from stoker.engine.state.health import Health
 from stoker.store import census
 from stoker.store.errors import Outage
 
@@ -55,7 +55,7 @@ class _Census:
         if healths is None:
             return
         stacks = GaugeMetricFamily("stoker_stacks", "Root stacks.", labels=["health"])
-        for word in WORDS:
+        for word in Health:
             stacks.add_metric([word], healths.get(word, 0))
         yield stacks
         yield GaugeMetricFamily("stoker_servers", "Servers that share the database.", servers)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from stoker.store.records import Delivery, Document, Event, Instance, Message, Stack
+from stoker.instance import Instance
+from stoker.store.records import Delivery, Document, Event, Message, Stack
 from stoker.store.transaction import Transaction
 
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from stoker.instance import Instance
 from stoker.store import tables
-from stoker.store.records import Instance, Stack
+from stoker.store.records import Stack
 from stoker.store.steering import HERE, RESTING
 from stoker.store.transaction import Transaction, selecting
 

@@ -1,11 +1,14 @@
-"""What is stored. A field that has no column of its name goes in the record's sealed column."""
+"""What is stored, beside `stoker.instance`.
+
+A field that has no column of its name goes in the record's encrypted column, `sealed`.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from stoker.status import COMPLETE, IN_PROGRESS, INIT, Action, Method, Status
+from stoker.status import IN_PROGRESS, Action, Status
 
 
 @dataclass(eq=False, kw_only=True)
@@ -101,124 +104,6 @@ class Operation:
     started_at: float
     deadline: float
     options: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(eq=False, kw_only=True)
-class Instance:
-    """One real thing, or one nested stack. `graph.stored.Instance` explains what it compares."""
-
-    id: str
-    """Also the token that is put on the real thing."""
-    root_id: str
-    stack_id: str
-    name: str
-    serial: int
-    """Its place in the order of creation."""
-    type: str
-    action: Action = INIT
-    status: Status = COMPLETE
-    reason: str = ""
-    current: bool = True
-    shown_id: str = ""
-    """The physical id, with any secret masked."""
-    inner_id: str | None = None
-    created_at: float
-    updated_at: float
-
-    implementation: str = ""
-    description: str = ""
-    physical_id: str | None = None
-    reference: Any = None
-    properties: dict[str, Any] = field(default_factory=dict)
-    previous: dict[str, Any] | None = None
-    attributes: dict[str, Any] = field(default_factory=dict)
-    template_metadata: dict[str, Any] = field(default_factory=dict)
-    metadata: dict[str, Any] = field(default_factory=dict)
-    data: dict[str, Any] = field(default_factory=dict)
-    deletion_policy: str = "Delete"
-    external: bool = False
-    released: bool = False
-    operation_id: str = ""
-    requires: list[str] = field(default_factory=list)
-    once_required: list[str] = field(default_factory=list)
-
-    intact: bool = False
-    """It was whole when its delete began and, if that has failed, still is."""
-    costly: list[str] = field(default_factory=list)
-    """Those of its costly attributes that a template may read."""
-    by_operator: bool = False
-    """It may use every one of the operator's connections."""
-
-    may_exist: bool = False
-    """A create was about to be called, so there may be a real thing though no id is stored."""
-    sent_again: bool = False
-    """An earlier create was never heard from, so what that made may yet turn up."""
-    former_ids: list[str] = field(default_factory=list)
-    """The physical ids that it has had since then."""
-    method: Method | None = None
-    """The method of its type that the action in progress calls next, at the time `due`."""
-    due: float | None = None
-    started_at: float | None = None
-    acted_by: str = ""
-    """The operation that started the last action."""
-    retries: int = 0
-    progress: dict[str, Any] = field(default_factory=dict)
-
-    hooks: list[str] = field(default_factory=list)
-    hook: str = ""
-    """The one that it is paused at."""
-    hook_set_by: str = ""
-    cleared: dict[str, str] = field(default_factory=dict)
-    """Hooks, each with the operation for which it was cleared."""
-    owed: str = ""
-    """The hook that is due when its action has succeeded."""
-    webhooks: list[dict[str, Any]] = field(default_factory=list)
-    asked: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
-    """Pushed hooks by event and URL: `id`, `by`, `deadline`, and an `answer` of "" or a veto."""
-
-    link: list[Any] = field(default_factory=list)
-    ends: list[str] = field(default_factory=list)
-    """The instances that this link must be undone before."""
-
-    convergence: dict[str, Any] = field(default_factory=dict)
-    """The settings that are not the defaults."""
-    look_every: float | None = None
-    given: list[str] = field(default_factory=list)
-    """The properties that the template sets."""
-    drift: dict[str, Any] = field(default_factory=dict)
-    foreign: dict[str, Any] = field(default_factory=dict)
-    """The real values at the paths that someone else owns."""
-    look_error: str = ""
-    unhealthy: bool = False
-    held: str = ""
-    stuck: str = ""
-    """Why background work cannot even try."""
-    failures: int = 0
-    """Of background work, in a row."""
-    retry_at: float = 0.0
-    repairs: int = 0
-    repaired_at: float = 0.0
-    contested: bool = False
-    quiet_until: float = 0.0
-
-    founded: bool = False
-    applied_by: str = ""
-    spares: int = 0
-    cooldown_until: float = 0.0
-    dismissed: list[str] = field(default_factory=list)
-    """The members of this group that a resize has taken out."""
-    left: bool = False
-    """This member is no longer among its peers."""
-
-    @property
-    def paused_at(self) -> list[str]:
-        """The hooks that it waits for."""
-        pushed = [
-            event
-            for event, questions in self.asked.items()
-            if any(each["answer"] is None and each["by"] for each in questions.values())
-        ]
-        return [self.hook, *pushed] if self.hook else pushed
 
 
 @dataclass(eq=False, kw_only=True)

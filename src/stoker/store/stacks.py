@@ -9,9 +9,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from stoker.instance import Instance
 from stoker.store import tables
 from stoker.store.errors import NameTaken
-from stoker.store.records import Instance, Stack
+from stoker.store.records import Stack
 from stoker.store.transaction import Transaction, selecting
 
 _stacks, _instances = tables.stacks.c, tables.instances.c

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
+from stoker.instance import Instance
 from stoker.status import Action, Status
 from stoker.store import records, tables
 from stoker.store.backend import Backend
+from stoker.store.instance_format import decode, encode
 from stoker.store.sealing import Seal
 
 R = TypeVar("R")
@@ -20,7 +22,7 @@ _TABLES: dict[type, sa.Table] = {
     records.Delivery: tables.deliveries,
     records.Document: tables.documents,
     records.Event: tables.events,
-    records.Instance: tables.instances,
+    Instance: tables.instances,
     records.Message: tables.messages,
     records.Operation: tables.operations,
     records.Revision: tables.revisions,
@@ -28,7 +30,7 @@ _TABLES: dict[type, sa.Table] = {
     records.Stack: tables.stacks,
 }
 _CHUNK = 1000
-_WITH_STATUS = {records.Event, records.Instance, records.Operation, records.Stack}
+_WITH_STATUS = {records.Event, Instance, records.Operation, records.Stack}
 _WORDS = {word.value: word for word in (*Action, *Status)}
 
 
@@ -128,7 +130,8 @@ class Transaction:
         for row in self.connection.execute(query, values).all():
             fields = dict(zip(columns, row, strict=False))
             if len(row) > len(columns) and row[-1] is not None:
-                fields.update(self._seal.open(row[-1]))
+                value = self._seal.open(row[-1])
+                fields |= decode(value, fields["reason"]) if kind is Instance else value
             if kind in _WITH_STATUS:
                 fields |= {"action": _WORDS[fields["action"]], "status": _WORDS[fields["status"]]}
             found.append(kind(**fields))
@@ -169,6 +172,7 @@ class Transaction:
         row = {name: fields[name] for name in layout.columns}
         if layout.sealed:
             rest = {k: fields[k] for k, default in layout.sealed.items() if fields[k] != default}
+            rest = encode(rest) if layout.table is tables.instances else rest
             row["sealed"] = (
                 self._seal.close(rest) if rest or not layout.table.c.sealed.nullable else None
             )

@@ -18,7 +18,7 @@ outputs: {data: {value: {get_attr: [wait, data]}}}
 
 def test_a_wait_condition_counts_signals_by_their_id(engine):
     engine.begin(WAITING)
-    engine.until(lambda: engine.state.waits())
+    engine.until(lambda: engine.waits())
     with pytest.raises(Refused, match="Metadata format invalid"):
         engine.signal("handle", {"status": "MAYBE"})
     for name in "aab":

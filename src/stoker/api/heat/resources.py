@@ -14,8 +14,9 @@ from stoker.engine.service.queries import Resource
 from stoker.graph.evaluation.results import SHOW
 from stoker.hot import limits
 from stoker.hot.values import reveal
+from stoker.instance import Instance
 from stoker.store import stacks
-from stoker.store.records import Instance, Stack
+from stoker.store.records import Stack
 from stoker.store.transaction import Transaction
 
 _FILTERS = ("type", "status", "name", "action", "id", "physical_resource_id")
@@ -56,7 +57,7 @@ def _detail(call: Call, tx: Transaction, resource: Resource) -> dict[str, Any]:
     attributes = reveal(queries.attributes(call.requests.runtime, tx, resource, asked))
     if type(shown := attributes.pop(SHOW, None)) is dict:
         attributes = shown | {name: attributes.get(name) for name in asked if name not in shown}
-    description = resource.instance.description if resource.instance else ""
+    description = resource.instance.spec.description if resource.instance else ""
     return {"description": description, "attributes": attributes}
 
 

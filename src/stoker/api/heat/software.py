@@ -16,8 +16,9 @@ from stoker.api.routing import reply
 from stoker.engine.actions.services import CONFIG, DEPLOYMENT
 from stoker.engine.reconcile.inbox import WAKE
 from stoker.engine.runtime import notifications
+from stoker.instance import Instance
 from stoker.store import documents
-from stoker.store.records import Document, Instance
+from stoker.store.records import Document
 from stoker.store.transaction import Transaction
 
 _NOUNS = {CONFIG: "Software config", DEPLOYMENT: "Deployment"}
@@ -128,7 +129,7 @@ def configs_for(tx: Transaction, project: str, server_id: str) -> list[dict[str,
 def _wake_owner(call: Call, document: Document) -> None:
     with call.database.reading() as tx:
         owner = tx.get(Instance, document.id)
-    if owner and owner.method:
+    if owner and owner.execution.method:
         call.requests.tell(owner, WAKE)
 
 

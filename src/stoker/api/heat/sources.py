@@ -28,7 +28,7 @@ def template_of(call: Call, stack: Stack, blueprint: Blueprint) -> Any:
     written = {
         member.name: {
             "type": member.type,
-            "properties": mask(member.instance.properties) if member.instance else {},
+            "properties": mask(member.instance.applied.properties) if member.instance else {},
             "depends_on": stack.declared.get(member.name, {}).get("needs", []),
         }
         for member in members

@@ -23,7 +23,7 @@ from stoker.engine.actions.services import METADATA_PATH, SIGNAL_PATH
 from stoker.engine.apply.hooks import CALLBACK_PATH
 from stoker.engine.reconcile.inbox import ANSWER
 from stoker.engine.runtime.errors import NotFound
-from stoker.store.records import Instance
+from stoker.instance import Instance
 
 
 def authorised_instance(call: Call, subject: str | None = None) -> Instance:

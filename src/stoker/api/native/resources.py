@@ -18,10 +18,10 @@ from stoker.engine.service import queries
 from stoker.engine.service.queries import find_stack, root_of
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import mask
+from stoker.instance import Instance
 from stoker.plugin.catalog import PluginError
 from stoker.plugin.resource import overrides
 from stoker.store import events, nodes
-from stoker.store.records import Instance
 
 _EVENTS = 30
 
@@ -50,8 +50,10 @@ def show(call: Call) -> models.ResourceDetail:
     parameters = {key: value for key, value in given if "::" not in key}
     return models.ResourceDetail(
         **asdict(resource_view(resource)),
-        properties=mask(state.scrubber.mark((instance and instance.properties) or parameters)),
-        watched=bool(instance and instance.look_every),
+        properties=mask(
+            state.scrubber.mark((instance and instance.applied.properties) or parameters)
+        ),
+        watched=bool(instance and instance.spec.poll_interval),
         attributes=mask(state.scrubber.mark(attributes)),
         finding=next((f for f in findings(state) if f.resource == wanted), None),
         size=scaling.size_of(around, instance) if instance else None,

@@ -14,8 +14,9 @@ from stoker.engine.reconcile.inbox import SCALE
 from stoker.engine.service.queries import root_of
 from stoker.engine.state.stack import State
 from stoker.hot.suggestions import did_you_mean
+from stoker.instance import Instance
 from stoker.store import stacks
-from stoker.store.records import Instance, Stack
+from stoker.store.records import Stack
 
 
 def scale(call: Call, body: Sent[models.ScaleRequest]) -> models.Accepted:

@@ -52,12 +52,12 @@ def show(call: Call) -> models.Stack:
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
         root, inside = root_of(tx, stack), queries.resources(tx, stack, limits.STACK_DEPTH)
-        state = None if root.health == health.CONVERGED else State.load(tx, root.id)
+        state = None if root.health == health.Health.CONVERGED else State.load(tx, root.id)
         owed, after = deliveries.of_root(tx, root.id), events.last_number(tx, root.id)
         stranded = root.host is not None and nodes.name_of(tx, root.host) is None
     return models.Stack(
         **asdict(_summary(stack, root.health)),
-        waiting_for=[_NO_HOST] if stranded else state.waits() if state else [],
+        waiting_for=[_NO_HOST] if stranded else health.waits(state) if state else [],
         hooks=list(_hooks(state, owed)) if state else [],
         failing_sinks=[_receiver(each.url, each) for each in owed if each.error and each.is_sink],
         findings=findings(state) if state else [],
@@ -88,12 +88,11 @@ def findings(state: State) -> list[models.Finding]:
 def _hooks(state: State, owed: list[Delivery]) -> Iterator[models.Hook]:
     unsent = {delivery.id: delivery for delivery in owed}
     for instance in sorted(state.unconverged(), key=lambda instance: instance.serial):
-        for event in dict.fromkeys(instance.paused_at):
-            questions = instance.asked.get(event, {}).items()
+        for event in instance.hooks.paused_at:
             receivers = [
-                _receiver(url, unsent.get(each["id"]), state.safe)
-                for url, each in questions
-                if each["answer"] is None
+                _receiver(each.url, unsent.get(each.id), state.safe)
+                for each in instance.hooks.questions
+                if each.event == event and each.answer is None
             ]
             yield models.Hook(
                 resource=".".join(state.path_of(instance)),

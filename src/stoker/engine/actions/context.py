@@ -16,6 +16,7 @@ from stoker.engine.state.stack import State
 from stoker.graph.model.stored import TEMPLATE
 from stoker.graph.model.wrappers import WRAPS
 from stoker.graph.planner.drift import overlay
+from stoker.instance import Instance
 from stoker.plugin import (
     Context,
     Gone,
@@ -28,7 +29,7 @@ from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
 from stoker.status import SUSPEND, Method
 from stoker.store import stacks
-from stoker.store.records import Instance, Root
+from stoker.store.records import Root
 
 
 @dataclass
@@ -75,14 +76,17 @@ class StackContext:
             token=instance.id,
             id=instance.physical_id,
             data=copied(instance.data),
-            progress=copied(instance.progress),
+            progress=copied(instance.execution.progress),
             metadata=copied(instance.metadata),
-            elapsed=clock.now() - (instance.started_at or clock.now()),
+            elapsed=clock.now() - (instance.execution.started_at or clock.now()),
         )
-        args = [build(kind.Properties, instance.properties), *more]
+        args = [build(kind.Properties, instance.applied.properties), *more]
         if method == Method.UPDATE:  # what someone else owns stays as it was last seen
-            versions = (instance.properties, instance.previous or instance.properties)
-            owned = instance.foreign if instance.convergence.get("ignore") else {}
+            versions = (
+                instance.applied.properties,
+                instance.execution.previous or instance.applied.properties,
+            )
+            owned = instance.observed.foreign if instance.spec.convergence.ignore else {}
             args = [build(kind.Properties, overlay(version, owned)) for version in versions]
         call = Call(kind, method, context, tuple(args), False, services.notes, services.resizes)
         return call, services
@@ -100,7 +104,7 @@ class StackContext:
                     return True
                 context = StackContext(self.runtime, State.load(tx, root.id), root.cloud)
                 server = context.state.instances[found.id]
-        if server.action == SUSPEND or server.released:
+        if server.action == SUSPEND or server.execution.released:
             return False
         answer = self.runtime.caller.run(context.prepare(server, Method.OBSERVE)[0]).answer
         dead = isinstance(answer, Observed) and (answer.error or answer.stopped)
@@ -121,7 +125,7 @@ class StackContext:
         siblings = list(self._all_in(used.stack_id))
         found = {used.id: used}
         for needed in _growing(found):
-            found.update({i.id: i for i in siblings if needed.id in i.requires and i.current})
+            found.update({i.id: i for i in siblings if needed.id in i.spec.requires and i.current})
             if needed is not used:
                 yield from self._with_insides(needed)
 

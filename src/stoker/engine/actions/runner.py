@@ -1,6 +1,7 @@
-"""Actions on resources. A started action is a row with its progress and a due time.
+"""Running actions on resources. This module writes `Instance.execution`.
 
-Nothing here knows why an action was started, so any later pass can continue it.
+An action under way is stored with its progress and the time of its next call. Nothing here knows
+why it was started, so any later pass can continue it.
 """
 
 from __future__ import annotations
@@ -20,31 +21,30 @@ from stoker.engine.actions.services import StackServices
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call, Interrupted, copied
 from stoker.engine.runtime.membership import Lease
+from stoker.engine.state import blocked, drift
+from stoker.engine.state.stack import State, writer_of
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.hot.values import marks
+from stoker.instance import Applied, Drift, Execution, Instance, Spec
 from stoker.plugin import Failure, Gone, NotReady, Observed, Ready, Retry
 from stoker.plugin.catalog import PluginError
 from stoker.status import (
     ADOPT,
     COMPLETE,
     CREATE,
+    DELETE,
     FAILED,
     IN_PROGRESS,
     Action,
     Method,
     Status,
 )
-from stoker.store.records import Instance
 
 logger = logging.getLogger(__name__)
 
-_LONGEST_BACK_OFF = 30.0
 _SHORTEST_WAIT = 0.01
 _FORMER_IDS = 3
-_OF_THE_THING = (
-    *("implementation", "physical_id", "shown_id", "reference", "template_metadata", "metadata"),
-    *("deletion_policy", "requires", "once_required", "by_operator", "operation_id"),
-)
+_write = writer_of(Execution)
 
 Finished = Callable[[Call], None]
 
@@ -53,7 +53,7 @@ class Actions:
     def __init__(self, context: StackContext, returned: queue.SimpleQueue[Call | None]) -> None:
         self.context, self.state = context, context.state
         self.ended: collections.deque[Instance] = collections.deque()
-        """Instances to look at again."""
+        """Instances whose call has returned, or whose action has ended."""
         self.failed: list[tuple[Instance, str]] = []
         """Each with the name of the error class that failed it."""
         self.started = 0
@@ -66,12 +66,13 @@ class Actions:
         self._calling: set[str] = set()
         self._due: list[tuple[float, str]] = []
         self._watchers: dict[str, set[str]] = {}
-        # Who watches whom is not stored, so each wait looks once more and says so again.
+        self._due_at: dict[str, float] = {}
+        # Who watches whom is not stored, so each waiting action is called once to say so again.
         for instance in self.pending():
-            self._schedule(instance, instance.due if instance.retries else 0)
+            self._schedule(instance, instance.execution.due if instance.execution.retries else 0)
 
     def pending(self) -> list[Instance]:
-        return [i for i in self.state.unconverged() if i.method is not None]
+        return [i for i in self.state.unconverged() if i.execution.method is not None]
 
     @property
     def in_flight(self) -> bool:
@@ -85,7 +86,8 @@ class Actions:
         while self._due:
             due, instance_id = self._due[0]
             instance = self.state.instances.get(instance_id)
-            if instance and instance.method and instance.due == due and not self.calling(instance):
+            waits = instance and instance.execution.method and not self.calling(instance)
+            if waits and self._due_at.get(instance_id) == due:
                 return due
             heapq.heappop(self._due)
         return None
@@ -95,16 +97,25 @@ class Actions:
         instance: Instance,
         action: Action,
         method: Method,
-        operation_id: str,
+        actor: str,
         reason: str = "",
+        previous: dict[str, Any] | None = None,
     ) -> None:
-        """A virtual type's action may be over when this returns. Others' wait for `send`."""
-        instance.method, instance.acted_by = method, operation_id
-        instance.started_at = instance.due = clock.now()
-        instance.retries, instance.progress = 0, {}
+        """Start an action. A virtual type's may be over on return, and others wait for `send`."""
+        before, now = instance.execution, clock.now()
         whole = instance.action not in (CREATE, ADOPT) or instance.status == COMPLETE
-        instance.intact = method == Method.DELETE and (
-            instance.intact if instance.action == action else whole
+        _write(
+            self.state,
+            instance,
+            method=method,
+            actor=actor,
+            started_at=now,
+            due=now,
+            retries=0,
+            progress={},
+            previous=before.previous if previous is None else previous,
+            released=before.released or method == Method.RELEASE,
+            intact=action == DELETE and (before.intact if instance.action == action else whole),
         )
         self.started += 1
         self._continue(instance, announce=(action, reason))
@@ -112,18 +123,20 @@ class Actions:
     def run_due(self) -> None:
         now = clock.now()
         while (due := self.next_due()) is not None and due <= now:
-            self._continue(self.state.instances[heapq.heappop(self._due)[1]])
+            instance_id = heapq.heappop(self._due)[1]
+            del self._due_at[instance_id]
+            self._continue(self.state.instances[instance_id])
 
     def wake(self, instance: Instance) -> None:
-        """Let an instance that waits, and those that watch it, look again at once."""
+        """Let an instance that waits, and those that watch it, be called again at once."""
         for instance_id in (instance.id, *self._watchers.pop(instance.id, ())):
             waiting = self.state.instances.get(instance_id)
-            if waiting and waiting.method:
+            if waiting and waiting.execution.method:
                 self._schedule(waiting, 0)
 
     def abandon(self, instance: Instance, reason: str) -> None:
         """Stop waiting for an action. A call under way is still recorded when it returns."""
-        self.state.abort(instance, reason)
+        abort(self.state, instance, reason)
 
     def call(self, instance: Instance, method: Method, finished: Finished, *more: Any) -> None:
         """Call a method that is no action, such as `signal`."""
@@ -157,8 +170,8 @@ class Actions:
             if services:
                 self._absorb(instance, call, services)
             finished(call)
-            if instance.method and instance.due is not None:
-                self._schedule(instance, instance.due)
+            if instance.execution.method:  # its turn may have come while another call was under way
+                self._schedule(instance, self._due_at.get(instance.id))
             self.ended.append(instance)
 
     def sent(self) -> dict[Call, Instance]:
@@ -175,7 +188,7 @@ class Actions:
         return [*self._made, *fresh]
 
     def _continue(self, instance: Instance, announce: tuple[Action, str] | None = None) -> None:
-        method = instance.method
+        method = instance.execution.method
         assert method is not None
         try:
             call, services = self.context.prepare(instance, method)
@@ -184,9 +197,10 @@ class Actions:
             self._end(instance, FAILED, str(error))
             self.ended.append(instance)
             return
-        call.find_first = instance.may_exist and instance.physical_id is None
-        instance.sent_again |= call.find_first
-        instance.may_exist |= method == Method.CREATE and not call.kind.virtual
+        call.find_first = instance.execution.may_exist and instance.physical_id is None
+        if call.find_first or (method == Method.CREATE and not call.kind.virtual):
+            sent_again = instance.execution.sent_again or call.find_first
+            _write(self.state, instance, may_exist=True, sent_again=sent_again)
         if announce:
             self.state.move(instance, announce[0], IN_PROGRESS, announce[1])
         self._dispatch(instance, call, services, lambda call: self._conclude(instance, call))
@@ -205,33 +219,41 @@ class Actions:
             self._calling.add(instance.id)
             self._unsent.append(call)
 
-    def _absorb(self, instance: Instance, call: Call, services: StackServices) -> None:
-        """Store what a call did to its context, however it ended."""
-        context, state = call.context, self.state
-        if context.id is not None and str(context.id) != instance.physical_id:
-            if call.method == Method.UPDATE and call.kind.update_may_replace:
-                self._set_aside(instance)
-            if instance.sent_again and instance.physical_id:
-                instance.former_ids = [*instance.former_ids, instance.physical_id][:_FORMER_IDS]
-            instance.physical_id = str(context.id)
-            secret = marks(instance.properties).secret
-            instance.shown_id = state.safe(instance.physical_id, instance if secret else None)
-        try:
-            instance.data, instance.progress = copied(context.data), copied(context.progress)
-            instance.metadata = copied(context.metadata)
-            if isinstance(call.answer, Ready | Observed) and call.answer.attributes:
-                attributes = copied(dict(call.answer.attributes))
-                instance.attributes |= mark_attributes(
-                    call.kind, instance.properties, attributes, call.answer.secrets
-                )
-        except (TypeError, ValueError, RecursionError) as error:
-            call.error = call.error or Failure(f"the type gave what cannot be stored: {error}")
+    def store_attributes(self, instance: Instance, call: Call, found: dict[str, Any]) -> None:
+        """Merge them over the stored ones, and derive the reference again."""
+        if found:
+            properties, secrets = instance.applied.properties, call.answer.secrets
+            marked = mark_attributes(call.kind, properties, found, secrets)
+            instance.attributes = instance.attributes | marked
         name = call.kind.reference
         instance.reference = instance.attributes.get(name) if name else instance.physical_id
         if not name and instance.shown_id != (instance.physical_id or ""):
-            instance.reference = state.scrubber.mark(instance.reference)
-        state.remember(instance)
-        state.save(instance)
+            instance.reference = self.state.scrubber.mark(instance.reference)
+        self.state.remember(instance)
+        self.state.save(instance)
+
+    def _absorb(self, instance: Instance, call: Call, services: StackServices) -> None:
+        """Store what a call did to its context, however it ended."""
+        context, state, execution = call.context, self.state, instance.execution
+        if context.id is not None and str(context.id) != instance.physical_id:
+            if call.method == Method.UPDATE and call.kind.update_may_replace:
+                self._set_aside(instance)
+            if execution.sent_again and instance.physical_id:
+                former = (*execution.former_ids, instance.physical_id)[:_FORMER_IDS]
+                _write(state, instance, former_ids=former)
+            instance.physical_id = str(context.id)
+            secret = marks(instance.applied.properties).secret
+            instance.shown_id = state.safe(instance.physical_id, instance if secret else None)
+        attributes = {}
+        try:
+            instance.data, instance.metadata = copied(context.data), copied(context.metadata)
+            if context.progress or execution.progress:
+                _write(state, instance, progress=copied(context.progress))
+            if isinstance(call.answer, Ready | Observed) and call.answer.attributes:
+                attributes = copied(dict(call.answer.attributes))
+        except (TypeError, ValueError, RuntimeError) as error:
+            call.error = call.error or Failure(f"the type gave what cannot be stored: {error}")
+        self.store_attributes(instance, call, attributes)
         state.batch.documents.update(services.documents)
         for other in services.watched:
             self._watchers.setdefault(other, set()).add(instance.id)
@@ -240,37 +262,50 @@ class Actions:
 
     def _set_aside(self, instance: Instance) -> None:
         """Keep what an update has replaced, for the clean-up to delete or a rollback to use."""
-        old = self.state.add(instance.stack_id, instance.name, instance.type)
-        same = {name: getattr(instance, name) for name in _OF_THE_THING}
-        vars(old).update(same, properties=instance.previous or instance.properties, action=CREATE)
-        old.attributes, instance.attributes = instance.attributes, {}
+        spec, applied = instance.spec, instance.applied
+        kept = ("implementation", "operation_id", "physical_id", "shown_id", "reference")
+        self.state.add(
+            instance.stack_id,
+            instance.name,
+            instance.type,
+            current=False,
+            action=CREATE,
+            spec=Spec(
+                deletion_policy=spec.deletion_policy,
+                requires=spec.requires,
+                once_required=spec.once_required,
+                by_operator=spec.by_operator,
+            ),
+            applied=Applied(instance.execution.previous or applied.properties, applied.metadata),
+            **{name: getattr(instance, name) for name in (*kept, "metadata", "attributes")},
+        )
+        instance.attributes = {}
         self.state.make_current(instance)
 
     def _conclude(self, instance: Instance, call: Call) -> None:
-        abandoned = instance.method is None
+        retries, abandoned = instance.execution.retries, instance.execution.method is None
         match call.error or call.answer:
             case Ready() | Observed(error=None, stopped=None):
                 self._succeed(instance, call.method)
             case _ if abandoned:
                 pass
             case NotReady(seconds, reason):
-                self._wait(instance, max(seconds, _SHORTEST_WAIT), reason)
-                instance.retries = 0
+                self._wait(instance, max(seconds, _SHORTEST_WAIT), reason, 0)
             case Retry() as error:
-                pause = back_off(instance.retries, first=0.5, longest=_LONGEST_BACK_OFF, jitter=0.3)
-                self._wait(instance, pause, f"retrying: {error}")
-                instance.retries += 1
+                pause = back_off(retries, first=0.5, longest=30, jitter=0.3)
+                self._wait(instance, pause, f"retrying: {error}", retries + 1)
             case Gone():
                 what = f"Resource {instance.physical_id} ({instance.type})"
-                instance.drift = {"gone": True}
+                drift.record(self.state, instance, Drift(gone=True))
                 self._end(instance, FAILED, f"{what} can not be found.")
             case Observed(error=problem, stopped=how):
-                said = self.state.safe(str(problem or how), instance)
-                instance.drift = {"error" if problem else "stopped": said}
+                said = str(problem or how)
+                found = Drift(error=said) if problem else Drift(stopped=said)
+                drift.record(self.state, instance, found)
                 self._end(instance, FAILED, said)
             case Exception() as error:
-                refused = isinstance(error, Failure) and error.untouched
-                instance.intact = instance.intact and refused
+                if not (isinstance(error, Failure) and error.untouched):
+                    _write(self.state, instance, intact=False)
                 self._end(instance, FAILED, self.explain(instance, call, error), _label(error))
             case answer:
                 self._end(instance, FAILED, f"{call.method} answered {type(answer).__name__}")
@@ -284,38 +319,49 @@ class Actions:
         return str(error) or type(error).__name__
 
     def _succeed(self, instance: Instance, method: Method) -> None:
+        state, seen = self.state, instance.observed.drift
         if method == Method.UPDATE:
-            instance.previous = None
-            instance.drift = {k: v for k, v in instance.drift.items() if k != "properties"}
+            _write(state, instance, previous=None)
+            drift.record(state, instance, seen._replace(properties={}))
         elif method in (Method.OBSERVE, Method.RESUME):
-            instance.drift = {k: v for k, v in instance.drift.items() if k == "properties"}
+            drift.record(state, instance, Drift(properties=seen.properties))
         elif method == Method.RESTORE:
-            instance.released = False
-        instance.failures, instance.intact = 0, False
+            _write(state, instance, released=False)
+        blocked.reset_failures(state, instance)
         self._end(instance, COMPLETE)
-        if method == Method.DELETE and instance.sent_again:
-            leave_tombstone(self.state, instance)
-        if method == Method.DELETE and (instance.hooks or instance.webhooks):  # for post-delete
-            instance.physical_id, instance.may_exist = None, False
-        elif method == Method.DELETE:
-            self.state.remove(instance)
+        if method != Method.DELETE:
+            return
+        if instance.execution.sent_again:
+            leave_tombstone(state, instance)
+        if instance.spec.hooks or instance.spec.webhooks:  # the record stays for post-delete
+            instance.physical_id = None
+            _write(state, instance, may_exist=False, intact=False)
+        else:
+            state.remove(instance)
 
     def _end(self, instance: Instance, status: Status, reason: str = "", label: str = "") -> None:
-        instance.method, instance.due, instance.started_at = None, None, None
-        instance.retries, instance.progress = 0, {}
+        _write(self.state, instance, method=None, due=None, started_at=None, retries=0, progress={})
+        self._due_at.pop(instance.id, None)
         self.state.move(instance, instance.action, status, reason)
         if status == FAILED:
             self.failed.append((instance, label))
 
-    def _wait(self, instance: Instance, seconds: float, reason: str) -> None:
-        instance.due = clock.now() + seconds
+    def _wait(self, instance: Instance, seconds: float, reason: str, retries: int) -> None:
+        _write(self.state, instance, due=clock.now() + seconds, retries=retries)
+        self._schedule(instance, instance.execution.due)
         if reason and (reason := self.state.safe(reason, instance)) != instance.reason:
             instance.reason = reason
             self.state.note(instance, reason)
 
     def _schedule(self, instance: Instance, due: float | None) -> None:
-        instance.due = due or 0.0
-        heapq.heappush(self._due, (instance.due, instance.id))
+        self._due_at[instance.id] = due or 0.0
+        heapq.heappush(self._due, (due or 0.0, instance.id))
+
+
+def abort(state: State, instance: Instance, reason: str) -> None:
+    """End its action, so that no pass continues it."""
+    _write(state, instance, method=None, due=None, actor="", intact=False)
+    state.move(instance, instance.action, FAILED, f"{instance.action} aborted ({reason})")
 
 
 def _label(error: Exception | None) -> str:

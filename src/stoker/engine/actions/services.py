@@ -13,6 +13,7 @@ from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import copied
 from stoker.engine.runtime.egress import Egress
 from stoker.hot.values import reveal
+from stoker.instance import Instance
 from stoker.plugin import (
     Cloud,
     Failure,
@@ -21,7 +22,7 @@ from stoker.plugin import (
     Resize,
 )
 from stoker.store import documents
-from stoker.store.records import Document, Instance
+from stoker.store.records import Document
 
 if TYPE_CHECKING:
     from stoker.engine.actions.context import StackContext
@@ -78,7 +79,7 @@ class StackServices:
 
     def lacks_agent(self, server_id: str) -> bool:
         server = self.context.state.by_reference(server_id)
-        kind = self.context.plain_kind_of(server) if server and not server.external else None
+        kind = self.context.plain_kind_of(server) if server and not server.spec.external else None
         return bool(
             server and kind and kind.role == "server" and "os-collect-config" not in server.metadata
         )
@@ -108,7 +109,7 @@ class StackServices:
 
     def properties_of(self, reference: str) -> Mapping[str, Any] | None:
         other = self.context.state.by_reference(reference)
-        return dict(copied(reveal(other.properties))) if other else None
+        return dict(copied(reveal(other.applied.properties))) if other else None
 
     def connection(self, name: str) -> Mapping[str, Any]:
         found = self.context.runtime.standing.connections.get(name)
@@ -127,12 +128,12 @@ class StackServices:
 
     def is_read(self, attribute: str) -> bool:
         instance = self.context.state.instances.get(self.instance_id)
-        return bool(instance and attribute in instance.costly)
+        return bool(instance and attribute in instance.spec.costly)
 
     @property
     def by_operator(self) -> bool:
         instance = self.context.state.instances.get(self.instance_id)
-        return bool(instance and instance.by_operator)
+        return bool(instance and instance.spec.by_operator)
 
     @property
     def serves_strangers(self) -> bool:

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from stoker.engine.actions.context import StackContext
+from stoker.engine.apply import scaling
 from stoker.engine.apply.work import Work
 from stoker.hot.values import reveal
+from stoker.instance import Instance
 from stoker.status import ADOPT, FAILED, INIT
-from stoker.store.records import Instance, Stack
+from stoker.store.records import Stack
 
 _TYPED = "stoker_data"
 """Heat stores only text in `resource_data`. Stoker reads the values as they were from here."""
@@ -70,7 +72,8 @@ def take_over(work: Work, path: Sequence[str], instance: Instance) -> bool:
 def take_over_group(work: Work, path: Sequence[str], facade: Instance) -> None:
     """A group has the members that it had, whatever size its template gives."""
     if names := list(_map(_entry(work, path).get("resources"))):
-        facade.data, facade.founded = {"adopted": names}, True
+        facade.data = {"adopted": names}
+        scaling.found(work.state, facade)
 
 
 def identity(work: Work, path: Sequence[str]) -> tuple[str, str] | None:

@@ -9,16 +9,18 @@ from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
 from stoker.graph.model.desired import RETAIN
 from stoker.graph.planner.order import Order, Visit
+from stoker.instance import Instance
 from stoker.status import COMPLETE, DELETE, IN_PROGRESS, INIT, Method
-from stoker.store.records import Instance
 
 
 def discard(work: Work, instance: Instance, *, retain: bool = False, why: str = "") -> bool:
     """Start deleting an idle instance. True if that needs no action, and so is done."""
-    if retain or instance.external or instance.deletion_policy == RETAIN:
+    if retain or instance.spec.external or instance.spec.deletion_policy == RETAIN:
         why = "left in place, and no longer part of this stack"
-    elif instance.physical_id is not None or instance.may_exist:
-        work.start(instance, DELETE, Method.DELETE, why)
+    elif instance.physical_id is not None or instance.execution.may_exist:
+        work.progress.touch(instance.stack_id)
+        hooks.rearm(work, instance)
+        work.actions.start(instance, DELETE, Method.DELETE, work.actor, why)
         return False
     if instance.action != INIT and (instance.action, instance.status) != (DELETE, COMPLETE):
         work.progress.touch(instance.stack_id)
@@ -40,9 +42,7 @@ class Cleanup:
         """With `retain`, every real thing is left in place. `chosen` may change its mind."""
         self.work, self.state = work, work.state
         self._chosen, self._retain, self._why = chosen, retain, why
-        self._order = Order(
-            self.state, stack_id, lambda i: chosen(work.state.instances[i.id]), backwards=True
-        )
+        self._order = Order(self.state, stack_id, chosen, backwards=True)
 
     @property
     def finished(self) -> bool:
@@ -66,27 +66,26 @@ class Cleanup:
         retained = self._retained(instance)
         hooked = not (retained or instance.action == INIT)
         begun = instance.action == DELETE and instance.status in (IN_PROGRESS, COMPLETE)
-        for event in [event for event in instance.asked if not event.endswith("delete")]:
-            hooks.withdraw(self.state, instance, event)
+        hooks.withdraw(self.state, instance, lambda question: not question.event.endswith("delete"))
         first = hooked and not begun and not visit.leaves
-        if first and hooks.pauses(work, instance, "pre-delete", instance, again):
+        if first and hooks.pauses(work, instance, "pre-delete", instance.spec, again):
             return False
         if instance.inner_id is not None:
             self._visit_stack(instance, visit.leaves)
         gone = (instance.action, instance.status) == (DELETE, COMPLETE)
         if instance.inner_id is not None and not visit.leaves:
             return True
-        if gone and hooked and hooks.pauses(work, instance, "post-delete", instance, again):
+        if gone and hooked and hooks.pauses(work, instance, "post-delete", instance.spec, again):
             return False
         if gone or instance.inner_id is not None:
             self.state.remove(instance)
             return True
         if work.backs_off(instance, again):
             return False
-        if (self._retain or instance.method != Method.DELETE) and not work.actions.calling(
-            instance
-        ):
-            if instance.method:
+        if (
+            self._retain or instance.execution.method != Method.DELETE
+        ) and not work.actions.calling(instance):
+            if instance.execution.method:
                 why = "the stack is being abandoned" if self._retain else "it is being deleted"
                 work.actions.abandon(instance, why)
             if discard(work, instance, retain=retained, why=self._why):
@@ -108,4 +107,6 @@ class Cleanup:
     def _retained(self, instance: Instance) -> bool:
         """What is in a retained nested stack is retained with it."""
         holders = list(self.state.lineage(instance))[1:]
-        return self._retain or any(h.deletion_policy == RETAIN and self._chosen(h) for h in holders)
+        return self._retain or any(
+            h.spec.deletion_policy == RETAIN and self._chosen(h) for h in holders
+        )

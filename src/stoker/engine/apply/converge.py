@@ -10,7 +10,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 
-from stoker.engine.apply import adoption, hooks, policy
+from stoker.engine.apply import adoption, holds, hooks, moves
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.departures import Departures
 from stoker.engine.apply.instances import Instances
@@ -18,6 +18,7 @@ from stoker.engine.apply.nested_stacks import NestedStacks
 from stoker.engine.apply.resources import Resources
 from stoker.engine.apply.rollout import Batches, expansion_of
 from stoker.engine.apply.work import Work
+from stoker.engine.state import blocked
 from stoker.graph.builder import deadlock
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.stored_results import StoredResult
@@ -27,8 +28,8 @@ from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import OutputNode, ResourceNode, ScopeEnd
 from stoker.graph.planner.steps import Action, Occasion, Repair, Step, choose
 from stoker.hot.diagnostics import Diagnostic, location, report
+from stoker.instance import Instance, Trigger
 from stoker.status import ADOPT, COMPLETE, CREATE, DELETE, FAILED, INIT, ROLLBACK, UPDATE
-from stoker.store.records import Instance
 
 
 class Converge:
@@ -36,7 +37,7 @@ class Converge:
         self.work, self.state = work, work.state
         catalog = work.actions.context.catalog
         self.graph = Graph(blueprint, catalog, self.state, self.state.scrubber, follow=True)
-        self.deletions = Deletions(work)
+        self.deletions = Deletions(work, self._unlinked)
         self.nested, self.instances = (
             NestedStacks(work, self.deletions),
             Instances(work, self.deletions),
@@ -44,7 +45,6 @@ class Converge:
         self.resources = Resources(work, self.graph, self.instances)
         self.batches = Batches(work, self.graph, self.deletions)
         self.departures = Departures(work, self.graph, self.deletions, self.batches)
-        work.on_failure, self.deletions.on_unlink = self.departures.hurry, self._unlinked
         stack = self.state.root
         self._root, problems = self.graph.open_root(
             Identity(stack.id, stack.name, stack.project_id)
@@ -60,6 +60,8 @@ class Converge:
         return self._root.end.done and not self.deletions.marked and not self.deletions.busy
 
     def step(self) -> bool:
+        while self.work.failed:
+            self.departures.hurry(self.work.failed.pop())
         match node := self.graph.next():
             case ResourceNode():
                 self._resource(node)
@@ -87,13 +89,13 @@ class Converge:
             scope = node.inner
         return node
 
-    def reconsider(self, instance: Instance, cause: str) -> None:
+    def reconsider(self, instance: Instance, trigger: Trigger) -> None:
         """Decide about a resource again, and then about all that depends on it."""
         node = self.node_of(instance)
         while node and node.target is None:  # a leaver, which only its group knows of
             node = node.scope.facade_node
         if node:
-            self.graph.flow.undo(node, cause)
+            self.graph.flow.undo(node, trigger)
 
     def _unlinked(self, link: Instance, end: Instance) -> None:
         """Have the link made again, and not before its end is ready."""
@@ -112,7 +114,7 @@ class Converge:
         if busy := next(filter(work.actions.calling, instances), None):
             return self.resources.retry_when_idle(node, busy)
         if instances and not work.background:
-            self.state.rehouse(node.scope.identity.id, node.name, desired.target)
+            moves.move(self.state, node.scope.identity.id, node.name, desired.target)
             instances = self.instances.of(node)
         current = next((i for i in instances if i.current and i.action != INIT), None)
         if current and work.background:
@@ -121,11 +123,11 @@ class Converge:
             ):
                 return None
             if not node.early_readers:
-                policy.stop_propagation(self.state, desired, current)
+                holds.stop_propagation(self.state, desired, current)
         if node.path in self.resources.refreshed:
             desired.former = None
         desired, step = choose(desired, instances, self._occasion())
-        if current and work.background and not policy.may_act(work, node, desired, step, current):
+        if current and not holds.may_act(work, node, desired, step, current):
             node.instance_id = current.id
             return self.graph.freeze(node, StoredResult(current, self.state, self.graph.catalog))
         if step.action is Action.REFUSE:
@@ -170,28 +172,30 @@ class Converge:
         """As in Heat, a user's update counts for the resources that it does not change too."""
         work = self.work
         if work.background:
-            return changes and instance.method is None
+            return changes and instance.execution.method is None
         made_earlier = instance.operation_id != work.operation.id
         return made_earlier and (changes or work.operation.action == UPDATE)
 
     def _enter(self, node: ResourceNode, desired: Desired, step: Step) -> None:
         work, kept = self.work, step.instance if step.action is not Action.REPLACE else None
-        facade = self.state.instances[kept.id] if kept else self.instances.new(node, desired)
+        facade = kept or self.instances.new(node, desired)
         self.instances.claim(node, desired, facade)
         if facade.action == INIT:
             if self.resources.pauses(node, desired, facade, "pre-create"):
                 return
-            facade.owed = "post-create" if hooks.has(desired, "post-create") else ""
+            hooks.owe_create(self.state, facade, desired)
             if work.adopts:
                 adoption.take_over_group(work, node.path, facade)
-        why = policy.cause_of(work, node)
+        why = holds.because(work, node)
         stack = self.nested.stack_of(facade, why)
-        requested = not (work.background or work.adopts) and facade.applied_by != work.operation.id
+        requested = (
+            not (work.background or work.adopts) and facade.group.resized_in != work.operation.id
+        )
         identity = Identity(stack.id, stack.name, stack.project_id)
         problems = self.graph.open(node, desired, identity, facade, requested=requested)
         if message := self._message(problems):
             self.graph.shut(node)
-            self.state.assign(facade, stuck=message if work.background else "")
+            blocked.set_error(self.state, facade, message if work.background else "")
             work.progress.touch(stack.id)
             self.state.move_stack(stack, stack.action, FAILED, message)
             self.state.move(facade, facade.action, FAILED, message)
@@ -219,16 +223,14 @@ class Converge:
         if self.batches.goes_on(scope, departures=self.departures.go_on(scope)):
             return None
         changed = facade.status != COMPLETE and facade.action == UPDATE
-        if changed and facade.owed != "post-update" and not facade.paused_at:
-            owed = facade.owed
-            hooks.owe_update(self.state, facade, node.entered)
-            facade.owed = facade.owed or owed
+        if changed and facade.hooks.owed != "post-update" and not facade.hooks.paused_at:
+            hooks.owe_update(self.state, facade, node.entered, otherwise=facade.hooks.owed)
         self.nested.close(scope, facade)
         again = functools.partial(self.graph.flow.again, end)
-        if hooks.pauses(self.work, facade, facade.owed, node.entered, again):
+        if hooks.pauses(self.work, facade, facade.hooks.owed, node.entered, again):
             return None
         hooks.settle(self.state, facade)
-        self.state.assign(facade, cleared={} if self.work.background else facade.cleared)
+        hooks.rearm(self.work, facade)
         return self.graph.close(end)
 
     def _break_deadlock(self) -> bool:
@@ -248,7 +250,7 @@ class Converge:
         action = CREATE if instance.action == INIT else UPDATE
         self.work.progress.touch(instance.stack_id)
         if self.work.background:
-            self.state.assign(instance, stuck=message)
+            blocked.set_error(self.state, instance, message)
         if instance.status == COMPLETE and instance.inner_id is None and not untouched:
             self.state.move(instance, action, FAILED, message)
         else:
@@ -263,4 +265,6 @@ class Converge:
 
 def _has_lived(instance: Instance) -> bool:
     unmade = instance.action in (CREATE, ADOPT) and instance.status != COMPLETE
-    return not unmade and instance.action not in (INIT, DELETE) and instance.method is None
+    return (
+        not unmade and instance.action not in (INIT, DELETE) and instance.execution.method is None
+    )

@@ -10,7 +10,7 @@ from stoker.engine.apply.links import attached
 from stoker.engine.apply.work import Then, Work
 from stoker.engine.runtime import clock
 from stoker.graph.model.nodes import Node, ResourceNode, ScopeEnd
-from stoker.store.records import Instance
+from stoker.instance import Instance
 
 
 class _Mark(NamedTuple):
@@ -22,14 +22,13 @@ class _Mark(NamedTuple):
 
 
 class Deletions:
-    def __init__(self, work: Work) -> None:
-        self.work, self.state = work, work.state
+    def __init__(self, work: Work, on_unlink: Callable[[Instance, Instance], None]) -> None:
+        """`on_unlink` is told of a desired link that must go because one of its ends does."""
+        self.work, self.state, self.on_unlink = work, work.state, on_unlink
         self.marked: dict[str, _Mark] = {}
         self._chosen: set[str] = set()
         self._cleanup: Cleanup | None = None
         self._afterwards: list[tuple[Collection[str], Then]] = []
-        self.on_unlink: Callable[[Instance, Instance], None] = lambda link, end: None
-        """Told of a link that is still wanted, and must go because of one of its ends."""
 
     @property
     def busy(self) -> bool:

@@ -6,8 +6,9 @@ deleted. It is deleted after the group's `interval` even if one of them does not
 
 from __future__ import annotations
 
-from stoker.engine.apply import policy
+from stoker.engine.apply import holds, scaling
 from stoker.engine.apply.deletions import Deletions
+from stoker.engine.apply.instances import set_webhooks
 from stoker.engine.apply.links import attached
 from stoker.engine.apply.rollout import Batches, expansion_of
 from stoker.engine.apply.work import Work
@@ -17,7 +18,7 @@ from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import with_insides
-from stoker.store.records import Instance
+from stoker.instance import Instance
 
 
 class Departures:
@@ -37,25 +38,22 @@ class Departures:
                 departing += instances
             elif instances[-1].current and instances[-1].id in self.deletions.marked:
                 self.deletions.unmark(instances[-1])
-        staying = [i for i in departing if not policy.may_delete(self.work, scope, i)]
-        going = [i for i in departing if not i.held]
+        staying = [i for i in departing if not holds.may_delete(self.work, scope, i)]
+        going = [i for i in departing if not i.blocked.hold]
         self._queued.discard(scope.identity.id)
-        why = policy.cause_of(self.work, group)
+        why = holds.because(self.work, group)
         if group is None or not isinstance(scope.result, GroupResult):
             for instance in going:
                 self.deletions.mark(instance, group, why)
             return
         facade = self.state.instances[group.instance_id or ""]
-        dismissed = [
-            name for name in facade.dismissed if name in stored and name not in scope.resources
-        ]
-        self.state.assign(facade, dismissed=dismissed)
+        scaling.keep_dismissed(self.state, facade, {instance.name for instance in departing})
         queued = self._take_leave(group, scope, going) if group.early_readers else []
         hurried = self.work.background and not group.leaders  # a link goes when its end does
         patience = scope.convergence.interval if hurried else None
         for instance in going:
             if group.entered:
-                self.state.assign(instance, webhooks=list(group.entered.member_webhooks))
+                set_webhooks(self.state, instance, group.entered.member_webhooks)
             if instance not in queued:
                 self.deletions.mark(instance, group, why, None if group.early_readers else patience)
         listed = [i for i in (*staying, *queued) if i.current and i.reference is not None]
@@ -86,17 +84,16 @@ class Departures:
         """Returns the members that must wait for their batch."""
         expansion, stack_id = expansion_of(scope), scope.identity.id
         batch = expansion and (expansion.changes or expansion.joins)
-        queued = [instance for instance in going if instance.current and not instance.left]
-        if not batch or stack_id in self._their_turn or not any(i.left for i in going):
+        queued = [instance for instance in going if instance.current and not instance.group.left]
+        if not batch or stack_id in self._their_turn or not any(i.group.left for i in going):
             self._their_turn.discard(stack_id)
             size = batch.size if batch else len(queued)
             for instance in queued[:size]:
-                instance.left = True
-                self.state.save(instance)
+                scaling.set_left(self.state, instance, True)
             queued = queued[size:]
         if queued:
             self._queued.add(stack_id)
-        if not (left := [instance for instance in going if instance.left]):
+        if not (left := [instance for instance in going if instance.group.left]):
             return queued
 
         def tell_the_others() -> None:
@@ -118,15 +115,15 @@ class Departures:
         scope = group.inner
         if group.done or scope is None or self._leaving.get(scope.identity.id) != (group, left):
             return
-        self.deletions.delete(instance.id for instance in left if instance.left)
+        self.deletions.delete(instance.id for instance in left if instance.group.left)
         if scope.identity.id in self._queued:
             self.batches.pass_over(scope)
 
     def _first_to_go(self, member: Instance) -> set[str]:
         """Its links, what `leaves_first`, and all beside it that depends on that."""
         context = self.work.actions.context
-        inside = [self.state.instances[i.id] for i in with_insides(self.state, member)][1:]
+        inside = list(with_insides(self.state, member))[1:]
         first = {i.id for i in inside if (k := context.plain_kind_of(i)) and k.leaves_first}
-        while more := {i.id for i in inside if i.id not in first and first & set(i.requires)}:
+        while more := {i.id for i in inside if i.id not in first and first & set(i.spec.requires)}:
             first |= more
         return first | {link.id for link, _ in attached(self.state, [member])}

@@ -1,34 +1,32 @@
-"""Hooks: those of the environment, which a user clears, and those that Stoker pushes.
+"""Hooks of the environment, which a user clears, and webhooks. This writes `Instance.hooks`.
 
-A pushed hook is a question, stored on its instance in the same commit as its delivery. It keeps its
+A webhook is a question, stored on its instance in the same commit as its delivery. It keeps its
 id until it is answered, whichever pass or operation is waiting by then.
 """
 
 from __future__ import annotations
 
 import functools
+import math
 import uuid
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from stoker.engine.apply.work import Then, Work
 from stoker.engine.runtime import clock
-from stoker.engine.state.stack import NO_REASON, State
+from stoker.engine.state import blocked
+from stoker.engine.state.stack import NO_REASON, State, writer_of
 from stoker.graph.evaluation.stored_results import StoredResult
+from stoker.graph.model.desired import Desired
 from stoker.hot.values import mask, reveal
+from stoker.instance import HookState, Instance, Question, Spec
 from stoker.plugin import Failure
 from stoker.status import DELETE, FAILED, INIT, Action
-from stoker.store.records import Delivery, Instance
+from stoker.store.records import Delivery
 
 CALLBACK_PATH = "/stoker/v1/hooks"
-
-
-class Hooked(Protocol):
-    @property
-    def hooks(self) -> Collection[str]: ...
-
-    @property
-    def webhooks(self) -> Sequence[Mapping[str, Any]]: ...
+_write = writer_of(HookState)
+Hooked = Desired | Spec
 
 
 def has(given: Hooked, event: str) -> bool:
@@ -36,123 +34,151 @@ def has(given: Hooked, event: str) -> bool:
 
 
 def pauses(work: Work, instance: Instance, event: str, given: Hooked, then: Then) -> bool:
-    """True if the hook is set. `then` is called when it may have been cleared."""
+    """True if the instance must wait at this hook. `then` is called when it may be cleared."""
     return is_set(work, instance, event, given, then) or asks(work, instance, event, given, then)
 
 
 def is_set(work: Work, instance: Instance, event: str, given: Hooked, then: Then) -> bool:
     """`pauses`, for the environment's hooks alone."""
-    if event not in given.hooks or instance.cleared.get(event) == work.actor:
+    if event not in given.hooks or instance.hooks.cleared.get(event) == work.actor:
         return False
-    if (instance.hook, instance.hook_set_by) != (event, work.actor):
-        instance.hook, instance.hook_set_by = event, work.actor
+    if _write(work.state, instance, waiting=event, set_by=work.actor):
         _announce(work, instance, event)
     work.when_idle(instance, then)
     return True
 
 
 def asks(work: Work, instance: Instance, event: str, given: Hooked, then: Then) -> bool:
-    """`pauses`, for pushed hooks alone."""
-    receivers = _receivers(given, event)
-    if not receivers and event not in instance.asked:
+    """`pauses`, for webhooks alone."""
+    state, receivers = work.state, _receivers(given, event)
+    if not receivers and not _questions(instance, event):
         return False
-    withdraw(work.state, instance, event, but=receivers)
-    if work.background and instance.failures and instance.retry_at > clock.now():
-        work.later(instance.retry_at, then)
+    withdraw(state, instance, lambda each: each.event == event and each.url not in receivers)
+    if work.background and instance.blocked.failures and instance.blocked.retry_at > clock.now():
+        work.later(instance.blocked.retry_at, then)
         return True
-    questions = {url: _ask(work, instance, event, url, hook) for url, hook in receivers.items()}
-    for url, hook in receivers.items():
-        if refusal := _refusal(work, instance, event, url, hook):
+    for question in [_ask(work, instance, event, hook) for hook in receivers.values()]:
+        if refusal := _refusal(state, instance, question, receivers[question.url]):
             _fail(work, instance, event, refusal, then)
             return True
-    if deadlines := [each["deadline"] for each in questions.values() if each["answer"] is None]:
+    if unanswered := [each for each in _questions(instance, event) if each.answer is None]:
         once = functools.cache(then)
         work.when_idle(instance, once)
-        work.later(min(deadlines), once)
+        if deadlines := [each.deadline for each in unanswered if each.deadline]:
+            work.later(min(deadlines), once)
         return True
-    if instance.reason.startswith(_subject(event)):
-        work.state.assign(instance, reason=NO_REASON, failures=0)
+    if instance.hooks.refusal == (event, instance.reason):
+        state.assign(instance, reason=NO_REASON)
+        blocked.reset_failures(state, instance)
     return False
 
 
-def withdraw(state: State, instance: Instance, event: str, but: Collection[str] = ()) -> None:
+def withdraw(state: State, instance: Instance, chosen: Callable[[Question], bool]) -> None:
     """Forget the questions about a change that is over, or that is not going to happen."""
-    questions = instance.asked.get(event, {})
-    for url in [url for url in questions if url not in but]:
-        state.batch.deliveries[questions.pop(url)["id"]] = None
-        state.save(instance)
-    if not questions:
-        instance.asked.pop(event, None)
+    if questions := instance.hooks.questions:
+        state.batch.deliveries |= {each.id: None for each in questions if chosen(each)}
+        _write(state, instance, questions=tuple(each for each in questions if not chosen(each)))
 
 
-def owe_update(state: State, instance: Instance, given: Hooked) -> None:
-    """An update begins. A receiver that has yet to take the create is told of that, afterwards."""
-    taken = [each["answer"] == "" for each in instance.asked.get("post-create", {}).values()]
-    if instance.owed == "post-create" and given.webhooks and not (taken and all(taken)):
-        withdraw(state, instance, "post-create")
+def owe_create(state: State, instance: Instance, given: Hooked) -> None:
+    if has(given, "post-create") or instance.hooks.owed:
+        _write(state, instance, owed="post-create" if has(given, "post-create") else "")
+
+
+def owe_update(state: State, instance: Instance, given: Hooked, *, otherwise: str = "") -> None:
+    """An update begins. A receiver that has yet to accept the create is told of that instead."""
+    accepted = [each.answer == "" for each in _questions(instance, "post-create")]
+    if instance.hooks.owed == "post-create" and given.webhooks and not (accepted and all(accepted)):
+        withdraw(state, instance, lambda each: each.event == "post-create")
     else:
-        withdraw(state, instance, "post-update")
-        instance.owed = "post-update" if has(given, "post-update") else ""
+        withdraw(state, instance, lambda each: each.event == "post-update")
+        _write(state, instance, owed="post-update" if has(given, "post-update") else otherwise)
+
+
+def cancel_delete(state: State, instance: Instance) -> None:
+    """Receivers that were told of its delete are told that it exists after all."""
+    if _questions(instance, "pre-delete"):
+        withdraw(state, instance, lambda each: each.event in ("pre-delete", "post-create"))
+        _write(state, instance, owed="post-create")
+        blocked.reset_failures(state, instance)
 
 
 def settle(state: State, instance: Instance) -> None:
     """A change is over, so the next one asks anew."""
-    for event in list(instance.asked):
-        withdraw(state, instance, event)
-    if instance.owed:
-        state.assign(instance, owed="")
+    if instance.hooks.questions or instance.hooks.owed:
+        withdraw(state, instance, lambda each: True)
+        _write(state, instance, owed="")
+
+
+def rearm(work: Work, instance: Instance) -> None:
+    """All background work has one actor, yet a hook must fire once for each change."""
+    if work.background and instance.hooks.cleared:
+        _write(work.state, instance, cleared={})
+
+
+def supersede(state: State, instance: Instance, operation_id: str) -> None:
+    """Stop waiting at a hook of the environment that older work has set."""
+    if instance.hooks.set_by != operation_id:
+        _write(state, instance, waiting="")
 
 
 def answer(state: State, instance: Instance, hook_id: str, veto: str) -> None:
     """The first answer stands. Raises Failure."""
-    for event, questions in instance.asked.items():
-        for question in (each for each in questions.values() if each["id"] == hook_id):
-            if question["answer"] is None:
-                question["answer"], state.batch.deliveries[hook_id] = veto, None
-                state.save(instance)
-                if all(each["answer"] == "" for each in questions.values()):
-                    state.note(instance, f"Hook {event} is cleared")
-            return
-    raise Failure("this hook is no longer waiting")
+    question = next((each for each in instance.hooks.questions if each.id == hook_id), None)
+    if question is None:
+        raise Failure("this hook is no longer waiting")
+    if question.answer is None:
+        state.batch.deliveries[hook_id] = None
+        _put(state, instance, question._replace(answer=veto))
+        if all(each.answer == "" for each in _questions(instance, question.event)):
+            state.note(instance, f"Hook {question.event} is cleared")
 
 
 def clear(state: State, instance: Instance, event: str) -> None:
-    """For a user, who answers in the place of every receiver."""
-    if instance.hook == event:
-        state.assign(instance, hook="", cleared={**instance.cleared, event: instance.hook_set_by})
+    """Clear a hook for a user, who answers in the place of every receiver."""
+    hooks = instance.hooks
+    if hooks.waiting == event:
+        _write(state, instance, waiting="", cleared={**hooks.cleared, event: hooks.set_by})
         state.note(instance, f"Hook {event} is cleared")
-    for question in instance.asked.get(event, {}).values():
-        answer(state, instance, question["id"], "")
+    for question in _questions(instance, event):
+        answer(state, instance, question.id, "")
 
 
 def _receivers(given: Hooked, event: str) -> dict[str, Mapping[str, Any]]:
     return {hook["url"]: hook for hook in reveal(list(given.webhooks)) if event in hook["events"]}
 
 
-def _ask(
-    work: Work, instance: Instance, event: str, url: str, hook: Mapping[str, Any]
-) -> dict[str, Any]:
+def _questions(instance: Instance, event: str) -> list[Question]:
+    return [each for each in instance.hooks.questions if each.event == event]
+
+
+def _put(state: State, instance: Instance, question: Question) -> None:
+    questions = {(each.event, each.url): each for each in (*instance.hooks.questions, question)}
+    _write(state, instance, questions=tuple(questions.values()))
+
+
+def _ask(work: Work, instance: Instance, event: str, hook: Mapping[str, Any]) -> Question:
     """The question to one receiver. A newer operation sends it again, with all of its time."""
-    questions = instance.asked.setdefault(event, {})
-    question: dict[str, Any] | None = questions.get(url)
-    stands = question and question["answer"] == "" and event != "pre-update"  # of another change
-    if question and (stands or question["by"] == work.actor):
+    questions, url = _questions(instance, event), hook["url"]
+    question = next((each for each in questions if each.url == url), None)
+    stands = question and question.answer == "" and event != "pre-update"  # of another change
+    if question and (stands or question.actor == work.actor):
         return question
-    if question is None or question["answer"] is not None:
-        if not any(each["answer"] is None for each in questions.values()):
+    if question is None or question.answer is not None:
+        if not any(each.answer is None for each in questions):
             _announce(work, instance, event)
-        question = questions[url] = {"id": str(uuid.uuid4()), "answer": None}
-    question |= {"by": work.actor, "deadline": clock.now() + hook["timeout"]}
-    work.state.save(instance)
-    work.state.batch.deliveries[question["id"]] = Delivery(
-        id=question["id"],
+        question = Question(str(uuid.uuid4()), event, url)
+    question = question._replace(actor=work.actor, deadline=clock.now() + hook["timeout"])
+    _put(work.state, instance, question)
+    work.state.batch.deliveries[question.id] = Delivery(
+        id=question.id,
         root_id=instance.root_id,
         due=clock.now(),
         url=url,
         secret=hook.get("secret") or "",
         instance_id=instance.id,
-        body=_payload(work, instance, event, question["id"]),
-        expires=question["deadline"],
+        body=_payload(work, instance, event, question.id),
+        expires=question.deadline or 0,
     )
     return question
 
@@ -176,43 +202,36 @@ def _payload(work: Work, instance: Instance, event: str, hook_id: str) -> dict[s
     }
 
 
-def _refusal(work: Work, instance: Instance, event: str, url: str, hook: Mapping[str, Any]) -> str:
-    questions = instance.asked[event]
-    question = questions[url]
-    if question["answer"]:  # asked again, it gets a new id, or it might be taken for a repeat
-        withdraw(work.state, instance, event, but=questions.keys() - {url})
-        return f"was vetoed: {question['answer']}"
-    if question["answer"] is not None or clock.now() < question["deadline"]:
+def _refusal(state: State, instance: Instance, question: Question, hook: Mapping[str, Any]) -> str:
+    if question.answer:  # asked again, it gets a new id, or it might be taken for a repeat
+        withdraw(state, instance, lambda each: each.id == question.id)
+        return f"was vetoed: {question.answer}"
+    if question.answer is not None or clock.now() < (question.deadline or math.inf):
         return ""
     late = f"got no answer in {hook['timeout']:g} s"
-    work.state.batch.deliveries[question["id"]] = None
-    work.state.save(instance)
+    state.batch.deliveries[question.id] = None
     if hook["on_timeout"] == "fail":
-        question["by"] = ""
+        _put(state, instance, question._replace(actor=""))
         return late
-    question["answer"] = ""
-    work.state.note(instance, f"{_subject(event)} {late}, so work goes on")
+    _put(state, instance, question._replace(answer=""))
+    state.note(instance, f"the hook {question.event} {late}, so work goes on")
     return ""
 
 
 def _fail(work: Work, instance: Instance, event: str, refusal: str, then: Then) -> None:
     """Its status stays, since the next update would replace a resource that had failed."""
-    action = _action(event)
-    message = work.state.safe(f"{_subject(event)} {refusal}", instance)
+    action, message = _action(event), work.state.safe(f"the hook {event} {refusal}", instance)
     work.state.assign(instance, reason=message)
+    _write(work.state, instance, refusal=(event, message))
     work.state.note(instance, message, action, FAILED)
     work.deletion_failed |= action == DELETE
     work.fail(instance, action, message)
     if work.background:
-        work.later(instance.retry_at, then)
+        work.later(instance.blocked.retry_at, then)
 
 
 def _action(event: str) -> Action:
     return Action(event.partition("-")[2].upper())
-
-
-def _subject(event: str) -> str:
-    return f"the hook {event}"
 
 
 def _announce(work: Work, instance: Instance, event: str) -> None:

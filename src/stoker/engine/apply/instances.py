@@ -1,17 +1,24 @@
-"""Tying a node of the graph to its stored instance."""
+"""Tying a node of the graph to its instance. This writes `Instance.spec` and `.applied`."""
 
 from __future__ import annotations
 
-from stoker.engine.apply import hooks, policy
+from collections.abc import Sequence
+from typing import Any
+
+from stoker.engine.apply import holds, hooks, scaling
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.links import ends_of
 from stoker.engine.apply.work import Work
-from stoker.graph.model.desired import Desired
+from stoker.engine.state import blocked, drift
+from stoker.engine.state.stack import State, writer_of
+from stoker.graph.model.desired import DELETE, RETAIN, Desired
 from stoker.graph.model.nodes import ResourceNode
-from stoker.hot.values import reveal
+from stoker.hot.values import identical, reveal
+from stoker.instance import Applied, Instance, Spec
 from stoker.plugin.resource import overrides
 from stoker.status import INIT, Method
-from stoker.store.records import Instance
+
+_write_spec, _write_applied = writer_of(Spec), writer_of(Applied)
 
 
 class Instances:
@@ -30,78 +37,99 @@ class Instances:
         )
 
     def new(self, node: ResourceNode, desired: Desired) -> Instance:
-        earlier, instance = self.of(node), self.placeholder(node)
+        state, earlier, instance = self.state, self.of(node), self.placeholder(node)
         instance.implementation = desired.target.implementation
         instance.operation_id = self.work.actor
         for other in earlier:  # back-off goes on, or a server that keeps dying would have none
             if other is not instance and self.work.background:
-                instance.failures, other.failures = max(instance.failures, other.failures), 0
-                instance.repairs, instance.repaired_at = other.repairs, other.repaired_at
-                self.state.save(other)
+                failures = max(instance.blocked.failures, other.blocked.failures)
+                blocked.reset_failures(state, instance, to=failures)
+                blocked.reset_failures(state, other)
+                drift.inherit_repairs(state, instance, other.observed)
         if not desired.pending:
-            self.aim(instance, desired)
+            aim(state, instance, desired)
         return instance
-
-    def aim(self, instance: Instance, desired: Desired) -> None:
-        old = instance.template_metadata
-        added = {key: value for key, value in instance.metadata.items() if key not in old}
-        instance.metadata = added | reveal(desired.metadata)
-        instance.properties, instance.template_metadata = desired.properties, desired.metadata
-        self.state.save(instance)
 
     def claim(self, node: ResourceNode, desired: Desired, instance: Instance) -> None:
         """Make an instance the node's own, and store what has changed with no action needed."""
-        node.instance_id = instance.id
+        state, spec, node.instance_id = self.state, instance.spec, instance.id
         self.deletions.unmark(instance)
         for other in self.of(node):
             if other is not instance:
-                self.deletions.mark(other, node, policy.cause_of(self.work, node))
-                self.state.assign(other, webhooks=list(desired.webhooks))
-        if "pre-delete" in instance.asked:  # it stays after all, and its receivers must know
-            hooks.withdraw(self.state, instance, "pre-delete")
-            hooks.withdraw(self.state, instance, "post-create")
-            self.state.assign(instance, owed="post-create", failures=0)
-        self.state.make_current(instance)
+                self.deletions.mark(other, node, holds.because(self.work, node))
+                set_webhooks(state, other, desired.webhooks)
+        hooks.cancel_delete(state, instance)
+        state.make_current(instance)
+        state.assign(instance, type=node.definition.type)
         requires = sorted(need.instance_id for need in node.needs if need.instance_id)
         kind, settings = desired.target.kind, desired.convergence
-        watched = kind and not kind.virtual and settings.drift != "ignore"
+        polled = bool(kind and not kind.virtual and settings.drift != "ignore")
+        observable = kind and polled and overrides(kind, Method.OBSERVE)
         joined = desired.link and settings.propagate
-        facts = {
-            "type": node.definition.type,
-            "description": node.definition.description,
-            "deletion_policy": desired.deletion_policy,
-            "external": desired.external_id is not None,
-            "by_operator": desired.by_operator,
-            "costly": list(desired.costly),
-            "requires": requires,
-            "once_required": sorted({*instance.once_required, *instance.requires} - {*requires}),
-            "hooks": sorted(desired.hooks),
-            "webhooks": list(desired.webhooks),
-            "link": list(desired.link),
-            "ends": ends_of(self.work.actions.context, desired.link) if joined else [],
-            "convergence": settings.as_data(),
-            "look_every": settings.interval
-            if kind and watched and overrides(kind, Method.OBSERVE)
-            else None,
-            "given": list(desired.given) if watched else [],
-            "held": "",
-            "stuck": "",
-            "left": False,
-        }
-        if facts["convergence"] != instance.convergence:
-            facts |= {"contested": False, "repairs": 0, "quiet_until": 0.0}
-            if not watched or list(settings.ignore) != instance.convergence.get("ignore", []):
-                kept = {k: v for k, v in instance.drift.items() if watched and k != "properties"}
-                facts |= {"drift": kept, "look_error": ""}
+        if settings != spec.convergence:
+            drift.change_settings(state, instance, settings, polled=polled)
+        _write_spec(
+            state,
+            instance,
+            description=node.definition.description,
+            deletion_policy=desired.deletion_policy,
+            external=desired.external_id is not None,
+            by_operator=desired.by_operator,
+            costly=tuple(desired.costly),
+            requires=tuple(requires),
+            once_required=tuple(sorted({*spec.once_required, *spec.requires} - {*requires})),
+            hooks=tuple(sorted(desired.hooks)),
+            webhooks=tuple(desired.webhooks),
+            link=tuple(desired.link),
+            ends=tuple(ends_of(self.work.actions.context, desired.link) if joined else ()),
+            convergence=settings,
+            poll_interval=settings.interval if observable else None,
+            given=desired.given if polled else (),
+        )
+        blocked.set_hold(state, instance, None)
+        blocked.set_error(state, instance, "")
+        scaling.set_left(state, instance, False)
         if not self.work.background:
-            facts |= {"failures": 0, "look_error": ""}
-        if not facts.items() <= vars(instance).items():
-            vars(instance).update(facts)
-            self.state.save(instance)
-        if instance.once_required:
+            blocked.reset_failures(state, instance)
+            drift.set_error(state, instance, "")
+        if instance.spec.once_required:
             self._rewired.add(instance)
 
     def forget_old_edges(self) -> None:
         while self._rewired:
             if (instance := self._rewired.pop()).id in self.state.instances:
-                self.state.assign(instance, once_required=[])
+                _write_spec(self.state, instance, once_required=())
+
+
+def aim(state: State, instance: Instance, desired: Desired) -> None:
+    """Store what its next action aims for. Metadata that its type has added is kept."""
+    added = {k: v for k, v in instance.metadata.items() if k not in instance.applied.metadata}
+    old, new = instance.applied, (desired.properties, desired.metadata)
+    _write_applied(state, instance, properties=desired.properties, metadata=desired.metadata)
+    state.assign(instance, metadata=added | reveal(desired.metadata))
+    if not identical(list(old), list(new)):  # to Python, though not to a template, true equals 1
+        state.save(instance)
+
+
+def set_properties(state: State, instance: Instance, properties: dict[str, Any]) -> None:
+    _write_applied(state, instance, properties=properties)
+
+
+def set_webhooks(state: State, instance: Instance, webhooks: Sequence[Any]) -> None:
+    _write_spec(state, instance, webhooks=tuple(webhooks))
+
+
+def retain(state: State, instance: Instance) -> None:
+    _write_spec(state, instance, deletion_policy=RETAIN)
+
+
+def hand_over(state: State, old: Instance, new: Instance, *, wrapped: bool) -> None:
+    """Give `new` the place and the edges of `old`, which loses its hooks."""
+    _write_spec(state, new, requires=old.spec.requires, once_required=old.spec.once_required)
+    for instances in state.members(new.stack_id).values():
+        for other in (each for each in instances if old.id in each.spec.requires):
+            _write_spec(state, other, requires=tuple(sorted({*other.spec.requires, new.id})))
+    if wrapped:
+        _write_spec(state, old, requires=(), once_required=(), hooks=(), webhooks=())
+    else:
+        _write_spec(state, old, deletion_policy=DELETE, hooks=(), webhooks=())

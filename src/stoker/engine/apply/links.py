@@ -9,7 +9,7 @@ from stoker.engine.actions.context import StackContext
 from stoker.engine.state.stack import State
 from stoker.graph.model.stored import TEMPLATE, with_insides
 from stoker.hot.values import unwrap
-from stoker.store.records import Instance
+from stoker.instance import Instance
 
 
 def ends_of(context: StackContext, references: Iterable[Any]) -> list[str]:
@@ -24,7 +24,7 @@ def attached(state: State, holders: Iterable[Instance]) -> Iterator[tuple[Instan
     """The links on these, on what is nested in them, and on those links; each with that end."""
     if not state.has_links:
         return
-    pending = [state.instances[each.id] for one in holders for each in with_insides(state, one)]
+    pending = [each for one in holders for each in with_insides(state, one)]
     seen = {instance.id for instance in pending}
     while pending:
         end = pending.pop()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from typing import Any
 
-from stoker.engine.apply import adoption
+from stoker.engine.apply import adoption, instances, scaling
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
@@ -16,10 +16,11 @@ from stoker.graph.model.desired import RETAIN, Desired
 from stoker.graph.model.nodes import OutputNode, Scope
 from stoker.graph.model.wrappers import WRAPS, core_of
 from stoker.hot.template import NOTHING
-from stoker.hot.values import identical, reveal, same
+from stoker.hot.values import identical, same
+from stoker.instance import Instance
 from stoker.plugin.schema import build
 from stoker.status import ADOPT, CHECK, COMPLETE, CREATE, DELETE, FAILED, UPDATE
-from stoker.store.records import Instance, Stack
+from stoker.store.records import Stack
 
 
 def describe(stack: Stack, scope: Scope) -> dict[str, Any]:
@@ -72,12 +73,7 @@ class NestedStacks:
             wraps = {WRAPS: scope.template.wraps} if desired.target.wrapped else {}
             state.assign(facade, data=data | wraps)
         if facade and desired and not desired.pending:
-            state.assign(
-                facade,
-                properties=desired.properties,
-                template_metadata=desired.metadata,
-                metadata=reveal(desired.metadata),
-            )
+            instances.aim(state, facade, desired)
         if state.assign(stack, **self._fields(scope)):
             state.scrubber.learn(stack.parameters)
             progress.touch(stack.id, why)
@@ -94,14 +90,13 @@ class NestedStacks:
 
     def close(self, scope: Scope, facade: Instance) -> None:
         stack, progress = self.state.stacks[scope.identity.id], self.work.progress
-        founded = isinstance(scope.result, GroupResult)
         reference = scope.result.reference() if scope.result else None
-        if isinstance(scope.result, GroupResult) and not facade.founded:  # as in Heat
+        if isinstance(scope.result, GroupResult) and not facade.group.founded:
             kind = scope.result.kind
-            cooldown = kind.cooldown(build(kind.Properties, facade.properties))
-            facade.cooldown_until = max(facade.cooldown_until, clock.now() + cooldown)
-        shown = self.state.instances[core_of(self.state, facade).id].shown_id
-        if self.state.assign(facade, reference=reference, founded=founded, shown_id=shown):
+            cooldown = kind.cooldown(build(kind.Properties, facade.applied.properties))
+            scaling.found(self.state, facade, cooldown)
+        shown = core_of(self.state, facade).shown_id
+        if self.state.assign(facade, reference=reference, shown_id=shown):
             self.state.remember(facade)
         if stack.status == FAILED and stack.action != CHECK:
             progress.touch(stack.id)
@@ -121,7 +116,7 @@ class NestedStacks:
                 self.work.progress.complete(self.state.stacks[stack_id])
 
     def _has_leftovers(self, stack_id: str) -> bool:
-        inside = (i for instances in self.state.members(stack_id).values() for i in instances)
+        inside = (i for named in self.state.members(stack_id).values() for i in named)
         return any(
             i.id in self.deletions.marked or i.inner_id in self._awaiting_cleanup for i in inside
         )
@@ -163,4 +158,4 @@ class NestedStacks:
                 with scope.early():
                     policy = deletion_policy(node)
                 for instance in members[name] if policy == RETAIN else ():
-                    self.state.assign(instance, deletion_policy=RETAIN)
+                    instances.retain(self.state, instance)

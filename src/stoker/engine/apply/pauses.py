@@ -12,8 +12,8 @@ from stoker.engine.apply.links import attached
 from stoker.engine.apply.work import Work
 from stoker.graph.builder.ready_queue import ReadyQueue
 from stoker.graph.model.nodes import Node, ResourceNode, Scope, ScopeEnd
+from stoker.instance import Instance
 from stoker.status import DELETE, FAILED, IN_PROGRESS, Method
-from stoker.store.records import Instance
 
 
 class Rests:
@@ -56,15 +56,17 @@ class Rests:
         """Whether a link of these is being made."""
         return any(
             link.status == IN_PROGRESS
-            or link.paused_at
-            or (self.work.background and (link.status == FAILED or link.failures))
+            or link.hooks.paused_at
+            or (self.work.background and (link.status == FAILED or link.blocked.failures))
             for link, _ in attached(self.state, members)
             if link.current and link.action != DELETE
         )
 
     def _is_updating(self, follower: ResourceNode) -> bool:
         members = self.state.members(follower.inner.identity.id) if follower.inner else {}
-        return any(each.method == Method.UPDATE for named in members.values() for each in named)
+        return any(
+            each.execution.method == Method.UPDATE for named in members.values() for each in named
+        )
 
 
 def _followers(group: ResourceNode) -> set[ResourceNode]:

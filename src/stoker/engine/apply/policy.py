@@ -1,102 +1,76 @@
-"""What background work may do by itself. The rest is held for the user's next update."""
+"""What may be done to a resource that exists. `decide` is a pure function, tested as a table.
+
+An operation may do whatever its template asks. Background work may destroy nothing that a user
+would miss: such a change is held for the next update. A new kind of hold is a member of
+`HoldKind` and a rule here, and any fact that the rule needs is a field of `Case`.
+"""
 
 from __future__ import annotations
 
-from stoker.engine.apply.work import Work
-from stoker.engine.runtime import clock
-from stoker.engine.state.stack import State
-from stoker.graph.model.desired import Desired
-from stoker.graph.model.nodes import ResourceNode, Scope
-from stoker.graph.model.stored import is_dead, with_insides
-from stoker.graph.planner.steps import Action, Step, harms
-from stoker.status import CREATE, DELETE, FAILED, INIT
-from stoker.store.records import Instance
+import enum
+from typing import NamedTuple
+
+from stoker.instance import Hold, HoldKind
 
 
-def cause_of(work: Work, node: ResourceNode | None) -> str:
-    """For the events of background work."""
-    if not work.background:
-        return ""
-    causes = (each.cause for each in (node.lineage() if node else ()) if each.cause)
-    return f"because {next(causes, 'the stack had to catch up with its template')}"
+class Change(enum.Enum):
+    NONE = enum.auto()
+    CREATE = enum.auto()
+    UPDATE = enum.auto()
+    INTERRUPT = enum.auto()
+    """An update during which it stops serving, or loses its disk."""
+    REPLACE = enum.auto()
+    DELETE = enum.auto()
+    FORBIDDEN = enum.auto()
+    """The environment or the type's schema does not allow the change."""
 
 
-def is_repair(desired: Desired, instance: Instance) -> bool:
-    return desired.convergence.drift == "repair" and bool(instance.drift or instance.unhealthy)
+class Verdict(enum.Enum):
+    ALLOW = enum.auto()
+    DEFER = enum.auto()
+    """Not now. A later poll asks again, so there is nothing for the user to do."""
 
 
-def stop_propagation(state: State, desired: Desired, instance: Instance) -> None:
-    """Under `propagate: false`, want what is stored. What is made afresh gets today's values."""
-    afresh = is_dead(instance) and is_repair(desired, instance)
-    if desired.convergence.propagate or desired.pending or afresh or _never_lived(instance):
-        return
-    if desired.target.implementation == instance.implementation:
-        stored = state.parameters(instance.inner_id or "")
-        desired.properties, desired.metadata = instance.properties, instance.template_metadata
-        desired.parameters = {name: stored.get(name, v) for name, v in desired.parameters.items()}
-        desired.former = None
+class Case(NamedTuple):
+    """The change in question, and all that is known about it. `holds.py` gathers this."""
+
+    change: Change
+    background: bool = True
+    detail: str = ""
+    """The properties that cause the change, or why it is forbidden."""
+    may_replace: bool = False
+    """Its template says `replace: true`."""
+    repair: bool = False
+    """It has drifted, and its template says `drift: repair`."""
+    gone: bool = False
+    dead: bool = False
+    """It is gone, broken or marked unhealthy."""
+    never_lived: bool = False
+    expendable: bool = False
+    holds_data: bool = False
+    dismissed: bool = False
+    """It has been replaced already, or a resize has taken it out of its group."""
+    quiet: bool = False
+    """It is contested, and is being left alone for a while."""
 
 
-def may_act(
-    work: Work, node: ResourceNode, desired: Desired, step: Step, instance: Instance
-) -> bool:
-    objection = _objection(desired, step, instance)
-    _hold(work, instance, objection and f"{objection}, {cause_of(work, node)}")
-    waits = is_repair(desired, instance) and instance.quiet_until > clock.now()
-    return not objection and (step.action is Action.KEEP or not waits)
+def decide(case: Case) -> Verdict | Hold:
+    if not case.background or case.change is Change.NONE:
+        return Verdict.ALLOW
+    return _hold(case) or (Verdict.DEFER if case.repair and case.quiet else Verdict.ALLOW)
 
 
-def may_delete(work: Work, scope: Scope, instance: Instance) -> bool:
-    """Of an instance whose name is no longer in its stack."""
-    facade = work.state.facade_of(work.state.stacks[instance.stack_id])
-    allowed = (
-        not work.background
-        or instance.convergence.get("replace", False)
-        or not instance.current
-        or instance.link
-        or (facade is not None and instance.name in facade.dismissed)
-        or all(_expendable(work, inner.id) for inner in with_insides(work.state, instance))
-    )
-    _hold(
-        work,
-        instance,
-        "" if allowed else f"it would be deleted, {cause_of(work, scope.facade_node)}",
-    )
-    return bool(allowed)
-
-
-def _objection(desired: Desired, step: Step, instance: Instance) -> str:
-    kind = desired.target.kind
-    if step.action is Action.REFUSE:
-        return step.reason.rstrip(".")
-    if step.action is Action.UPDATE and "gone" in instance.drift:
-        return "it is gone, and cannot be updated"
-    if not harms(step) or desired.convergence.replace or _never_lived(instance):
-        return ""
-    if is_dead(instance) and is_repair(desired, instance):
-        return "it holds data, and would be made afresh" if kind and kind.holds_data else ""
-    if instance.link or (kind and kind.expendable):
-        return ""
-    changed = ", ".join(cause.name for cause in step.causes) or "its type"
-    harm = "replace" if step.action is Action.REPLACE else "interrupt"
-    return f"a change of {changed} would {harm} it"
-
-
-def _never_lived(instance: Instance) -> bool:
-    failed = (instance.action, instance.status) == (CREATE, FAILED)
-    return instance.inner_id is None and (failed or instance.action in (INIT, DELETE))
-
-
-def _expendable(work: Work, instance_id: str) -> bool:
-    instance = work.state.instances[instance_id]
-    kind = work.actions.context.plain_kind_of(instance)
-    return kind is None or kind.expendable or _never_lived(instance)
-
-
-def _hold(work: Work, instance: Instance, why: str) -> None:
-    """The first cause stands, for as long as the same thing is held."""
-    if why.partition(", because")[0] != instance.held.partition(", because")[0]:
-        instance.held = work.state.safe(why, instance)
-        work.state.save(instance)
-        if why:
-            work.state.note(instance, f"held: {why}")
+def _hold(case: Case) -> Hold | None:
+    change = case.change
+    if change is Change.FORBIDDEN:
+        return Hold(HoldKind.REFUSED, case.detail)
+    if change in (Change.UPDATE, Change.INTERRUPT) and case.gone:
+        return Hold(HoldKind.GONE)
+    if change in (Change.CREATE, Change.UPDATE) or case.may_replace or case.never_lived:
+        return None
+    if change is Change.DELETE:
+        return None if case.expendable or case.dismissed else Hold(HoldKind.DELETE)
+    if case.dead and case.repair:
+        return Hold(HoldKind.HOLDS_DATA) if case.holds_data else None
+    kind = HoldKind.REPLACE if change is Change.REPLACE else HoldKind.INTERRUPT
+    return None if case.expendable else Hold(kind, case.detail or "its type")

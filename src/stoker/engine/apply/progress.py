@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from stoker.engine.runtime import clock
+from stoker.engine.state import blocked
 from stoker.engine.state.stack import State
+from stoker.instance import Instance
 from stoker.status import COMPLETE, FAILED, IN_PROGRESS, ROLLBACK, UPDATE, Action, Status
-from stoker.store.records import Instance, Stack
+from stoker.store.records import Stack
 
 
 class Progress:
@@ -60,5 +62,5 @@ class Progress:
     def _move_facade(self, stack: Stack, action: Action, status: Status, reason: str = "") -> None:
         if facade := self.state.facade_of(stack):
             if status == COMPLETE:
-                facade.failures = 0
+                blocked.reset_failures(self.state, facade)
             self.state.move(facade, UPDATE if action == ROLLBACK else action, status, reason)

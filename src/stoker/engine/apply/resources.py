@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from stoker.engine.apply import adoption, hooks, policy
-from stoker.engine.apply.instances import Instances
+from typing import Any
+
+from stoker.engine.apply import adoption, holds, hooks
+from stoker.engine.apply.instances import Instances, aim, set_properties
 from stoker.engine.apply.work import Work
-from stoker.engine.runtime import clock
+from stoker.engine.state import drift
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import BeforeAndAfterResult, PlainResult
 from stoker.graph.model.desired import Desired
@@ -14,6 +16,7 @@ from stoker.graph.model.stored import is_dead
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Step, collides, harms
 from stoker.hot.values import paths_to_secrets, reveal
+from stoker.instance import Instance, Trigger, TriggerKind
 from stoker.plugin import ResourceType
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
@@ -28,7 +31,6 @@ from stoker.status import (
     UPDATE,
     Method,
 )
-from stoker.store.records import Instance
 
 _ACTIONS = {Method.CREATE: CREATE, Method.ADOPT: ADOPT, Method.OBSERVE: CHECK}
 
@@ -43,7 +45,7 @@ class Resources:
     def carry_out(
         self, node: ResourceNode, desired: Desired, kind: ResourceType, step: Step
     ) -> None:
-        chosen = self.state.instances[step.instance.id] if step.instance else None
+        chosen = step.instance
         if step.action is Action.USE:
             return self._use(node, desired, chosen)
         if chosen is None or step.action is Action.REPLACE:
@@ -58,7 +60,7 @@ class Resources:
 
     def _use(self, node: ResourceNode, desired: Desired, chosen: Instance | None) -> None:
         instance = chosen or self.instances.new(node, desired)
-        instance.external, instance.physical_id = True, desired.external_id
+        instance.physical_id = desired.external_id
         instance.shown_id = self.state.safe(desired.external_id)
         self.instances.claim(node, desired, instance)
         self._act(node, instance, Method.OBSERVE)
@@ -68,7 +70,7 @@ class Resources:
     ) -> None:
         if stale := self._from_before_founding(node):
             self.refreshed.add(stale.path)
-            return self.graph.flow.undo(stale, "what reads it is being made afresh")
+            return self.graph.flow.undo(stale, Trigger(TriggerKind.READER_RECREATED))
         if hooks.has(desired, "pre-create"):
             waiting = self.instances.placeholder(node)
             if old:
@@ -83,21 +85,22 @@ class Resources:
             self._count_repair(desired, old)
         instance = self.instances.new(node, desired)
         self.instances.claim(node, desired, instance)
-        instance.owed = "post-create" if hooks.has(desired, "post-create") else ""
+        hooks.owe_create(self.state, instance, desired)
         if self.work.adopts:
             if adoption.take_over(self.work, node.path, instance):
                 self._act(node, instance, Method.ADOPT)
             return None
         changed = ", ".join(cause.name for cause in step.causes)
         why = step.reason or (changed and f"{changed} changed")
-        since = "" if why in policy.cause_of(self.work, node) else f", since {why}"
+        said = self.work.background and why in holds.trigger_of(node).detail
+        since = "" if said else f", since {why}"
         self._act(node, instance, Method.CREATE, why and f"a replacement{since}")
         return None if old else self._settle_if_made(node, desired, instance)
 
     def _settle_if_made(self, node: ResourceNode, desired: Desired, instance: Instance) -> None:
         """A value is made at once, and deciding about it again would only cost time."""
         kind = desired.target.kind
-        if kind and instance.status == COMPLETE and not (instance.owed or desired.former):
+        if kind and instance.status == COMPLETE and not (instance.hooks.owed or desired.former):
             self.work.waiters[instance.id].pop()
             self.graph.settle(node, self._result(node, desired, kind, instance))
 
@@ -113,16 +116,16 @@ class Resources:
             return None
         self.instances.claim(node, desired, instance)
         changes = step.action is Action.UPDATE
-        if instance.method == Method.CREATE and changes and kind.virtual:
-            self.instances.aim(
-                instance, desired
-            )  # nothing real has been made from the old properties
+        if instance.execution.method == Method.CREATE and changes and kind.virtual:
+            aim(self.state, instance, desired)  # nothing real has been made from the old properties
             self.work.actions.wake(instance)
-        if instance.method and not (
-            changes and instance.method == Method.UPDATE and self._differs(instance, desired)
+        if instance.execution.method and not (
+            changes
+            and instance.execution.method == Method.UPDATE
+            and self._differs(instance, desired)
         ):
             return self.retry_when_idle(node, instance)
-        if instance.released:
+        if instance.execution.released:
             return self._act(node, instance, Method.RESTORE, "taking back what it gave up")
         if step.resumes:
             self._count_repair(desired, instance)
@@ -131,26 +134,31 @@ class Resources:
             return None
         if changes:
             self._count_repair(desired, instance)
-            instance.previous = dict(step.old or instance.properties)
+            previous = dict(step.old or instance.applied.properties)
             hooks.owe_update(self.state, instance, desired)
-            self.instances.aim(instance, desired)
+            aim(self.state, instance, desired)
             changed = ", ".join(cause.name for cause in step.causes)
-            return self._act(node, instance, Method.UPDATE, changed and f"{changed} changed")
-        if instance.owed and self.pauses(node, desired, instance, instance.owed):
+            return self._act(
+                node, instance, Method.UPDATE, changed and f"{changed} changed", previous
+            )
+        if instance.hooks.owed and self.pauses(node, desired, instance, instance.hooks.owed):
             return None
         hooks.settle(self.state, instance)
-        if desired.external_id is None and instance.properties != desired.properties:
-            instance.properties = desired.properties  # the same values, with other marks
+        if desired.external_id is None and instance.applied.properties != desired.properties:
+            set_properties(
+                self.state, instance, desired.properties
+            )  # the same values, with other marks
             plain = reveal(instance.attributes)
             told = [] if kind.virtual else paths_to_secrets(instance.attributes)
-            instance.attributes = mark_attributes(kind, instance.properties, plain, told)
+            instance.attributes = mark_attributes(kind, instance.applied.properties, plain, told)
             self.state.save(instance)
         return self.graph.settle(node, self._result(node, desired, kind, instance))
 
     def _differs(self, instance: Instance, desired: Desired) -> bool:
-        """From what its running update aims for."""
-        aim = [instance.properties, instance.template_metadata]
-        return bool(reveal(aim) != reveal([desired.properties, desired.metadata]))
+        """Whether what is desired differs from what its running update aims for."""
+        return bool(
+            reveal(list(instance.applied)) != reveal([desired.properties, desired.metadata])
+        )
 
     def _result(
         self, node: ResourceNode, desired: Desired, kind: ResourceType, instance: Instance
@@ -183,19 +191,19 @@ class Resources:
         return None
 
     def _count_repair(self, desired: Desired, instance: Instance) -> None:
-        if self.work.background and policy.is_repair(desired, instance):
-            instance.repairs, instance.repaired_at = instance.repairs + 1, clock.now()
+        if self.work.background and holds.is_repair(desired, instance):
+            drift.count_repair(self.state, instance)
 
     def _make_room(self, node: ResourceNode, desired: Desired, chosen: Instance | None) -> bool:
         """Have the name's other instances give way. False if the node must wait for that."""
         for other in self.instances.of(node):
             if other is chosen or other.action == INIT or other.inner_id:
                 continue
-            if other.method in (Method.CREATE, Method.UPDATE):
+            if other.execution.method in (Method.CREATE, Method.UPDATE):
                 self.work.actions.abandon(other, "it is being replaced")
             half_made = (other.action, other.status) == (CREATE, FAILED)
             piles_up = half_made and self.work.background and chosen is None
-            made_way = other.released and other.status == COMPLETE
+            made_way = other.execution.released and other.status == COMPLETE
             if not piles_up and (made_way or not collides(desired, other)):
                 continue
             kind = self.work.actions.context.kind_of(other)
@@ -204,12 +212,11 @@ class Resources:
                 return False
             if piles_up:
                 self.instances.new(node, desired)  # which carries the count of failures on
-            if other.method is not None:
+            if other.execution.method is not None:
                 self.retry_when_idle(node, other)
             elif unusable or not overrides(kind, Method.RELEASE):
                 self.instances.deletions.delete([other.id], lambda: self.graph.flow.again(node))
             elif not self._unlinks(node, other, "makes way for its replacement"):
-                other.released = True
                 self._act(node, other, Method.RELEASE, "making way for its replacement")
             return False
         return True
@@ -225,7 +232,11 @@ class Resources:
         instance: Instance,
         method: Method,
         reason: str = "",
+        previous: dict[str, Any] | None = None,
     ) -> None:
+        work, action = self.work, _ACTIONS.get(method, UPDATE)
         self.retry_when_idle(node, instance)
-        reasons = filter(None, [reason, policy.cause_of(self.work, node)])
-        self.work.start(instance, _ACTIONS.get(method, UPDATE), method, ", ".join(reasons))
+        reason = ", ".join(filter(None, [reason, holds.because(work, node)]))
+        work.progress.touch(instance.stack_id)
+        hooks.rearm(work, instance)
+        work.actions.start(instance, action, method, work.actor, reason, previous)

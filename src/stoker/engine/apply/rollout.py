@@ -19,9 +19,9 @@ from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import is_dead, with_insides
+from stoker.instance import Instance
 from stoker.plugin import Expansion
 from stoker.status import CHECK, COMPLETE, INIT
-from stoker.store.records import Instance
 
 
 @dataclass
@@ -72,10 +72,10 @@ class Batches:
             self.state.facade_of(self.state.stacks[scope.identity.id]),
         )
         last = self._rounds.get(scope.identity.id, Round())
-        if not (group and facade and (last.turned_away or facade.spares or departures)):
+        if not (group and facade and (last.turned_away or facade.group.surge or departures)):
             self._rounds.pop(scope.identity.id, None)
             return False
-        if facade.founded and self.rests.begins(group, scope, last.admitted):
+        if facade.group.founded and self.rests.begins(group, scope, last.admitted):
             return True
         unfinished = last.turned_away - last.passed_over
         if not unfinished:
@@ -125,7 +125,7 @@ class Batches:
             return self._turn_away(member, this)
         facade = self.state.instances[group.instance_id or ""]
         spares = min(expansion.min_in_service, count) + min(size, count) - count
-        if stored and spares > 0 and not facade.spares and not group.early_readers:
+        if stored and spares > 0 and not facade.group.surge and not group.early_readers:
             set_surge(self.work.actions.context, facade, spares)
             this.joining = True
             self.graph.flow.undo(group)

@@ -1,76 +1,99 @@
-"""Changing a group's stored size. The graph then follows."""
+"""A group's stored size and membership, which the graph follows. This writes `Instance.group`."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from stoker.engine.actions.context import StackContext
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import copied
+from stoker.engine.state.stack import State, writer_of
 from stoker.graph.builder.groups import group_state
 from stoker.hot import limits
+from stoker.instance import Grouping, Instance
 from stoker.plugin import Failure, GroupState, GroupType, Resize
 from stoker.plugin.catalog import PluginError
 from stoker.plugin.schema import build
-from stoker.store.records import Instance
+
+_write = writer_of(Grouping)
 
 
-def resize(context: StackContext, group: Instance, wish: Resize) -> tuple[bool, str]:
-    """Whether anything changed, and what in words. Raises Failure."""
-    kind, name = _kind(context, group), ".".join(context.state.path_of(group))
-    props, now = build(kind.Properties, group.properties), clock.now()
-    if now < group.cooldown_until and not wish.by_user:
-        return False, f"{name} is cooling down, for {group.cooldown_until - now:.0f} s more"
-    before = _members(context, group)
-    data, size = kind.resize(props, _state(context, group), wish)
-    old_size = len(before) - group.spares
+def resize(context: StackContext, facade: Instance, wish: Resize) -> tuple[int, int] | str:
+    """The old size and the new one, or why nothing changes. Raises Failure."""
+    kind, name = _kind(context, facade), ".".join(context.state.path_of(facade))
+    props, now = build(kind.Properties, facade.applied.properties), clock.now()
+    if now < facade.group.cooldown_until and not wish.by_user:
+        return f"{name} is cooling down, for {facade.group.cooldown_until - now:.0f} s more"
+    old_size = len(_members(context, facade)) - facade.group.surge
+    data, size = kind.resize(props, _state(context, facade), wish)
     if size == old_size and not wish.remove:
-        return False, f"{name} stays at {size}"
-    with _dismissing(context, group):
-        group.data = copied(dict(data))
-    group.cooldown_until = now + (kind.cooldown(props) if wish.cooldown is None else wish.cooldown)
-    return True, f"{name} was scaled from {old_size} to {size}"
+        return f"{name} stays at {size}"
+    with _dismissing(context, facade):
+        context.state.assign(facade, data=copied(dict(data)))
+    cooldown = kind.cooldown(props) if wish.cooldown is None else wish.cooldown
+    _write(context.state, facade, cooldown_until=now + cooldown)
+    return old_size, size
 
 
-def size_of(context: StackContext, group: Instance) -> int | None:
+def keep_size(state: State, facade: Instance, operation_id: str) -> None:
+    """Stop this operation from giving the group its template's size again."""
+    _write(state, facade, resized_in=operation_id)
+
+
+def found(state: State, facade: Instance, cooldown: float = 0) -> None:
+    """Record that the group is complete for the first time. As in Heat, it then cools down."""
+    until = max(facade.group.cooldown_until, clock.now() + cooldown if cooldown else 0)
+    _write(state, facade, founded=True, cooldown_until=until)
+
+
+def set_left(state: State, member: Instance, left: bool) -> None:
+    if member.group.left != left:
+        _write(state, member, left=left)
+
+
+def keep_dismissed(state: State, facade: Instance, departing: Collection[str]) -> None:
+    """Forget the dismissal of members that have gone, or that are desired again."""
+    _write(state, facade, dismissed=tuple(n for n in facade.group.dismissed if n in departing))
+
+
+def size_of(context: StackContext, facade: Instance) -> int | None:
     """None if it cannot be resized."""
     try:
-        resizable = type(_kind(context, group)).resize is not GroupType.resize
-        return len(_members(context, group)) - group.spares if resizable else None
+        resizable = type(_kind(context, facade)).resize is not GroupType.resize
+        return len(_members(context, facade)) - facade.group.surge if resizable else None
     except (Failure, PluginError):
         return None
 
 
-def set_surge(context: StackContext, group: Instance, count: int) -> None:
-    if group.spares != count:
-        with _dismissing(context, group):
-            group.spares = count
+def set_surge(context: StackContext, facade: Instance, count: int) -> None:
+    if facade.group.surge != count:
+        with _dismissing(context, facade):
+            _write(context.state, facade, surge=count)
 
 
 @contextlib.contextmanager
-def _dismissing(context: StackContext, group: Instance) -> Iterator[None]:
+def _dismissing(context: StackContext, facade: Instance) -> Iterator[None]:
     """The members that this change takes out may be deleted by background work."""
-    before = _members(context, group)
+    before = _members(context, facade)
     yield
-    stored = context.state.members(group.inner_id or "")
-    out = {*group.dismissed, *before} - _members(context, group)
-    group.dismissed = sorted(name for name in out if name in stored)
-    context.state.save(group)
+    stored = context.state.members(facade.inner_id or "")
+    out = {*facade.group.dismissed, *before} - _members(context, facade)
+    _write(context.state, facade, dismissed=tuple(sorted(name for name in out if name in stored)))
 
 
-def _kind(context: StackContext, group: Instance) -> GroupType:
-    kind = context.kind_of(group) if group.properties else None
+def _kind(context: StackContext, facade: Instance) -> GroupType:
+    kind = context.kind_of(facade) if facade.applied.properties else None
     if not isinstance(kind, GroupType):
-        raise Failure(f"{'.'.join(context.state.path_of(group))} is not a group")
+        raise Failure(f"{'.'.join(context.state.path_of(facade))} is not a group")
     return kind
 
 
-def _state(context: StackContext, group: Instance) -> GroupState:
-    state, policy = context.state, _kind(context, group).Policy
-    room = limits.RESOURCES - len(state.instances) + len(state.members(group.inner_id or ""))
+def _state(context: StackContext, facade: Instance) -> GroupState:
+    state, policy = context.state, _kind(context, facade).Policy
+    room = limits.RESOURCES - len(state.instances) + len(state.members(facade.inner_id or ""))
     return group_state(
-        group,
+        facade,
         state,
         context.catalog,
         room=room,
@@ -79,7 +102,9 @@ def _state(context: StackContext, group: Instance) -> GroupState:
     )
 
 
-def _members(context: StackContext, group: Instance) -> set[str]:
-    kind = _kind(context, group)
-    expansion = kind.expand(build(kind.Properties, group.properties), _state(context, group))
+def _members(context: StackContext, facade: Instance) -> set[str]:
+    kind = _kind(context, facade)
+    expansion = kind.expand(
+        build(kind.Properties, facade.applied.properties), _state(context, facade)
+    )
     return {member.name for member in expansion.members}

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from stoker.engine.apply.work import Work
+from stoker.engine.state import drift
 from stoker.graph.planner.order import Order, Visit
+from stoker.instance import Instance
 from stoker.status import (
     ADOPT,
     CHECK,
@@ -17,7 +19,7 @@ from stoker.status import (
     SUSPEND,
     Method,
 )
-from stoker.store.records import Instance, Stack
+from stoker.store.records import Stack
 
 METHODS = {SUSPEND: Method.SUSPEND, RESUME: Method.RESUME, CHECK: Method.OBSERVE}
 
@@ -56,8 +58,8 @@ class StackAction:
         if instance.inner_id is not None:
             self._visit_stack(instance, visit.leaves)
             return True
-        busy = instance.method or work.actions.calling(instance)
-        if not busy and (instance.acted_by == work.actor or not self._start(instance)):
+        busy = instance.execution.method or work.actions.calling(instance)
+        if not busy and (instance.execution.actor == work.actor or not self._start(instance)):
             return True
         work.when_idle(instance, lambda: self._order.again(visit))
         return False
@@ -68,8 +70,8 @@ class StackAction:
         if action == RESUME and state[0] not in (SUSPEND, RESUME):
             return False  # the suspend failed before it got here
         unmade = instance.status == FAILED and state[0] in (CREATE, ADOPT, DELETE)
-        if action == CHECK and (unmade or instance.unhealthy):
-            instance.unhealthy = True
+        if action == CHECK and (unmade or instance.observed.unhealthy):
+            drift.set_unhealthy(self.state, instance, True)
             self.state.move(instance, action, FAILED, instance.reason)
             return False
         if action == SUSPEND and state[0] != action and state[1] != COMPLETE:
@@ -77,7 +79,7 @@ class StackAction:
             self.state.note(instance, message, action, FAILED)
             self.work.fail(instance, action, message)
             return False
-        if instance.external and action != CHECK:
+        if instance.spec.external and action != CHECK:
             return False  # it is not this stack's to stop
         self.work.actions.start(instance, action, METHODS[action], self.work.actor)
         return True

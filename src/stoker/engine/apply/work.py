@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from stoker.backoff import back_off
 from stoker.engine.actions.runner import Actions
 from stoker.engine.apply.progress import Progress
 from stoker.engine.runtime import clock
+from stoker.engine.state import blocked
 from stoker.engine.state.stack import State
-from stoker.status import ADOPT, CHECK, DELETE, FAILED, Action, Method
-from stoker.store.records import Instance, Operation
+from stoker.instance import Instance
+from stoker.status import ADOPT, CHECK, DELETE, FAILED, Action
+from stoker.store.records import Operation
 
 BACKGROUND = "background"
-_LONGEST_BACK_OFF = 120.0
 
 Then = Callable[[], None]
 
@@ -41,7 +41,8 @@ class Work:
     failure: str | None = None
     """Why the operation has failed. From then on, nothing new starts."""
     deletion_failed: bool = False
-    on_failure: Callable[[Instance], None] = lambda instance: None
+    failed: set[Instance] = field(default_factory=set)
+    """Failures of background work that the walk has yet to react to."""
     waiters: dict[str, list[Then]] = field(default_factory=dict)
     _timers: list[tuple[float, int, Then]] = field(default_factory=list)
     _serial: Iterator[int] = field(default_factory=itertools.count)
@@ -59,12 +60,6 @@ class Work:
         """A check goes on to the end, and reports all that it found."""
         return CHECK if self.operation.action == CHECK and not self.background else None
 
-    def start(self, instance: Instance, action: Action, method: Method, reason: str = "") -> None:
-        self.progress.touch(instance.stack_id)
-        if self.background:
-            instance.cleared = {}  # a hook fires once for each change
-        self.actions.start(instance, action, method, self.actor, reason)
-
     def when_idle(self, instance: Instance, then: Then) -> None:
         """Call `then` when the instance's call has returned, or its action has ended."""
         self.waiters.setdefault(instance.id, []).append(then)
@@ -80,7 +75,7 @@ class Work:
         actions = self.actions
         while actions.failed:
             instance, label = actions.failed.pop(0)
-            if instance.acted_by == self.actor and instance.action != self._tolerated:
+            if instance.execution.actor == self.actor and instance.action != self._tolerated:
                 self.deletion_failed |= instance.action == DELETE
                 self.fail(instance, instance.action, instance.reason, label)
         while actions.ended:
@@ -92,17 +87,18 @@ class Work:
     def fail(self, instance: Instance, action: Action, message: str, label: str = "") -> None:
         if self.background:
             self.progress.fail(instance, action, message, label)
-            instance.failures += 1
-            pause = back_off(instance.failures - 1, first=1, longest=_LONGEST_BACK_OFF)
-            instance.retry_at = clock.now() + pause
-            self.state.save(instance)
-            self.on_failure(instance)
+            blocked.count_failure(self.state, instance)
+            self.failed.add(instance)
         elif self.failure is None:
             self.failure = self.progress.fail(instance, action, message, label)
 
     def backs_off(self, instance: Instance, then: Then) -> bool:
         """True if a failure of background work is too recent. `then` is called when it is not."""
-        waits = self.background and instance.status == FAILED and instance.retry_at > clock.now()
+        waits = (
+            self.background
+            and instance.status == FAILED
+            and instance.blocked.retry_at > clock.now()
+        )
         if waits:
-            self.later(instance.retry_at, then)
+            self.later(instance.blocked.retry_at, then)
         return waits

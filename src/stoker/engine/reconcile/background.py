@@ -12,8 +12,9 @@ from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
 from stoker.engine.state.operations import DEFAULT_TIMEOUT_MINS
 from stoker.graph.model.blueprint import Blueprint
+from stoker.instance import Instance, Trigger
 from stoker.status import UPDATE
-from stoker.store.records import Instance, Operation, Root
+from stoker.store.records import Operation, Root
 
 
 class Background:
@@ -32,20 +33,22 @@ class Background:
         self.work = converge.work if converge else Work(operation, self.state, actions, progress)
         self.work.background, self.work.progress = True, progress
         self._converge = converge
-        self._causes: dict[str, str] = {}
+        self._triggers: dict[str, Trigger] = {}
         self._behind = behind and converge is None
 
     @property
     def busy(self) -> bool:
         unfinished = self._converge is not None and not self._converge.finished
-        return unfinished or self._behind or bool(self._causes)
+        return unfinished or self._behind or bool(self._triggers)
 
-    def reconsider(self, instance: Instance, cause: str) -> None:
-        self._causes[instance.id] = cause
+    def reconsider(self, instance: Instance, trigger: Trigger) -> None:
+        self._triggers[instance.id] = trigger
 
     def next_due(self, root: Root) -> float | None:
         limit = 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
-        deadlines = [i.started_at + limit for i in self.actions.pending() if i.started_at]
+        deadlines = [
+            i.execution.started_at + limit for i in self.actions.pending() if i.execution.started_at
+        ]
         return min(
             filter(None, [*deadlines, not root.paused and self.work.next_due()]), default=None
         )
@@ -54,7 +57,10 @@ class Background:
         """Do what can be done. True if there is more, because `until` came first."""
         limit = 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
         for instance in self.actions.pending():
-            if instance.started_at and clock.now() > instance.started_at + limit:
+            if (
+                instance.execution.started_at
+                and clock.now() > instance.execution.started_at + limit
+            ):
                 self.actions.abandon(instance, "timed out")
                 self.work.fail(instance, instance.action, instance.reason)
                 self.actions.ended.append(instance)
@@ -64,10 +70,10 @@ class Background:
         if self._converge is None:
             self._converge = Converge(self.work, self._blueprint(root.revision_id))
         converge, self._behind = self._converge, False
-        while self._causes:
-            instance_id, cause = self._causes.popitem()
+        while self._triggers:
+            instance_id, trigger = self._triggers.popitem()
             if instance_id in self.state.instances:
-                converge.reconsider(self.state.instances[instance_id], cause)
+                converge.reconsider(self.state.instances[instance_id], trigger)
         while converge.step():
             self.work.catch_up()
             if time.monotonic() > until:

@@ -10,7 +10,9 @@ from stoker.engine.actions.runner import Actions
 from stoker.engine.apply import hooks, scaling
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call
+from stoker.engine.state import drift
 from stoker.hot.registry import HOOKS
+from stoker.instance import Instance, Trigger, TriggerKind
 from stoker.plugin import Failure, Resize
 from stoker.plugin.catalog import PluginError
 from stoker.status import (
@@ -24,7 +26,7 @@ from stoker.status import (
     Action,
     Method,
 )
-from stoker.store.records import Instance, Message
+from stoker.store.records import Message
 
 SIGNAL, WAKE = "signal", "wake"
 SCALE, MARK, OBSERVE, ANSWER = "scale", "mark", "look", "answer"
@@ -42,7 +44,7 @@ class StackControl(Protocol):
     def before_resize(self, group: Instance) -> None:
         """Raises NotNow, or Failure."""
 
-    def reconsider(self, instance: Instance, cause: str) -> None: ...
+    def reconsider(self, instance: Instance, trigger: Trigger) -> None: ...
 
     def observe(self, then: Callable[[], None]) -> None: ...
 
@@ -83,7 +85,8 @@ class Inbox:
 
     def _take(self, message: Message, instance: Instance | None) -> None:
         if message.kind == orphans.LATE_RESULT:
-            orphans.take_in(self.actions, message.instance_id, message.body)
+            if orphan := orphans.take_in(self.actions.context, message.instance_id, message.body):
+                self.actions.start(orphan, DELETE, Method.DELETE, "", orphans.REASON)
         elif message.kind == OBSERVE:
             return self._stack.observe(lambda: self._answer(message))
         elif instance is None:
@@ -127,7 +130,7 @@ class Inbox:
 
         root = self.state.root
         asleep = root.action == SUSPEND or (root.action, root.status) == (DELETE, IN_PROGRESS)
-        if asleep and instance.method is None:
+        if asleep and instance.execution.method is None:
             raise Failure(f"Signal resource during {root.action} is not supported.")
         if instance.inner_id is not None or instance.physical_id is None:
             raise Failure(f"{instance.name} takes no signals now")
@@ -146,16 +149,18 @@ class Inbox:
 
     def _resize(self, group: Instance, wish: Resize, by: str) -> str:
         self._stack.before_resize(group)
-        changed, what = scaling.resize(self.actions.context, group, wish)
-        if changed:
-            self._stack.reconsider(group, f"{what} by {by}")
-        return what
+        sizes, name = scaling.resize(self.actions.context, group, wish), self.state.path_of(group)
+        if isinstance(sizes, str):
+            return sizes
+        scaled = Trigger(TriggerKind.SCALED, ".".join(name), f"from {sizes[0]} to {sizes[1]}")
+        self._stack.reconsider(group, scaled._replace(detail=f"{scaled.detail} by {by}"))
+        return str(scaled)
 
     def _clear_hook(self, instance: Instance, hook: Any) -> None:
         if hook not in HOOKS:
             raise Failure(f'Invalid hook type "{hook!s:.100}" for {instance.name}')
         named = self.state.members(instance.stack_id)[instance.name]
-        waiting = [other for other in named if hook in other.paused_at]
+        waiting = [other for other in named if hook in other.hooks.paused_at]
         if not waiting:
             raise Failure(f'The "{hook}" hook is not defined on {instance.name}')
         for each in waiting:
@@ -166,11 +171,11 @@ class Inbox:
         if instance.status == IN_PROGRESS:
             raise Failure(f"{instance.name} has an action ({instance.action}) in progress")
         if unhealthy and instance.action not in (DELETE, INIT):
-            instance.unhealthy = True
+            drift.set_unhealthy(self.state, instance, True)
             self.state.move(instance, CHECK, FAILED, reason)
-            self._stack.reconsider(instance, f"{instance.name} was marked unhealthy")
+            self._stack.reconsider(instance, Trigger(TriggerKind.MARKED_UNHEALTHY, instance.name))
         elif not unhealthy and (instance.action, instance.status) == (CHECK, FAILED):
-            instance.unhealthy = False
+            drift.set_unhealthy(self.state, instance, False)
             self.state.move(instance, CHECK, COMPLETE, reason)
 
     def _defer(self, message: Message) -> None:

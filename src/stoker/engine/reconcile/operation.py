@@ -6,12 +6,13 @@ import time
 from collections.abc import Callable, Iterator
 
 from stoker.engine.actions.runner import Actions
-from stoker.engine.apply import stack_actions
+from stoker.engine.apply import hooks, stack_actions
 from stoker.engine.apply.cleanup import Cleanup
 from stoker.engine.apply.converge import Converge
 from stoker.engine.apply.progress import Progress
 from stoker.engine.apply.work import Phase, Work
 from stoker.engine.runtime import clock
+from stoker.engine.state import health
 from stoker.graph.model.blueprint import Blueprint
 from stoker.status import (
     CANCEL,
@@ -83,7 +84,7 @@ class RunningOperation:
         """The deadline also ends the actions that were left running when the operation failed."""
         if clock.now() < self.operation.deadline or self.operation.status == COMPLETE:
             return
-        waits = self.state.waits()[:3]
+        waits = health.waits(self.state)[:3]
         for instance in self.actions.pending():
             self.actions.abandon(instance, "timed out")
         if self.active:
@@ -129,11 +130,13 @@ class RunningOperation:
         """Stop waiting for what older work started, other than deletions."""
         why = _INTERRUPTING.get(self.operation.action)
         for instance in self.actions.pending() if why else ():
-            if instance.acted_by != self.operation.id and instance.method != Method.DELETE:
+            if (
+                instance.execution.actor != self.operation.id
+                and instance.execution.method != Method.DELETE
+            ):
                 self.actions.abandon(instance, why or "")
         for instance in self.state.unconverged():
-            if instance.hook and instance.hook_set_by != self.operation.id:
-                self.state.assign(instance, hook="")
+            hooks.supersede(self.state, instance, self.operation.id)
 
     def _end(self, status: Status, reason: str) -> None:
         operation, root = self.operation, self.state.root

@@ -14,6 +14,7 @@ from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.orphans import late_result
 from stoker.engine.actions.runner import Actions
 from stoker.engine.actions.services import SNAPSHOT
+from stoker.engine.apply import scaling
 from stoker.engine.reconcile.background import Background
 from stoker.engine.reconcile.inbox import Ignored, Inbox, NotNow
 from stoker.engine.reconcile.observer import Observer
@@ -26,12 +27,13 @@ from stoker.engine.state import health
 from stoker.engine.state.operations import start_rollback
 from stoker.engine.state.stack import State
 from stoker.graph.model.blueprint import Blueprint
+from stoker.instance import Instance, Trigger
 from stoker.plugin import Failure
 from stoker.status import COMPLETE, FAILED, RESUME
 from stoker.store import deliveries, documents, steering
 from stoker.store.batch import Batch, write_batch
 from stoker.store.errors import Fenced
-from stoker.store.records import Document, Instance, Message, Operation, Root, Stack
+from stoker.store.records import Document, Message, Operation, Root, Stack
 from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
@@ -74,20 +76,20 @@ class LiveStack:
             running = self._running = self._resume(tx, root)
             self._background, self._more_to_do = None, True
         if self._background is None and not running.active and root.settled and not root.suspended:
-            behind = root.health != health.CONVERGED
+            behind = root.health != health.Health.CONVERGED
             self._background = Background(
                 running.operation, self._actions, self._blueprint, running.converge, behind=behind
             )
             self._more_to_do |= self._background.busy
         self._messages = steering.unanswered(tx, root.id)
 
-    def reconsider(self, instance: Instance, cause: str) -> None:
+    def reconsider(self, instance: Instance, trigger: Trigger) -> None:
         if self._background:
-            self._background.reconsider(instance, cause)
+            self._background.reconsider(instance, trigger)
         elif converge := self._running.converge:
-            converge.reconsider(instance, cause)
+            converge.reconsider(instance, trigger)
             if instance.inner_id:
-                self.state.assign(instance, applied_by=self._running.operation.id)
+                scaling.keep_size(self.state, instance, self._running.operation.id)
 
     def before_resize(self, group: Instance) -> None:
         """An update gives a group its template's size, so a signal must come after that."""
@@ -96,7 +98,9 @@ class LiveStack:
             raise Ignored(f"{stack.name} is paused")
         if running.active and running.converge and running.work.failure is None:
             node = running.converge.node_of(group)
-            if not (node and node.instance_id == group.id and node.inner and group.properties):
+            if not (
+                node and node.instance_id == group.id and node.inner and group.applied.properties
+            ):
                 raise NotNow
         elif running.active or running.just_ended:
             raise NotNow
@@ -243,7 +247,7 @@ class LiveStack:
     @property
     def _idle(self) -> bool:
         """If so, a look that finds all as it is stored has nothing to do, and needs no pass."""
-        return not (self._busy or self.state.unconverged() or self._observer.follows)
+        return not (self._busy or self.state.unconverged() or self._observer.is_counting)
 
     def _announce(self, tx: Transaction, batch: Batch) -> None:
         if batch.documents:

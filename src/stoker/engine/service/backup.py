@@ -9,7 +9,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from stoker.engine.state.health import PAUSED
+from stoker.engine.actions.runner import abort
+from stoker.engine.state.health import Health
 from stoker.engine.state.operations import start_operation
 from stoker.engine.state.stack import State
 from stoker.status import CANCEL, IN_PROGRESS
@@ -96,10 +97,10 @@ def _hold_still(tx: Transaction, root_id: str) -> None:
     if root is None or stack is None:
         return
     state = State.load(tx, root_id)
-    for instance in (each for each in state.unconverged() if each.method):
-        state.abort(instance, "the database was restored from a backup")
+    for instance in (each for each in state.unconverged() if each.execution.method):
+        abort(state, instance, "the database was restored from a backup")
     write_batch(tx, state.batch)
-    root.paused, root.health = True, PAUSED
+    root.paused, root.health = True, Health.PAUSED
     tx.update([root])
     operation = tx.get(Operation, root.operation_id)
     if operation and operation.status == IN_PROGRESS:

@@ -14,10 +14,11 @@ from stoker.engine.state.stack import State
 from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.stored import TEMPLATE
 from stoker.graph.model.wrappers import WRAPS
+from stoker.instance import Instance
 from stoker.plugin.catalog import PluginError
 from stoker.status import COMPLETE, INIT
 from stoker.store import stacks
-from stoker.store.records import Instance, Root, Stack
+from stoker.store.records import Root, Stack
 from stoker.store.transaction import Transaction
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import re
 import uuid
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stoker.engine.actions import mailboxes
+from stoker.engine.apply import moves
 from stoker.engine.apply.nested_stacks import describe
 from stoker.engine.reconcile.inbox import OBSERVE, SIGNAL, WAKE
 from stoker.engine.runtime import clock
@@ -18,7 +20,7 @@ from stoker.engine.service import imports
 from stoker.engine.service.access import Access
 from stoker.engine.service.messages import send
 from stoker.engine.service.queries import root_of
-from stoker.engine.state.health import CONVERGING, PAUSED
+from stoker.engine.state.health import Health
 from stoker.engine.state.operations import start_operation, start_rollback
 from stoker.engine.state.stack import State, stack_event
 from stoker.engine.workers import sinks
@@ -30,6 +32,7 @@ from stoker.graph.planner import lookups
 from stoker.graph.planner.plan import Plan, plan, validate
 from stoker.graph.planner.steps import Repair
 from stoker.hot.diagnostics import Report
+from stoker.instance import Instance
 from stoker.plugin.catalog import Catalog, PluginError
 from stoker.plugin.remote import Login
 from stoker.status import (
@@ -47,7 +50,7 @@ from stoker.status import (
 )
 from stoker.store import stacks
 from stoker.store.errors import NameTaken
-from stoker.store.records import Document, Instance, Message, Operation, Revision, Root, Stack
+from stoker.store.records import Document, Message, Operation, Revision, Root, Stack
 from stoker.store.transaction import Transaction
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
@@ -205,7 +208,7 @@ class Requests:
         with self.database.writing(stack.root_id) as tx:
             stack, root = living_root(tx, stack, "Pausing a nested stack")
             if root.paused != paused:
-                root.paused, root.health = paused, PAUSED if paused else CONVERGING
+                root.paused, root.health = paused, Health.PAUSED if paused else Health.CONVERGING
                 reason = f"Background work {'paused' if paused else 'resumed'}"
                 tx.update([root])
                 tx.insert([dataclasses.replace(stack_event(stack), reason=reason)])
@@ -273,7 +276,8 @@ class Requests:
         ask: lookups.Ask | None,
         repair: Repair = Repair.NOTHING,
     ) -> Plan:
-        found = plan(blueprint, self.catalog(cloud), identity, stored, repair).checked()
+        move = functools.partial(moves.move, stored) if isinstance(stored, State) else None
+        found = plan(blueprint, self.catalog(cloud), identity, stored, repair, move).checked()
         found.reports += lookups.unmet(found, stored, ask) if ask else ()
         return found.checked()
 

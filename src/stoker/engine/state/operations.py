@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from stoker.engine.runtime import clock
+from stoker.engine.state.health import Health
 from stoker.engine.state.stack import stack_event
 from stoker.status import (
     ADOPT,
@@ -62,7 +63,7 @@ def start_operation(
     )
     root.operation_id, root.revision_id = operation.id, revision_id or root.revision_id
     root.settled = root.settled and action in _CHANGING_NOTHING
-    root.suspended, root.health = root.suspended or action == SUSPEND, "converging"
+    root.suspended, root.health = root.suspended or action == SUSPEND, Health.CONVERGING
     if announce:
         stack.action, stack.status, stack.reason = action, IN_PROGRESS, f"Stack {action} started"
         stack.updated_at = stack.updated_at if action in (CREATE, ADOPT) else now

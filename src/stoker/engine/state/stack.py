@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import itertools
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Concatenate, ParamSpec
 
 from stoker.engine.runtime import clock
-from stoker.engine.state import moves
-from stoker.graph.model.target import Target
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import identical, mask, unwrap
-from stoker.status import FAILED, Action, Status
+from stoker.instance import PARTS, Instance
+from stoker.status import Action, Status
 from stoker.store import stacks
 from stoker.store.batch import Batch
-from stoker.store.records import Event, Instance, Stack
+from stoker.store.records import Event, Stack
 from stoker.store.transaction import Transaction
 
 STACK_TYPE = "OS::Heat::Stack"
 NO_REASON = "state changed"
 _LONGEST_REASON = 4000
+_UNCLAIMED_PARTS = dict(PARTS)
+P = ParamSpec("P")
 
 
 class State:
@@ -31,8 +32,8 @@ class State:
         self.scrubber = Scrubber()
         self.batch = Batch()
         self.intervals: set[float] = set()
-        """Those at which its resources are looked at."""
-        self._notable: set[Instance] = set()
+        """The intervals at which its resources are polled."""
+        self._unconverged: set[Instance] = set()
         self._members: dict[str, dict[str, list[Instance]]] = {}
         self._by_reference: dict[str, Instance] = {}
         self._links: dict[str, set[str]] = {}
@@ -85,22 +86,11 @@ class State:
             holder = self.facade_of(stack) if stack else None
 
     def unconverged(self) -> list[Instance]:
-        """All that are acting, paused, failing or adrift, found without a look at the others."""
-        self._notable = {i for i in self._notable if i.id in self.instances and _is_notable(i)}
-        return list(self._notable)
-
-    def waits(self) -> list[str]:
-        """What the stack is waiting for, in words."""
-        found = []
-        for instance in sorted(self.unconverged(), key=lambda instance: instance.serial):
-            name = ".".join(self.path_of(instance))
-            if instance.paused_at:
-                found.append(f"{name} (the hook {instance.paused_at[0]})")
-            elif instance.method:
-                found.append(
-                    name + ("" if instance.reason == NO_REASON else f" ({instance.reason})")
-                )
-        return found
+        """The instances that are acting, paused, failing or drifted. It reads no others."""
+        self._unconverged = {
+            i for i in self._unconverged if i.id in self.instances and _is_unconverged(i)
+        }
+        return list(self._unconverged)
 
     def by_reference(self, reference: str) -> Instance | None:
         found = self._by_reference.get(reference)
@@ -112,7 +102,7 @@ class State:
 
     def links_of(self, end: Instance) -> list[Instance]:
         known = filter(None, map(self.instances.get, sorted(self._links.get(end.id, ()))))
-        return [link for link in known if end.id in link.ends]
+        return [link for link in known if end.id in link.spec.ends]
 
     def facade_of(self, stack: Stack) -> Instance | None:
         return self.instances.get(stack.facade_id or "")
@@ -120,40 +110,28 @@ class State:
     def path_of(self, instance: Instance) -> list[str]:
         return [*self.stacks[instance.stack_id].path, instance.name]
 
-    def add(
-        self,
-        stack_id: str,
-        name: str,
-        written_type: str,
-        *,
-        current: bool = True,
-        token: str | None = None,
-    ) -> Instance:
+    def add(self, stack_id: str, name: str, written_type: str, **fields: Any) -> Instance:
+        """Add an instance, which becomes the current one unless `fields` say otherwise."""
         now = clock.now()
         self._serial += 1
         instance = Instance(
-            id=token or str(uuid.uuid4()),
-            current=current,
+            **{"id": str(uuid.uuid4()), "serial": self._serial, **fields},
             root_id=self.root.id,
             stack_id=stack_id,
             name=name,
-            serial=self._serial,
             type=written_type,
             created_at=now,
             updated_at=now,
         )
         self._index(instance)
         self.batch.new[instance] = None
-        if current:
+        if instance.current:
             self.make_current(instance)
         return instance
 
     def add_stack(self, stack: Stack) -> None:
         self.stacks[stack.id] = stack
         self.batch.new[stack] = None
-
-    def rehouse(self, stack_id: str, name: str, target: Target) -> None:
-        moves.rehouse(self, stack_id, name, target)
 
     def relocate(self, instance: Instance, stack_id: str, name: str) -> None:
         members = self._members[instance.stack_id]
@@ -181,10 +159,10 @@ class State:
         if record not in self.batch.new:
             self.batch.changed[record] = None
         if type(record) is Instance:
-            self._take_note(record)
+            self._track(record)
 
     def assign(self, record: Instance | Stack, **fields: Any) -> bool:
-        """Set fields, and save the record if that changes it."""
+        """Set fields other than parts, and save the record if that changes it."""
         changed = not all(identical(getattr(record, name), v) for name, v in fields.items())
         if changed:
             vars(record).update(fields)
@@ -197,24 +175,20 @@ class State:
             # One may go by the id of a resource that it holds or uses, which comes first.
             known = self.by_reference(reference)
             holds = instance.inner_id and known and known.inner_id is None
-            if not (holds or (known and known.id in instance.requires)):
+            if not (holds or (known and known.id in instance.spec.requires)):
                 self._by_reference[reference] = instance
         self.scrubber.learn(instance.attributes)
 
     def remove(self, instance: Instance) -> None:
         del self.instances[instance.id]
         self._links.pop(instance.id, None)
-        for end in instance.ends:
+        for end in instance.spec.ends:
             self._links.get(end, set()).discard(instance.id)
-        for questions in instance.asked.values():
-            self.batch.deliveries |= {each["id"]: None for each in questions.values()}
+        self.batch.deliveries |= {each.id: None for each in instance.hooks.questions}
         members = self._members[instance.stack_id]
         members[instance.name] = [i for i in members[instance.name] if i is not instance]
         if not members[instance.name]:
             del members[instance.name]
-            group = next(itertools.islice(self.lineage(instance), 1, None), None)
-            if group and instance.name in group.dismissed:
-                self.assign(group, dismissed=[n for n in group.dismissed if n != instance.name])
         self.batch.changed.pop(instance, None)
         if self.batch.new.pop(instance, True):
             self.batch.removed.append(instance.id)
@@ -226,12 +200,6 @@ class State:
         instance.updated_at = clock.now()
         self.save(instance)
         self._event(instance, action, status, instance.reason)
-
-    def abort(self, instance: Instance, reason: str) -> None:
-        """End its action, so that no pass continues it."""
-        instance.method, instance.due, instance.acted_by = None, None, ""
-        instance.intact = False
-        self.move(instance, instance.action, FAILED, f"{instance.action} aborted ({reason})")
 
     def note(
         self,
@@ -250,10 +218,10 @@ class State:
         self.batch.events.append(stack_event(stack))
 
     def safe(self, text: str, about: Instance | None = None) -> str:
-        """Others' text, fit to store in the clear: no secrets, and not too long."""
+        """Make text from outside fit to store unencrypted: mask its secrets, and shorten it."""
         if about is not None:
             own = Scrubber()
-            own.learn([about.properties, about.previous, about.template_metadata])
+            own.learn([about.applied.properties, about.execution.previous, about.applied.metadata])
             text = own.scrub(text)
         text = self.scrubber.scrub(text)
         if len(text) > _LONGEST_REASON:
@@ -273,29 +241,53 @@ class State:
                 status=status,
                 reason=reason,
                 time=clock.now(),
-                properties=mask(instance.properties) if instance.may_exist else None,
+                properties=mask(instance.applied.properties)
+                if instance.execution.may_exist
+                else None,
             )
         )
 
-    def _take_note(self, instance: Instance) -> None:
-        if _is_notable(instance):
-            self._notable.add(instance)
-        if instance.look_every:
-            self.intervals.add(instance.look_every)
-        for end in instance.ends:
+    def _track(self, instance: Instance) -> None:
+        if _is_unconverged(instance):
+            self._unconverged.add(instance)
+        if instance.spec.poll_interval:
+            self.intervals.add(instance.spec.poll_interval)
+        for end in instance.spec.ends:
             self._links.setdefault(end, set()).add(instance.id)
 
     def _index(self, instance: Instance) -> None:
-        self._take_note(instance)
+        self._track(instance)
         self.instances[instance.id] = instance
         members = self._members.setdefault(instance.stack_id, {})
         members.setdefault(instance.name, []).append(instance)
 
 
-def _is_notable(i: Instance) -> bool:
-    adrift = i.drift or i.held or i.contested or i.unhealthy
-    paused = i.hook or (i.asked and i.paused_at)
-    return bool(i.method or paused or adrift or i.failures or i.stuck or i.look_error)
+def _is_unconverged(instance: Instance) -> bool:
+    seen, blocked, hooks = instance.observed, instance.blocked, instance.hooks
+    drifted = seen.contested or seen.unhealthy or seen.error or seen.drift
+    paused = hooks.waiting or (hooks.questions and hooks.paused_at)
+    failing = blocked.hold or blocked.failures or blocked.error
+    return bool(instance.execution.method or drifted or paused or failing)
+
+
+def writer_of(part: Callable[P, Any]) -> Callable[Concatenate[State, Instance, P], bool]:
+    """The function that sets fields of this part and saves the instance, if that changes it.
+
+    It is given out once, so each part has one writer. Other modules call that one's functions.
+    """
+    name = _UNCLAIMED_PARTS.pop(part, None)
+    if name is None:
+        raise RuntimeError(f"{part.__name__} has a writer already")
+
+    def write(state: State, instance: Instance, /, *_: P.args, **fields: P.kwargs) -> bool:
+        old = getattr(instance, name)
+        new = old._replace(**fields)
+        setattr(instance, name, new)
+        if changed := bool(new != old):
+            state.save(instance)
+        return changed
+
+    return write
 
 
 def stack_event(stack: Stack) -> Event:

@@ -14,16 +14,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from stoker.engine.actions.context import StackContext
-from stoker.engine.reconcile import observer
 from stoker.engine.reconcile.inbox import OBSERVE
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call
 from stoker.engine.runtime.periodic import PeriodicTask
 from stoker.engine.runtime.process import Runtime
+from stoker.engine.state import drift
 from stoker.engine.state.stack import State
+from stoker.instance import Instance
 from stoker.status import Method
 from stoker.store import looks
-from stoker.store.records import Instance, Message
+from stoker.store.records import Message
 from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
@@ -91,7 +92,7 @@ class DriftPoller:
         self._under_way.add(poll.root_id)
         try:
             for instance in idle.instances:
-                if instance.look_every in due and observer.is_observable(instance):
+                if instance.spec.poll_interval in due and drift.is_observable(instance):
                     poll.calls.append((instance, context.prepare(instance, Method.OBSERVE)[0]))
         except Exception:  # the pass will meet it too, and say so
             poll.changed, poll.calls = True, []
@@ -125,7 +126,7 @@ class DriftPoller:
         self._under_way -= {poll.root_id for poll in over}
         idle: dict[float, dict[str, float]] = {}
         for poll in over:
-            if poll.changed or not all(observer.is_as_stored(*each) for each in poll.calls):
+            if poll.changed or not all(drift.is_as_stored(*each) for each in poll.calls):
                 with self._database.writing(poll.root_id) as tx:
                     tx.insert([Message(root_id=poll.root_id, kind=OBSERVE, instance_id="")])
                     self._wake(tx, poll.root_id)

@@ -16,6 +16,7 @@ from stoker.engine.runtime import clock, notifications
 from stoker.engine.runtime.membership import BEAT_SECONDS, Lease
 from stoker.engine.runtime.periodic import PeriodicTask
 from stoker.engine.runtime.process import Runtime
+from stoker.engine.state.health import Health
 from stoker.engine.state.stack import stack_event
 from stoker.engine.workers import retention
 from stoker.engine.workers.caches import Blueprints, LiveStacks, Superseded
@@ -175,7 +176,7 @@ class Worker:
             if operation and operation.status == IN_PROGRESS:
                 operation.status = stack.status = FAILED
                 stack.reason = f"Stoker met an error ({type(error).__name__}): see its log"
-                root.health = "failing"
+                root.health = Health.FAILING
                 tx.update([operation])
                 tx.update([stack])
                 tx.insert([stack_event(stack)])

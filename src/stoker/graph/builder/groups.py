@@ -8,11 +8,12 @@ from typing import Any
 
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Scope
-from stoker.graph.model.stored import Instance, Stored, current_of, is_dead, with_insides
+from stoker.graph.model.stored import Stored, current_of, is_dead, with_insides
 from stoker.hot.expressions import Constant
 from stoker.hot.functions.base import spread
 from stoker.hot.template import NOTHING, Definition
 from stoker.hot.values import Secret, Unknown, leaves, map_leaves, reveal
+from stoker.instance import Instance
 from stoker.plugin import Expansion, GroupState, GroupType, Member
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.schema import NotKnownYet, build, rules
@@ -45,8 +46,8 @@ def group_state(
         data=instance.data,
         members={name: reveal(member.reference) for name, member in members.items()},
         failed=frozenset(failed),
-        spares=instance.spares,
-        founded=instance.founded,
+        spares=instance.group.surge,
+        founded=instance.group.founded,
         servers_in=servers_in,
         **facts,
     )
@@ -102,7 +103,7 @@ def expand(
     try:
         return kind.expand(build(kind.Properties, properties), state), True
     except NotKnownYet:
-        schema, old = rules(kind.Properties), instance.properties if instance else {}
+        schema, old = rules(kind.Properties), instance.applied.properties if instance else {}
     guessed = dict(properties)
     for name, value in properties.items():
         if type(value) is Unknown and (guess := old.get(name, schema[name].default)) is not None:

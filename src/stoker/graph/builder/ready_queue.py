@@ -6,6 +6,7 @@ import collections
 from collections.abc import Iterable
 
 from stoker.graph.model.nodes import Node, ResourceNode, ScopeEnd
+from stoker.instance import Trigger
 
 
 class ReadyQueue:
@@ -57,7 +58,7 @@ class ReadyQueue:
             if dependent.waiting == 0:
                 self._ready.append(dependent)
 
-    def undo(self, start: ResourceNode, cause: str = "") -> None:
+    def undo(self, start: ResourceNode, trigger: Trigger | None = None) -> None:
         """Have a resource decided again and, after it, all that depends on it."""
         seen: set[Node] = set()
         pending: list[Node] = [start]
@@ -65,8 +66,8 @@ class ReadyQueue:
         def withdraw(node: Node) -> None:
             if node.done:
                 node.done = False
-                if isinstance(node, ResourceNode) and cause:
-                    node.cause = cause
+                if isinstance(node, ResourceNode) and trigger:
+                    node.trigger = trigger
                 for dependent in node.dependents:
                     dependent.waiting += 1
                 pending.extend(node.dependents)
@@ -82,7 +83,7 @@ class ReadyQueue:
             withdraw(node)
             if isinstance(node, ResourceNode):
                 node.desired = node.entered = None
-                node.cause = (node is start and cause) or node.cause or cause
+                node.trigger = (node is start and trigger) or node.trigger or trigger
                 node.resting = False
                 pending.extend((*node.early_readers, *node.followers))
                 if node.inner:

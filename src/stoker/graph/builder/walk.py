@@ -36,7 +36,7 @@ from stoker.graph.model.nodes import (
     Scope,
     ScopeEnd,
 )
-from stoker.graph.model.stored import Instance, Stored
+from stoker.graph.model.stored import Stored
 from stoker.graph.relationships.ends import Ends
 from stoker.graph.relationships.links import add_links
 from stoker.hot import limits
@@ -45,6 +45,7 @@ from stoker.hot.expressions import decide, value_of
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.template import ALWAYS, Definition, Template
 from stoker.hot.values import UNKNOWN, Unknown, identical, marks, same
+from stoker.instance import Instance
 from stoker.plugin import Failure, GroupType
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.schema import build
@@ -282,7 +283,7 @@ class Graph:
             return False
         scope.certain &= certain
         complete = certain and len(nodes) == len(expansion.members)
-        founded = bool(instance and instance.founded)
+        founded = bool(instance and instance.group.founded)
         scope.result = GroupResult(kind, scope, expansion, founded, complete)
         self._populate(scope, nodes)
         return True

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from stoker.graph.evaluation.results import FOUNDED
-from stoker.graph.model.stored import TEMPLATE, Instance, Stored, current_of
+from stoker.graph.model.stored import TEMPLATE, Stored, current_of
 from stoker.graph.model.wrappers import core_of
 from stoker.hot.values import select
+from stoker.instance import Instance
 from stoker.plugin import Failure, GroupType
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.stack import StackType
@@ -45,7 +46,7 @@ class StoredResult:
             name = self.stored.parameters(instance.inner_id).get("OS::stack_name")
             return select({"name": name, "outputs": outputs}, kind.locate(path) or [None])
         if path[0] == FOUNDED:
-            return instance.founded
+            return instance.group.founded
         try:
             return kind.read(members, path[0], path[1:]) if isinstance(kind, GroupType) else None
         except Failure:

@@ -25,6 +25,7 @@ from stoker.hot.relationships import Relationship
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.template import Definition, Output, Template
 from stoker.hot.values import UNKNOWN, Unknown, kind_of, marks, unwrap
+from stoker.instance import Trigger
 
 _MOST_NESTED_CONDITIONS = 30
 
@@ -106,8 +107,8 @@ class ResourceNode(Node):
     """It is left as it is stored, for now."""
     unfounded: bool = False
     """It has kept its values from before a group was founded."""
-    cause: str = ""
-    """Why it is being looked at again."""
+    trigger: Trigger | None = None
+    """Why it is being decided again."""
     links: Sequence[Link] = ()
     """The relationship that it is, or those that it is given."""
     leaders: Sequence[ResourceNode] = ()

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from stoker.graph.model.nodes import ResourceNode
-from stoker.graph.model.stored import Instance, Stored, current_of
+from stoker.graph.model.stored import Stored, current_of
 from stoker.graph.model.target import Target
 from stoker.hot.values import Unknown, unwrap
+from stoker.instance import Instance
 from stoker.plugin.schema import rules
 
 FORWARDED = "OS::wrapped_properties"

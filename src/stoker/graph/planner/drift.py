@@ -50,12 +50,6 @@ def steady(kind: ResourceType, old: Mapping[str, Any], new: Mapping[str, Any]) -
     return kept
 
 
-def summary(found: Mapping[str, Any]) -> str:
-    if "properties" in found:
-        return f"{', '.join(found['properties'])} changed"
-    return str(found.get("error") or found.get("stopped") or "it is gone")
-
-
 def _fits(desired: Any, real: Any) -> bool:
     """The order of a list does not count, nor do keys that the template does not have."""
     if desired in (None, "", [], {}) and real in (None, "", [], {}):

@@ -11,7 +11,8 @@ import collections
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from stoker.graph.model.stored import Instance, Stored
+from stoker.graph.model.stored import Stored
+from stoker.instance import Instance
 
 
 @dataclass(eq=False, slots=True)
@@ -79,7 +80,10 @@ class Order:
                 spans[instance.id] = first, last
         for first, last in spans.values():
             instance = first.instance
-            for needed in (*instance.requires, *(instance.once_required * self._backwards)):
+            for needed in (
+                *instance.spec.requires,
+                *(instance.spec.once_required * self._backwards),
+            ):
                 if needed in spans and self._backwards:
                     _link(last, spans[needed][0])
                 elif needed in spans:

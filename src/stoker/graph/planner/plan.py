@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,13 +15,15 @@ from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.model.desired import RETAIN, Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import OutputNode, ResourceNode, Scope, ScopeEnd
-from stoker.graph.model.stored import Instance, Nothing, Stored
+from stoker.graph.model.stored import Nothing, Stored
+from stoker.graph.model.target import Target
 from stoker.graph.planner.peer_warnings import PeerWarnings
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Cause, Occasion, Repair, Step, choose, collides
 from stoker.hot.diagnostics import Diagnostic, Invalid, Problems, Report, reports, soften
 from stoker.hot.scrubbing import Scrubber
 from stoker.hot.values import UNKNOWN, Unknown
+from stoker.instance import Instance
 from stoker.plugin import ResourceType
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.resource import overrides
@@ -30,6 +32,8 @@ from stoker.status import IN_PROGRESS, INIT
 
 _FOUND_LATE = ("value", "parameter", "member", "file")
 """In an output, Heat lets these kinds of error through, and shows them with the output."""
+Move = Callable[[str, str, Target], None]
+"""Moves a stored resource into a wrapper or out of one, as an update would."""
 
 
 @dataclass(frozen=True)
@@ -84,8 +88,9 @@ def plan(
     identity: Identity,
     stored: Stored,
     repair: Repair = Repair.NOTHING,
+    move: Move | None = None,
 ) -> Plan:
-    planner = _Planner(Graph(blueprint, catalog, stored, Scrubber()), repair)
+    planner = _Planner(Graph(blueprint, catalog, stored, Scrubber()), repair, move)
     result = planner.walk(identity, need_values=True)
     if type(identity.id) is str:
         gone = removals(stored, identity.id, planner.kept, planner.unopened)
@@ -128,7 +133,9 @@ def removals(
     for name, instances in stored.members(stack_id).items():
         for instance in instances:
             goes = instance.id not in kept
-            stays = retained or (goes and (instance.external or instance.deletion_policy == RETAIN))
+            stays = retained or (
+                goes and (instance.spec.external or instance.spec.deletion_policy == RETAIN)
+            )
             if goes and instance.action != INIT:
                 found.append(
                     Planned(
@@ -146,7 +153,10 @@ def removals(
 
 
 class _Planner:
-    def __init__(self, graph: Graph, repair: Repair = Repair.NOTHING) -> None:
+    def __init__(
+        self, graph: Graph, repair: Repair = Repair.NOTHING, move: Move | None = None
+    ) -> None:
+        self.move = move
         self.graph, self.occasion = graph, Occasion("the next", repair)
         self.peers = PeerWarnings(graph)
         self.problems = Problems()
@@ -189,8 +199,8 @@ class _Planner:
             self.graph.settle(node, result)
             return
         stack_id = node.scope.identity.id
-        if type(stack_id) is str and node.certain:
-            self.graph.stored.rehouse(stack_id, node.name, desired.target)
+        if self.move and type(stack_id) is str and node.certain:
+            self.move(stack_id, node.name, desired.target)
         known = self.graph.stored.members(stack_id) if type(stack_id) is str else {}
         instances = known.get(node.name, ())
         self.note(self.peers.about(node, desired))

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from stoker.graph.model.desired import Desired
-from stoker.graph.model.stored import Instance, current_of, is_dead
+from stoker.graph.model.stored import current_of, is_dead
 from stoker.hot.values import Unknown, leaves, same
+from stoker.instance import Instance
 from stoker.plugin import Change, ResourceType
 from stoker.plugin.relationship import ENDS
 from stoker.plugin.resource import overrides
@@ -133,22 +134,22 @@ def _needed(desired: Desired, instances: Sequence[Instance], occasion: Occasion)
 def collides(desired: Desired, other: Instance) -> bool:
     """Whether another instance of the same name must give way first."""
     kind = desired.target.kind
-    if kind is None or other.external or other.implementation != desired.target.implementation:
+    if kind is None or other.spec.external or other.implementation != desired.target.implementation:
         return False
-    props, old = (build(kind.Properties, p) for p in (desired.properties, other.properties))
+    props, old = (build(kind.Properties, p) for p in (desired.properties, other.applied.properties))
     return _or_worst(lambda: kind.collides(props, old), True)
 
 
 def _external(desired: Desired, current: Instance | None) -> Step:
-    if current is None or (current.physical_id is None and not current.external):
+    if current is None or (current.physical_id is None and not current.spec.external):
         return Step(Action.USE)
     known = type(desired.external_id) is not Unknown
     if current.implementation == desired.target.implementation and (
         not known or current.physical_id == desired.external_id
     ):
-        settled = current.external and current.status != FAILED
+        settled = current.spec.external and current.status != FAILED
         return Step(Action.KEEP if settled else Action.USE, current, certain=known)
-    if current.external:
+    if current.spec.external:
         return Step(Action.USE, reason="its external_id has changed")
     reason = "a resource that this stack made cannot be swapped for another by external_id"
     return Step(Action.REFUSE, current, reason=reason)
@@ -158,14 +159,16 @@ def _compare(desired: Desired, instance: Instance, occasion: Occasion) -> Step:
     if reason := _beyond_repair(desired, instance, occasion):
         return Step(Action.REPLACE, instance, reason=reason)
     kind = desired.target.kind
-    real = instance.drift.get("properties", {}) if _repair_of(desired, occasion) else {}
+    real = instance.observed.drift.properties if _repair_of(desired, occasion) else {}
     causes, old = _differences(kind, desired.properties, instance, real) if kind else ((), {})
-    if desired.is_scope and not instance.properties:  # it was opened before its peers were known
+    if (
+        desired.is_scope and not instance.applied.properties
+    ):  # it was opened before its peers were known
         causes = ()
     if desired.is_scope and kind:  # what relationships give a group shows in its members
         causes = tuple(c for c in causes if rules(kind.Properties)[c.name].status != "hidden")
-    if kind is None and instance.link:
-        ends = zip(ENDS, instance.link, desired.link, strict=False)
+    if kind is None and instance.spec.link:
+        ends = zip(ENDS, instance.spec.link, desired.link, strict=False)
         moved = ((name, before, after) for name, before, after in ends if not same(before, after))
         causes = tuple(Cause(*end, Change.REPLACING, _known(end[2])) for end in moved)
     if desired.pending:
@@ -175,17 +178,17 @@ def _compare(desired: Desired, instance: Instance, occasion: Occasion) -> Step:
         causes = tuple(c for c in causes if not same(c.before, former.get(c.name)))
     if replacing := [cause for cause in causes if cause.change is Change.REPLACING]:
         return Step(Action.REPLACE, instance, causes, certain=any(c.certain for c in replacing))
-    if not same(desired.metadata, instance.template_metadata) and not desired.pending:
+    if not same(desired.metadata, instance.applied.metadata) and not desired.pending:
         after = desired.metadata
-        cause = Cause("metadata", instance.template_metadata, after, Change.HARMLESS, _known(after))
+        cause = Cause("metadata", instance.applied.metadata, after, Change.HARMLESS, _known(after))
         causes += (cause,)
     if causes:
         return Step(
             Action.UPDATE, instance, causes, certain=any(c.certain for c in causes), old=old
         )
     checked = (instance.action, instance.status) == (CHECK, FAILED) and not occasion.background
-    if "stopped" in instance.drift and (checked or _repair_of(desired, occasion)):
-        return Step(Action.UPDATE, instance, reason=instance.drift["stopped"], resumes=True)
+    if instance.observed.drift.stopped and (checked or _repair_of(desired, occasion)):
+        return Step(Action.UPDATE, instance, reason=instance.observed.drift.stopped, resumes=True)
     if instance.status == FAILED and instance.action != CHECK and not desired.is_scope:
         return Step(Action.UPDATE, instance, reason="its last action failed", old=old)
     return Step(Action.KEEP, instance)
@@ -196,20 +199,20 @@ def _beyond_repair(desired: Desired, instance: Instance, occasion: Occasion) -> 
     if instance.implementation != desired.target.implementation:
         return f"its type was {instance.implementation}"
     repair = _repair_of(desired, occasion)
-    if instance.unhealthy and (repair is Repair.ALL or not occasion.background):
+    if instance.observed.unhealthy and (repair is Repair.ALL or not occasion.background):
         return "it was marked unhealthy"
     if kind is None or desired.is_scope:
         return None  # what is inside is compared piece by piece
-    if instance.action == DELETE and not (instance.intact and instance.status == FAILED):
+    if instance.action == DELETE and not (instance.execution.intact and instance.status == FAILED):
         return "it was being deleted"
     if instance.status == FAILED and instance.action in (CREATE, ADOPT):
         return f"its {instance.action.lower()} failed"
     if (instance.action, instance.status) == (CHECK, FAILED) and not occasion.background:
         repair = Repair.ALL
-    if repair and "gone" in instance.drift:
+    if repair and instance.observed.drift.gone:
         return "it is gone"
-    if repair is Repair.ALL and "error" in instance.drift:
-        return str(instance.drift["error"])
+    if repair is Repair.ALL and instance.observed.drift.error is not None:
+        return instance.observed.drift.error
     if occasion.operation_id not in (None, instance.operation_id) and overrides(
         kind, "replaced_by_every_update"
     ):
@@ -222,8 +225,12 @@ def _beyond_repair(desired: Desired, instance: Instance, occasion: Occasion) -> 
 def _differences(
     kind: ResourceType, properties: Mapping[str, Any], instance: Instance, real: Mapping[str, Any]
 ) -> tuple[tuple[Cause, ...], dict[str, Any]]:
-    old, changed = dict(instance.properties), []
-    versions = (instance.previous, instance.properties, {**old, **real} if real else None)
+    old, changed = dict(instance.applied.properties), []
+    versions = (
+        instance.execution.previous,
+        instance.applied.properties,
+        {**old, **real} if real else None,
+    )
     for name, rule in rules(kind.Properties).items():
         after = properties.get(name, rule.default)
         for version in versions:

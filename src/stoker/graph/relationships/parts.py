@@ -10,8 +10,9 @@ from typing import Any
 from stoker.graph.evaluation.results import Unavailable
 from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.nodes import ResourceNode, Result
-from stoker.graph.model.stored import TEMPLATE, Instance, Stored, current_of
+from stoker.graph.model.stored import TEMPLATE, Stored, current_of
 from stoker.graph.model.wrappers import core_of
+from stoker.instance import Instance
 from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.schema import rules
@@ -102,7 +103,7 @@ class Parts:
             instance.type,
             None if implementation in ("", TEMPLATE) else self._catalog.get(implementation),
             StoredResult(instance, stored, self._catalog) if made else None,
-            instance.properties,
+            instance.applied.properties,
             stored.outputs(instance.inner_id or ""),
             [self.from_store(each, done=done) for each in members if each and each.implementation],
         )

@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import uuid
-from typing import TYPE_CHECKING
 
+from stoker.engine.apply.instances import hand_over
 from stoker.engine.runtime import clock
+from stoker.engine.state.stack import State
 from stoker.graph.model.stored import TEMPLATE
 from stoker.graph.model.target import Target
 from stoker.graph.model.wrappers import WRAPS, core_of
+from stoker.instance import Applied, Instance
 from stoker.status import COMPLETE, CREATE, DELETE, INIT
-from stoker.store.records import Instance, Stack
-
-if TYPE_CHECKING:
-    from stoker.engine.state.stack import State
+from stoker.store.records import Stack
 
 
-def rehouse(state: State, stack_id: str, name: str, target: Target) -> None:
+def move(state: State, stack_id: str, name: str, target: Target) -> None:
     """One level at a time: the walk asks again for what is inside."""
     current = state.current(stack_id, name)
     if current is None or current.action in (INIT, DELETE):
         return
-    core = state.instances[core_of(state, current).id]
-    if core.implementation != target.core.implementation or core.external:
+    core = core_of(state, current)
+    if core.implementation != target.core.implementation or core.spec.external:
         return
     wraps = target.template.wraps if target.template and target.wrapped else None
     if wraps and core is current:
@@ -33,8 +32,8 @@ def rehouse(state: State, stack_id: str, name: str, target: Target) -> None:
         state.assign(current, data={WRAPS: wraps})
     elif not wraps and core is not current:
         _move_all(state, core.stack_id, core.name, stack_id, name)
-        _hand_over(state, current, core)
-        state.assign(current, data={}, deletion_policy="Delete", hooks=[], webhooks=[])
+        hand_over(state, current, core, wrapped=False)
+        state.assign(current, data={})
 
 
 def _wrap(state: State, core: Instance, wraps: str) -> None:
@@ -54,21 +53,20 @@ def _wrap(state: State, core: Instance, wraps: str) -> None:
     )
     state.add_stack(stack)
     _move_all(state, outer.id, name, stack.id, wraps)
-    facade = state.add(outer.id, name, core.type)
-    facade.serial, facade.action, facade.implementation = core.serial, CREATE, TEMPLATE
+    facade = state.add(
+        outer.id,
+        name,
+        core.type,
+        serial=core.serial,
+        action=CREATE,
+        implementation=TEMPLATE,
+        reference=core.reference,
+        data={WRAPS: wraps},
+        applied=Applied(metadata=core.applied.metadata),
+    )
     facade.inner_id = facade.physical_id = facade.shown_id = stack.id
-    facade.data, facade.reference, stack.facade_id = {WRAPS: wraps}, core.reference, facade.id
-    facade.template_metadata = core.template_metadata
-    _hand_over(state, core, facade)
-    state.assign(core, requires=[], once_required=[], hooks=[], webhooks=[])
-
-
-def _hand_over(state: State, old: Instance, new: Instance) -> None:
-    """Edges run between the instances of one stack, so the one that is there now takes them."""
-    state.assign(new, requires=list(old.requires), once_required=list(old.once_required))
-    for instances in state.members(new.stack_id).values():
-        for other in (each for each in instances if old.id in each.requires):
-            state.assign(other, requires=sorted({*other.requires, new.id}))
+    stack.facade_id = facade.id
+    hand_over(state, core, facade, wrapped=True)
 
 
 def _move_all(state: State, stack_id: str, name: str, to_stack: str, to_name: str) -> None:

@@ -1,0 +1,39 @@
+"""Holds, errors and failed tries of background work. This module writes `Instance.blocked`."""
+
+from __future__ import annotations
+
+from stoker.backoff import back_off
+from stoker.engine.runtime import clock
+from stoker.engine.state.stack import State, writer_of
+from stoker.instance import Blocked, Hold, Instance
+
+_write = writer_of(Blocked)
+
+
+def set_hold(state: State, instance: Instance, hold: Hold | None) -> None:
+    """The first trigger stands, for as long as the same change is held."""
+    old = instance.blocked.hold
+    if hold:
+        trigger = hold.trigger._replace(detail=state.safe(hold.trigger.detail, instance))
+        hold = Hold(hold.kind, state.safe(hold.detail, instance), trigger)
+    if hold and not (old and (old.kind, old.detail) == (hold.kind, hold.detail)):
+        _write(state, instance, hold=hold)
+        state.note(instance, f"held: {hold}")
+    elif old and not hold:
+        _write(state, instance, hold=None)
+
+
+def set_error(state: State, instance: Instance, error: str) -> None:
+    if error != instance.blocked.error:
+        _write(state, instance, error=error)
+
+
+def count_failure(state: State, instance: Instance) -> None:
+    failures = instance.blocked.failures
+    retry_at = clock.now() + back_off(failures, first=1, longest=120)
+    _write(state, instance, failures=failures + 1, retry_at=retry_at)
+
+
+def reset_failures(state: State, instance: Instance, to: int = 0) -> None:
+    if to != instance.blocked.failures:
+        _write(state, instance, failures=to)
