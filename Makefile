@@ -52,6 +52,7 @@ test-chaos: compiled
 
 bench: compiled
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.rollout
 	$(BIN)/python -m benchmarks.watching
 	$(BIN)/python -m benchmarks.signal
 	$(BIN)/python -m benchmarks.abuse

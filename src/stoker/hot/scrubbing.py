@@ -19,21 +19,33 @@ class Scrubber:
 
     def __init__(self) -> None:
         self._texts: set[str] = set()
+        self._lengths: set[int] = set()
 
     def learn(self, value: Any) -> None:
         """Remember the secret parts of a value."""
         for leaf in leaves(value):
             if type(leaf) is Secret:
-                self._texts.update(_texts_of(leaf.value))
+                texts = list(_texts_of(leaf.value))
+                self._lengths.update(map(len, texts))
+                self._texts.update(texts)
 
     def scrub(self, text: str) -> str:
-        # Copied first, since a provider's thread may scrub while a pass learns.
-        for secret in sorted((s for s in self._texts.copy() if s in text), key=len, reverse=True):
+        for secret in sorted(self._found_in(text), key=len, reverse=True):
             if len(secret) < _SHORT:
                 text = re.sub(rf"(?<![\w.-]){re.escape(secret)}(?![\w-]|\.\w)", MASK, text)
             else:
                 text = text.replace(secret, MASK)
         return text
+
+    def _found_in(self, text: str) -> set[str]:
+        """The sets are copied first, since a provider's thread may scrub while a pass learns."""
+        if len(text) * len(self._lengths) >= len(self._texts):
+            return {secret for secret in self._texts.copy() if secret in text}
+        # A stack with a secret in each member has more secrets than a message has pieces.
+        pieces = {
+            text[at : at + n] for n in self._lengths.copy() for at in range(len(text) - n + 1)
+        }
+        return pieces & self._texts
 
     def mark(self, value: Any) -> Any:
         """A copy of plain data in which each string that holds a secret is marked."""

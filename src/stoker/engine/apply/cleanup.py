@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from stoker.engine.apply import hooks
+from stoker.engine.apply import hooks, scaling
 from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
 from stoker.graph.model.desired import RETAIN
@@ -33,7 +33,7 @@ class Cleanup:
     def __init__(
         self,
         work: Work,
-        stack_id: str,
+        instances: Iterable[Instance],
         chosen: Callable[[Instance], bool] = lambda instance: True,
         *,
         retain: bool = False,
@@ -42,7 +42,7 @@ class Cleanup:
         """With `retain`, every real thing is left in place. `chosen` may change its mind."""
         self.work, self.state = work, work.state
         self._chosen, self._retain, self._why = chosen, retain, why
-        self._order = Order(self.state, stack_id, chosen, backwards=True)
+        self._order = Order(self.state, instances, chosen, backwards=True)
 
     @property
     def finished(self) -> bool:
@@ -52,6 +52,7 @@ class Cleanup:
         visit = next(self._order.ready(), None)
         if visit and self._visit(visit):
             self._order.done(visit)
+            scaling.forget_member(self.state, visit.instance)
         return visit is not None
 
     def _visit(self, visit: Visit) -> bool:

@@ -16,7 +16,7 @@ from stoker.engine.apply.departures import Departures
 from stoker.engine.apply.instances import Instances
 from stoker.engine.apply.nested_stacks import NestedStacks
 from stoker.engine.apply.resources import Resources
-from stoker.engine.apply.rollout import Batches, expansion_of
+from stoker.engine.apply.rollout import Rollouts
 from stoker.engine.apply.work import Work
 from stoker.engine.state import blocked
 from stoker.graph.builder import deadlock
@@ -43,8 +43,8 @@ class Converge:
             Instances(work, self.deletions),
         )
         self.resources = Resources(work, self.graph, self.instances)
-        self.batches = Batches(work, self.graph, self.deletions)
-        self.departures = Departures(work, self.graph, self.deletions, self.batches)
+        self.rollouts = Rollouts(work, self.graph, self.deletions)
+        self.departures = Departures(work, self.graph, self.deletions, self.rollouts)
         stack = self.state.root
         self._root, problems = self.graph.open_root(
             Identity(stack.id, stack.name, stack.project_id)
@@ -71,7 +71,7 @@ class Converge:
                 self._close(node)
         if node is not None:
             return True
-        if self.deletions.step() or self.batches.rests.step():
+        if self.deletions.step() or self.rollouts.step():
             return True
         moved = self.deletions.report() or self.deletions.delete_unused(every=self._root.end.done)
         self.nested.complete_cleaned()
@@ -133,7 +133,7 @@ class Converge:
         if step.action is Action.REFUSE:
             return self._refuse(node, step.reason, untouched=True)
         changes = step.action is not Action.KEEP
-        if changes and not self.batches.admits(node):
+        if changes and not self.rollouts.admits(node):
             return None
         again = functools.partial(self.graph.flow.again, node)
         updated = current and self._is_updated(current, changes)
@@ -203,16 +203,14 @@ class Converge:
         elif (scope := node.inner) and node.entered is desired:
             hooked = any(each.opened_with and each.opened_with.webhooks for each in node.lineage())
             if hooked and self.nested.would_change(scope):  # before any leaver is doomed
-                if not self.batches.admits(node):
+                if not self.rollouts.admits(node):
                     return
                 if self._asks_first(node):
                     self.graph.shut(node)
                     return
             self.departures.opened(scope)
-            if self.nested.would_change(scope) and not self.batches.admits(node):
+            if self.nested.would_change(scope) and not self.rollouts.admits(node):
                 return
-            if expansion_of(scope):
-                self.batches.round_of(scope)
             self.nested.opened(scope, desired, why)
 
     def _close(self, end: ScopeEnd) -> None:
@@ -220,7 +218,7 @@ class Converge:
         facade = self.state.facade_of(self.state.stacks[scope.identity.id])
         if node is None or facade is None or node.entered is None:
             return self.graph.close(end)
-        if self.batches.goes_on(scope, departures=self.departures.go_on(scope)):
+        if self.rollouts.advance(scope, facade):
             return None
         changed = facade.status != COMPLETE and facade.action == UPDATE
         if changed and facade.hooks.owed != "post-update" and not facade.hooks.paused_at:
@@ -236,7 +234,7 @@ class Converge:
     def _break_deadlock(self) -> bool:
         """Validation finds a true cycle among peers, unless values decide whether there is one."""
         work = self.work
-        busy = self.deletions.busy or self.batches.rests.any
+        busy = self.deletions.busy or self.rollouts.settling
         idle = not (work.waiters or work.next_due() or work.background or busy)
         if idle and (parked := self.graph.flow.parked()):
             work.failure = self._message(deadlock.explain(parked[0]))

@@ -10,6 +10,7 @@ from stoker.engine.apply.links import attached
 from stoker.engine.apply.work import Then, Work
 from stoker.engine.runtime import clock
 from stoker.graph.model.nodes import Node, ResourceNode, ScopeEnd
+from stoker.graph.model.stored import with_insides
 from stoker.instance import Instance
 
 
@@ -53,10 +54,10 @@ class Deletions:
         self._chosen.clear()
         self._afterwards.clear()
 
-    def within(self, holders: Collection[str]) -> list[str]:
-        """The doomed that are among these instances, or nested in them."""
-        found = filter(None, map(self.state.instances.get, self.marked))
-        return [i.id for i in found if any(h.id in holders for h in self.state.lineage(i))]
+    def within(self, holders: Iterable[Instance]) -> list[str]:
+        """The marked instances that are among these, or nested in them."""
+        inside = (each.id for holder in holders for each in with_insides(self.state, holder))
+        return [each for each in inside if each in self.marked]
 
     def delete(self, ids: Iterable[str], then: Then | None = None, why: str = "") -> None:
         """Delete these now, with all that is nested in them, and their links before them."""
@@ -70,7 +71,7 @@ class Deletions:
         self._chosen = {each for each in self._chosen if each in self.state.instances} | desired
         # One clean-up for all, since the order between them matters.
         self._cleanup = Cleanup(
-            self.work, self._common_stack(), self._is_chosen, why=why or next(reasons, "")
+            self.work, self._outermost(), self._is_chosen, why=why or next(reasons, "")
         )
 
     def unlinks(self, end: Instance, then: Then, why: str) -> bool:
@@ -134,12 +135,21 @@ class Deletions:
     def _is_chosen(self, instance: Instance) -> bool:
         return any(holder.id in self._chosen for holder in self.state.lineage(instance))
 
-    def _common_stack(self) -> str:
-        chains = [
-            [holder.stack_id for holder in self.state.lineage(self.state.instances[each])][::-1]
-            for each in self._chosen
-        ]
-        return [str(ids[0]) for ids in zip(*chains, strict=False) if len(set(ids)) == 1][-1]
+    def _outermost(self) -> list[Instance]:
+        """Within the innermost stack that holds all the chosen: those that are or hold them, and
+        all that these depend on, since the order of deletion may lead through those."""
+        instances = self.state.instances
+        chains = [list(self.state.lineage(instances[each]))[::-1] for each in self._chosen]
+        levels = zip(*chains, strict=False)
+        pending = list([each for each in levels if len({i.stack_id for i in each}) == 1][-1])
+        found: set[Instance] = set()
+        stack_id = pending[0].stack_id
+        while pending:
+            if (instance := pending.pop()) not in found and instance.stack_id == stack_id:
+                found.add(instance)
+                needs = (*instance.spec.requires, *instance.spec.once_required)
+                pending += filter(None, map(instances.get, needs))
+        return sorted(found, key=lambda instance: instance.serial)
 
 
 def _moved_on(start: ResourceNode | None) -> bool:

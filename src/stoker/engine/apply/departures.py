@@ -1,7 +1,7 @@
-"""What a stack no longer wants, and the order in which a member leaves its peers.
+"""What a stack no longer declares, and the order in which a member leaves its peers.
 
-First goes what `leaves_first` in the leaver, then the others get their new list, and then it is
-deleted. It is deleted after the group's `interval` even if one of them does not answer.
+First, whatever `leaves_first` in the member is deleted. Then the others get their new list, and
+then it is deleted: after the group's `interval` at the latest, even if a peer does not answer.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from stoker.engine.apply import holds, scaling
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.instances import set_webhooks
 from stoker.engine.apply.links import attached
-from stoker.engine.apply.rollout import Batches, expansion_of
+from stoker.engine.apply.rollout import Rollouts
 from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
 from stoker.graph.builder.walk import Graph
@@ -22,12 +22,9 @@ from stoker.instance import Instance
 
 
 class Departures:
-    def __init__(self, work: Work, graph: Graph, deletions: Deletions, batches: Batches) -> None:
+    def __init__(self, work: Work, graph: Graph, deletions: Deletions, rollouts: Rollouts) -> None:
         self.work, self.state, self.graph = work, work.state, graph
-        self.deletions, self.batches = deletions, batches
-        self._queued: set[str] = set()
-        """The groups with members that have yet to leave."""
-        self._their_turn: set[str] = set()
+        self.deletions, self.rollouts = deletions, rollouts
         self._leaving: dict[str, tuple[ResourceNode, list[Instance]]] = {}
 
     def opened(self, scope: Scope) -> None:
@@ -40,7 +37,8 @@ class Departures:
                 self.deletions.unmark(instances[-1])
         staying = [i for i in departing if not holds.may_delete(self.work, scope, i)]
         going = [i for i in departing if not i.blocked.hold]
-        self._queued.discard(scope.identity.id)
+        if rollout := self.rollouts.of(scope):
+            rollout.departures_queued = False
         why = holds.because(self.work, group)
         if group is None or not isinstance(scope.result, GroupResult):
             for instance in going:
@@ -62,15 +60,6 @@ class Departures:
             lingering = {i.name: (i.type, StoredResult(i, self.state, catalog)) for i in listed}
             self.graph.linger(scope, lingering)
 
-    def go_on(self, scope: Scope) -> bool:
-        """At the end of a batch: whether members have yet to leave."""
-        if scope.identity.id not in self._queued:
-            return False
-        this = self.batches.round_of(scope)
-        if not this.turned_away - this.passed_over:
-            self._their_turn.add(scope.identity.id)
-        return True
-
     def hurry(self, failed: Instance | None = None) -> None:
         """Stop waiting for the peers of those that have left, since one of them has failed."""
         stacks = {holder.inner_id for holder in self.state.lineage(failed)} if failed else None
@@ -82,17 +71,16 @@ class Departures:
         self, group: ResourceNode, scope: Scope, going: list[Instance]
     ) -> list[Instance]:
         """Returns the members that must wait for their batch."""
-        expansion, stack_id = expansion_of(scope), scope.identity.id
-        batch = expansion and (expansion.changes or expansion.joins)
+        rollout, stack_id = self.rollouts.of(scope), scope.identity.id
+        batch = rollout and (rollout.expansion.changes or rollout.expansion.joins)
         queued = [instance for instance in going if instance.current and not instance.group.left]
-        if not batch or stack_id in self._their_turn or not any(i.group.left for i in going):
-            self._their_turn.discard(stack_id)
+        if not rollout or rollout.departures_due or not any(i.group.left for i in going):
             size = batch.size if batch else len(queued)
             for instance in queued[:size]:
                 scaling.set_left(self.state, instance, True)
             queued = queued[size:]
-        if queued:
-            self._queued.add(stack_id)
+        if rollout:
+            rollout.departures_queued, rollout.departures_due = bool(queued), False
         if not (left := [instance for instance in going if instance.group.left]):
             return queued
 
@@ -116,8 +104,8 @@ class Departures:
         if group.done or scope is None or self._leaving.get(scope.identity.id) != (group, left):
             return
         self.deletions.delete(instance.id for instance in left if instance.group.left)
-        if scope.identity.id in self._queued:
-            self.batches.pass_over(scope)
+        if (rollout := self.rollouts.of(scope)) and rollout.departures_queued:
+            self.rollouts.skip_unfinished(rollout)
 
     def _first_to_go(self, member: Instance) -> set[str]:
         """Its links, what `leaves_first`, and all beside it that depends on that."""

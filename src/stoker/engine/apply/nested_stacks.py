@@ -14,6 +14,7 @@ from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.export.outline import declared
 from stoker.graph.model.desired import RETAIN, Desired
 from stoker.graph.model.nodes import OutputNode, Scope
+from stoker.graph.model.stored import instances_in
 from stoker.graph.model.wrappers import WRAPS, core_of
 from stoker.hot.template import NOTHING
 from stoker.hot.values import identical, same
@@ -116,7 +117,7 @@ class NestedStacks:
                 self.work.progress.complete(self.state.stacks[stack_id])
 
     def _has_leftovers(self, stack_id: str) -> bool:
-        inside = (i for named in self.state.members(stack_id).values() for i in named)
+        inside = instances_in(self.state, stack_id)
         return any(
             i.id in self.deletions.marked or i.inner_id in self._awaiting_cleanup for i in inside
         )

@@ -57,6 +57,12 @@ def keep_dismissed(state: State, facade: Instance, departing: Collection[str]) -
     _write(state, facade, dismissed=tuple(n for n in facade.group.dismissed if n in departing))
 
 
+def forget_member(state: State, member: Instance) -> None:
+    stack = state.stacks.get(member.stack_id)
+    if stack and (facade := state.facade_of(stack)) and member.name in facade.group.dismissed:
+        keep_dismissed(state, facade, state.members(stack.id))
+
+
 def size_of(context: StackContext, facade: Instance) -> int | None:
     """None if it cannot be resized."""
     try:

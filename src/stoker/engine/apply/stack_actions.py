@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from stoker.engine.apply.work import Work
 from stoker.engine.state import drift
+from stoker.graph.model.stored import instances_in
 from stoker.graph.planner.order import Order, Visit
 from stoker.instance import Instance
 from stoker.status import (
@@ -29,7 +30,7 @@ class StackAction:
         self.work, self.state, self.action = work, work.state, work.operation.action
         self._order = Order(
             self.state,
-            self.state.root.id,
+            instances_in(self.state, self.state.root.id),
             lambda instance: instance.current and instance.action != INIT,
             backwards=self.action == SUSPEND,
         )

@@ -14,6 +14,7 @@ from stoker.engine.apply.work import Phase, Work
 from stoker.engine.runtime import clock
 from stoker.engine.state import health
 from stoker.graph.model.blueprint import Blueprint
+from stoker.graph.model.stored import instances_in
 from stoker.status import (
     CANCEL,
     CHECK,
@@ -116,13 +117,17 @@ class RunningOperation:
             self.converge = Converge(work, self._blueprint(operation.revision_id))
             yield self.converge
         elif operation.action != Action.SNAPSHOT:
-            yield Cleanup(work, state.root.id, retain=operation.options.get("abandon", False))
+            yield Cleanup(
+                work,
+                instances_in(state, state.root.id),
+                retain=operation.options.get("abandon", False),
+            )
 
     def _prune(self, stack_id: str) -> Iterator[Phase]:
         state = self.state
         if (stack := state.stacks.get(stack_id)) and (facade := state.facade_of(stack)):
             holders = list(state.lineage(facade))[1:]
-            yield Cleanup(self.work, facade.stack_id, lambda i: facade in state.lineage(i))
+            yield Cleanup(self.work, [facade])
             for holder in holders:
                 self.work.progress.complete(state.stacks[holder.inner_id or ""])
 

@@ -49,11 +49,14 @@ class Nothing:
         return None
 
 
+def instances_in(stored: Stored, stack_id: str) -> list[Instance]:
+    return [instance for named in stored.members(stack_id).values() for instance in named]
+
+
 def with_insides(stored: Stored, instance: Instance) -> Iterator[Instance]:
     yield instance
-    for instances in list(stored.members(instance.inner_id or "").values()):
-        for inner in instances:
-            yield from with_insides(stored, inner)
+    for inner in instances_in(stored, instance.inner_id) if instance.inner_id else ():
+        yield from with_insides(stored, inner)
 
 
 def is_dead(instance: Instance) -> bool:

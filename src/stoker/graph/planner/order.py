@@ -8,10 +8,10 @@ and left after.
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from stoker.graph.model.stored import Stored
+from stoker.graph.model.stored import Stored, instances_in
 from stoker.instance import Instance
 
 
@@ -30,11 +30,17 @@ class Visit:
 
 class Order:
     def __init__(
-        self, stored: Stored, stack_id: str, chosen: Callable[[Instance], bool], *, backwards: bool
+        self,
+        stored: Stored,
+        instances: Iterable[Instance],
+        chosen: Callable[[Instance], bool],
+        *,
+        backwards: bool,
     ) -> None:
+        """`instances` are of one stack. All that is nested in them is visited too."""
         self._stored, self._chosen, self._backwards = stored, chosen, backwards
         self._left: dict[Visit, None] = {}
-        self._add(stack_id, None, None)
+        self._add(instances, None, None)
         self._ready = collections.deque(visit for visit in self._left if not visit.waits_for)
         self._handed_out = 0
 
@@ -65,19 +71,18 @@ class Order:
                 if not dependent.waits_for:
                     self._ready.append(dependent)
 
-    def _add(self, stack_id: str, enter: Visit | None, leave: Visit | None) -> None:
+    def _add(self, instances: Iterable[Instance], enter: Visit | None, leave: Visit | None) -> None:
         spans: dict[str, tuple[Visit, Visit]] = {}
-        for instances in self._stored.members(stack_id).values():
-            for instance in instances:
-                first = last = self._visit(instance, enter)
-                if instance.inner_id is not None:
-                    last = self._visit(instance, enter, leaves=True)
-                    _link(first, last)
-                    self._add(instance.inner_id, first, last)
-                if enter and leave:
-                    _link(enter, first)
-                    _link(last, leave)
-                spans[instance.id] = first, last
+        for instance in instances:
+            first = last = self._visit(instance, enter)
+            if instance.inner_id is not None:
+                last = self._visit(instance, enter, leaves=True)
+                _link(first, last)
+                self._add(instances_in(self._stored, instance.inner_id), first, last)
+            if enter and leave:
+                _link(enter, first)
+                _link(last, leave)
+            spans[instance.id] = first, last
         for first, last in spans.values():
             instance = first.instance
             for needed in (
