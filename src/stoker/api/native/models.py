@@ -10,9 +10,11 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from stoker.api.models import AdoptRequest, Count, Diagnostic, Map, Name, doc
-from stoker.engine.state.health import WORDS
+from stoker.engine.state import health
 
-Health = Annotated[str, Meta(extra_json_schema={"enum": [str(word) for word in WORDS]})]
+Health = Annotated[
+    str, Meta(extra_json_schema={"enum": [str(word) for word in tuple(map(str, health.Health))]})
+]
 Time = Annotated[float, doc("Seconds since 1970.")]
 Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
 
