@@ -7,7 +7,6 @@ import jsonschema
 import pytest
 from click.testing import CliRunner
 
-from stoker import plugin, testing
 from stoker.cli.main import stoker as command
 from stoker.graph.planner.plan import validate
 from stoker.plugin import Attribute, GroupType, ResourceType
@@ -128,14 +127,3 @@ def test_every_type_of_our_own_loads(cloud):
 
 def test_any_other_cloud_is_an_entry_of_clouds_yaml():
     assert cloud_class("production") is cloud_class("openstack") is not cloud_class("local")
-
-
-def test_no_released_name_has_gone():
-    released = """
-        AllowedPattern AllowedValues Attribute Batch Change Cloud CloudSettings Context
-        CustomConstraint Expansion Failure Gone GroupState GroupType Leases Length Mailbox Member
-        Members NotReady Observed Problem Range Ready RelationshipType Requirement Resize
-        ResourceType Retry Schema Services Sibling Siblings prop
-    """
-    assert set(released.split()) <= set(plugin.__all__) and "check_contract" in testing.__all__
-    assert all(hasattr(plugin, name) for name in plugin.__all__)

@@ -22,7 +22,6 @@ from starlette.routing import Route
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError, error_body
 from stoker.api.gates import Gate, Role
-from stoker.api.heat.wording import message_for
 from stoker.engine.runtime import notifications
 from stoker.engine.runtime.errors import Refused
 from stoker.engine.service.requests import Requests
@@ -53,6 +52,8 @@ class Endpoint:
     """With `wait` in the query, a 304 is held back until a deployment changes."""
     role: Role | None = None
     """What a user needs, if not reader for a GET and member for all else."""
+    reword: Callable[[Invalid], str] = str
+    """The message for an invalid template."""
 
 
 def reply(data: Any, status: int = 200, **headers: str) -> Response:
@@ -106,17 +107,16 @@ class Router:
             call = self._call(request, login, await _read(request, largest))
         except HttpError as error:
             return refuse(error)
-        handler = endpoint.methods["GET" if request.method == "HEAD" else request.method]
         if endpoint.patient and "wait" in call.query:
-            return await self._await_change(handler, call)
-        return await run_in_threadpool(_handle, handler, call)
+            return await self._await_change(endpoint, call)
+        return await run_in_threadpool(_handle, endpoint, call)
 
-    async def _await_change(self, handler: Handler, call: Call) -> Response:
+    async def _await_change(self, endpoint: Endpoint, call: Call) -> Response:
         runtime, deadline = self.requests.runtime, time.monotonic() + _PATIENCE
         changed, loop = asyncio.Event(), asyncio.get_running_loop()
         hearer = functools.partial(loop.call_soon_threadsafe, changed.set)
         with runtime.notifications.following(notifications.DEPLOYMENTS, hearer):
-            while (response := await run_in_threadpool(_handle, handler, call)).status_code == 304:
+            while (response := await run_in_threadpool(_handle, endpoint, call)).status_code == 304:
                 if runtime.stopping.is_set():
                     break
                 try:
@@ -155,14 +155,15 @@ async def _read(request: Request, largest: int) -> bytes:
     return bytes(content)
 
 
-def _handle(handler: Handler, call: Call) -> Response:
+def _handle(endpoint: Endpoint, call: Call) -> Response:
+    handler = endpoint.methods["GET" if call.method == "HEAD" else call.method]
     try:
         answer = handler(call)
         return answer if isinstance(answer, Response) else reply(answer)
     except (HttpError, Invalid, Refused) as error:
         body = error_body(error)
-        if isinstance(error, Invalid) and ".heat." in handler.__module__:
-            body.error.message = message_for(error)
+        if isinstance(error, Invalid):
+            body.error.message = endpoint.reword(error)
         return reply(body, body.code)
     except Outage as error:
         logger.warning("%s", error)

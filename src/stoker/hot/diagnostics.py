@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from stoker.hot.properties import Path
-
-if TYPE_CHECKING:
-    from stoker.hot.source import Source
 
 Severity: TypeAlias = Literal["error", "warning", "note"]
 
@@ -25,10 +22,26 @@ class Span(NamedTuple):
     length: int = 1
 
 
+class File(Protocol):
+    """What a place needs of the file that it is in. `source.Source` is one."""
+
+    name: str
+    data: Any
+
+    @property
+    def is_operators(self) -> bool: ...
+
+    def locate(self, path: Path, at_key: bool) -> Span | None: ...
+
+    def line(self, number: int) -> str: ...
+
+    def resolve(self, reference: str, names: Container[str]) -> str | None: ...
+
+
 class Place(NamedTuple):
     """A value in a file. Its line and column are looked up only if there is a problem to show."""
 
-    source: Source
+    source: File
     path: Path = ()
     at_key: bool = False
     span: Span | None = None

@@ -5,15 +5,17 @@ private. A type sees its properties and a `Context`, never the store or the grap
 docs/extending.md shows how to write one.
 """
 
+from stoker.backoff import back_off
 from stoker.hot.constraints import AllowedPattern, AllowedValues, CustomConstraint, Length, Range
 from stoker.plugin.cloud import Cloud, CloudSettings, Requirement
 from stoker.plugin.context import Context, Resize, Services
+from stoker.plugin.coordination import Leases, Mailbox
 from stoker.plugin.group import Batch, Expansion, GroupState, GroupType, Member, Members
 from stoker.plugin.outcomes import Failure, Gone, NotReady, Observed, Ready, Retry
-from stoker.plugin.outside import Leases, Mailbox
 from stoker.plugin.relationship import RelationshipType
+from stoker.plugin.remote import Credentials, Login, RemoteCloud
 from stoker.plugin.resource import Attribute, Change, Problem, ResourceType, Sibling, Siblings
-from stoker.plugin.schema import Schema, prop
+from stoker.plugin.schema import Schema, declared_properties, prop
 
 __all__ = [
     "AllowedPattern",
@@ -24,6 +26,7 @@ __all__ = [
     "Cloud",
     "CloudSettings",
     "Context",
+    "Credentials",
     "CustomConstraint",
     "Expansion",
     "Failure",
@@ -32,6 +35,7 @@ __all__ = [
     "GroupType",
     "Leases",
     "Length",
+    "Login",
     "Mailbox",
     "Member",
     "Members",
@@ -41,6 +45,7 @@ __all__ = [
     "Range",
     "Ready",
     "RelationshipType",
+    "RemoteCloud",
     "Requirement",
     "Resize",
     "ResourceType",
@@ -49,5 +54,7 @@ __all__ = [
     "Services",
     "Sibling",
     "Siblings",
+    "back_off",
+    "declared_properties",
     "prop",
 ]

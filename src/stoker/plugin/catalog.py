@@ -22,7 +22,11 @@ from stoker.plugin.schema import Schema, rules
 LINKS = "Stoker::Links"
 _ANY_OTHER_CLOUD = "openstack"
 """It serves each name that no entry point has, as an entry of clouds.yaml."""
-_UNLISTED = {LINKS: "stoker.plugin.links:Links"}
+_BUILT_IN = {
+    "AWS::CloudFormation::Stack": "stoker.plugin.builtin.stacks:CloudFormationStack",
+    "OS::Heat::Stack": "stoker.plugin.builtin.stacks:Stack",
+}
+_UNLISTED = {LINKS: "stoker.plugin.builtin.links:Links"}
 
 
 class PluginError(Exception):
@@ -40,7 +44,7 @@ class Catalog:
 
     @classmethod
     def installed(cls, cloud: str, folder: Path | None = None) -> Catalog:
-        catalog = cls(cloud_class(cloud).types)
+        catalog = cls({**_BUILT_IN, **cloud_class(cloud).types})
         tables = [
             (name, point.load) for name, point in sorted(_entry_points("stoker.resources").items())
         ]

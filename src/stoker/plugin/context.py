@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from stoker.plugin.cloud import Cloud
-from stoker.plugin.outside import Leases, Mailbox
+from stoker.plugin.coordination import Leases, Mailbox
 
 
 @dataclass(frozen=True)

@@ -24,13 +24,13 @@ class RelationshipType(ResourceType):
     targets: ClassVar[tuple[str, ...]] = ()
     inverse: ClassVar[str | None] = None
     """Its name when the target declares it."""
+    feeds: ClassVar[str | None] = None
+    """If set, no resource is made for a link. This property of the source is given the links
+    instead, as a map with one entry for each of the target's ends."""
 
     def change(self, name: str, props: Any, old: Any) -> Change:
         return Change.REPLACING if name in ENDS else super().change(name, props, old)
 
 
-class Feeding(RelationshipType):
-    """Makes no resource itself: its source is given the links. This is not public."""
-
-    feeds: ClassVar[str]
-    """The source's property that gets them, by key, one for each of the target's ends."""
+def fed_property(kind: ResourceType | None) -> str | None:
+    return kind.feeds if isinstance(kind, RelationshipType) else None

@@ -1,4 +1,4 @@
-"""A cloud that is reached with credentials, and knows users. This is not public."""
+"""A cloud that is reached with credentials, and knows users."""
 
 from __future__ import annotations
 
@@ -30,13 +30,17 @@ class Login:
 
 
 class RemoteCloud(Cloud):
-    """Each method may block. It raises `Retry` if the cloud is out of reach, or else `Failure`."""
+    """Subclass this to check users' tokens, and to have each stack act as its user.
+
+    Each method may block. It raises `Retry` if the cloud is out of reach, or else `Failure`.
+    """
 
     def verify(self, *, as_trustee: bool) -> None:
-        """That there are settings for it, and that they will do. No service is asked."""
+        """Check that the cloud has usable settings, without asking any service."""
         raise NotImplementedError
 
     def own_login(self) -> Login:
+        """The user of the cloud's own credentials."""
         raise NotImplementedError
 
     def identify(self, token: str) -> Login | None:
@@ -48,6 +52,7 @@ class RemoteCloud(Cloud):
         raise NotImplementedError
 
     def revoke(self, credentials: Credentials) -> None:
+        """End what `delegate` gave."""
         raise NotImplementedError
 
     def objection(self, constraint: str, value: str, credentials: Credentials | None) -> str | None:

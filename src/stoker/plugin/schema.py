@@ -9,7 +9,7 @@ import re
 import sys
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from stoker.hot.constraints import Constraint
 from stoker.hot.properties import Property, Status, check_properties
@@ -171,6 +171,21 @@ def build(schema: type[S], values: Mapping[str, Any]) -> S:
     built = schema()
     built._values = values
     return built
+
+
+class DeclaredProperty(Protocol):
+    """What `prop` was told of one property."""
+
+    @property
+    def replaces(self) -> bool: ...
+
+    @property
+    def immutable(self) -> bool: ...
+
+
+def declared_properties(schema: type[Schema]) -> Mapping[str, DeclaredProperty]:
+    """A schema's properties by their names in templates, for code that serves many types."""
+    return rules(schema)
 
 
 def rules(schema: type[Schema]) -> Mapping[str, Property]:

@@ -20,6 +20,7 @@ from stoker.api.heat import (
     validation,
 )
 from stoker.api.heat.views import link
+from stoker.api.heat.wording import message_for
 from stoker.api.routing import Endpoint, Handler, reply
 
 _PROJECT = "/v1/{project}"
@@ -48,7 +49,7 @@ def _look_up_part(part: str) -> Handler:
     return lambda call: listing.look_up(dataclasses.replace(call, path={**call.path, "part": part}))
 
 
-ENDPOINTS = [
+_ENDPOINTS = [
     *(Endpoint(path, {"GET": _versions}, open=True) for path in ("/", "/versions", "/v1", "/v1/")),
     Endpoint(_PROJECT + "/validate", {"POST": validation.validate_template}, role="reader"),
     Endpoint(_PROJECT + "/stacks", {"GET": listing.list_stacks, "POST": stacks.create}),
@@ -116,3 +117,4 @@ ENDPOINTS = [
     Endpoint(_PROJECT + "/build_info", {"GET": offerings.build_info}),
     Endpoint(_PROJECT + "/services", {"GET": offerings.list_services}, role="admin"),
 ]
+ENDPOINTS = [dataclasses.replace(endpoint, reword=message_for) for endpoint in _ENDPOINTS]

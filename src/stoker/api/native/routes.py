@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from importlib.metadata import version
 
-from stoker.api import dashboard
 from stoker.api.calls import Call
 from stoker.api.models import Map
 from stoker.api.native import (
@@ -15,6 +14,7 @@ from stoker.api.native import (
     openapi,
     resources,
     steering,
+    tickets,
     timeline,
     transfers,
     views,
@@ -87,12 +87,12 @@ ENDPOINTS: list[Endpoint] = [
     Endpoint(_STACK + "/servers/{server}", {"GET": Operation("showServer", resources.server)}),
     Endpoint(
         "/stoker/v1/projects/{project}/tickets",
-        {"POST": Operation("issueTicket", dashboard.issue_ticket)},
+        {"POST": Operation("issueTicket", tickets.issue_ticket)},
         role="reader",
     ),
     Endpoint(
         "/stoker/v1/sessions",
-        {"POST": Operation("redeemTicket", dashboard.redeem_ticket)},
+        {"POST": Operation("redeemTicket", tickets.redeem_ticket)},
         open=True,
     ),
 ]

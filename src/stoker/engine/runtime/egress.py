@@ -1,4 +1,9 @@
-"""Calling an address that a template gave. It is checked after it is resolved."""
+"""The guard on every address that a template gives, and the HTTP client of hooks and sinks.
+
+`Egress.addresses` is the only check. `post` calls it, and so does a resource type's client,
+through `ctx.stoker.reach`. Each then connects to an address that it returned, and not to the name,
+which may resolve to another address the next time.
+"""
 
 from __future__ import annotations
 
@@ -24,6 +29,14 @@ class Unreachable(Exception):
     """There was no answer. The message has no part of the URL, which may be secret."""
 
 
+class Blocked(Failure):
+    """The policy refuses one of a host's addresses. `reason` does not name the host."""
+
+    def __init__(self, host: str, reason: str) -> None:
+        super().__init__(f"{host} may not be called: {reason}")
+        self.reason = reason
+
+
 @dataclass(frozen=True)
 class Egress:
     """Which addresses a template may have Stoker call."""
@@ -33,14 +46,14 @@ class Egress:
     allowed: Sequence[ipaddress.IPv4Network | ipaddress.IPv6Network] = ()
 
     def addresses(self, host: str) -> list[str]:
-        """Blocks."""
+        """Resolves the host, which blocks. Raises Retry if that fails, and Blocked."""
         try:
             found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError):
             raise Retry(f"the name {host} cannot be resolved") from None
         addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
         for refusal in filter(None, map(self.refusal, addresses)):
-            raise Failure(f"{host} may not be called: {refusal}")
+            raise Blocked(host, refusal)
         return addresses
 
     def refusal(self, text: str) -> str | None:
@@ -71,7 +84,9 @@ async def post(policy: Egress, url: str, content: bytes, headers: Mapping[str, s
             return await _post(policy, httpx.URL(url), content, headers)
     except (TimeoutError, httpx.TimeoutException):
         raise Unreachable("it timed out") from None
-    except socket.gaierror:
+    except Blocked as error:
+        raise Unreachable(error.reason) from None
+    except Retry:
         raise Unreachable("its name cannot be resolved") from None
     except httpx.ConnectError as error:
         untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
@@ -83,13 +98,9 @@ async def post(policy: Egress, url: str, content: bytes, headers: Mapping[str, s
 
 async def _post(policy: Egress, url: httpx.URL, content: bytes, headers: Mapping[str, str]) -> int:
     name = url.raw_host.decode()
-    found = await asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
-    addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
-    for refusal in filter(None, map(policy.refusal, addresses)):
-        raise Unreachable(refusal)
+    addresses = await asyncio.to_thread(policy.addresses, name)
     async with httpx.AsyncClient(verify=_trust(), trust_env=False, timeout=_TIMEOUT) as client:
         while True:
-            # By the address that was checked, since the name may lead elsewhere the next time.
             request = client.build_request(
                 "POST",
                 url.copy_with(host=addresses.pop(0)),

@@ -17,7 +17,7 @@ from stoker.hot.diagnostics import Diagnostic
 from stoker.hot.expressions import value_of
 from stoker.hot.values import UNKNOWN, Unknown, leaves, marks, reveal, same
 from stoker.plugin.catalog import LINKS, Catalog
-from stoker.plugin.relationship import ENDS, Feeding
+from stoker.plugin.relationship import ENDS, fed_property
 
 _End = Mapping[str, Any]
 """Its `id`, `name` and `address`, and what else it lends."""
@@ -51,11 +51,11 @@ class Ends:
     ) -> None:
         kind = link.resolved.kind
         options = {key: value_of(value, node.scope) for key, value in link.written.options.items()}
-        if isinstance(kind, Feeding):
+        if feeds := fed_property(kind):
             found = blank or self._many(node, link, "target")
-            known = given.setdefault(kind.feeds, {})
+            known = given.setdefault(feeds, {})
             if isinstance(found, Unknown) or isinstance(known, Unknown):
-                given[kind.feeds] = found if isinstance(found, Unknown) else known
+                given[feeds] = found if isinstance(found, Unknown) else known
                 return
             name = link.target.name if link.target else "outside"
             for key, end in found.items():

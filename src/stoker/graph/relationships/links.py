@@ -20,7 +20,7 @@ from stoker.hot.suggestions import did_you_mean
 from stoker.hot.template import Definition
 from stoker.plugin import GroupType, RelationshipType
 from stoker.plugin.catalog import LINKS, Catalog, PluginError
-from stoker.plugin.relationship import ENDS, PREFIX, Feeding
+from stoker.plugin.relationship import ENDS, PREFIX, fed_property
 from stoker.plugin.schema import rules
 
 
@@ -34,7 +34,7 @@ def add_links(
             link = _resolve(node, written, blueprint, catalog)
             if link is None or any(_same(link, other.links[0]) for other in made):
                 continue
-            if isinstance(link.resolved.kind, Feeding):
+            if fed_property(link.resolved.kind):
                 node.links = [*node.links, link]
             else:
                 made.append(_node_for(link, node, catalog))
@@ -144,7 +144,7 @@ def _is_sound(link: Link, node: ResourceNode, catalog: Catalog) -> bool:
 def _may_be(link: Link, end: str, target: Target) -> bool:
     """What a template or a group holds is looked at once it has been opened."""
     roles, role = roles_of(link, end), target.role
-    exact = end == "source" and isinstance(link.resolved.kind, Feeding)
+    exact = end == "source" and fed_property(link.resolved.kind)
     return not roles or role in roles or (role is None and target.is_scope and not exact)
 
 

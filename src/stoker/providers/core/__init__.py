@@ -12,9 +12,7 @@ TYPES = software.TYPES | {
         "ResourceChain": "resource_chain:ResourceChain",
         "ResourceGroup": "resource_group:ResourceGroup",
         "ScalingPolicy": "scaling_policy:ScalingPolicy",
-        "Stack": "stacks:Stack",
         "TestResource": "test_resource:TestResource",
         "Value": "values:Value",
     }.items()
 }
-TYPES["AWS::CloudFormation::Stack"] = f"{__name__}.stacks:CloudFormationStack"

@@ -18,7 +18,7 @@ import dns.tsig
 import dns.update
 
 from stoker.plugin import Context, Failure, Retry
-from stoker.providers.dns.zone import Primary
+from stoker.providers.dns.primary import Primary
 from stoker.providers.outside.connections import Settings
 
 _TIMEOUT = 5.0

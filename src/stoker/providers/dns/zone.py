@@ -6,39 +6,21 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from stoker.plugin import (
-    AllowedValues,
     Attribute,
     Context,
     CustomConstraint,
     Failure,
     Observed,
     Problem,
-    Range,
     Ready,
     ResourceType,
-    Schema,
     prop,
 )
+from stoker.providers.dns.primary import Primary
 from stoker.providers.outside.connections import connection_property, one_way, settings
 
 if TYPE_CHECKING:
     from stoker.providers.dns.updates import NameServer
-
-_ALGORITHMS = [f"hmac-{name}" for name in ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")]
-
-
-class Key(Schema):
-    name: str = prop("The key's name.")
-    algorithm: str = prop(
-        "Its algorithm.", default="hmac-sha256", constraints=[AllowedValues(_ALGORITHMS)]
-    )
-    secret: str = prop("The key, in base64.", secret=True)
-
-
-class Primary(Schema):
-    server: str | None = prop("The zone's primary server.")
-    port: int = prop("Its port.", default=53, constraints=[Range(1, 65535)])
-    tsig: Key | None = prop("The key that signs each request.")
 
 
 class Zone(ResourceType):

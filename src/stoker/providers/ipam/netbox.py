@@ -10,7 +10,7 @@ from typing import Any
 import pynetbox
 
 from stoker.plugin import Context, Failure, Retry
-from stoker.providers.ipam.pool import NetBox
+from stoker.providers.ipam.netbox_settings import NetBox
 from stoker.providers.outside import http
 from stoker.providers.outside.connections import settings
 

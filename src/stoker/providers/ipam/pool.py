@@ -19,16 +19,11 @@ from stoker.plugin import (
     prop,
 )
 from stoker.providers.ipam.books import book_of
+from stoker.providers.ipam.netbox_settings import NetBox
 from stoker.providers.ipam.ranges import Range
 from stoker.providers.outside.connections import connection_property, one_way, url_fault
 
 OPERATORS = "pool/operator/"
-
-
-class NetBox(Schema):
-    url: str = prop("Where NetBox is.")
-    token: str = prop("An API token that may write IP addresses.", secret=True)
-    ca: str | None = prop("The certificate to trust, as PEM.")
 
 
 class Pool(ResourceType):

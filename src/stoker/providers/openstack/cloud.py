@@ -6,7 +6,7 @@ import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from stoker.plugin.remote import Credentials, Login, RemoteCloud
+from stoker.plugin import Credentials, Login, RemoteCloud
 from stoker.providers import schemas
 
 if TYPE_CHECKING:

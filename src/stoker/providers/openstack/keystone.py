@@ -20,8 +20,7 @@ from openstack import exceptions
 from openstack.config import loader
 from openstack.config.cloud_region import CloudRegion
 
-from stoker.plugin import Failure
-from stoker.plugin.remote import Credentials, Login
+from stoker.plugin import Credentials, Failure, Login
 from stoker.providers.openstack.refusals import BadCredentials, NoAnswer, Refusal
 from stoker.providers.openstack.session import Session
 

@@ -6,8 +6,16 @@ import copy
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
-from stoker.plugin import Context, Failure, Gone, Observed, Ready, ResourceType, Schema
-from stoker.plugin.schema import rules
+from stoker.plugin import (
+    Context,
+    Failure,
+    Gone,
+    Observed,
+    Ready,
+    ResourceType,
+    Schema,
+    declared_properties,
+)
 from stoker.providers.openstack import marks
 from stoker.providers.openstack.fields import UNREAD, Field
 from stoker.providers.openstack.kinds import Kind, Real
@@ -76,7 +84,7 @@ class Rest(ResourceType):
 
     def properties(self, site: Site, props: Any, real: Real) -> Values:
         """Those that can be put back. The others cannot change either."""
-        schema = rules(self.Properties)
+        schema = declared_properties(self.Properties)
         seen = {
             name: self.fields.get(name, _PLAIN).read(site, name, real, wanted)
             for name, wanted in values_of(props).items()
@@ -173,7 +181,11 @@ class Rest(ResourceType):
             site.ctx.data["managed"] = True
         if not progress.get("sent"):
             new, before = props.as_dict(), old.as_dict()
-            changed = [name for name in rules(self.Properties) if new.get(name) != before.get(name)]
+            changed = [
+                name
+                for name in declared_properties(self.Properties)
+                if new.get(name) != before.get(name)
+            ]
             self.put(site, props, real, changed)
             progress["sent"] = True
             real = self.settled(site, props, None if site.writes else real)
@@ -232,7 +244,7 @@ class Rest(ResourceType):
 
     def _make(self, site: Site, props: Any) -> None:
         ctx = site.ctx
-        body = self.body(site, props, list(rules(self.Properties)))
+        body = self.body(site, props, list(declared_properties(self.Properties)))
         if self.longest_name and "name" not in body:
             body["name"] = marks.own_name(ctx, self.longest_name)
         if marks.bears_token(ctx, body.get("name")):

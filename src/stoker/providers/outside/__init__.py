@@ -11,6 +11,6 @@ TYPES = {
     "Stoker::Etcd::Tree": "stoker.providers.etcd.tree:Tree",
     "Stoker::IPAM::Address": "stoker.providers.ipam.address:Address",
     "Stoker::IPAM::Pool": "stoker.providers.ipam.pool:Pool",
-    "Stoker::Lookup": "stoker.providers.outside.lookup:Lookup",
+    "Stoker::Lookup": "stoker.providers.lookup:Lookup",
     "Stoker::Puppet::Settings": "stoker.providers.puppet.settings:Settings",
 }

@@ -15,8 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from stoker.backoff import back_off
-from stoker.plugin import Context, Failure, Retry
+from stoker.plugin import Context, Failure, Retry, back_off
 from stoker.providers.outside import http
 
 PROCESS = uuid.uuid4().hex

@@ -18,10 +18,10 @@ from stoker.plugin import (
     NotReady,
     Problem,
     Ready,
+    RelationshipType,
     Schema,
     prop,
 )
-from stoker.plugin.relationship import PREFIX, Feeding
 from stoker.providers.core.pacing import UpdatePolicy, paced
 from stoker.providers.core.software.configs import ACTIONS
 from stoker.providers.core.software.deployment import DeploymentProperties, SoftwareDeployment
@@ -73,7 +73,7 @@ class Component(GroupType):
         members = [
             Member(
                 name,
-                f"{PREFIX}hosted_on",
+                "Stoker::Relationship::hosted_on",
                 {**shared, "connected": endpoints, **host},
                 skip_nulls=True,
             )
@@ -93,7 +93,7 @@ class HostedProperties(DeploymentProperties):
     connected: dict[str, Any] = prop("The endpoints that it is given, by input.", default={})
 
 
-class HostedOn(SoftwareDeployment, Feeding):
+class HostedOn(SoftwareDeployment, RelationshipType):
     """From a component to a server, a group or a template: where it runs."""
 
     Properties = HostedProperties
@@ -123,7 +123,7 @@ class HostedOn(SoftwareDeployment, Feeding):
         return _with_endpoint(ctx, props, super().suspend(ctx, props))
 
 
-class ConnectsTo(Feeding):
+class ConnectsTo(RelationshipType):
     """From a component to another, after which it starts, and whose endpoints are its input."""
 
     class Properties(Schema):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 from urllib.parse import urlencode
 
-from stoker.plugin.schema import rules
+from stoker.plugin import declared_properties
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import respelled
 from stoker.providers.openstack.kinds import Real
@@ -15,7 +15,7 @@ from stoker.providers.openstack.site import Site
 from stoker.providers.schemas import alarms as schema
 
 _STATES = ("alarm", "ok", "insufficient_data")
-_OUTSIDE_THE_RULE = rules(schema.Actions)
+_OUTSIDE_THE_RULE = declared_properties(schema.Actions)
 
 
 class Alarm(Rest):
