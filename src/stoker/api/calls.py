@@ -46,11 +46,11 @@ class Call:
         return self.path["project"]
 
     def url(self, *steps: str, project: str | None = None) -> str:
-        """Of something in the project, in Heat's API."""
+        """Return the URL of something in the project, in Heat's API."""
         return "/".join([self.origin, "v1", *map(_quoted, (project or self.project, *steps))])
 
     def json(self) -> Any:
-        """None if there is no body."""
+        """Parse the body, or return None if there is none."""
         try:
             return parse_json(self.content) if self.content.strip() else None
         except ValueError as error:
@@ -107,7 +107,7 @@ class Body:
         return self.texts(name) if type(value) is list else value
 
     def get(self, name: str, *kinds: type) -> Any:
-        """None if it is missing or null."""
+        """Return a field of one of these types, or None if it is missing or null."""
         value = self.data.get(name)
         if value is not None and type(value) not in kinds:
             expected = " or ".join(kind_of(kind()) for kind in kinds)
@@ -115,7 +115,7 @@ class Body:
         return value
 
     def text(self, name: str, longest: int = 255) -> str | None:
-        """Text that can go in a column."""
+        """Return a field that a database column can hold."""
         value: str | None = self.get(name, str)
         if value is not None and (len(value) > longest or "\0" in value):
             raise BadRequest(f'"{name}" must be at most {longest} characters, with no NUL')

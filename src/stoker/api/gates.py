@@ -21,12 +21,12 @@ _NO_TOKEN = "Authentication required: send the token in X-Auth-Token"
 _OWN_SITE = ("none", "same-origin")
 _MEMBERS = {"member", "_member_", "admin"}
 _ENOUGH = {"reader": {"reader", *_MEMBERS}, "member": _MEMBERS, "admin": set()}
-"""The roles that do within a project. Only the cloud's admin may do more."""
+"""The roles that satisfy each need within a project. Only the cloud's admin may do more."""
 
 
 class Gate(Protocol):
     async def admit(self, request: Request, role: Role) -> Login | None:
-        """Raises HttpError. None is the server's one user."""
+        """Return who is calling, or None on a server that has one user. Raises HttpError."""
 
 
 def is_loopback(host: str | None) -> bool:

@@ -40,7 +40,7 @@ def metrics(call: Call) -> Response:
 
 
 class _Census:
-    """Of the whole database, and so the same on every server."""
+    """Metrics of the whole database, which are therefore the same on every server."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._database = runtime.database

@@ -41,7 +41,7 @@ logger = logging.getLogger(__name__)
 
 
 _REQUEST_THREADS = 256
-"""Most of them only wait, for the answer to a signal."""
+"""Most request threads only wait for the answer to a signal, so there can be many."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,7 +150,7 @@ def _runtime(settings: Settings, public_url: str) -> Runtime:
 
 
 def _open_to(settings: Settings, runtime: Runtime) -> Gate:
-    """Keystone's users are strangers, who get no more of this machine than the operator gives."""
+    """Choose who may call. Keystone's users get only what the operator allows of this machine."""
     cloud = runtime.cloud(settings.cloud)
     if isinstance(cloud, RemoteCloud):
         cloud.verify(as_trustee=settings.keystone)

@@ -1,4 +1,4 @@
-"""Live progress: what has ended scrolls up, and what is running stays at the bottom."""
+"""Live progress: finished actions scroll up, and running ones stay at the bottom."""
 
 from __future__ import annotations
 

@@ -52,7 +52,7 @@ def _pairs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) ->
 def gather(
     template: Path | None, environments: Sequence[Path], parameters: dict[str, str]
 ) -> Bundle:
-    """A file that is named but missing is left out. Validation says where, if it is needed."""
+    """Read the files. A missing one is left out, and validation reports it if it is needed."""
     files = _Files()
     names = [files.add_environment(path) for path in environments]
     if template is None:
@@ -121,7 +121,7 @@ def _is_template(value: Any) -> bool:
 
 
 def _references(data: Any) -> Iterator[tuple[str, bool]]:
-    """Each file that is named, and whether it is a template."""
+    """Yield each file that is named, and whether it is a template."""
     for key, value in data.items() if isinstance(data, dict) else ():
         if key == "get_file" and isinstance(value, str):
             yield value, False

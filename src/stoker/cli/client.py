@@ -22,7 +22,7 @@ from stoker.plugin.remote import Login, RemoteCloud
 
 
 class Unreachable(Failed):
-    """The server gave no answer, or said that it can give none for now."""
+    """The server gave no answer, or said that it is unavailable for now."""
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Client:
 
     @functools.cached_property
     def token(self) -> str:
-        """This user's own token goes to this user's own server, and to no other."""
+        """Return the token to send. The user's own token goes only to the user's own server."""
         if self._login:
             return self._login.token
         own = Home().server()
@@ -70,7 +70,7 @@ class Client:
     def call(
         self, method: str, *steps: str, body: Any = None, under: str = "stacks", **query: Any
     ) -> Any:
-        """A route of the project."""
+        """Call a route under the project's stacks."""
         path = "/".join(_quoted(step) for step in (self.project, under, *steps))
         url, headers = f"{self.url}/stoker/v1/projects/{path}", {"X-Auth-Token": self.token}
         try:
@@ -98,7 +98,7 @@ class Client:
 
 
 def remote_cloud(name: str) -> RemoteCloud:
-    """An entry of this user's clouds.yaml."""
+    """Open an entry of this user's clouds.yaml."""
     folder = Home().path
     cloud = cloud_class(name)(CloudSettings(name, folder / "clouds" / name, "", folder))
     if not isinstance(cloud, RemoteCloud):

@@ -44,7 +44,7 @@ def type_names(ctx: click.Context, argument: click.Parameter, begun: str) -> lis
 
 
 def _is_plain(text: str) -> bool:
-    """Bash puts what it is offered on the command line unquoted."""
+    """Whether a word is safe to offer, given that Bash inserts it unquoted."""
     return all(letter.isalnum() or letter in "._-" for letter in text)
 
 

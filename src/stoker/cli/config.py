@@ -93,7 +93,7 @@ def render(
 
 
 def _replace(path: Path, content: bytes) -> bool:
-    """In one step. The file keeps its owner and mode, and a new one is private."""
+    """Replace the file atomically. It keeps its owner and mode, and a new one is private."""
     path = path.resolve()
     try:
         if path.exists() and not path.is_file():

@@ -16,15 +16,16 @@ from stoker.cli.printing import plain, say, status_colour
 Event = dict[str, Any]
 
 _PATIENCE = 60.0
-"""How long a server may take to come back, since the work goes on when it does."""
+"""How long to wait for a restarting server, which resumes the work when it is back."""
 
 
 def poll(
     client: Client, stack: str, after: int, *, for_ever: bool = False, background: float = 0
 ) -> Iterator[Any]:
-    """Each answer, until the stack is at rest.
+    """Yield each page of events until the operation ends.
 
-    With `background`, also while it converges, unless it has no event for that many seconds.
+    With `background`, go on while the stack converges, but give up once it has had no event for
+    that many seconds.
     """
     quiet_since = time.monotonic()
     lost_at = None

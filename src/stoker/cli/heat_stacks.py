@@ -15,7 +15,7 @@ MASKED = "******"
 _PAGE = 100
 _AT_ONCE = 6
 _ONLY_IN_HEAT = ("value", "data", "private_key", "public_key")
-"""A generated string, signals' data, and a key pair, whose name alone does not identify it."""
+"""The types whose data only Heat has: generated strings, signals' data and key pairs."""
 _AGENT = "os-collect-config"
 _SECTIONS = ("parameters", "parameter_defaults", "resource_registry", "event_sinks")
 _REMOTE = "OS::Heat::Stack"
@@ -25,7 +25,7 @@ _REMOTE = "OS::Heat::Stack"
 class HeatStack:
     summary: Mapping[str, Any]
     data: dict[str, Any] = field(default_factory=dict)
-    """In the adopt format."""
+    """The stack in Heat's adopt format."""
     paths: dict[str, str] = field(default_factory=dict)
     """Each resource, with its physical id."""
     agents: list[str] = field(default_factory=list)
@@ -34,7 +34,7 @@ class HeatStack:
     """The resources that have a URL at Heat, which an alarm may call."""
 
     def hidden(self) -> list[str]:
-        """The parameters whose values Heat has not told."""
+        """The parameters whose values Heat has not revealed."""
         sections = (self.data["environment"].get(name, {}) for name in _SECTIONS[:2])
         return list(dict.fromkeys(k for each in sections for k, v in each.items() if v == MASKED))
 
@@ -159,7 +159,7 @@ class Heat:
 
 
 def chosen(heat: Heat, names: tuple[str, ...]) -> Iterator[Mapping[str, Any]]:
-    """With no names, all. Raises Failure before it gives any."""
+    """Return the named stacks, or all if none is named. An unknown name raises Failure."""
     stacks = heat.stacks()
     parts = {key for each in stacks for key in heat.owned_ids(each)} if len(stacks) > 1 else set()
     by_name = {each[key]: each for each in stacks for key in ("stack_name", "id")}

@@ -61,7 +61,7 @@ def _reasons(change: dict[str, Any]) -> list[str]:
 
 
 def _narrowed(name: str, before: Any, after: Any) -> tuple[str, Any, Any]:
-    """The smallest part of a map or a list that holds all of the difference."""
+    """Return the smallest part of a map or a list that holds the whole difference."""
     keys: list[Any] = []
     if isinstance(before, dict) and isinstance(after, dict):
         keys = [key for key in before | after if before.get(key) != after.get(key)]

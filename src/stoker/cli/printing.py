@@ -1,4 +1,4 @@
-"""Writing to the terminal. What comes from templates and servers is text, never a control code."""
+"""Writing to the terminal. Control codes in text from templates and servers are never obeyed."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def plain(text: str) -> str:
 
 
 def say(text: str) -> None:
-    """For the user and not for a script, so on standard error."""
+    """Write a message for the user to standard error, so that scripts do not read it."""
     click.echo(plain(text), err=True)
 
 
@@ -55,7 +55,7 @@ def count(number: int, noun: str) -> str:
 
 
 def print_table(rows: Sequence[Sequence[str]], status: int | None = None, indent: str = "") -> None:
-    """The column `status` is coloured. A last cell's further lines go under its first."""
+    """Print aligned rows. The column `status` is coloured, and a last cell may have many lines."""
     cells = [[plain(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:

@@ -59,7 +59,7 @@ class Importer:
             return report | {"result": "failed", "reason": str(error)}
 
     def _fill_in(self, stack: HeatStack) -> list[str]:
-        """Returns the parameters that are still wanted."""
+        """Set the hidden parameters that the user gave, and return those still missing."""
         own, given = stack.summary["stack_name"], self.given.parameters
         for name in stack.hidden():
             value = given.get(f"{own}:{name}", given.get(name))

@@ -97,7 +97,7 @@ def _show(described: dict[str, Any], as_json: bool) -> None:
 def property_rows(
     properties: Mapping[str, Any], outer: Sequence[str] = ()
 ) -> Iterator[tuple[list[str], str, str]]:
-    """Each property's path, its type, and all else about it in words."""
+    """Yield each property's path, its type, and a description of its rules."""
     for name, rule in properties.items():
         facts = ["Required."] * rule["required"]
         if rule.get("default") not in (None, "", [], {}):

@@ -18,11 +18,11 @@ _DENIED, _OUT_OF_RANGE, _UNAUTHENTICATED = 7, 11, 16  # gRPC's codes
 
 
 class EtcdError(Exception):
-    """Its text is for the user, and has no part of a URL."""
+    """An error for the user. Its text has no part of a URL."""
 
 
 class Down(EtcdError):
-    """It may work later."""
+    """etcd is unavailable, and the same request may work later."""
 
 
 class Denied(EtcdError):
@@ -47,7 +47,7 @@ class Gateway:
         return found.get(key)
 
     def under(self, prefix: str, revision: int = 0) -> tuple[dict[str, bytes], int]:
-        """The keys that start so, and the one revision that they were read at."""
+        """Return the keys with this prefix, and the one revision that they were read at."""
         values: dict[str, bytes] = {}
         asked = {**_span(prefix), "limit": _PAGE}
         while True:

@@ -51,7 +51,7 @@ def sections(access: Access, prefix: str) -> Sections:
 
 
 def whole(etcd: Gateway, prefix: str) -> dict[str, bytes]:
-    """The prefix may be a tree's own, or lie above or below it."""
+    """Read a consistent revision. The prefix may be a tree's own, or lie above or below it."""
     above = [prefix[: at + 1] + MARKS for at, each in enumerate(prefix[:-1]) if each == "/"]
     revision = 0
     try:

@@ -24,7 +24,7 @@ class Convergence:
     ignore: tuple[str, ...] = ()
     """Property paths, such as `metadata.owner`."""
     interval: float = 30
-    """Seconds between looks."""
+    """The seconds between two polls for drift."""
 
     def as_data(self) -> dict[str, Any]:
         """The settings that are not the defaults."""

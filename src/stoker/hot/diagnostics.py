@@ -66,7 +66,7 @@ class Diagnostic:
     private: bool = False
     """The source line holds a secret, and must not be shown."""
     through: tuple[tuple[str, str], ...] = ()
-    """The nested stacks around it, each with its file. A group has none."""
+    """The nested stacks around it, each with its file. A group has no file."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Report:
 
 @dataclass
 class Problems:
-    """Diagnostics so far. The same one, met again in another member of a group, counts once."""
+    """The diagnostics so far. One that recurs in another member of a group counts once."""
 
     _found: dict[tuple[object, ...], Diagnostic] = field(default_factory=dict)
 
@@ -132,7 +132,7 @@ class Invalid(Exception):
 
 
 def soften(diagnostic: Diagnostic) -> Diagnostic:
-    """An error as a warning, where the part that holds it may never be used."""
+    """Turn an error into a warning, for a part of a template that may never be used."""
     return replace(diagnostic, severity="warning") if diagnostic.severity == "error" else diagnostic
 
 
@@ -172,7 +172,7 @@ def report(diagnostic: Diagnostic, scrub: Callable[[str], str] = str) -> Report:
 
 
 def reports(diagnostics: Iterable[Diagnostic], scrub: Callable[[str], str] = str) -> list[Report]:
-    """In reading order: file by file as they were met, then line by line."""
+    """Return the reports in reading order: file by file as they were met, then line by line."""
     found = [report(diagnostic, scrub) for diagnostic in diagnostics]
     files = {name: n for n, name in enumerate(dict.fromkeys(r.file for r in found))}
     return sorted(found, key=lambda r: (files[r.file], r.line or 0, r.column or 0))

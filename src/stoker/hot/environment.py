@@ -39,7 +39,7 @@ _SETTINGS = {"hooks": HOOKS, "restricted_actions": RESTRICTIONS}
 class Given(NamedTuple):
     value: Any
     place: Place | None
-    """None for a value from the command line or the request."""
+    """This is None for a value from the command line or the request."""
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Environment:
     event_sinks: list[dict[str, Any]] = field(default_factory=list)
 
     def as_data(self) -> dict[str, Any]:
-        """One environment that means the same as those merged."""
+        """Return one environment that means the same as all that were merged."""
         registry = {**self.registry.entries, "resources": dict(self.registry.resources)}
         return {
             "parameters": {name: given.value for name, given in self.parameters.items()},
@@ -67,7 +67,7 @@ def _as_written(leaf: Any) -> Any:
 
 
 def _is_resource_part(value: Any) -> bool:
-    """Under the key `convergence`, whether this is about a nested resource of that name."""
+    """Whether the key `convergence` names a nested resource here, and not the setting."""
     return (
         type(value) is dict
         and bool(value)
@@ -84,7 +84,7 @@ def merge_environments(
     declared_type: Callable[[str], ParameterType | None],
     problems: Problems,
 ) -> Environment:
-    """Later ones win, unless a merge strategy says otherwise."""
+    """Merge environments. Later ones win, unless a merge strategy says otherwise."""
     merger = _Merger(files, declared_type, problems)
     for source in sources:
         merger.add(source)
@@ -122,7 +122,7 @@ class _Merger:
         self.add_registry(section("resource_registry"), top.at("resource_registry"))
 
     def add_sinks(self, written: Any, place: Place) -> None:
-        """Those of all environments count. A later one with the same target takes its place."""
+        """Add an environment's event sinks. Each replaces an earlier one with the same target."""
         entries = list(written) if type(written) is list else written
         for index, entry in enumerate(entries if type(entries) is list else ()):
             if type(entry) is dict and entry.get("type") == "zaqar-queue":

@@ -54,7 +54,7 @@ class Call:
     function: Function
     args: Expression
     place: Place
-    """Of the arguments."""
+    """Where the arguments are written."""
 
     def evaluate(self, bindings: Bindings) -> Any:
         before = len(bindings.deferred)
@@ -121,7 +121,7 @@ def value_of(expression: Expression, bindings: Bindings) -> Any:
 
 
 def decide(condition: Expression, place: Place, bindings: Bindings) -> Any:
-    """True, False or UNKNOWN."""
+    """Evaluate the condition to True, False or UNKNOWN."""
     try:
         return truth(value_of(condition, bindings), bindings)
     except FunctionError as error:

@@ -46,7 +46,7 @@ class Parameter:
     tags: tuple[str, ...] = ()
 
     def bind(self, given: Any, place: Place) -> tuple[Any, list[Diagnostic]]:
-        """The value for what was given at `place`, and what is wrong with it."""
+        """Return the value for what was given at `place`, and any problems with it."""
         if type(given) is Unknown and self.type == "string":
             return given, []
         secret, unknown = marks(given)
@@ -70,7 +70,7 @@ class Parameter:
         return conceal(value) if private else value, []
 
     def from_property(self, given: Any) -> Any:
-        """What a nested stack's property gives this parameter. Raises ValueError."""
+        """Convert a nested stack's property to this parameter's value. Raises ValueError."""
         kind, plain = PROPERTY_TYPES[self.type], unwrap(given)
         if plain is None:
             return EMPTY[kind]  # Heat does not fall back to the default here
@@ -87,7 +87,7 @@ class Parameter:
 
 
 def to_type(kind: ParameterType, value: Any) -> Any:
-    """Raises ValueError, with what was expected as its message."""
+    """Convert a value to a parameter's type. Raises ValueError, saying what was expected."""
     match kind:
         case "string":
             return str(value)

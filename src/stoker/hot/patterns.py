@@ -14,7 +14,7 @@ _ANY_REPEAT = re.compile(r"(?P<of_group>(?<=[)\s]))?(\+|\{(?P<least>[^,{}]*+))")
 
 
 def compile_pattern(pattern: str, flags: int = 0) -> Any:
-    """Raises TooLarge, or ValueError."""
+    """Compile a user's pattern. Raises TooLarge, or ValueError if it is invalid."""
     import regex
 
     if _written_out(pattern) > limits.PATTERN_PARTS:
@@ -26,7 +26,7 @@ def compile_pattern(pattern: str, flags: int = 0) -> Any:
 
 
 def _written_out(pattern: str) -> int:
-    """The library writes each repeat out in full, and cannot be stopped while it does."""
+    """Estimate the compiled size. The library expands each repeat, and cannot be interrupted."""
     if _HARD_TO_READ.search(pattern):
         return _at_worst(pattern)
     sizes, last = [0], 0
@@ -45,7 +45,7 @@ def _written_out(pattern: str) -> int:
 
 
 def _at_worst(pattern: str) -> int:
-    """Where comments could hide the nesting, each group's repeat is taken to hold all else."""
+    """Give an upper bound on the size, for a pattern whose comments could hide its nesting."""
     parts, times = 1, 1
     for repeat in _ANY_REPEAT.finditer(pattern):
         if repeat["of_group"] is None:

@@ -211,7 +211,7 @@ def _check_union(
     owner: str,
     report: Callable[[Mistake], None],
 ) -> Any:
-    """An alternative of the value's own type is tried first. Only text is converted, or made."""
+    """Try the alternatives of the value's own type first. Convert only from or to text."""
     own = native_type(unwrap(given))
     exact = [arm for arm in arms if arm.type == own or (own, arm.type) == ("integer", "number")]
     to_text = not exact  # or a number could escape its range by becoming text

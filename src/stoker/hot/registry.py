@@ -39,7 +39,10 @@ _RENAMED = (
 
 @dataclass(frozen=True)
 class Overrides:
-    """A resource's `convergence`. It is no plain map, which would be a nested resource's part."""
+    """A resource's `convergence`.
+
+    It has its own class, since a plain map names a nested resource.
+    """
 
     settings: Mapping[str, Any]
 
@@ -59,9 +62,9 @@ class Registry:
     resources: Mapping[str, Any] = field(default_factory=dict)
     """By resource name or glob: entries, settings such as `hooks`, and the same one level down."""
     standing: Mapping[str, Entry] = field(default_factory=dict)
-    """The operator's entries, which come after the user's."""
+    """The operator's entries, which apply where the user has none."""
     locked: Collection[str] = ()
-    """Those of them that a user cannot override."""
+    """The operator's entries that a user cannot override."""
 
     def resolve(self, name: str, resource: str, installed: Container[str]) -> Resolved | None:
         key = name, resource if resource in self.resources else None, id(installed)
@@ -99,7 +102,7 @@ class Registry:
         return Resolved(name) if name in installed and not locked else None
 
     def _candidates(self, name: str, resource: str) -> list[Entry]:
-        """In Heat's order: the resource's own entry, then the others by name."""
+        """List the entries in Heat's order: the resource's own, then the others by name."""
         standing = [
             entry
             for key, entry in sorted(self.standing.items(), key=lambda pair: -len(pair[0]))

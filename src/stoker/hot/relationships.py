@@ -18,7 +18,7 @@ _FORM = 'write "- member_of: pool", or "- member_of: {target: pool, port: 80}"'
 class Relationship:
     name: str
     place: Place
-    """Of all that follows the name."""
+    """Where all that follows the relationship's name is written."""
     other: str | Expression
     """The other end: a resource of the same template, or what gives its id."""
     other_place: Place

@@ -11,7 +11,7 @@ from stoker.hot.values import kind_of
 
 
 def as_map(data: Any, place: Place, what: str, problems: Problems) -> dict[str, Any]:
-    """A section's entries. An empty section, or a wrong one, has none."""
+    """Return a section's entries, or none if it is empty or is not a map."""
     if type(data) is dict:
         return data
     if data not in (None, "", []):
@@ -28,7 +28,7 @@ def check_keys(
     problems: Problems,
     later: Collection[str] = (),
 ) -> None:
-    """`later` are keys that a newer template version has."""
+    """Report unknown keys. `later` are the keys that a newer template version has."""
     for key in data:
         if key not in known:
             hint = did_you_mean(key, known)

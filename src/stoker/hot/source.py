@@ -143,7 +143,7 @@ def _finite(text: str) -> float:
 
 
 def _read_json(text: str) -> Document | None:
-    """None if this is YAML that starts with a brace."""
+    """Parse JSON, or return None if the text is YAML that starts with a brace."""
     repeated = False
 
     def pairs(items: list[tuple[str, Any]]) -> None:

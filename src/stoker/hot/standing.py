@@ -20,19 +20,19 @@ _SECTIONS = (*_SHARED, "locked", "connections")
 class Connection:
     settings: Mapping[str, Any] = field(repr=False)
     open: bool
-    """Users' own templates may use it too."""
+    """Whether users' own templates may use the connection too."""
 
 
 @dataclass
 class Standing:
     environments: dict[str, Any] = field(default_factory=dict)
-    """By name, with only the sections that a user's environment has too."""
+    """The environments by name, with only the sections that a user's may also have."""
     files: dict[str, Any] = field(default_factory=dict)
     locked: list[str] = field(default_factory=list)
     connections: dict[str, Connection] = field(default_factory=dict)
 
     def for_a_revision(self) -> dict[str, Any]:
-        """A stack keeps this until its next update. It holds no connection's settings."""
+        """Return what a stack stores until its next update, which omits connections' settings."""
         names = {name: connection.open for name, connection in self.connections.items()}
         kept = {"environments": self.environments, "files": self.files, "locked": self.locked}
         return {**kept, "connections": names} if self.environments else {}

@@ -20,7 +20,7 @@ class Unknown(enum.Enum):
     NEW_ID = "new"
     """The id of a resource that will be created, so certain to differ from any stored value."""
     PENDING = "pending"
-    """What a peer has yet to give. It is known once the walk of the graph gets further."""
+    """A value that a peer has yet to give. It is known once more of the graph is walked."""
 
 
 UNKNOWN = Unknown.VALUE
@@ -102,7 +102,7 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 def unwrap(value: Any) -> Any:
-    """The value itself, if it is secret as a whole."""
+    """Remove the outermost secret mark, if there is one."""
     return value.value if type(value) is Secret else value
 
 
@@ -117,7 +117,7 @@ def reveal(value: Any) -> Any:
 
 
 def conceal(value: Any) -> Any:
-    """The value marked secret as a whole. What is unknown has nothing to hide yet."""
+    """Mark a value as secret as a whole. An unknown value is left as it is."""
     if value is None or type(value) is Secret:
         return value
     found = marks(value)
@@ -180,7 +180,7 @@ def select(value: Any, path: list[Any], *, missing: Any = None, text_index: bool
 
 
 def identical(one: Any, other: Any) -> bool:
-    """Equal in values and in marks."""
+    """Whether two values are equal, and are secret in the same places."""
     return bool(one == other) and same(one, other)
 
 

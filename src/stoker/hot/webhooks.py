@@ -38,7 +38,7 @@ Checked = tuple[list[dict[str, Any]], list[Diagnostic]]
 
 
 def check_hooks(value: Any, place: Place) -> Checked:
-    """The entries that are right and wholly known, and what is wrong with the others."""
+    """Return the entries that are valid and wholly known, and the mistakes in the others."""
     return _check_list(value, place, HOOK, "a hook")
 
 
@@ -47,7 +47,7 @@ def check_sinks(value: Any, place: Place) -> Checked:
 
 
 def is_forbidden(host: str) -> bool:
-    """Whether this is an address that no template may have Stoker call. A name is not one."""
+    """Whether no template may have Stoker call this IP address. It is False for a host name."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -118,7 +118,7 @@ def _url_fault(url: str) -> str | None:
 
 
 def _is_key(secret: str) -> bool:
-    """As the Standard Webhooks libraries read one."""
+    """Whether the Standard Webhooks libraries can read this secret."""
     try:
         return bool(base64.b64decode(secret.removeprefix("whsec_") + "=="))
     except ValueError:

@@ -35,7 +35,7 @@ class Document:
     data: Any = None
     duplicates: list[tuple[str, Span]] = field(default_factory=list)
     spans: dict[tuple[Path, bool], Span] = field(default_factory=dict)
-    """By path, and by whether it is the key's. Filled only on request."""
+    """The positions by path, and by whether they are of the key. They are read only on request."""
 
 
 @dataclass(slots=True)

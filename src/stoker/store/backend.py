@@ -17,7 +17,7 @@ class Backend(Protocol):
     shared: bool
     """Whether several servers can use it at once."""
     now: sa.ColumnElement[float]
-    """The database's own clock, so that heartbeats do not depend on each machine's."""
+    """The database's own clock, so that heartbeats do not depend on each machine's clock."""
 
     def engine(self, *, durable: bool) -> sa.Engine: ...
 
@@ -25,16 +25,20 @@ class Backend(Protocol):
         """A transaction that sees one snapshot."""
 
     def writing(self, *, urgent: bool = False) -> AbstractContextManager[sa.Connection]:
-        """An urgent one does not queue for a connection."""
+        """Open a transaction that writes. An urgent one does not queue for a connection."""
 
     def lock(self, connection: sa.Connection, subject: str) -> None:
         """Keep out the other writers of a subject until the transaction ends."""
 
     def announce(self, connection: sa.Connection, news: str) -> None:
-        """To the other servers, when the transaction commits."""
+        """Send a notification to the other servers when the transaction commits."""
 
     def listen(self, hear: Callable[[str], None], stopping: threading.Event) -> None:
-        """Blocks. News may be missed, so it must only hasten what would happen anyway."""
+        """Block, and pass on the other servers' notifications.
+
+        A notification can be lost. It may only cut the delay before work that polling would also
+        find.
+        """
 
     def disconnect(self, connection: sa.Connection, process: str) -> None:
         """End another server's sessions, and so free the locks that it holds."""
@@ -43,10 +47,10 @@ class Backend(Protocol):
         """Whether no other server has the database open."""
 
     def count_from(self, connection: sa.Connection, table: str, highest: int) -> None:
-        """Have the rows that are added to a table numbered from above `highest`."""
+        """Make the table number its new rows from above `highest`."""
 
     def passes(self, error: sa.exc.DBAPIError) -> bool:
-        """Whether the same transaction could succeed later."""
+        """Whether the error is transient, so that the same transaction could succeed later."""
 
     def close(self) -> None: ...
 

@@ -37,7 +37,7 @@ def is_empty(tx: Transaction) -> bool:
 
 
 def copy(source: Transaction, target: Transaction) -> None:
-    """The target must be empty, and use the same key."""
+    """Copy every record. The target must be empty, and use the same key."""
     target.connection.execute(tables.settings.delete())
     for table in _COPIED:
         rows = source.connection.execute(table.select().execution_options(yield_per=_AT_ONCE))
@@ -54,7 +54,7 @@ def copy(source: Transaction, target: Transaction) -> None:
 
 
 def reseal(tx: Transaction, old: Seal, new: Seal) -> int:
-    """Returns how many records there were."""
+    """Encrypt every record under the new key, and return how many there were."""
     count = 0
     for table in (table for table in _COPIED if "sealed" in table.c):
         (key,) = table.primary_key

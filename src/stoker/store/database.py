@@ -18,18 +18,18 @@ from stoker.store.sealing import Seal
 from stoker.store.transaction import Transaction
 
 SET_UP = "set-up"
-"""The subject of migrations, the key and the list of servers."""
+"""The lock that guards migrations, the key and the list of servers."""
 _SIGNING = sa.select(tables.settings.c.sealed).where(tables.settings.c.name == "signing")
 
 
 class Database:
     def __init__(self, url: str | sa.URL, key_path: Path, *, migrates: bool = True) -> None:
-        """Without `migrates`, it must be there already, and in this release's format."""
+        """Without `migrates`, the database must already exist in this release's format."""
         self.process = secrets.token_hex(6)
         self.backend = backend_for(url, self.process, creates=migrates)
         self.name = str(self.backend.url.set(query={}))  # a password may be there too
         self.hear: Callable[[str], None] = lambda news: None
-        """Is told what any server's transactions announce, once they are committed."""
+        """This is called with each notification of any server, once it is committed."""
         try:
             with self.backend.writing() as connection:
                 self.backend.lock(connection, SET_UP)
@@ -44,17 +44,20 @@ class Database:
         return cls(sa.URL.create("sqlite", database=str(path)), key_path)
 
     def _unlock(self, connection: sa.Connection, key_path: Path) -> None:
-        """Check the key against the one value that every database has sealed."""
+        """Check the key against the one encrypted value that every database has."""
         settings, sealed = tables.settings, connection.scalar(_SIGNING)
         if sealed is None:
             sealed = Seal(keys.first_key(key_path)).close(secrets.token_hex(32))
             connection.execute(settings.insert().values(name="signing", sealed=sealed))
         self.seal = keys.seal_that_opens(sealed, key_path)
         self.signing_key = bytes.fromhex(self.seal.open(sealed))
-        """Signs signal tokens. It is not the encryption key, so that URLs can outlive that."""
+        """This signs signal tokens.
+
+        It differs from the encryption key, so URLs outlive a rotation.
+        """
 
     def _check_key(self, connection: sa.Connection) -> None:
-        """A server that was cut off may have missed a change of key, and must write nothing."""
+        """A server that was cut off may have missed a rotation of the key, and must not write."""
         if not connection.info.get("key fits"):
             try:
                 self.seal.open(connection.execute(_SIGNING).scalar_one())
@@ -74,9 +77,10 @@ class Database:
 
     @contextlib.contextmanager
     def writing(self, subject: str | None, *, urgent: bool = False) -> Iterator[Transaction]:
-        """On disk when the block ends. Writers of one subject, such as a root stack, take turns.
+        """Open a transaction that is on disk when the block ends.
 
-        With None, each statement must be safe beside any other writer.
+        Writers of one subject, such as a root stack, take turns. With a subject of None, each
+        statement must be safe beside any other writer.
         """
         try:
             with self.backend.writing(urgent=urgent) as connection:
@@ -91,7 +95,7 @@ class Database:
             self.hear(news)
 
     def listen(self, stopping: threading.Event) -> None:
-        """Blocks, and passes the other servers' news to `hear`."""
+        """Block, and pass the other servers' notifications to `hear`."""
         self.backend.listen(self.hear, stopping)
 
     def close(self) -> None:

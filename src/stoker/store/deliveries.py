@@ -1,4 +1,4 @@
-"""Finding the calls that Stoker owes."""
+"""Finding the hooks and events that Stoker has yet to deliver."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ONE_SINK = sa.select(_deliveries.id).where(
 
 
 def waiting(tx: Transaction) -> list[tuple[str, float]]:
-    """Each hook, and each sink that is behind, with the time of its next try."""
+    """Return each undelivered hook and each sink that is behind, with the time of its next try."""
     return [(key, due) for key, due in tx.connection.execute(_WAITING)]
 
 

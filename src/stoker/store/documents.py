@@ -7,7 +7,7 @@ from stoker.store.records import Document
 from stoker.store.transaction import Transaction
 
 NO_PROJECT = ""
-"""For the server's own documents, which no project's routes can reach."""
+"""The project of the server's own documents, which no project's routes can reach."""
 _documents = tables.documents.c
 
 

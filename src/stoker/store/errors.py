@@ -6,7 +6,7 @@ class StoreError(Exception):
 
 
 class Outage(StoreError):
-    """The database is out of reach, or its disk is full. The same thing may work later."""
+    """The database is out of reach, or its disk is full. The same transaction may work later."""
 
     def __init__(self, message: str, cause: str) -> None:
         super().__init__(message)
@@ -14,7 +14,7 @@ class Outage(StoreError):
 
 
 class NameTaken(Exception):
-    """The project already has a living stack of this name."""
+    """The project already has a stack of this name that is not deleted."""
 
 
 class Fenced(Exception):

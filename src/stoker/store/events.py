@@ -24,7 +24,7 @@ def search(
     descending: bool = False,
     limit: int | None = None,
 ) -> list[Event]:
-    """Events without their properties, in the order of their commit. `after` follows that order."""
+    """Return events without their properties, in the order of commit, which `after` follows."""
     where = [_events.root_id == root_id]
     where += [_events[column].in_(values) for column, values in equal.items()]
     if after is not None:
@@ -39,13 +39,13 @@ def last_number(tx: Transaction, root_id: str) -> int:
 
 
 def between(tx: Transaction, root_id: str, start: float, end: float, most: int) -> list[Event]:
-    """If there are too many, the last ones."""
+    """Return the events between two times. If there are more than `most`, return the last."""
     where = _events.root_id == root_id, _events.time.between(start, end)
     return tx.select(Event, *where, order=[sa.desc(_events.id)], limit=most, unseal=False)[::-1]
 
 
 def end_of(tx: Transaction, operation: Operation, before: float) -> float | None:
-    """When its root stack was first said to be no longer in progress."""
+    """Return the time of the first event that says the root stack is no longer in progress."""
     root = operation.root_id
     own = _events.root_id == root, _events.stack_id == root, _events.shown_id == root
     over = _events.status != IN_PROGRESS, _events.time.between(operation.started_at, before)

@@ -15,14 +15,14 @@ _LENGTH = 32
 
 
 def first_key(path: Path) -> bytes:
-    """For a new database: the key that is there, or else a new one."""
+    """Return the key for a new database: the one in the file, or else a new one."""
     if not path.exists():
         write_new_key(path)
     return read_key(path)
 
 
 def seal_that_opens(sealed: bytes, path: Path) -> Seal:
-    """Finishes a rotation that was committed and then cut short."""
+    """Find the key that decrypts the value. This finishes a rotation that was interrupted."""
     with contextlib.suppress(StoreError):
         (seal := Seal(read_key(next_key(path)))).open(sealed)
         put_next_in_place(path)
@@ -44,7 +44,7 @@ def next_key(path: Path) -> Path:
 
 
 def put_next_in_place(path: Path) -> Path:
-    """The old key is kept, for older backups. Returns where."""
+    """Make the next key the current one. The old key is kept for backups, at the returned path."""
     free = next(number for number in itertools.count(1) if not _old_key(path, number).exists())
     if not next_key(path).exists():
         return _old_key(path, free - 1)
@@ -81,7 +81,7 @@ def read_key(path: Path) -> bytes:
 
 
 def write_new_key(path: Path) -> None:
-    """The key must be on disk, whole, before anything is encrypted with it."""
+    """Write a key and sync it, since it must be on disk before anything is encrypted with it."""
     draft = path.with_name(f"{path.name}.draft")
     try:
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:

@@ -1,4 +1,4 @@
-"""Calm stacks whose resources are due a look, many at a time."""
+"""Claiming the idle stacks that are due to be polled for drift, many at a time."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Calm(NamedTuple):
 
 
 def claim(tx: Transaction, host: str, now: float, most: int, until: float) -> dict[str, Calm]:
-    """By root id, and still empty. No other server takes them before `until`."""
+    """Claim due stacks until `until`, so that no other server takes them. `fill` loads them."""
     rows = tx.connection.execute(_DUE, {"my_host": host, "now": now, "most": most})
     found = {row.id: Calm(row.cloud, [], []) for row in rows}
     put_off(tx, dict.fromkeys(found, until))
@@ -55,7 +55,7 @@ def fill(tx: Transaction, claimed: Mapping[str, Calm]) -> None:
 
 
 def put_off(tx: Transaction, moments: Mapping[str, float], *, claimed: float | None = None) -> None:
-    """With `claimed`, only those that no pass has rescheduled since."""
+    """Set each stack's next poll. With `claimed`, skip those that a pass has rescheduled since."""
     statement = _PUT_OFF if claimed is None else _PUT_OFF.where(_roots.next_look == claimed)
     if moments:
         rows = [{"root": root_id, "next_look": moments[root_id]} for root_id in sorted(moments)]

@@ -16,7 +16,7 @@ _nodes = tables.nodes.c
 class Node:
     id: str
     host: str
-    """Stands for its state folder, and so outlives it."""
+    """This identifies the server's state folder, so it stays the same across restarts."""
     process: str
     name: str
     joined_at: float = 0
@@ -30,19 +30,19 @@ def join(tx: Transaction, node: Node) -> None:
 
 
 def beat(tx: Transaction, node_id: str) -> bool:
-    """False if it has been given up for dead."""
+    """Record a heartbeat. Returns False if the server has been evicted."""
     statement = tables.nodes.update().where(_nodes.id == node_id).values(seen_at=tx.backend.now)
     return tx.connection.execute(statement).rowcount == 1
 
 
 def name_of(tx: Transaction, host: str | None) -> str | None:
-    """None if no server runs there."""
+    """Return the name of the server on this host, or None if none runs there."""
     found: str | None = tx.connection.scalar(sa.select(_nodes.name).where(_nodes.host == host))
     return found
 
 
 def every(tx: Transaction) -> list[Node]:
-    """The oldest first."""
+    """Return all servers, oldest first. The first is the leader."""
     silence = tx.backend.now - _nodes.seen_at
     query = sa.select(
         _nodes.id, _nodes.host, _nodes.process, _nodes.name, _nodes.joined_at, silence
@@ -51,7 +51,7 @@ def every(tx: Transaction) -> list[Node]:
 
 
 def remove(tx: Transaction, node_id: str, silent_for: float = 0) -> bool:
-    """False if it is gone already, or has spoken since."""
+    """Evict a server. Returns False if it is gone already, or has sent a heartbeat since."""
     where = [_nodes.id == node_id]
     where += [tx.backend.now - _nodes.seen_at >= silent_for] if silent_for else []
     return tx.connection.execute(tables.nodes.delete().where(*where)).rowcount == 1

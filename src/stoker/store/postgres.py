@@ -32,7 +32,7 @@ _OTHERS = sa.text(
     " AND application_name LIKE 'stoker %' AND application_name <> :name"
 )
 _TOO_LARGE = "54"
-"""The class of errors for a value beyond PostgreSQL's limits, which the driver calls passing."""
+"""The class of errors for a value beyond PostgreSQL's limits. The driver calls them transient."""
 
 
 class Postgres:

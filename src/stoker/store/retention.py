@@ -1,4 +1,4 @@
-"""Forgetting what is old. Each call removes a little, so that no other writer waits long."""
+"""Deleting old records. Each call deletes only a few, so that no other writer waits long."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _events, _stacks, _operations = tables.events.c, tables.stacks.c, tables.operati
 
 
 def forget_events(tx: Transaction, before: float) -> bool:
-    """Whether there may be more."""
+    """Delete some old events, and return whether there may be more."""
     oldest = sa.select(_events.id).order_by(_events.id).limit(_AT_ONCE)
     statement = tables.events.delete().where(_events.id.in_(oldest), _events.time < before)
     return tx.connection.execute(statement).rowcount == _AT_ONCE
@@ -26,7 +26,7 @@ def forget_operations(tx: Transaction, before: float) -> None:
 
 
 def forget_nested_stacks(tx: Transaction, before: float) -> None:
-    """An event is shown by the path of its stack, so that stays for as long as the event does."""
+    """Delete nested stacks' records once no event needs them for its path."""
     told = sa.exists().where(
         _events.root_id == _stacks.root_id, _events.time <= _stacks.deleted_at + 1
     )
@@ -35,7 +35,7 @@ def forget_nested_stacks(tx: Transaction, before: float) -> None:
 
 
 def deleted_roots(tx: Transaction, before: float, only: str | None = None) -> list[str]:
-    """Those that owe no call, and hold nothing that is left to delete."""
+    """Return the deleted root stacks with no pending delivery and nothing left to delete."""
     needed = [
         sa.exists().where(table.c.root_id == _stacks.id)
         for table in (tables.deliveries, tables.instances)

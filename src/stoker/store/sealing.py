@@ -18,8 +18,9 @@ _PLAIN = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class Seal:
-    """A sealed value is the format's byte, a nonce, and AES-256-GCM of a tag, a newline and JSON.
+    """Encrypts and decrypts values under one key.
 
+    An encrypted value is the format's byte, a nonce, and AES-256-GCM of a tag, a newline and JSON.
     A secret is written as a map with the tag as its only key. The tag is random, so no data can
     pass for one; it is empty where there are no secrets.
     """

@@ -64,19 +64,19 @@ class Sqlite:
             yield connection
 
     def lock(self, connection: sa.Connection, subject: str) -> None:
-        """The one writer has every subject."""
+        """Do nothing, since SQLite has one writer at a time."""
 
     def announce(self, connection: sa.Connection, news: str) -> None:
-        """There is no other server."""
+        """Do nothing, since there is no other server."""
 
     def listen(self, hear: Callable[[str], None], stopping: threading.Event) -> None:
-        """There is no other server."""
+        """Do nothing, since there is no other server."""
 
     def disconnect(self, connection: sa.Connection, process: str) -> None:
-        """An earlier server's locks ended with it."""
+        """Do nothing, since an earlier server's locks ended with it."""
 
     def alone(self, connection: sa.Connection) -> bool:
-        """If so, no other is until this is closed."""
+        """If this returns True, no other server can open the database until it is closed."""
         if self._held is None:
             self._held = Path(f"{self.url.database}.lock").open("a")  # noqa: SIM115
         try:

@@ -21,7 +21,7 @@ _stacks, _instances = tables.stacks.c, tables.instances.c
 @dataclass(frozen=True)
 class StackQuery:
     project: str | None
-    """None is every project."""
+    """With None, every project is searched."""
     equal: Mapping[str, Collection[Any]] = field(default_factory=dict)
     """Columns, each with the values that it may have."""
     nested: bool = False
@@ -53,13 +53,13 @@ def purge(tx: Transaction, root_id: str) -> None:
 
 
 def named(tx: Transaction, project: str, name: str) -> Stack | None:
-    """The living stack of this name. A root comes before a nested stack."""
+    """Return the undeleted stack of this name, preferring a root stack to a nested one."""
     found = tx.having(Stack, project=project, name=name, deleted_at=None)
     return min(found, key=lambda stack: stack.parent_id is not None, default=None)
 
 
 def search(tx: Transaction, query: StackQuery) -> list[Stack]:
-    """Stacks without their sealed fields."""
+    """Return the matching stacks, without their encrypted fields."""
     return tx.fetch(Stack, _statement(query))
 
 
@@ -118,7 +118,7 @@ def instance_with_id(tx: Transaction, project: str, physical_id: str) -> Instanc
 
 
 def healths(tx: Transaction, project: str) -> dict[str, str]:
-    """Of the project's root stacks, by id."""
+    """Return the health of each of the project's root stacks, by id."""
     roots = tables.roots.c
     query = sa.select(roots.id, roots.health).where(
         roots.id == _stacks.id, _stacks.project == project

@@ -1,4 +1,4 @@
-"""Steering passes: who runs them, the epoch that fences them, their due times and their inbox."""
+"""Scheduling passes: which server runs them, the epoch that fences them, due times and the inbox."""
 
 from __future__ import annotations
 
@@ -45,9 +45,10 @@ _FORGET_REVISIONS = tables.revisions.delete().where(
 
 
 def mark_queued(tx: Transaction, root_id: str, now: float, lost_before: float) -> str | None:
-    """The host on which the caller must queue a pass, "" for any, or None if none is needed.
+    """Mark a pass as queued, and return the host on which the caller must queue it.
 
-    One that was queued before `lost_before` no longer counts.
+    That is "" for any host, and None if no pass is needed. A pass that was queued before
+    `lost_before` no longer counts.
     """
     values = {"root": root_id, "now": now, "lost_before": lost_before}
     found = tx.connection.execute(_MARK_QUEUED, values).first()
@@ -59,7 +60,7 @@ def host_of(node_id: str | None) -> str:
 
 
 def begin_pass(tx: Transaction, root_id: str, node_id: str) -> Root | None:
-    """Take the stack over from any earlier pass. None if it is gone, or another server's."""
+    """Take the stack over from any earlier pass. Returns None if it is gone or owned elsewhere."""
     values = {"root": root_id, "me": node_id, "my_host": host_of(node_id)}
     return tx.get(Root, root_id) if tx.connection.execute(_BEGIN_PASS, values).rowcount else None
 
@@ -72,7 +73,7 @@ def owned_root(tx: Transaction, root_id: str, epoch: int) -> Root:
 
 
 def release(tx: Transaction, root_id: str, node_id: str | None) -> bool:
-    """Take a stack from a server, and fence its pass. False if that server does not have it."""
+    """Take a stack from a server and fence its pass. Returns False if that server lacks it."""
     statement = tables.roots.update().where(_roots.id == root_id, _roots.node == node_id)
     freed = statement.values(node=None, in_pass=False, queued_at=None, epoch=_roots.epoch + 1)
     return tx.connection.execute(freed).rowcount == 1
@@ -129,6 +130,6 @@ def forget_answers(tx: Transaction, before: float) -> None:
 
 
 def forget_revisions(tx: Transaction, root: Root) -> None:
-    """Keep only those that an update or a rollback can start from."""
+    """Keep only the revisions that an update or a rollback can start from."""
     kept = {"present": root.revision_id, "good": root.good_revision_id or ""}
     tx.connection.execute(_FORGET_REVISIONS, {"root": root.id, **kept})

@@ -38,7 +38,7 @@ class _Layout(NamedTuple):
     table: sa.Table
     columns: tuple[str, ...]
     sealed: dict[str, Any]
-    """The other fields, with their defaults. A field that has its default is not written."""
+    """The encrypted fields, with their defaults. A field that has its default is not written."""
     whole: sa.Select[Any]
     plain: sa.Select[Any]
     get: sa.Select[Any]
@@ -94,7 +94,7 @@ class Transaction:
             self._locked.add(subject)
 
     def announce(self, news: str, *, everywhere: bool = True) -> None:
-        """For `Database.hear`, if this commits."""
+        """Send a notification to `Database.hear` if this transaction commits."""
         if everywhere and news not in self.news:
             self.backend.announce(self.connection, news)
         self.news[news] = None
@@ -118,14 +118,14 @@ class Transaction:
     def having(
         self, kind: type[R], /, *order: str, unseal: bool = True, **equal: str | None
     ) -> list[R]:
-        """Those whose columns have these values."""
+        """Return the records whose columns have these values."""
         nulls = tuple(name for name, value in equal.items() if value is None)
         return self.fetch(kind, _having(_TABLES[kind], tuple(equal), nulls, order, unseal), equal)
 
     def fetch(
         self, kind: type[R], query: sa.Executable, values: Mapping[str, Any] | None = None
     ) -> list[R]:
-        """By a query from `selecting`. One that is built once costs far less to run."""
+        """Run a query from `selecting`. A query that is built once costs far less to run."""
         columns, found = _LAYOUTS[kind].columns, []
         for row in self.connection.execute(query, values).all():
             fields = dict(zip(columns, row, strict=False))
@@ -138,7 +138,7 @@ class Transaction:
         return found
 
     def insert(self, items: Collection[Any]) -> None:
-        """The records must be of one kind."""
+        """Insert records, which must all be of one kind."""
         for kind, rows in self._rows(items):
             for row in rows if rows[0]["id"] is None else ():
                 del row["id"]

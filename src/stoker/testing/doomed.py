@@ -1,7 +1,7 @@
 """The `stoker` command, killed between one create and the storing of its id.
 
-It is the create of the resource that the file `doom` in the state folder names. The id that is
-lost is left in the file `lost`.
+The file `crash-at` in the state folder names the resource. The id that is lost is left in the file
+`lost`.
 """
 
 from __future__ import annotations

@@ -48,7 +48,7 @@ class Trial:
         self._server.wait()
 
     def create_through_a_crash(self, template: Mapping[str, Any], name: str) -> str:
-        """Returns the id that was lost."""
+        """Create the stack, kill the server midway and restart it. Returns the id that was lost."""
 
         def is_over() -> bool:
             with contextlib.suppress(httpx.HTTPError):
@@ -68,7 +68,7 @@ class Trial:
         return (self._home / "lost").read_text()
 
     def update(self, template: Mapping[str, Any] | None) -> None:
-        """With no template, it repairs."""
+        """Update the stack. With no template, repair it."""
         body = {"template": template} if template else {"existing": True, "repair": True}
         self._ask("PUT", f"/{self._id}", **body)
         self._wait()

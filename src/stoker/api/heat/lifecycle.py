@@ -124,7 +124,7 @@ def _snapshot(call: Call) -> Document:
 
 
 def _view(snapshot: Document) -> dict[str, Any]:
-    """Its data holds secrets, so only a request for that one snapshot shows it."""
+    """A snapshot's data holds secrets, so only a request for that one snapshot shows it."""
     return {
         "id": snapshot.id,
         "name": snapshot.body["name"],

@@ -88,7 +88,7 @@ def show_metadata(call: Call) -> dict[str, Any]:
 
 
 def metadata_of(tx: Transaction, instance: Instance) -> dict[str, Any]:
-    """A server's holds its deployments."""
+    """Return a resource's metadata. A server's includes its deployments."""
     if "os-collect-config" not in instance.metadata or instance.physical_id is None:
         return instance.metadata
     project = stacks.project_of(tx, instance.stack_id)

@@ -11,7 +11,7 @@ _PROPERTY = re.compile(r"resources\.[^.]+\.properties\.[^.\[]+")
 
 
 def message_for(error: Invalid) -> str:
-    """The places are still in the body's `diagnostics`, where the text must be Heat's alone."""
+    """Word an error as Heat does. Its places are still in the body's `diagnostics`."""
     errors = [report for report in error.reports if report.severity == "error"]
     if errors[0].kind == "facade":
         return errors[0].message

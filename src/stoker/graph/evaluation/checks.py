@@ -68,7 +68,7 @@ def check_update_policy(node: ResourceNode, desired: Desired, place: Place) -> N
 def check_connection(
     node: ResourceNode, kind: ResourceType, desired: Desired, blueprint: Blueprint
 ) -> None:
-    """Only a name that the operator wrote is the operator's choice."""
+    """Check that the template may use its connection. Closed ones are for the operator's."""
     desired.by_operator = node.definition.properties_place.source.is_operators
     name = reveal(desired.properties.get("connection")) if kind.connects else None
     if wrappers.is_wrapped(node):

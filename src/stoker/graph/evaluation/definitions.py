@@ -162,7 +162,7 @@ def _read_parameters(
     scrubber: Scrubber,
     linked: Mapping[str, Any],
 ) -> None:
-    """For a resource whose type is a template."""
+    """Evaluate the properties of a resource whose type is a template."""
     written, target, given = node.definition, desired.target, _properties(node, linked)
     own, forwarded = wrappers.split(target, given) if target.wrapped else (given, None)
     defaults = blueprint.defaults_for(template)
@@ -184,7 +184,7 @@ def _read_properties(
     blueprint: Blueprint,
     linked: Mapping[str, Any],
 ) -> None:
-    """For a resource whose type is installed code."""
+    """Evaluate the properties of a resource whose type is installed code."""
     scope, written, name = node.scope, node.definition, desired.target.implementation
     if kind.any_property:  # a placeholder's values are never used, so they cannot fail it
         scope.tentatively(lambda: value_of(written.properties, scope))

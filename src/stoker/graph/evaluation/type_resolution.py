@@ -18,7 +18,7 @@ from stoker.plugin.schema import rules
 
 
 def find_target(node: ResourceNode, blueprint: Blueprint, catalog: Catalog) -> Target | None:
-    """Problems are reported to the node's scope."""
+    """Resolve a resource's type. Problems are reported to the node's scope."""
     scope, written = node.scope, node.definition
     if not written.type:
         return None
@@ -87,7 +87,7 @@ def _template(
 def _wrapped(
     template: Template, registry: Registry, blueprint: Blueprint, catalog: Catalog, depth: int = 0
 ) -> Target | None:
-    """What is wrong with it is reported when the template is opened."""
+    """Resolve the wrapped resource's type. Problems are reported when the template is opened."""
     written = template.resources.get(template.wraps or "")
     resolved = written and registry.resolve(written.type, written.name, catalog)
     if not written or not resolved or depth > limits.STACK_DEPTH:

@@ -30,12 +30,12 @@ class _Question(NamedTuple):
 
 
 def skipped(plan: Plan) -> list[str]:
-    """The names of those that a plan has, whether their values are known or not."""
+    """Return the names of the cloud constraints in a plan, even on values that are not known."""
     return sorted({question.constraint.name for question in _questions(plan, None)})
 
 
 def unmet(plan: Plan, stored: Stored, ask: Ask) -> list[Report]:
-    """Only new values are asked about, so an image that is long gone stops no update."""
+    """Ask the cloud about new values only, so that a long-deleted image stops no update."""
     names = [p.desired.properties.get("name") for p in plan.resources if p.desired]
     ours, scrubber, problems = set(leaves(reveal(names))), Scrubber(), []
     for question in _questions(plan, stored):

@@ -100,7 +100,7 @@ def plan(
 
 
 def _explained(gone: Planned, root: Scope, stored: Stored) -> Planned:
-    """What goes only because the stack around it does needs no reason of its own."""
+    """Add the reason for a removal, unless it is only that the stack around it is removed."""
     scope: Scope | None = root
     for name in gone.path[:-1]:
         node = scope.resources.get(name) if scope else None

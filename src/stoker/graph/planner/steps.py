@@ -52,7 +52,7 @@ class Step:
     """Why, where no property is the cause."""
     certain: bool = True
     old: Mapping[str, Any] | None = None
-    """For an update, the properties that differ from the wanted ones wherever reality may."""
+    """For an update: the old properties, with real values where those have drifted."""
     resumes: bool = False
     """The update is only to start what has been stopped."""
 
@@ -78,7 +78,7 @@ class Occasion:
 def choose(
     desired: Desired, instances: Sequence[Instance], occasion: Occasion
 ) -> tuple[Desired, Step]:
-    """That a group has been founded is no reason to touch anything."""
+    """Decide the step. If the founding of a group alone would cause it, keep the old values."""
     step = _allowed(desired, instances, occasion)
     if desired.former and step.action is not Action.KEEP and not desired.is_scope:
         spared = _allowed(desired.former, instances, occasion)

@@ -20,7 +20,7 @@ from stoker.plugin.catalog import LINKS, Catalog
 from stoker.plugin.relationship import ENDS, fed_property
 
 _End = Mapping[str, Any]
-"""Its `id`, `name` and `address`, and what else it lends."""
+"""One end of a link: its `id`, `name` and `address`, and whatever else it lends."""
 
 _WAITING: _End = {"id": Unknown.PENDING}
 _SERVERS = "servers"
@@ -35,7 +35,7 @@ class Ends:
         self._stored, self._parts = stored, Parts(stored, catalog)
 
     def properties(self, node: ResourceNode) -> dict[str, Any]:
-        """Those that its relationships give it. Problems are reported to its scope."""
+        """Return the properties that a node's relationships give it, and report problems."""
         given: dict[str, Any] = {}
         for link in node.links:
             try:
@@ -128,7 +128,7 @@ class Ends:
     def _hosts(
         self, link: Link, end: str, template: Part, path: tuple[str, ...]
     ) -> Iterator[tuple[str, _End]]:
-        """Those in a nested template, or in its output `servers`. They are ready when it is."""
+        """Return the servers in a nested template, or in its output `servers`, once it is ready."""
         role, ready = roles_of(link, end)[0], template.result is not None
         if ready and link.written.address_from and end == "source":
             raise _Unlinkable(f'{template.type} has no output "{link.written.address_from}"')

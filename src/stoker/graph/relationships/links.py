@@ -27,7 +27,7 @@ from stoker.plugin.schema import rules
 def add_links(
     nodes: Sequence[ResourceNode], blueprint: Blueprint, catalog: Catalog
 ) -> list[ResourceNode]:
-    """The new nodes, which are put in the scope. Problems are reported to it."""
+    """Add a node to the scope for each relationship, report problems, and return the nodes."""
     made: list[ResourceNode] = []
     for node in nodes:
         for written in node.definition.relationships if node.target else ():
@@ -63,7 +63,7 @@ def address_output(link: Link, outputs: Collection[str]) -> str | None:
 
 
 def misfit(link: Link, end: str, name: str, written_type: str, role: str | None) -> str:
-    """Why this cannot be that end."""
+    """Say why a resource cannot be this end of the link."""
     takes = " or ".join(f"a {each}" for each in roles_of(link, end))
     short = link.type.removeprefix(PREFIX)
     is_a = f"a {role}" if role else written_type
@@ -102,7 +102,7 @@ def _names_another(node: ResourceNode, written: Relationship) -> bool:
 def _type_name(
     node: ResourceNode, written: Relationship, catalog: Catalog
 ) -> tuple[str | None, bool]:
-    """And whether it is declared by its target."""
+    """Return the relationship's type, and whether it is declared by its target."""
     registry = node.scope.registry
     if registry.resolve(PREFIX + written.name, node.name, catalog):
         return PREFIX + written.name, False
@@ -142,7 +142,7 @@ def _is_sound(link: Link, node: ResourceNode, catalog: Catalog) -> bool:
 
 
 def _may_be(link: Link, end: str, target: Target) -> bool:
-    """What a template or a group holds is looked at once it has been opened."""
+    """Whether the type fits this end. A template or a group is checked once it is opened."""
     roles, role = roles_of(link, end), target.role
     exact = end == "source" and fed_property(link.resolved.kind)
     return not roles or role in roles or (role is None and target.is_scope and not exact)
@@ -170,7 +170,7 @@ def _installed(catalog: Catalog) -> Mapping[str, RelationshipType]:
 
 
 def _node_for(link: Link, declarer: ResourceNode, catalog: Catalog) -> ResourceNode:
-    """Its name is the same from either end, so moving the declaration changes nothing."""
+    """Make a link's node. It has one name from either end, so its declaration can move."""
     scope, place = declarer.scope, link.written.place
     first, last = (each.name if each else _outside(link) for each in (link.source, link.target))
     name = stem = f"{first}-{link.type.removeprefix(PREFIX)}-{last}".replace("/", "-")
@@ -206,7 +206,7 @@ def _outside(link: Link) -> str:
 
 
 def _same(one: Link, other: Link) -> bool:
-    """The same link, declared at both ends."""
+    """Whether two links are one that is declared at both ends."""
     if None in (one.source, one.target):
         return False
     ends = [(link.type, link.source, link.target) for link in (one, other)]

@@ -35,19 +35,19 @@ class Bindings(Protocol):
 
     @property
     def deferred(self) -> Sized:
-        """It grows with each read of something that is PENDING."""
+        """This list grows with each read of a value that is PENDING."""
 
     def parameter(self, name: str) -> Any: ...
 
     def condition(self, name: str) -> Any:
-        """True, False or UNKNOWN."""
+        """Return True, False or UNKNOWN."""
 
     def has_resource(self, name: str) -> bool: ...
 
     def reference(self, resource: str) -> Any: ...
 
     def attribute(self, resource: str, path: list[Any]) -> Any:
-        """With an empty path, all the attributes."""
+        """Return an attribute, or all of them for an empty path."""
 
     def file(self, name: str, place: Place) -> str: ...
 
@@ -68,7 +68,9 @@ class Function:
     fits: Callable[[Any], object] = lambda written: True
     """Whether the arguments, as written, have the right form. It may raise FunctionError."""
     handles_marks: bool = False
-    """Otherwise it gets plain data, and its result is secret or unknown if any argument is."""
+    """If False, the function gets plain data, and its result is secret or unknown if any argument
+    is.
+    """
     reads: Literal["parameter", "resource", "either"] | None = None
     """What its first argument names."""
 
@@ -78,7 +80,7 @@ def pure(apply: Callable[[Any], Any]) -> Callable[[Any, Bindings, Place], Any]:
 
 
 def once_known(apply: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """For a function that passes secrets through, but must see every value."""
+    """Wrap a function that passes secrets through, but needs every value to be known."""
     return lambda args: UNKNOWN if marks(args).unknown else apply(args)
 
 
@@ -94,7 +96,7 @@ def expect(kind: type, value: Any, what: str, *at: str | int) -> Any:
 
 
 def spread(value: Any) -> Any:
-    """A secret map or list as a plain one of secrets, so that it can be taken apart."""
+    """Turn a secret map or list into a plain one of secrets, so that it can be taken apart."""
     if type(value) is Secret and type(value.value) is dict:
         return {key: conceal(item) for key, item in value.value.items()}
     if type(value) is Secret and type(value.value) is list:

@@ -1,4 +1,4 @@
-"""Functions that rearrange maps and lists. Each item keeps its own mark on the way through."""
+"""Functions that rearrange maps and lists. An item that is secret or unknown stays so."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ def paced(
     state: GroupState,
     rolling: Rolling | None = None,
 ) -> Expansion:
-    """Among peers, either policy paces everything, so that a cluster keeps its quorum."""
+    """Set the batches. Among peers either policy limits every change, to keep a quorum."""
     policy: UpdatePolicy = state.policy
     rolling = rolling or policy.rolling_update
     joins, changes = (

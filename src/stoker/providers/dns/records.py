@@ -95,7 +95,7 @@ class RecordSet(ResourceType):
         return Ready()
 
     def adopt(self, ctx: Context, props: Properties) -> Ready | NotReady:
-        """With the operator's key, it takes over only what was abandoned."""
+        """Adopt the records. With the operator's key, only abandoned ones can be taken over."""
         if not ctx.progress.get("began"):
             ctx.data = {}
             server = server_of(ctx, props.zone)

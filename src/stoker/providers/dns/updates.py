@@ -56,7 +56,7 @@ class NameServer:
         return name.to_text()
 
     def spelling(self, kind: str, record: str) -> str:
-        """A record as the server will give it back. Plain text for TXT is one value."""
+        """Return a record as the server will give it back. Plain text for TXT is one value."""
         if kind in ("TXT", "SPF") and not record.startswith('"'):
             data = record.encode()
             parts = (data[at : at + 255] for at in range(0, len(data) or 1, 255))
@@ -101,7 +101,10 @@ class NameServer:
         *,
         fresh: bool = False,
     ) -> None:
-        """All or nothing. With `fresh`, the name must have no records of this type."""
+        """Update the records atomically.
+
+        With `fresh`, the name must have no records of this type.
+        """
         update = dns.update.UpdateMessage(self._zone)
         if fresh:
             update.absent(name, *([] if kind == "CNAME" else [kind]))
@@ -121,7 +124,7 @@ class NameServer:
         return dns.rdata.from_text("IN", kind, record, relativize=False)
 
     def _lacks(self, name: str, kind: str) -> bool:
-        """A prerequisite knows no wildcards, and an update with nothing more changes nothing."""
+        """Ask with an empty update, whose prerequisite ignores wildcards, unlike a query."""
         probe = dns.update.UpdateMessage(self._zone)
         probe.absent(name, kind)
         answer = self._send(probe)

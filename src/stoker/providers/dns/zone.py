@@ -65,7 +65,7 @@ def is_zone(given: Mapping[str, Any] | None) -> bool:
 
 
 def server_of(ctx: Context, reference: str) -> NameServer:
-    """By the zone's settings as they are now, since a key may have been changed."""
+    """Connect with the zone's current settings, since its key may have been changed."""
     given = ctx.stoker.properties_of(reference) or ctx.data.get("zone")
     if given is None or not is_zone(given):
         raise Failure("its zone must be a Stoker::DNS::Zone of this stack: use get_resource")

@@ -26,7 +26,7 @@ def flattened(values: Mapping[str, Any], prefix: str) -> dict[str, bytes]:
 
 
 def as_found(values: Mapping[str, Any], prefix: str, real: Mapping[str, bytes]) -> dict[str, Any]:
-    """The map, with what etcd has wherever that differs."""
+    """Return the map with etcd's value wherever that differs."""
     found: dict[str, Any] = {}
     for name, value in values.items():
         if isinstance(value, dict):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from stoker.etcd.gateway import Gateway
 
 _MOST_STEPS = 120
-"""etcd takes 128 in a transaction."""
+"""etcd takes at most 128 operations in a transaction."""
 _Changes = dict[str, bytes | None]
 
 
@@ -63,7 +63,7 @@ class Tree(ResourceType):
         return _publish(ctx, props, {}, props) if ctx.data.get("ours") else Ready()
 
     def adopt(self, ctx: Context, props: Properties) -> Ready | NotReady:
-        """With the operator's login it is a create, since nothing shows whose the keys are."""
+        """With the operator's login this creates the keys, since nothing shows who owns them."""
         if not ctx.progress:
             keys = () if props.connection else flattened(props.values, _prefix(props))
             ctx.data = {"ours": sorted(keys)}
@@ -81,7 +81,7 @@ def _prefix(props: Tree.Properties) -> str:
 def _publish(
     ctx: Context, props: Tree.Properties, wanted: Mapping[str, bytes], old: Tree.Properties
 ) -> Ready | NotReady:
-    """Which keys are ours, and that a write may be on its way, is stored before it is sent."""
+    """Write the keys, after storing which are ours and that a write may be in flight."""
     from stoker.etcd.reading import MARKS
 
     prefix, ours = _prefix(props), set(ctx.data.get("ours", ()))

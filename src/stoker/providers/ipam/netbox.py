@@ -78,7 +78,7 @@ class NetBoxBook:
         return self._keeps(ipam, made, vrf)
 
     def _keeps(self, ipam: Any, own: Any, vrf: int | None) -> bool:
-        """NetBox can be set to allow duplicates. Of those, the first one stands."""
+        """Whether our address wins. NetBox may allow duplicates, and then the oldest one does."""
         same = ipam.ip_addresses.filter(address=_bare(own.address), vrf_id=vrf or "null")
         if any(each.id < own.id for each in same):
             own.delete()
@@ -88,7 +88,7 @@ class NetBoxBook:
         return True
 
     def _own(self, ipam: Any) -> Any:
-        """Its description may be edited. One that is given another address is no longer ours."""
+        """Find our address, even if its description was edited. If its IP was, it is not ours."""
         number, address = self._ctx.data.get("netbox") or (None, None)
         for asked in ([{"id": number}] if number else []) + [{"description": self._mark}]:
             for each in ipam.ip_addresses.filter(**asked):

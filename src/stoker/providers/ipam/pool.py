@@ -54,7 +54,7 @@ class Pool(ResourceType):
                 yield Problem(f"exclude.{index}", message)
 
     def change(self, name: str, props: Properties, old: Properties) -> Change:
-        """Its addresses stay with it if it only grows."""
+        """A pool that only grows keeps its addresses. Any other change of range replaces it."""
         booked = [each.has("netbox") or each.has("connection") for each in (props, old)]
         if name == "cidr":
             new, before = Range(props.cidr).network, Range(old.cidr).network
@@ -84,7 +84,7 @@ class Pool(ResourceType):
         return Ready()
 
     def adopt(self, ctx: Context, props: Properties) -> Ready:
-        """What the adopt data says of its book is not believed."""
+        """Create the pool afresh, since adopt data could name another project's leases."""
         ctx.id, ctx.data = None, {}
         return self.create(ctx, props)
 

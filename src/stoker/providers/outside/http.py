@@ -22,7 +22,7 @@ _LONGEST_READ = 30.0
 
 
 class Unreached(Retry):
-    """No request has got to the service."""
+    """The request certainly did not reach the service."""
 
 
 def session(
@@ -37,7 +37,7 @@ def session(
 
 
 def tls_context(ca: str | None, cert: str | None = None, key: str | None = None) -> ssl.SSLContext:
-    """From PEM texts. Without `ca`, the system's certificates are trusted."""
+    """Make a TLS context from PEM texts. Without `ca`, the system's certificates are trusted."""
     try:
         context = ssl.create_default_context(cadata=ca or None)
         if cert:
@@ -52,7 +52,7 @@ def tls_context(ca: str | None, cert: str | None = None, key: str | None = None)
 
 @contextlib.contextmanager
 def calling(service: str) -> Iterator[None]:
-    """No part of a URL gets into a message, since it may be secret."""
+    """Turn HTTP errors into Failure or Retry. A URL may be secret, so no message shows it."""
     try:
         yield
     except requests.exceptions.SSLError as error:
@@ -121,7 +121,7 @@ class _Checked(HTTPAdapter):
 
 def _pinned(pool: Any, reach: Callable[[str], Sequence[str]]) -> Any:
     def connect(self: Any) -> socket.socket:
-        """To the address that was checked, since the name may lead elsewhere the next time."""
+        """Connect to a checked address, since the name may resolve elsewhere the next time."""
         for address in reach(self.host):
             with contextlib.suppress(OSError):
                 return socket.create_connection((address, self.port), TIMEOUT[0])

@@ -33,7 +33,7 @@ def _module_path() -> list[str]:
 
 
 def fingerprint(*inputs: Any) -> str:
-    """It changes with the inputs, and with any file of the modules."""
+    """Return a hash that changes with the inputs, and with any file of the modules."""
     digest, seen = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()), set()
     for top in _module_path():
         for folder, folders, files in os.walk(top, followlinks=True):
@@ -51,7 +51,7 @@ def fingerprint(*inputs: Any) -> str:
 def catalog(
     known_as: str, manifest: str, layers: Sequence[Mapping[str, Any]], facts: Mapping[str, Any]
 ) -> list[dict[str, Any]]:
-    """Its resources. `known_as` is the fingerprint."""
+    """Compile the catalog and return its resources. `known_as` is the fingerprint."""
     with _TURNS:
         return _compiled(known_as, manifest, json.dumps([layers, facts]))
 
@@ -86,7 +86,7 @@ def _compiled(known_as: str, manifest: str, data: str) -> list[dict[str, Any]]:
 
 
 def _write_inputs(folder: Path, manifest: str, layers: list[Any], facts: dict[str, Any]) -> None:
-    """Each is JSON, so no value can be taken for syntax."""
+    """Write each input as JSON, so that no value can be taken for Puppet's syntax."""
     names = [f"{index}.json" for index in range(len(layers))]
     level = {"name": "hieradata", "data_hash": "json_data", "datadir": "/in", "paths": names}
     files = {

@@ -75,7 +75,7 @@ class Settings(ResourceType):
         return None
 
     def observe(self, ctx: Context, props: Properties) -> Observed:
-        """What changed modules give is followed like any attribute."""
+        """Compile again if the modules have changed, so that dependents follow the new settings."""
         found = _compiled(ctx, props)
         return Observed({"settings": found["settings"]}, secrets=found["secrets"])
 

@@ -66,7 +66,7 @@ class CustomResource(ResourceType):
             yield Problem("ServiceToken", fault, "Stoker calls web services, and not SNS or Lambda")
 
     def create(self, ctx: Context, props: Properties) -> Ready | NotReady:
-        """It has an id at once, so that a create which fails is followed by a delete."""
+        """Set the id before sending, so that a create that fails is followed by a delete."""
         if not _TYPE.fullmatch(ctx.type):
             raise Failure("a custom type's name has at most 60 letters, digits, _, @ and -")
         settings(ctx, Endpoint, props.connection, {"url": props.token})  # or none can be sent

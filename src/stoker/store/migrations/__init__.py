@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from stoker.store.errors import StoreError
 
 HEAD = "0003"
-"""The newest file in `versions`. Knowing it spares most starts the import of Alembic."""
+"""The newest file in `versions`. Knowing it lets most starts avoid importing Alembic."""
 
 
 def check_format(connection: sa.Connection) -> None:

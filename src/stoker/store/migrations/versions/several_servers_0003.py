@@ -1,4 +1,4 @@
-"""Several servers on one database, and looks that need no pass."""
+"""Several servers on one database, and drift polls that need no pass."""
 
 import sqlalchemy as sa
 from alembic import op
