@@ -1,4 +1,4 @@
-"""Scheduling passes: which server runs them, the epoch that fences them, due times and the inbox."""
+"""Scheduling passes: who runs them, the epoch that fences them, their due times and the inbox."""
 
 from __future__ import annotations
 

@@ -119,7 +119,7 @@ class NamedIn(RelationshipType):
         return Ready()
 
     def adopt(self, ctx: Context, props: Properties) -> Ready | NotReady:
-        """Adopt by creating the link, which may share records with this project's abandoned links."""
+        """Create the link, which may share records with this project's abandoned links."""
         if not ctx.progress.get("began"):
             ctx.id, ctx.data, ctx.progress["began"] = None, {}, True
         return self.create(ctx, props)

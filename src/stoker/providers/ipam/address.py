@@ -50,7 +50,7 @@ class Address(ResourceType):
         return None  # booking again gives the same address
 
     def observe(self, ctx: Context, props: Properties) -> Observed:
-        """An address that is no longer booked does not count as gone, since repair books it again."""
+        """An address that is no longer booked is not gone, since repair books it again."""
         book, offered = _pool(ctx, props)
         if (own := book.own()) is None:
             return Observed(stopped=f"{ctx.data['address']} is no longer booked")
