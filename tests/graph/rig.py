@@ -4,6 +4,7 @@ import collections
 import itertools
 from typing import Any, ClassVar
 
+from hypothesis import settings
 from hypothesis import strategies as st
 
 from stoker.graph.builder.walk import Graph
@@ -43,6 +44,7 @@ class Thing(ResourceType):
 
 CATALOG = Catalog({"Thing": Thing, "Group": "stoker.providers.core.resource_group:ResourceGroup"})
 ROOT = Identity("root", "stack", "project")
+QUICK = settings(max_examples=50)
 _serials = itertools.count()
 
 

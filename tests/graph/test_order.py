@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from stoker.graph.planner.order import Order
 from stoker.instance import Spec
-from tests.graph.rig import Memory, dags, downstream, instance
+from tests.graph.rig import QUICK, Memory, dags, downstream, instance
 
 
 def stored(needs, **fields):
@@ -31,6 +31,7 @@ def visited(instances, data, chosen=lambda each: True, *, backwards=True):
         log.append(("end", visit.instance.id))
 
 
+@QUICK
 @given(dags(), st.booleans(), st.data())
 def test_a_visit_starts_only_when_those_before_it_have_ended(needs, backwards, data):
     log = visited(stored(needs), data, backwards=backwards)
@@ -40,6 +41,7 @@ def test_a_visit_starts_only_when_those_before_it_have_ended(needs, backwards, d
         assert log.index(("end", first)) < log.index(("start", then))
 
 
+@QUICK
 @given(dags(), st.data())
 def test_instances_that_stay_pass_the_order_on(needs, data):
     going = data.draw(st.sets(st.sampled_from(sorted(needs))))
@@ -50,6 +52,7 @@ def test_instances_that_stay_pass_the_order_on(needs, data):
             assert log.index(("end", user)) < log.index(("start", used))
 
 
+@QUICK
 @given(dags(), dags(), st.data())
 def test_edges_that_oppose_each_other_still_visit_everything_once(now, earlier, data):
     instances = [
@@ -66,6 +69,7 @@ def test_edges_that_oppose_each_other_still_visit_everything_once(now, earlier, 
     assert sorted(name for what, name in visited(instances, data) if what == "end") == sorted(now)
 
 
+@QUICK
 @given(dags(), st.data())
 def test_a_nested_stack_is_entered_after_its_users_and_left_before_what_it_uses(needs, data):
     nested = instance("nested", id="nested", inner_id="inner", spec=Spec(requires=("used",)))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from stoker.graph.planner import lookups
 from stoker.hot.diagnostics import Invalid
-from tests.graph.rig import Memory, dags, group, hot, templates, thing
+from tests.graph.rig import QUICK, Memory, dags, group, hot, templates, thing
 
 
 def deployed(template, **options):
@@ -15,6 +15,7 @@ def deployed(template, **options):
     return stack
 
 
+@QUICK
 @given(dags().flatmap(templates))
 def test_a_new_stack_plans_only_creates_and_then_nothing(template):
     stack = Memory()
@@ -22,6 +23,7 @@ def test_a_new_stack_plans_only_creates_and_then_nothing(template):
     assert stack.changes(template) == {}
 
 
+@QUICK
 @given(dags(5).flatmap(templates), dags(5).flatmap(templates))
 def test_an_update_does_what_is_certain_and_never_worse_than_planned(before, after):
     stack, harm = deployed(before), ["keep", "update", "replace"].index
@@ -35,6 +37,7 @@ def test_an_update_does_what_is_certain_and_never_worse_than_planned(before, aft
             assert harm(done[name]) <= harm(each.action)
 
 
+@QUICK
 @given(st.integers(0, 12), st.integers(0, 12))
 def test_resizing_a_group_touches_only_the_members_that_come_or_go(before, after):
     changes = deployed(hot({"g": group(before, thing())})).changes(

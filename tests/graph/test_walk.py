@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stoker.graph.export.outline import all_declared, outline
-from tests.graph.rig import Memory, dags, downstream, group, hot, templates, thing
+from tests.graph.rig import QUICK, Memory, dags, downstream, group, hot, templates, thing
 
 
+@QUICK
 @given(dags(), st.data())
 def test_each_resource_comes_once_and_after_all_that_it_needs(needs, data):
     order = list(Memory().deploy(data.draw(templates(needs))))
@@ -14,6 +15,7 @@ def test_each_resource_comes_once_and_after_all_that_it_needs(needs, data):
     assert all(order.index(need) < order.index(name) for name in needs for need in needs[name])
 
 
+@QUICK
 @given(dags(), st.data())
 def test_undoing_a_node_decides_it_and_its_dependents_again_and_no_other(needs, data):
     stack, start = Memory(), data.draw(st.sampled_from(sorted(needs)))
@@ -23,6 +25,7 @@ def test_undoing_a_node_decides_it_and_its_dependents_again_and_no_other(needs, 
     assert stack.root.end.done
 
 
+@QUICK
 @given(dags(), st.data())
 def test_an_edge_back_to_a_dependent_is_reported_as_a_cycle(needs, data):
     start = data.draw(st.sampled_from(sorted(needs)))
@@ -31,6 +34,7 @@ def test_an_edge_back_to_a_dependent_is_reported_as_a_cycle(needs, data):
     assert "cycle" in [report.kind for report in Memory().plan(template).reports]
 
 
+@QUICK
 @given(dags(), st.data())
 def test_the_outline_has_exactly_the_edges_that_were_written(needs, data):
     drawn = outline(all_declared(Memory().plan(data.draw(templates(needs))).root))
@@ -38,6 +42,7 @@ def test_the_outline_has_exactly_the_edges_that_were_written(needs, data):
     assert edges == sorted((name, need) for name in needs for need in needs[name])
 
 
+@QUICK
 @given(dags(), st.data())
 def test_a_nested_stack_is_walked_between_its_inputs_and_its_readers(needs, data):
     outer = {

@@ -117,6 +117,7 @@ def test_a_template_that_includes_itself_is_refused():
         {"yaql": {"expression": "range(0, 1000000000).sum()"}},
     ],
 )
-def test_a_function_stops_at_its_limit(call):
+def test_a_function_stops_at_its_limit(call, monkeypatch):
+    monkeypatch.setattr("stoker.hot.limits.YAQL_SECONDS", 0.2)
     checked = evaluated(call)
     assert checked.reports and not isinstance(checked.outputs["it"], list | int)
