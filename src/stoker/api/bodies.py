@@ -49,7 +49,8 @@ def read_update(call: Call, body: UpdateRequest, stack: Stack, *, existing: bool
     bundle = read_bundle(body, needs_template=not existing)
     if not existing:
         return bundle
-    return patched(call.requests.bundle_of(stack), bundle, body.clear_parameters)
+    clear = Body({"clear_parameters": body.clear_parameters}).texts("clear_parameters")
+    return patched(call.requests.bundle_of(stack), bundle, clear)
 
 
 def read_create(body: AdoptRequest) -> tuple[Bundle, Options]:

@@ -67,7 +67,11 @@ class UpdateRequest(ChangeRequest, kw_only=True):
     """An update, or a plan for a create or an update."""
 
     existing: Annotated[bool, doc("Keep what is not given again.")] = False
-    clear_parameters: Annotated[list[str], doc("With existing: those not to keep.")] = []
+    clear_parameters: Annotated[
+        Any,  # it is checked only where it is used
+        Meta(extra_json_schema={"type": ["array", "null"], "items": {"type": "string"}}),
+        doc("With existing: those not to keep."),
+    ] = None
 
 
 class Diagnostic(Struct):
