@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from stoker.engine.runtime import clock
 from tests.operating.counter import Counter
 from tests.support.agent import Agent
 from tests.support.engine import Engine
@@ -49,6 +50,12 @@ def engine(tmp_path, caplog, request):
     crashes = [r.getMessage() for r in caplog.get_records("call") if r.levelname == "ERROR"]
     assert not crashes, crashes[0]
     assert not running.world.outrages
+
+
+@pytest.fixture(autouse=True)
+def _real_time():
+    yield
+    clock.set_offset(0)
 
 
 @pytest.fixture

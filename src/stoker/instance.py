@@ -67,6 +67,8 @@ class Execution(NamedTuple):
     progress: dict[str, Any] = _EMPTY
     previous: dict[str, Any] | None = None
     """The properties from before an update that has not succeeded."""
+    unreturned: str = ""
+    """The method of a call that the running operation must wait for, though it did not make it."""
     intact: bool = False
     """It was whole when its delete began and, if that has failed, still is."""
     released: bool = False
@@ -88,6 +90,7 @@ class Question(NamedTuple):
     actor: str = ""
     """Who waits for the answer. It is empty once the question has timed out."""
     deadline: float | None = None
+    """None until it has been sent."""
     answer: str | None = None
     """Empty text lets work go on, and any other is a veto."""
 

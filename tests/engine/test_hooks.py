@@ -1,4 +1,5 @@
 import socket
+import threading
 
 import pytest
 from standardwebhooks import Webhook
@@ -249,3 +250,19 @@ def test_a_sink_that_is_removed_gets_no_later_event(engine, receiver):
 
     engine.until(lambda: not owed())
     assert [call["payload"]["resource_action"] for call in receiver.calls] == ["CREATE"] * 2
+
+
+def test_the_time_of_a_hook_runs_from_when_it_is_sent(engine, receiver):
+    """The receiver takes 16 at a time, and each takes a third of the time that is allowed."""
+    turn = threading.Semaphore(0)
+    receiver.answer = lambda call: turn.acquire(timeout=30) and 204
+    template = stack(receiver.url, ["post-create"], member="Thing", timeout=600)
+    template["resources"]["it"]["properties"]["count"] = 80
+    engine.begin(template)
+    for sent in range(16, 81, 16):
+        engine.until(lambda sent=sent: len(receiver.calls) == sent)
+        engine.skip(200)
+        turn.release(16)
+    engine.wait()
+    assert len({call["resource"] for call in receiver.calls}) == 80
+    assert not [event for event in engine.events() if "no answer" in event[2]]

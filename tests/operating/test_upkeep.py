@@ -1,13 +1,17 @@
 """Upgrades, backups, keys and retention."""
 
 import gzip
+import itertools
 import json
 import shutil
+import subprocess
 import time
 
 import httpx
 import pytest
 
+from stoker.engine.reconcile.inbox import ANSWER
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.process import Retention
 from stoker.engine.service import backup
 from stoker.engine.workers import retention
@@ -15,9 +19,10 @@ from stoker.store import keys, stacks, tables
 from stoker.store.database import Database
 from stoker.store.errors import Outage
 from stoker.store.migrations import HEAD
-from tests.operating import kept
+from tests.operating import kept, kept_work
 from tests.support.engine import Engine
 from tests.support.server import Stoker, eventually
+from tests.support.world import World
 
 FORMATS = sorted(path.stem for path in kept.FOLDER.glob("*.json"))
 
@@ -49,6 +54,40 @@ def test_a_database_of_each_format_opens_whole(stoker, database_url, format_):
         stoker.run("restore", old, "--db", database_url, "--no-pause")
     stoker.serve("--db", database_url)
     carries_on(stoker, json.loads((kept.FOLDER / f"{format_}.json").read_text()))
+
+
+@pytest.mark.parametrize("archive", sorted(kept_work.FOLDER.glob("*.gz")), ids=lambda p: p.name)
+def test_work_that_an_earlier_release_left_under_way_goes_on(tmp_path, archive):
+    subprocess.run(["tar", "-xzof", archive, "-C", tmp_path], check=True)
+    facts, world = json.loads((tmp_path / "facts.json").read_text()), World()
+    clock.set_offset(facts["time"] - time.time())
+    world.things, world._serial = facts["things"], itertools.count(100)
+    world.faults = {("update", "slow"): "wait", ("create", "m2"): "wait"}
+    engine = Engine(tmp_path, world=world)
+    try:
+        engine.id = facts["held"]
+        assert engine.findings().keys() == {"reader", "drifted"}
+        engine.look("held")
+        for name, finding in engine.findings().items():
+            assert finding.items() >= facts["findings"][name].items()
+
+        engine.id = facts["busy"]
+        hooks = {f"{name} (the hook pre-update)" for name in ("paused", "asked")}
+        acting = {"slow (value changed)", "group.m2 (a replacement, since fixed changed)"}
+        assert set(engine.waits()) == acting | hooks and not world.writes
+        world.faults.clear()
+        engine.until(lambda: set(engine.waits()) == hooks and len(world.writes) == 5)
+        engine.signal("paused", {"unset_hook": "pre-update"})
+        (question,) = engine.instance("asked").hooks.questions
+        engine.requests.tell(engine.instance("asked"), ANSWER, {"id": question.id, "veto": ""})
+        engine.wait("UPDATE_COMPLETE")
+        assert sorted(world.take_writes()) == [
+            *(("create", "m2"), ("create", "m3")),
+            *(("delete", "m2"), ("delete", "m3"), ("delete", "spare1")),
+            *(("update", "asked"), ("update", "paused"), ("update", "slow")),
+        ]
+    finally:
+        engine.stop()
 
 
 def test_a_backup_is_restored_paused_and_overwrites_nothing(stoker, database_url, tmp_path):

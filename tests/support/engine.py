@@ -4,6 +4,7 @@ import threading
 import time
 
 from stoker.engine.reconcile.inbox import SCALE
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.service.requests import Options, Requests
 from stoker.engine.state import health
@@ -47,9 +48,9 @@ class Threads:
 class Engine:
     """It has one stack at a time."""
 
-    def __init__(self, home, url=None):
+    def __init__(self, home, url=None, world=None):
         self.url = url or f"sqlite:///{home}/stoker.db"
-        self.home, self.world, self.id = home, World(), None
+        self.home, self.world, self.id = home, world or World(), None
         self.patience = 30
         self.start()
 
@@ -72,12 +73,12 @@ class Engine:
         self.stop()
         self.start()
 
-    def begin(self, *sources, options=Options(), **more):  # noqa: B008
+    def begin(self, *sources, options=Options(), name="s", **more):  # noqa: B008
         bundle = blueprint(*sources, **more).bundle
         if self.id and self.stack.deleted_at is None:
             self.requests.update(self.stack, bundle, options)
         else:
-            self.id = self.requests.create("project", "s", bundle, options).stack.id
+            self.id = self.requests.create("project", name, bundle, options).stack.id
 
     def up(self, *sources, ends="COMPLETE", **more):
         self.begin(*sources, **more)
@@ -107,6 +108,21 @@ class Engine:
             assert time.monotonic() < deadline, story()
             time.sleep(0.01)
         return answer
+
+    def skip(self, seconds):
+        """Move the engine's clock forward, and have the stack notice."""
+        clock.set_offset(clock.now() - time.time() + seconds)
+        with self.database.writing(self.id) as tx:
+            self.worker.wake(tx, self.id)
+
+    def is_idle(self):
+        """No pass is running or queued."""
+        with self.database.reading() as tx:
+            root = tx.get(Root, self.id)
+        return not root.in_pass and root.queued_at is None
+
+    def add_types(self, *kinds):
+        self.runtime.catalogs["local"]._classes.update({kind.__name__: kind for kind in kinds})
 
     def becomes(self, word="converged"):
         self.until(lambda: self.health == word)

@@ -93,8 +93,14 @@ def drift(client: Client, name: str, as_json: bool) -> None:
       stoker drift web
     """
     found = client.call("POST", name, "drift")
-    if as_json:
-        return print_json(found)
+    print_json(found) if as_json else _print_drift(name, found)
+    if unseen := [
+        plain(each["resource"]) for each in found["resources"] if not each.get("observed", True)
+    ]:
+        raise Failed(f"Stoker could not tell whether these have drifted: {', '.join(unseen)}")
+
+
+def _print_drift(name: str, found: dict[str, Any]) -> None:
     calm = not found["resources"] and found["health"] != "converged"
     click.echo(f"{plain(name)} is {found['health']}." + (" No drift was seen." if calm else ""))
     for each in found["resources"]:
@@ -114,7 +120,6 @@ def drift(client: Client, name: str, as_json: bool) -> None:
         say(f"\n`stoker up {name} --existing` applies what is held.")
     if "drifted" in healths and found["health"] == "drifted":
         say(f"\n`stoker up {name} --repair` undoes drift.")
-    return None
 
 
 @click.command()

@@ -131,6 +131,8 @@ class Context:
     """Its type's name, after mappings are followed."""
     stack_name: str
     stack_id: str
+    root_stack_id: str = ""
+    """The outermost stack. Keep any limit for each of these, so that one cannot starve another."""
     project: str
     token: str
     """Unique to this resource, and committed before `create`. Put it on the real thing."""

@@ -115,6 +115,9 @@ class ResourceType:
     """Its property `connection` names one of the operator's."""
     simulated: ClassVar[str] = ""
     """What the real thing does and this one does not. A plan says so."""
+    call_timeout: ClassVar[float | None] = None
+    """The seconds after which one call fails. By default a call has until its stack times out,
+    and `observe` and `log` have two minutes. Waiting with `NotReady` does not count."""
 
     def create(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
         """Make the resource, with `ctx.token` on it, and set `ctx.id`.

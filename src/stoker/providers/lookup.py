@@ -49,6 +49,7 @@ class Lookup(ResourceType):
 
     attributes: ClassVar = {"value": Attribute("The last value that could be read.")}
     expendable = connects = True
+    call_timeout = 60
 
     def check(self, props: Properties) -> Iterator[Problem]:
         etcd = props.etcd

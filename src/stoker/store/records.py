@@ -124,7 +124,9 @@ class Delivery:
     """The last event that is meant for a sink, once it has been removed."""
     instance_id: str = ""
     body: dict[str, Any] = field(default_factory=dict)
+    timeout: float = 0.0
     expires: float = 0.0
+    """When a hook times out. That is not known until it is first sent."""
 
     @property
     def is_sink(self) -> bool:

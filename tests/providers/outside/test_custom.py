@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import threading
 
 import httpx
 import pytest
@@ -138,3 +139,26 @@ def test_nonsense_is_said(service, stack, reply, said):
     service.replies["Create"] = reply
     stack.up(custom(service.url), ends="FAILED")
     assert said in stack.show()["reason"]
+
+
+def test_a_service_that_hangs_for_one_stack_holds_up_no_other(service, stack, served):
+    accept, release, hung = service.answer, threading.Event(), []
+
+    def hang_for_one(http):
+        if json.loads(http.body)["LogicalResourceId"] == "it":
+            return accept(http)
+        hung.append(http)
+        release.wait(120)
+        return 400, ""
+
+    service.answer, service.replies["Create"] = hang_for_one, {"PhysicalResourceId": "made"}
+    each = {"type": "Custom::Thing", "properties": {"ServiceToken": service.url}}
+    crowd = Stack(served.native())
+    try:
+        crowd.begin(template({f"r{n}": each for n in range(260)}))
+        eventually(lambda: len(hung) == 256, seconds=90)
+        stack.up(custom(service.url))
+        assert stack.ids() == {"it": "made"} and len(hung) == 256
+    finally:
+        served.run("down", crowd.name, "--abandon")
+        release.set()

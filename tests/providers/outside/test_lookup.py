@@ -66,3 +66,12 @@ def test_the_examples_group_grows_by_itself(etcd, stack):
     assert stack.up(source, parameters={"etcd": etcd.url}) == {"workers": ["worker-0"]}
     etcd.ctl("put", "/workers/count", "2")
     eventually(lambda: stack.show()["outputs"] == {"workers": ["worker-0", "worker-1"]}, pause=0.2)
+
+
+def test_drift_and_repair_fail_when_they_cannot_tell(web, stack, served):
+    web.answer = lambda request: (200, "text")
+    stack.up(looking(url=web.url))
+    web.answer = lambda request: (504, "")
+    for command in (["drift"], ["drift", "--json"], ["up", "--existing", "--repair"]):
+        said = served.run(command[0], stack.name, *command[1:], status=1)
+        assert "could not tell" in said.stderr and "converged" not in said.stdout

@@ -12,9 +12,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field
 from stoker.api.models import AdoptRequest, Count, Diagnostic, Map, Name, doc
 from stoker.engine.state import health
 
-Health = Annotated[
-    str, Meta(extra_json_schema={"enum": [str(word) for word in tuple(map(str, health.Health))]})
-]
+Health = Annotated[str, Meta(extra_json_schema={"enum": [str(word) for word in health.Health]})]
 Time = Annotated[float, doc("Seconds since 1970.")]
 Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
 
@@ -114,6 +112,7 @@ class Finding(Struct):
     health: Health
     reason: str
     differences: list[Difference]
+    observed: Annotated[bool, doc("False if Stoker could not tell whether it has drifted.")]
 
 
 class Findings(Struct):

@@ -13,6 +13,7 @@ from stoker.api.models import doc
 from stoker.api.native import models
 from stoker.api.native.views import event_view, findings, resource_view
 from stoker.engine.actions.context import StackContext
+from stoker.engine.actions.services import log_of
 from stoker.engine.apply import scaling
 from stoker.engine.service import queries
 from stoker.engine.service.queries import find_stack, root_of
@@ -97,7 +98,7 @@ def server(
     return models.Server(
         resource=names[0],
         id=servers[names[0]].physical_id,
-        log=around.log_of(servers[names[0]]) if log else None,
+        log=log_of(around, servers[names[0]]) if log else None,
         cloud={name: str(value) for name, value in vars(settings).items()},
     )
 

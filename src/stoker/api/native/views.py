@@ -80,6 +80,7 @@ def findings(state: State) -> list[models.Finding]:
             each["health"],
             each["reason"],
             [models.Difference(**difference) for difference in each["differences"]],
+            each["observed"],
         )
         for each in health.findings(state)
     ]

@@ -7,19 +7,23 @@ why it was started, so any later pass can continue it.
 from __future__ import annotations
 
 import collections
+import dataclasses
+import functools
 import heapq
 import logging
+import math
 import queue
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from stoker.backoff import back_off
 from stoker.engine.actions.context import StackContext
-from stoker.engine.actions.orphans import leave_tombstone
-from stoker.engine.actions.services import StackServices
+from stoker.engine.actions.orphans import late_result, leave_tombstone
+from stoker.engine.actions.services import StackServices, prepare
 from stoker.engine.runtime import clock
-from stoker.engine.runtime.calls import Call, Interrupted, copied
+from stoker.engine.runtime.answers import copied
+from stoker.engine.runtime.calls import Call, Interrupted
 from stoker.engine.runtime.membership import Lease
 from stoker.engine.state import blocked, drift
 from stoker.engine.state.stack import State, writer_of
@@ -39,6 +43,7 @@ from stoker.status import (
     Method,
     Status,
 )
+from stoker.store.records import Message
 
 logger = logging.getLogger(__name__)
 
@@ -47,10 +52,24 @@ _FORMER_IDS = 3
 _write = writer_of(Execution)
 
 Finished = Callable[[Call], None]
+Signalled = Callable[[Call, StackServices], None]
+Post = Callable[[list[Message]], None]
+
+
+class _Pending(NamedTuple):
+    instance: Instance
+    services: StackServices
+    finished: Finished
+    stores: bool = True
+    """What the call does to its context is stored."""
 
 
 class Actions:
-    def __init__(self, context: StackContext, returned: queue.SimpleQueue[Call | None]) -> None:
+    def __init__(
+        self, context: StackContext, returned: queue.SimpleQueue[Call | None], post: Post
+    ) -> None:
+        """Calls that end are put in `returned`. Any thread may `post` messages to the stack."""
+        self.timeout, self._post = math.inf, post
         self.context, self.state = context, context.state
         self.ended: collections.deque[Instance] = collections.deque()
         """Instances whose call has returned, or whose action has ended."""
@@ -62,14 +81,16 @@ class Actions:
         self._returned = returned
         self._unsent: list[Call] = []
         self._made: list[tuple[Instance, Call]] = []
-        self._calls: dict[Call, tuple[Instance, StackServices | None, Finished]] = {}
-        self._calling: set[str] = set()
+        self._calls: dict[Call, _Pending] = {}
+        self._calling: dict[str, Call] = {}
         self._due: list[tuple[float, str]] = []
         self._watchers: dict[str, set[str]] = {}
         self._due_at: dict[str, float] = {}
         # Who watches whom is not stored, so each waiting action is called once to say so again.
         for instance in self.pending():
             self._schedule(instance, instance.execution.due if instance.execution.retries else 0)
+        for instance in self.state.unconverged():
+            _write(self.state, instance, unreturned="")
 
     def pending(self) -> list[Instance]:
         return [i for i in self.state.unconverged() if i.execution.method is not None]
@@ -135,67 +156,91 @@ class Actions:
                 self._schedule(waiting, 0)
 
     def abandon(self, instance: Instance, reason: str) -> None:
-        """Stop waiting for an action. A call under way is still recorded when it returns."""
+        """Stop waiting for an action. A call that has begun is still recorded when it returns."""
         abort(self.state, instance, reason)
+        if call := self._calling.get(instance.id):
+            call.withdrawn = True
 
-    def call(self, instance: Instance, method: Method, finished: Finished, *more: Any) -> None:
-        """Call a method that is no action, such as `signal`."""
-        call, services = self.context.prepare(instance, method, *more)
-        self._dispatch(instance, call, services, finished)
+    def fail(self, instance: Instance, reason: str) -> None:
+        self._end(instance, FAILED, reason)
+        self.ended.append(instance)
+
+    def supersede_calls(self, *, give_up: bool) -> None:
+        """A new operation either gives up the calls under way, or shows that it waits for them."""
+        for call, pending in self._calls.items():
+            if give_up:
+                call.deadline = 0
+            elif pending.instance.execution.method is None:
+                _write(self.state, pending.instance, unreturned=call.method)
+
+    def signal(self, instance: Instance, details: Any, finished: Signalled) -> None:
+        call, services = prepare(self.context, instance, Method.SIGNAL, details)
+        self._dispatch(call, _Pending(instance, services, lambda _: finished(call, services)))
 
     def observe(self, instance: Instance, finished: Finished) -> None:
         """Call `observe`, and store nothing."""
-        self._dispatch(instance, self.context.prepare(instance, Method.OBSERVE)[0], None, finished)
+        call, services = prepare(self.context, instance, Method.OBSERVE)
+        self._dispatch(call, _Pending(instance, services, finished, stores=False))
 
     def committed(self) -> None:
         self._made.clear()
 
     def send(self, lease: Lease) -> None:
         """Start the calls that are waiting. Their intents must have been committed."""
+        if not self._unsent:
+            return
+        frozen = dataclasses.replace(self.context, state=self.state.snapshot())
         for call in self._unsent:
-            call.lease = lease
+            instance, services, *_ = self._calls[call]
+            call.lease, services.context = lease, frozen
+            if call.method == Method.CREATE and instance.physical_id is None:
+                copy = frozen.state.instances[instance.id]
+                call.on_late = functools.partial(self._report_late, copy, call)
             self.context.runtime.caller.start(call, self._returned.put, self.state.root.id)
         self._unsent.clear()
 
     def receive(self, call: Call) -> None:
-        if call in self._calls:
-            instance, services, finished = self._calls.pop(call)
-            self._calling.discard(instance.id)
-            if (
-                call.method == Method.CREATE
-                and instance.physical_id is None
-                and not call.kind.virtual
-            ):
-                self._made.append((instance, call))
-            if services:
-                self._absorb(instance, call, services)
-            finished(call)
-            if instance.execution.method:  # its turn may have come while another call was under way
-                self._schedule(instance, self._due_at.get(instance.id))
-            self.ended.append(instance)
+        if call not in self._calls:
+            return
+        instance, services, finished, stores = self._calls.pop(call)
+        self._calling.pop(instance.id, None)
+        if instance.execution.unreturned:
+            _write(self.state, instance, unreturned="")
+        if call.on_late:
+            self._made.append((instance, call))
+        if stores:
+            self._absorb(instance, call, services)
+        finished(call)
+        if instance.execution.method:  # its turn may have come while another call was under way
+            missed = any(self._differs(key, services.context.state) for key in services.watched)
+            self._schedule(instance, 0 if missed else self._due_at.get(instance.id))
+        self.ended.append(instance)
 
-    def sent(self) -> dict[Call, Instance]:
+    def sent(self) -> set[Call]:
         """The calls that have not been received."""
-        unsent = set(self._unsent)
-        return {call: about[0] for call, about in self._calls.items() if call not in unsent}
+        return self._calls.keys() - self._unsent
 
     def uncommitted_creates(self) -> list[tuple[Instance, Call]]:
         """Those that may have made something whose id is not stored."""
-        under_way = ((instance, call) for call, instance in self.sent().items())
-        fresh = [
-            (i, call) for i, call in under_way if call.method == Method.CREATE and not i.physical_id
-        ]
-        return [*self._made, *fresh]
+        return [*self._made, *((self._calls[c].instance, c) for c in self.sent() if c.on_late)]
+
+    def _report_late(self, instance: Instance, call: Call) -> None:
+        if call.context.id:
+            self._post([late_result(instance, call)])
+
+    def _differs(self, key: str, snapshot: State) -> bool:
+        """Whether the metadata that a call has read from its snapshot has changed since."""
+        then, now = snapshot.instances.get(key), self.state.instances.get(key)
+        return bool(then and now and then.metadata != now.metadata)
 
     def _continue(self, instance: Instance, announce: tuple[Action, str] | None = None) -> None:
         method = instance.execution.method
         assert method is not None
         try:
-            call, services = self.context.prepare(instance, method)
+            call, services = prepare(self.context, instance, method)
         except PluginError as error:
             instance.action = announce[0] if announce else instance.action
-            self._end(instance, FAILED, str(error))
-            self.ended.append(instance)
+            self.fail(instance, str(error))
             return
         call.find_first = instance.execution.may_exist and instance.physical_id is None
         if call.find_first or (method == Method.CREATE and not call.kind.virtual):
@@ -203,21 +248,23 @@ class Actions:
             _write(self.state, instance, may_exist=True, sent_again=sent_again)
         if announce:
             self.state.move(instance, announce[0], IN_PROGRESS, announce[1])
-        self._dispatch(instance, call, services, lambda call: self._conclude(instance, call))
+        finished = functools.partial(self._conclude, instance)
+        self._dispatch(call, _Pending(instance, services, finished))
 
-    def _dispatch(
-        self, instance: Instance, call: Call, services: StackServices | None, finished: Finished
-    ) -> None:
-        self._calls[call] = instance, services, finished
+    def _dispatch(self, call: Call, pending: _Pending) -> None:
+        instance, self._calls[call] = pending.instance, pending
         if call.kind.virtual:
-            if isinstance(outage := self.context.runtime.caller.run(call).error, Interrupted):
+            error = self.context.runtime.caller.run(call, instance.root_id).error
+            if isinstance(error, Interrupted):
                 del self._calls[call]
-                raise outage.cause  # or a signal would be refused for it
-            self.receive(call)
-        else:
-            self.needs_host = self.needs_host or self.context.is_on_this_machine(instance)
-            self._calling.add(instance.id)
-            self._unsent.append(call)
+                raise error.cause  # or a signal would be refused for it
+            return self.receive(call)
+        if pending.stores:
+            acting = instance.execution.method == call.method and instance.execution.started_at
+            call.deadline = (acting or clock.now()) + self.timeout
+        self.needs_host = self.needs_host or self.context.is_on_this_machine(instance)
+        self._calling[instance.id] = call
+        return self._unsent.append(call)
 
     def store_attributes(self, instance: Instance, call: Call, found: dict[str, Any]) -> None:
         """Merge them over the stored ones, and derive the reference again."""
@@ -257,7 +304,7 @@ class Actions:
         state.batch.documents.update(services.documents)
         for other in services.watched:
             self._watchers.setdefault(other, set()).add(instance.id)
-        for note in call.notes:
+        for note in services.notes:
             state.note(instance, note)
 
     def _set_aside(self, instance: Instance) -> None:
@@ -307,8 +354,6 @@ class Actions:
                 if not (isinstance(error, Failure) and error.untouched):
                     _write(self.state, instance, intact=False)
                 self._end(instance, FAILED, self.explain(instance, call, error), _label(error))
-            case answer:
-                self._end(instance, FAILED, f"{call.method} answered {type(answer).__name__}")
 
     def explain(self, instance: Instance, call: Call, error: Exception) -> str:
         if isinstance(error, NotImplementedError):

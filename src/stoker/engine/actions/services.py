@@ -1,41 +1,55 @@
-"""The services that a resource type is given, as `ctx.stoker`."""
+"""Preparing a call of a resource type, with the services that it is given as `ctx.stoker`."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stoker.engine.actions import trusts
+from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.mailboxes import StoredLeases, StoredMailbox
 from stoker.engine.runtime import clock
-from stoker.engine.runtime.calls import copied
+from stoker.engine.runtime.answers import copied
+from stoker.engine.runtime.calls import Call
 from stoker.engine.runtime.egress import Egress
+from stoker.engine.state.stack import State
+from stoker.graph.model.stored import TEMPLATE, instances_in, with_insides
+from stoker.graph.model.wrappers import WRAPS
+from stoker.graph.planner.drift import overlay
 from stoker.hot.values import reveal
 from stoker.instance import Instance
 from stoker.plugin import (
     Cloud,
+    Context,
     Failure,
+    Gone,
     Leases,
     Mailbox,
+    Observed,
     Resize,
 )
-from stoker.store import documents
-from stoker.store.records import Document
-
-if TYPE_CHECKING:
-    from stoker.engine.actions.context import StackContext
+from stoker.plugin.resource import overrides
+from stoker.plugin.schema import build
+from stoker.status import SUSPEND, Method
+from stoker.store import documents, stacks
+from stoker.store.records import Document, Root
 
 SIGNAL_PATH = "/stoker/v1/signals"
 METADATA_PATH = "/stoker/v1/metadata"
 CONFIG, DEPLOYMENT, SNAPSHOT = "config", "deployment", "snapshot"
 _MOST_LOGS = 3
+_READ_SECONDS = 120.0
 
 
 @dataclass
 class StackServices:
-    """`plugin.Services` for one call. What it is asked to change is applied when the call ends."""
+    """`plugin.Services` for one call. What it is asked to change is applied when the call ends.
+
+    Before the call goes to another thread, `context` is replaced by one that holds a snapshot.
+    """
 
     context: StackContext
     instance_id: str
@@ -75,7 +89,24 @@ class StackServices:
         self.resizes.append((group, wish))
 
     def is_running(self, server_id: str) -> bool:
-        return self.context.is_running(server_id)
+        """Blocks. A server that cannot be observed may be running."""
+        context, runtime, root_id = self.context, self.context.runtime, self.context.state.root.id
+        server = context.state.by_reference(server_id)
+        if server is None or server.inner_id:
+            with runtime.database.reading() as tx:
+                found = stacks.instance_with_id(tx, context.state.root.project, server_id)
+                root = tx.get(Root, found.root_id) if found else None
+                if found is None or root is None or root.id == root_id:
+                    return False
+                if root.host not in (None, runtime.membership.host):
+                    return True
+                context = StackContext(runtime, State.load(tx, root.id), root.cloud)
+                server = context.state.instances[found.id]
+        if server.action == SUSPEND or server.execution.released:
+            return False
+        answer = runtime.caller.run(prepare(context, server, Method.OBSERVE)[0], root_id).answer
+        dead = isinstance(answer, Observed) and (answer.error or answer.stopped)
+        return not (dead or isinstance(answer, Gone))
 
     def lacks_agent(self, server_id: str) -> bool:
         server = self.context.state.by_reference(server_id)
@@ -92,7 +123,7 @@ class StackServices:
         self._save(DEPLOYMENT, self.instance_id, deployment)
 
     def note(self, text: str) -> None:
-        self.notes.append(text)
+        self.notes.append(str(text))
 
     def metadata_of(self, reference: str) -> Mapping[str, Any] | None:
         other = self.context.state.by_reference(reference)
@@ -103,8 +134,8 @@ class StackServices:
 
     def logs_near(self, reference: str) -> Mapping[str, str]:
         used = self.context.state.by_reference(reference)
-        users = self.context.users_of(used) if used else ()
-        logs = ((".".join(self.context.state.path_of(i)), self.context.log_of(i)) for i in users)
+        users = _users_of(self.context.state, used) if used else ()
+        logs = ((".".join(self.context.state.path_of(i)), log_of(self.context, i)) for i in users)
         return dict(itertools.islice(((n, log) for n, log in logs if log is not None), _MOST_LOGS))
 
     def properties_of(self, reference: str) -> Mapping[str, Any] | None:
@@ -181,3 +212,56 @@ class StackServices:
                 return found if found and found.kind == kind else None
         with self.context.runtime.database.reading() as tx:
             return documents.get(tx, state.root.project, kind, document_id)
+
+
+def prepare(
+    context: StackContext, instance: Instance, method: Method, *more: Any
+) -> tuple[Call, StackServices]:
+    state, kind, outer = context.state, context.kind_of(instance), instance
+    for holder in itertools.islice(state.lineage(instance), 1, None):
+        if holder.data.get(WRAPS) != outer.name:
+            break
+        outer = holder  # a wrapped resource goes by its wrapper's name
+    stack, services = state.stacks[outer.stack_id], StackServices(context, instance.id)
+    execution, properties, now = instance.execution, instance.applied.properties, clock.now()
+    ctx = Context(
+        stoker=services,
+        name=outer.name,
+        type=instance.implementation,
+        stack_name=stack.name,
+        stack_id=stack.id,
+        root_stack_id=stack.root_id,
+        project=stack.project,
+        token=instance.id,
+        id=instance.physical_id,
+        data=copied(instance.data),
+        progress=copied(execution.progress),
+        metadata=copied(instance.metadata),
+        elapsed=now - (execution.started_at or now),
+    )
+    versions = [properties]
+    if method == Method.UPDATE:  # what someone else owns stays as it was last seen
+        owned = instance.observed.foreign if instance.spec.convergence.ignore else {}
+        versions = [overlay(each, owned) for each in (properties, execution.previous or properties)]
+    args = (*(build(kind.Properties, each) for each in versions), *more)
+    timeout = _READ_SECONDS if method in (Method.OBSERVE, Method.LOG) else math.inf
+    return Call(kind, method, ctx, args, kind.call_timeout or timeout), services
+
+
+def log_of(context: StackContext, instance: Instance) -> str | None:
+    """Blocks. None if the type keeps no log."""
+    if instance.implementation == TEMPLATE or instance.physical_id is None:
+        return None
+    if not overrides(context.kind_of(instance), Method.LOG):
+        return None
+    call = context.runtime.caller.run(prepare(context, instance, Method.LOG)[0], instance.root_id)
+    text = f"(the log cannot be read: {call.error})" if call.error else call.answer
+    return None if text is None else context.state.scrubber.scrub(str(text))
+
+
+def _users_of(state: State, used: Instance) -> Iterator[Instance]:
+    """What depends on an instance, nearest first, with all that is nested in that."""
+    siblings, found = [i for i in instances_in(state, used.stack_id) if i.current], [used]
+    for needed in found:  # it grows meanwhile
+        found += [i for i in siblings if needed.id in i.spec.requires and i not in found]
+        yield from with_insides(state, needed) if needed is not used else ()

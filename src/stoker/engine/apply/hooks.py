@@ -134,6 +134,13 @@ def answer(state: State, instance: Instance, hook_id: str, veto: str) -> None:
             state.note(instance, f"Hook {question.event} is cleared")
 
 
+def sent(state: State, instance: Instance, hook_id: str, deadline: float) -> None:
+    """A question's time runs from when the outbox first sends it."""
+    for question in instance.hooks.questions:
+        if question.id == hook_id and question.actor:
+            _put(state, instance, question._replace(deadline=deadline))
+
+
 def clear(state: State, instance: Instance, event: str) -> None:
     """Clear a hook for a user, who answers in the place of every receiver."""
     hooks = instance.hooks
@@ -168,7 +175,7 @@ def _ask(work: Work, instance: Instance, event: str, hook: Mapping[str, Any]) ->
         if not any(each.answer is None for each in questions):
             _announce(work, instance, event)
         question = Question(str(uuid.uuid4()), event, url)
-    question = question._replace(actor=work.actor, deadline=clock.now() + hook["timeout"])
+    question = question._replace(actor=work.actor, deadline=None)
     _put(work.state, instance, question)
     work.state.batch.deliveries[question.id] = Delivery(
         id=question.id,
@@ -178,7 +185,7 @@ def _ask(work: Work, instance: Instance, event: str, hook: Mapping[str, Any]) ->
         secret=hook.get("secret") or "",
         instance_id=instance.id,
         body=_payload(work, instance, event, question.id),
-        expires=question.deadline or 0,
+        timeout=hook["timeout"],
     )
     return question
 

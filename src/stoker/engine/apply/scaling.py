@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from stoker.engine.actions.context import StackContext
 from stoker.engine.runtime import clock
-from stoker.engine.runtime.calls import copied
+from stoker.engine.runtime.answers import copied
 from stoker.engine.state.stack import State, writer_of
 from stoker.graph.builder.groups import group_state
 from stoker.hot import limits

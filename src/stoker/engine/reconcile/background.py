@@ -10,7 +10,7 @@ from stoker.engine.apply.converge import Converge
 from stoker.engine.apply.progress import Progress
 from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
-from stoker.engine.state.operations import DEFAULT_TIMEOUT_MINS
+from stoker.engine.state.operations import timeout_of
 from stoker.graph.model.blueprint import Blueprint
 from stoker.instance import Instance, Trigger
 from stoker.status import UPDATE
@@ -45,7 +45,7 @@ class Background:
         self._triggers[instance.id] = trigger
 
     def next_due(self, root: Root) -> float | None:
-        limit = 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
+        limit = timeout_of(root)
         deadlines = [
             i.execution.started_at + limit for i in self.actions.pending() if i.execution.started_at
         ]
@@ -55,7 +55,7 @@ class Background:
 
     def advance(self, root: Root, until: float) -> bool:
         """Do what can be done. True if there is more, because `until` came first."""
-        limit = 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
+        limit = timeout_of(root)
         for instance in self.actions.pending():
             if (
                 instance.execution.started_at

@@ -7,10 +7,12 @@ from typing import Any, Protocol
 
 from stoker.engine.actions import orphans
 from stoker.engine.actions.runner import Actions
+from stoker.engine.actions.services import StackServices
 from stoker.engine.apply import hooks, scaling
 from stoker.engine.runtime import clock
+from stoker.engine.runtime.answers import WrongAnswer
 from stoker.engine.runtime.calls import Call
-from stoker.engine.state import drift
+from stoker.engine.state import blocked, drift
 from stoker.hot.registry import HOOKS
 from stoker.instance import Instance, Trigger, TriggerKind
 from stoker.plugin import Failure, Resize
@@ -28,7 +30,7 @@ from stoker.status import (
 )
 from stoker.store.records import Message
 
-SIGNAL, WAKE = "signal", "wake"
+SIGNAL, WAKE, HOOK_SENT = "signal", "wake", "hook sent"
 SCALE, MARK, OBSERVE, ANSWER = "scale", "mark", "look", "answer"
 
 
@@ -103,6 +105,9 @@ class Inbox:
         elif message.kind == ANSWER:
             hooks.answer(self.state, instance, message.body["id"], message.body["veto"])
             self.actions.ended.append(instance)
+        elif message.kind == HOOK_SENT:
+            hooks.sent(self.state, instance, message.body["id"], message.body["deadline"])
+            self.actions.ended.append(instance)
         elif message.kind == WAKE:
             self.actions.wake(instance)
         elif type(message.body) is dict and "unset_hook" in message.body:
@@ -112,12 +117,14 @@ class Inbox:
         return self._answer(message)
 
     def _signal(self, message: Message, instance: Instance) -> None:
-        def finished(call: Call) -> None:
+        def finished(call: Call, services: StackServices) -> None:
+            if isinstance(call.error, WrongAnswer):
+                return self._answer(message, self._fail(instance, str(call.error)))
             if call.error:
                 refusal = self.actions.explain(instance, call, call.error)
                 return self._answer(message, self.state.safe(refusal, instance))
             try:
-                results = [self._grant(instance, *wish) for wish in call.resizes]
+                results = [self._grant(instance, *wish) for wish in services.resizes]
             except NotNow:
                 return self._defer(message)
             except Failure as error:
@@ -134,7 +141,16 @@ class Inbox:
             raise Failure(f"Signal resource during {root.action} is not supported.")
         if instance.inner_id is not None or instance.physical_id is None:
             raise Failure(f"{instance.name} takes no signals now")
-        self.actions.call(instance, Method.SIGNAL, finished, message.body)
+        self.actions.signal(instance, message.body, finished)
+
+    def _fail(self, instance: Instance, why: str) -> str:
+        """An idle resource keeps its status, since the next update would replace a failed one."""
+        self.state.note(instance, why, Action.SIGNAL, FAILED)
+        if instance.execution.method:
+            self.actions.fail(instance, why)
+        else:
+            blocked.set_error(self.state, instance, why)
+        return f"{'.'.join(self.state.path_of(instance))}: {why}"
 
     def _grant(self, asker: Instance, reference: str, wish: Resize) -> str:
         group = self.state.by_reference(reference) or self.state.instances.get(

@@ -140,6 +140,7 @@ class RunningOperation:
                 and instance.execution.method != Method.DELETE
             ):
                 self.actions.abandon(instance, why or "")
+        self.actions.supersede_calls(give_up=self.operation.options.get("abandon", False))
         for instance in self.state.unconverged():
             hooks.supersede(self.state, instance, self.operation.id)
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from stoker.engine.actions import trusts
 from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.orphans import late_result
-from stoker.engine.actions.runner import Actions
+from stoker.engine.actions.runner import Actions, Post
 from stoker.engine.actions.services import SNAPSHOT
 from stoker.engine.apply import scaling
 from stoker.engine.reconcile.background import Background
@@ -24,7 +24,7 @@ from stoker.engine.runtime.calls import Call
 from stoker.engine.runtime.membership import Lease
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.state import health
-from stoker.engine.state.operations import start_rollback
+from stoker.engine.state.operations import start_rollback, timeout_of
 from stoker.engine.state.stack import State
 from stoker.graph.model.blueprint import Blueprint
 from stoker.instance import Instance, Trigger
@@ -49,13 +49,18 @@ class LiveStack:
     """A root stack in memory. It is kept from pass to pass, while no other process writes."""
 
     def __init__(
-        self, runtime: Runtime, tx: Transaction, root: Root, blueprint: Callable[[str], Blueprint]
+        self,
+        runtime: Runtime,
+        tx: Transaction,
+        root: Root,
+        blueprint: Callable[[str], Blueprint],
+        post: Post,
     ) -> None:
         self.database, self.root_id, self.epoch = runtime.database, root.id, root.epoch
         self.state = State.load(tx, root.id)
         self._blueprint = blueprint
         self._returned: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
-        self._actions = Actions(StackContext(runtime, self.state, root.cloud), self._returned)
+        self._actions = Actions(StackContext(runtime, self.state, root.cloud), self._returned, post)
         self._runtime, self._root, self._lease = runtime, root, runtime.membership.lease
         self._inbox = Inbox(self._actions, self)
         self._observer = Observer(self._actions, self.reconsider)
@@ -72,6 +77,7 @@ class LiveStack:
         """Learn of a newer operation, and of messages."""
         self._more_to_do |= root.paused != self._root.paused
         self.epoch, self._root, running = root.epoch, root, self._running
+        self._actions.timeout = timeout_of(root)
         if root.operation_id != running.operation.id:
             running = self._running = self._resume(tx, root)
             self._background, self._more_to_do = None, True
@@ -149,7 +155,7 @@ class LiveStack:
         """After a failed commit: wait for the calls under way, so that no result is lost."""
         creates, calls = self._actions.uncommitted_creates(), self._actions.sent()
         while calls:
-            calls.pop(self._returned.get(), None)  # type: ignore[arg-type]
+            calls -= {self._returned.get()}
         return [late_result(instance, call) for instance, call in creates if call.context.id]
 
     def _receive_all(self) -> None:

@@ -34,7 +34,7 @@ class Forbidden(Refused):
 
 
 class Unavailable(Refused):
-    """A cloud that had to be asked is out of reach."""
+    """A cloud or a resource that had to be asked has not answered."""
 
 
 class Stale(Refused):

@@ -1,27 +1,52 @@
-"""A bounded pool of threads, at which stacks take turns: a large one cannot starve the rest."""
+"""A pool of threads that stacks share fairly, even when some of their calls never return.
+
+Stacks take turns. A job that has run for `_SLOW_SECONDS` stops counting against the shared limit
+and counts only against its own stack's, so slow jobs cannot keep other stacks waiting.
+"""
 
 from __future__ import annotations
 
 import collections
 import threading
+import time
 from collections.abc import Callable
 
-_THREADS = 64
+_SHARED = 64
 _FOR_ONE = 32
+_FOR_A_SLOW_ONE = 8
+"""The limit for a stack with slow jobs, while the pool is past its shared size."""
+_SLOW_SECONDS = 0.3
+
+Job = Callable[[], None]
 
 
 class FairPool:
     def __init__(self) -> None:
         self._changed = threading.Condition(threading.Lock())
-        self._waiting: dict[str, collections.deque[Callable[[], None]]] = {}
-        self._running: collections.Counter[str] = collections.Counter()
-        self._threads = self._idle = self._roused = 0
-        self._closed = False
+        self._waiting: dict[str, collections.deque[Job]] = {}
+        self._running: dict[Job, str] = {}
+        self._counts: collections.Counter[str] = collections.Counter()
+        self._recent: dict[Job, float] = {}
+        self._slow_owners: set[str] = set()
+        self._idle, self._rousing, self._closed = 0, False, False
 
-    def submit(self, owner: str, job: Callable[[], None]) -> None:
+    def submit(self, owner: str, job: Job) -> None:
         """The job must not raise."""
         with self._changed:
             self._waiting.setdefault(owner, collections.deque()).append(job)
+            self._rouse()
+
+    def give_up(self, job: Job) -> None:
+        """Stop counting a job that may never return. Its thread cannot be stopped."""
+        with self._changed:
+            self._forget(job)
+
+    def tick(self) -> None:
+        """Call this several times a second, to find the jobs that have become slow."""
+        with self._changed:
+            since = time.monotonic() - _SLOW_SECONDS
+            self._recent = {job: began for job, began in self._recent.items() if began > since}
+            self._slow_owners = {o for job, o in self._running.items() if job not in self._recent}
             self._rouse()
 
     def close(self) -> None:
@@ -31,41 +56,56 @@ class FairPool:
 
     def _rouse(self) -> None:
         """One thread at a time, which rouses the next: quick jobs then need few switches."""
-        if self._roused or self._next_owner() is None:
+        if self._rousing or self._next_owner() is None:
             return
         if self._idle:
-            self._idle, self._roused = self._idle - 1, 1
+            self._idle -= 1
             self._changed.notify()
-        elif self._threads < _THREADS:
-            self._threads, self._roused = self._threads + 1, 1
-            threading.Thread(target=self._serve, name="stoker-call", daemon=True).start()
+        else:
+            try:
+                threading.Thread(target=self._serve, name="stoker-call", daemon=True).start()
+            except RuntimeError:  # the system has no more threads, and the next tick tries again
+                return
+        self._rousing = True
 
     def _next_owner(self) -> str | None:
-        return next((owner for owner in self._waiting if self._running[owner] < _FOR_ONE), None)
+        limited = self._slow_owners if len(self._running) >= _SHARED else ()
+        for owner in self._waiting if len(self._recent) < _SHARED else ():
+            if self._counts[owner] < (_FOR_A_SLOW_ONE if owner in limited else _FOR_ONE):
+                return owner
+        return None
 
     def _serve(self) -> None:
         with self._changed:
-            self._roused = 0
+            self._rousing = False
             while not self._closed:
-                if (owner := self._next_owner()) is None:
+                if (owner := self._next_owner()) is not None:
+                    self._run_one_of(owner)
+                elif self._idle >= _SHARED:
+                    return
+                else:
                     self._idle += 1
                     self._changed.wait()
-                    self._roused = 0
-                else:
-                    self._run_one_of(owner)
+                    self._rousing = False
 
     def _run_one_of(self, owner: str) -> None:
         jobs = self._waiting.pop(owner)
         job = jobs.popleft()
         if jobs:
             self._waiting[owner] = jobs  # at the back of the queue
-        self._running[owner] += 1
+        self._running[job], self._recent[job] = owner, time.monotonic()
+        self._counts[owner] += 1
         self._rouse()
         self._changed.release()
         try:
             job()
         finally:
             self._changed.acquire()
-            self._running[owner] -= 1
-            if not self._running[owner]:
-                del self._running[owner]
+            self._forget(job)
+
+    def _forget(self, job: Job) -> None:
+        self._recent.pop(job, None)
+        if (owner := self._running.pop(job, None)) is not None:
+            self._counts[owner] -= 1
+            if not self._counts[owner]:
+                del self._counts[owner]

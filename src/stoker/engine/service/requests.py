@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import re
@@ -15,12 +16,20 @@ from stoker.engine.apply import moves
 from stoker.engine.apply.nested_stacks import describe
 from stoker.engine.reconcile.inbox import OBSERVE, SIGNAL, WAKE
 from stoker.engine.runtime import clock
-from stoker.engine.runtime.errors import Busy, Exists, NotFound, Refused, Stale, Unsupported
+from stoker.engine.runtime.errors import (
+    Busy,
+    Exists,
+    NotFound,
+    Refused,
+    Stale,
+    Unavailable,
+    Unsupported,
+)
 from stoker.engine.service import imports
 from stoker.engine.service.access import Access
 from stoker.engine.service.messages import send
 from stoker.engine.service.queries import root_of
-from stoker.engine.state.health import Health
+from stoker.engine.state.health import Health, findings
 from stoker.engine.state.operations import start_operation, start_rollback
 from stoker.engine.state.stack import State, stack_event
 from stoker.engine.workers import sinks
@@ -148,8 +157,8 @@ class Requests:
         if self._access.asker(root.cloud, stack):
             self.plan_update(stack, bundle, dataclasses.replace(options, repair=Repair.NOTHING))
         self._renew(stack)
-        if options.repair and options.after_operation is None:  # a plan has looked already
-            self.observe(stack)
+        if options.repair and options.after_operation is None:  # its plan has observed already
+            self._observe_for_repair(stack)
         with self.database.writing(stack.root_id) as tx:
             stack, root = _updatable(tx, stack, options)
             self._apply(tx, stack, root, action, blueprint, checked, options)
@@ -169,7 +178,7 @@ class Requests:
 
     def plan_update(self, stack: Stack, bundle: Bundle, options: Options) -> Plan:
         if options.repair:
-            self.observe(stack)
+            self._observe_for_repair(stack)
         with self.database.reading() as tx:
             stack, root = _updatable(tx, stack, options)
             state = State.load(tx, stack.id)
@@ -212,11 +221,22 @@ class Requests:
                 reason = f"Background work {'paused' if paused else 'resumed'}"
                 tx.update([root])
                 tx.insert([dataclasses.replace(stack_event(stack), reason=reason)])
-        self.observe(stack)
+        with contextlib.suppress(Unavailable):  # it is paused or resumed all the same
+            self.observe(stack)
 
     def observe(self, stack: Stack) -> None:
-        """Have its real resources looked at now."""
-        send(self.worker, Message(root_id=stack.root_id, kind=OBSERVE, instance_id=""))
+        """Have its real resources observed now. Raises Unavailable if they do not all answer."""
+        if not send(self.worker, Message(root_id=stack.root_id, kind=OBSERVE, instance_id="")):
+            why = "its resources did not all answer in time"
+            raise Unavailable(f"Stoker could not tell whether {stack.name} has drifted: {why}.")
+
+    def _observe_for_repair(self, stack: Stack) -> None:
+        self.observe(stack)
+        with self.database.reading() as tx:
+            unseen = [f for f in findings(State.load(tx, stack.root_id)) if not f["observed"]]
+        if unseen:
+            why = "; ".join(f"{each['resource']}: {each['reason']}" for each in unseen[:3])
+            raise Unavailable(f"Stoker could not tell what {stack.name} needs repaired. {why}")
 
     def cancel(self, stack: Stack, *, rollback: bool) -> None:
         with self.database.writing(stack.root_id) as tx:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from stoker.backoff import back_off
 from stoker.engine.runtime import clock
-from stoker.engine.runtime.calls import Call, copied
+from stoker.engine.runtime.answers import copied
+from stoker.engine.runtime.calls import Call
 from stoker.engine.state.stack import State, writer_of
 from stoker.graph.planner.drift import between, pick, steady
 from stoker.hot.convergence import Convergence

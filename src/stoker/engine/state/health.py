@@ -44,6 +44,8 @@ def waits(state: State) -> list[str]:
         name = ".".join(state.path_of(instance))
         if paused_at := instance.hooks.paused_at:
             found.append(f"{name} (the hook {paused_at[0]})")
+        elif instance.execution.unreturned:
+            found.append(f"{name} (an earlier call of {instance.execution.unreturned} to return)")
         elif instance.execution.method:
             found.append(name + ("" if instance.reason == NO_REASON else f" ({instance.reason})"))
     return found
@@ -57,6 +59,7 @@ def findings(state: State) -> list[dict[str, Any]]:
             "type": instance.type,
             "health": trouble[0],
             "reason": trouble[1],
+            "observed": not (instance.current and instance.observed.error),
             "differences": _differences(state, instance),
         }
         for instance in sorted(state.unconverged(), key=lambda instance: instance.serial)

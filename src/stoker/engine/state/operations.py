@@ -31,6 +31,11 @@ REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
 _CHANGING_NOTHING = (CHECK, Action.SNAPSHOT, SUSPEND, RESUME)
 
 
+def timeout_of(root: Root) -> float:
+    """In seconds."""
+    return 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
+
+
 def start_operation(
     tx: Transaction,
     stack: Stack,
@@ -58,7 +63,7 @@ def start_operation(
         revision_id=revision_id,
         rollback=rolls_back and action in (CREATE, UPDATE, ADOPT, Action.RESTORE),
         started_at=now,
-        deadline=now + 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS),
+        deadline=now + timeout_of(root),
         options=options | ({"request": asker} if (asker := REQUEST_ID.get()) else {}),
     )
     root.operation_id, root.revision_id = operation.id, revision_id or root.revision_id

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -35,7 +36,9 @@ class State:
         """The intervals at which its resources are polled."""
         self._unconverged: set[Instance] = set()
         self._members: dict[str, dict[str, list[Instance]]] = {}
-        self._by_reference: dict[str, Instance] = {}
+        self._by_reference: dict[str, str] = {}
+        self._snapshot: Snapshot | None = None
+        self._changed_since: set[str] = set()
         self._links: dict[str, set[str]] = {}
         self._serial = instances[-1].serial if instances else 0
         for stack in self.stacks.values():
@@ -49,6 +52,18 @@ class State:
         found = stacks.of_root(tx, root_id)
         root = next(stack for stack in found if stack.id == root_id)
         return cls(root, found, stacks.instances_of_root(tx, root_id))
+
+    def snapshot(self) -> Snapshot:
+        """Only the instances that have changed since the last one are copied."""
+        copies = dict(self._snapshot.instances) if self._snapshot else {}
+        for key in self._changed_since:
+            copies.pop(key, None)
+            if key in self.instances:
+                copy = copies[key] = object.__new__(Instance)
+                vars(copy).update(vars(self.instances[key]))
+        self._changed_since.clear()
+        self._snapshot = Snapshot(self, copies)
+        return self._snapshot
 
     def replace_root(self, root: Stack) -> None:
         """Take the root's record as a request has written it."""
@@ -93,8 +108,7 @@ class State:
         return list(self._unconverged)
 
     def by_reference(self, reference: str) -> Instance | None:
-        found = self._by_reference.get(reference)
-        return found if found and found.id in self.instances else None
+        return self.instances.get(self._by_reference.get(reference, ""))
 
     @property
     def has_links(self) -> bool:
@@ -176,11 +190,12 @@ class State:
             known = self.by_reference(reference)
             holds = instance.inner_id and known and known.inner_id is None
             if not (holds or (known and known.id in instance.spec.requires)):
-                self._by_reference[reference] = instance
+                self._by_reference[reference] = instance.id
         self.scrubber.learn(instance.attributes)
 
     def remove(self, instance: Instance) -> None:
         del self.instances[instance.id]
+        self._changed_since.add(instance.id)
         self._links.pop(instance.id, None)
         for end in instance.spec.ends:
             self._links.get(end, set()).discard(instance.id)
@@ -248,6 +263,7 @@ class State:
         )
 
     def _track(self, instance: Instance) -> None:
+        self._changed_since.add(instance.id)
         if _is_unconverged(instance):
             self._unconverged.add(instance)
         if instance.spec.poll_interval:
@@ -262,12 +278,29 @@ class State:
         members.setdefault(instance.name, []).append(instance)
 
 
+class Snapshot(State):
+    """The instances as they were at one commit, for calls to read while the pass goes on."""
+
+    def __init__(self, state: State, copies: dict[str, Instance]) -> None:
+        self.root, self.stacks, self.instances = state.root, dict(state.stacks), copies
+        self.scrubber, self.batch = state.scrubber, Batch()
+        self._by_reference = dict(state._by_reference)
+
+    @functools.cached_property
+    def _members(self) -> dict[str, dict[str, list[Instance]]]:  # type: ignore[override]
+        found: dict[str, dict[str, list[Instance]]] = {}
+        for each in sorted(self.instances.values(), key=lambda instance: instance.serial):
+            found.setdefault(each.stack_id, {}).setdefault(each.name, []).append(each)
+        return found
+
+
 def _is_unconverged(instance: Instance) -> bool:
     seen, blocked, hooks = instance.observed, instance.blocked, instance.hooks
     drifted = seen.contested or seen.unhealthy or seen.error or seen.drift
     paused = hooks.waiting or (hooks.questions and hooks.paused_at)
     failing = blocked.hold or blocked.failures or blocked.error
-    return bool(instance.execution.method or drifted or paused or failing)
+    acting = instance.execution.method or instance.execution.unreturned
+    return bool(acting or drifted or paused or failing)
 
 
 def writer_of(part: Callable[P, Any]) -> Callable[Concatenate[State, Instance, P], bool]:

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from stoker.engine.actions.context import StackContext
+from stoker.engine.actions.services import prepare
 from stoker.engine.reconcile.inbox import OBSERVE
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call
@@ -30,6 +31,8 @@ from stoker.store.transaction import Transaction
 logger = logging.getLogger(__name__)
 
 _AT_ONCE = 400
+_SLOW_SECONDS = 5.0
+"""A stack whose poll has taken this long gives up its place, so that others are still polled."""
 _CLAIM_SECONDS = 120.0
 """After this, the look of a server that has died is made by another."""
 _LONGEST_SLEEP = 5.0
@@ -52,7 +55,7 @@ class DriftPoller:
         self._runtime, self._database, self._wake = runtime, runtime.database, wake
         self.task = PeriodicTask("drift poller", self._turn)
         self._over: queue.SimpleQueue[_Poll] = queue.SimpleQueue()
-        self._under_way: set[str] = set()
+        self._under_way: dict[str, float] = {}
         self._schedules: dict[str, dict[float, float]] = {}
         """When each interval is next due, for the stacks that have several."""
         self._shortest = self._sleeps_until = math.inf
@@ -66,14 +69,15 @@ class DriftPoller:
         self._record()
         with self._database.reading() as tx:
             upcoming = looks.next_look(tx, host)
-        now, room = clock.now(), _AT_ONCE - len(self._under_way)
+        now = clock.now()
+        room = _AT_ONCE - sum(began > now - _SLOW_SECONDS for began in self._under_way.values())
         if upcoming is not None and upcoming <= now and room:
             self._shortest = math.inf
             with self._database.writing(None) as tx:
                 claimed = looks.claim(tx, host, now, room, now + _CLAIM_SECONDS)
             with self._database.reading() as tx:
                 looks.fill(tx, claimed)
-            for root_id in claimed.keys() - self._under_way:
+            for root_id in claimed.keys() - self._under_way.keys():
                 self._begin(_Poll(root_id, now + _CLAIM_SECONDS), claimed[root_id])
             if len(claimed) == room:
                 return _GATHER
@@ -89,11 +93,11 @@ class DriftPoller:
             return
         state = State(root, idle.stacks, idle.instances)
         context, due = StackContext(self._runtime, state, idle.cloud), self._due(poll, state)
-        self._under_way.add(poll.root_id)
+        self._under_way[poll.root_id] = clock.now()
         try:
             for instance in idle.instances:
                 if instance.spec.poll_interval in due and drift.is_observable(instance):
-                    poll.calls.append((instance, context.prepare(instance, Method.OBSERVE)[0]))
+                    poll.calls.append((instance, prepare(context, instance, Method.OBSERVE)[0]))
         except Exception:  # the pass will meet it too, and say so
             poll.changed, poll.calls = True, []
         if not poll.calls:
@@ -101,7 +105,7 @@ class DriftPoller:
         returned = functools.partial(self._returned, poll)
         for _, call in poll.calls:
             if call.kind.virtual:
-                returned(self._runtime.caller.run(call))
+                returned(self._runtime.caller.run(call, poll.root_id))
             else:
                 self._runtime.caller.start(call, returned, poll.root_id)
 
@@ -123,7 +127,8 @@ class DriftPoller:
 
     def _record(self) -> None:
         over = [self._over.get() for _ in range(self._over.qsize())]
-        self._under_way -= {poll.root_id for poll in over}
+        for poll in over:
+            del self._under_way[poll.root_id]
         idle: dict[float, dict[str, float]] = {}
         for poll in over:
             if poll.changed or not all(drift.is_as_stored(*each) for each in poll.calls):

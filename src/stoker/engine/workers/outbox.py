@@ -9,10 +9,12 @@ from __future__ import annotations
 
 import asyncio
 import collections
+import contextlib
 import datetime
 import functools
 import json
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -21,7 +23,7 @@ from typing import Any
 from standardwebhooks import Webhook
 
 from stoker.backoff import back_off
-from stoker.engine.reconcile.inbox import ANSWER
+from stoker.engine.reconcile.inbox import ANSWER, HOOK_SENT
 from stoker.engine.runtime import clock, egress, notifications
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.workers import sinks
@@ -36,7 +38,7 @@ _LOOK_SECONDS = 2.0
 _GATHER_SECONDS = 0.02
 _LONGEST_BACK_OFF = 15.0
 _AT_ONCE = 16
-"""Calls to one URL."""
+"""Calls to one URL: of the hooks of each root stack, and of all event sinks together."""
 _STRAGGLER_SECONDS = 5.0
 """How long a resource's next hook waits for the call of one that is over."""
 
@@ -87,12 +89,12 @@ class Outbox:
             waiting = deliveries.waiting(tx)
             due = [key for key, moment in waiting if moment <= now and key not in self._calls]
             found = list(filter(None, (tx.get(Delivery, key) for key in due)))
-        busy = collections.Counter(each.url for each, _ in self._calls.values())
+        busy = collections.Counter(_slots(each) for each, _ in self._calls.values())
         recent = [each for each, began in self._calls.values() if began > now - _STRAGGLER_SECONDS]
         lanes = {_lane(each) for each in recent}
         for delivery in found:
-            if busy[delivery.url] < _AT_ONCE and _lane(delivery) not in lanes:
-                busy[delivery.url] += 1
+            if busy[_slots(delivery)] < _AT_ONCE and _lane(delivery) not in lanes:
+                busy[_slots(delivery)] += 1
                 self._calls[delivery.id] = delivery, now
                 self._tasks.add(task := asyncio.create_task(self._deliver(delivery)))
                 task.add_done_callback(self._tasks.discard)
@@ -111,19 +113,34 @@ class Outbox:
             self._woken.set()
 
     async def _ask(self, hook: Delivery) -> None:
-        status, error = (0, "") if clock.now() > hook.expires else await self._send(hook, hook.body)
+        if not hook.expires:
+            with self._database.writing(hook.root_id) as tx:
+                if (fresh := tx.get(Delivery, hook.id)) is None:
+                    return None
+                hook, fresh.expires = fresh, clock.now() + fresh.timeout
+                tx.update([hook])
+                self._tell_pass(tx, hook, HOOK_SENT, deadline=hook.expires)
+        status, error = 0, "it timed out"
+        if (seconds := hook.expires - clock.now()) > 0:
+            with contextlib.suppress(TimeoutError):
+                status, error = await asyncio.wait_for(self._send(hook, hook.body), seconds)
         with self._database.writing(hook.root_id) as tx:
             stored = tx.get(Delivery, hook.id)
             if stored is None:
                 return None
-            if status not in (200, 202, 204) and clock.now() < stored.expires:
+            if status not in (200, 202, 204) and clock.now() < (stored.expires or math.inf):
                 return _put_off(tx, stored, error)
+            if status == 202 and not stored.expires:  # it was asked anew, and needs its deadline
+                return None
             tx.delete(Delivery, [hook.id])
             if status in (200, 204):
-                where: dict[str, Any] = {"root_id": hook.root_id, "instance_id": hook.instance_id}
-                tx.insert([Message(**where, kind=ANSWER, body={"id": hook.id, "veto": ""})])
-                self._wake(tx, hook.root_id)
+                self._tell_pass(tx, hook, ANSWER, veto="")
         return None
+
+    def _tell_pass(self, tx: Transaction, hook: Delivery, kind: str, **body: Any) -> None:
+        where: dict[str, Any] = {"root_id": hook.root_id, "instance_id": hook.instance_id}
+        tx.insert([Message(**where, kind=kind, body={"id": hook.id, **body})])
+        self._wake(tx, hook.root_id)
 
     async def _tell(self, sink: Delivery) -> None:
         with self._database.reading() as tx:
@@ -140,6 +157,10 @@ class Outbox:
                 stored.attempts *= after == sink.after
                 stored.after, stored.error = after, ""
                 _put_off(tx, stored, failure) if failure else sinks.move_on(tx, stored)
+
+
+def _slots(delivery: Delivery) -> tuple[str, str]:
+    return delivery.url, "" if delivery.is_sink else delivery.root_id
 
 
 def _lane(delivery: Delivery) -> tuple[str, ...]:

@@ -26,7 +26,7 @@ from stoker.engine.workers.scheduler import Dispatcher, Scheduler
 from stoker.status import FAILED, IN_PROGRESS
 from stoker.store import nodes, steering
 from stoker.store.errors import Fenced, Outage
-from stoker.store.records import Operation, Root, Stack
+from stoker.store.records import Message, Operation, Root, Stack
 from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
@@ -108,7 +108,8 @@ class Worker:
                     if (pause := next(pauses, None)) is None:
                         self._give_up(root_id, error)
                 finally:
-                    self._hand_over(self._running.get(root_id))
+                    if live := self._running.get(root_id):
+                        self._post(live.hand_over())
                     self._running.pop(root_id, None)
                 if pause is None:
                     break
@@ -127,7 +128,7 @@ class Worker:
         if live is None:  # loading takes too long to keep others from writing
             with self._database.reading() as tx:
                 root = steering.owned_root(tx, root_id, root.epoch)
-                live = LiveStack(self.runtime, tx, root, self.blueprints.get)
+                live = LiveStack(self.runtime, tx, root, self.blueprints.get, self._post)
                 live.catch_up(tx, root)
         self._running[root_id] = live
         with (
@@ -147,14 +148,13 @@ class Worker:
         self.wake(tx, root_id, afresh=True)  # for the server that has it
         return None
 
-    def _hand_over(self, live: LiveStack | None) -> None:
-        """What a broken pass has made must not be forgotten, however long the database is away."""
-        results = live.hand_over() if live else []
-        while live and results:
+    def _post(self, results: list[Message]) -> None:
+        """Store what creates have made too late for their pass, however long an outage lasts."""
+        while results:
             try:
-                with self._database.writing(live.root_id) as tx:
+                with self._database.writing(results[0].root_id) as tx:
                     tx.insert(results)
-                    return self.wake(tx, live.root_id)
+                    return self.wake(tx, results[0].root_id)
             except Outage:
                 if self._stopping.wait(_OUTAGE_PAUSE):
                     break

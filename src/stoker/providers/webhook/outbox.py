@@ -6,6 +6,7 @@ known to this process only, so after a crash each is sent again.
 
 from __future__ import annotations
 
+import collections
 import threading
 import time
 import uuid
@@ -20,7 +21,8 @@ from stoker.providers.outside import http
 
 PROCESS = uuid.uuid4().hex
 _LONGEST_BACK_OFF = 10.0
-_MOST_AT_ONCE = threading.BoundedSemaphore(256)
+_MOST_AT_ONCE = 256
+"""Requests of one root stack to one service. A service that hangs holds up no other."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Sending:
 
 
 _sendings: dict[str, Sending] = {}
+_under_way: collections.Counter[tuple[str, str]] = collections.Counter()
 _lock = threading.Lock()
 
 
@@ -58,11 +61,18 @@ def push(ctx: Context, service: Service, request: Mapping[str, Any], seconds: fl
             raise error
         sending.attempt, sending.trouble = None, str(error)
         sending.due = now + back_off(sending.tries, first=0.25, longest=_LONGEST_BACK_OFF)
-    if sending.attempt is None and now >= sending.due and _MOST_AT_ONCE.acquire(blocking=False):
+    if sending.attempt is None and now >= sending.due and _take_slot(ctx, service):
         sending.attempt, sending.tries = Future(), sending.tries + 1
         arguments = (ctx, service, request, sending, sending.attempt)
         threading.Thread(target=_post, args=arguments, name="stoker-custom", daemon=True).start()
     return sending
+
+
+def _take_slot(ctx: Context, service: Service) -> bool:
+    with _lock:
+        if free := _under_way[ctx.root_stack_id, service.url] < _MOST_AT_ONCE:
+            _under_way[ctx.root_stack_id, service.url] += 1
+        return free
 
 
 def accepted(sending: Sending) -> bool:
@@ -110,4 +120,7 @@ def _post(
             error if isinstance(error, Failure | Retry) else Failure(type(error).__name__)
         )
     finally:
-        _MOST_AT_ONCE.release()
+        with _lock:
+            _under_way[slot := (ctx.root_stack_id, service.url)] -= 1
+            if not _under_way[slot]:
+                del _under_way[slot]
