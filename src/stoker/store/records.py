@@ -82,7 +82,7 @@ class Root:
     in_pass: bool = False
     """That server's pass will see whatever is committed now, so none need be queued."""
     next_look: float | None = None
-    """Set while all is calm, when its resources are looked at without a pass."""
+    """When the drift poller next polls it. It is set only while the stack is idle."""
 
 
 @dataclass(eq=False, kw_only=True)

@@ -9,9 +9,7 @@ from stoker.engine.runtime.process import Runtime
 from stoker.engine.state.stack import State
 from stoker.graph.model.stored import TEMPLATE
 from stoker.instance import Instance
-from stoker.plugin import (
-    ResourceType,
-)
+from stoker.plugin import ResourceType
 from stoker.plugin.catalog import Catalog, cloud_class
 from stoker.plugin.remote import RemoteCloud
 
@@ -34,6 +32,6 @@ class StackContext:
         return not issubclass(cloud, RemoteCloud) and instance.implementation in cloud.types
 
     def plain_kind_of(self, instance: Instance) -> ResourceType | None:
-        """None for a nested stack or a group, and where nothing has been made yet."""
+        """Its type, or None if it is a nested stack or a group, or has not been made yet."""
         plain = instance.inner_id is None and instance.implementation not in ("", TEMPLATE)
         return self.kind_of(instance) if plain else None

@@ -1,6 +1,6 @@
-"""What a create made, when its answer came after the stack had passed to another server.
+"""What a create made, when it answered after its deadline or after its server was evicted.
 
-That server looked for the thing by its token, and may have looked too soon and made another. The
+A later pass looked for the thing by its token, and may have looked too soon and made another. The
 first is then deleted, but only on proof that nobody wants it.
 """
 
@@ -23,7 +23,7 @@ from stoker.store.transaction import Transaction
 LATE_RESULT = "late result"
 _TOMBSTONE = "tombstone"
 _KEPT_SECONDS = 30 * 86400
-REASON = "made twice, by a server that had been given up"
+REASON = "made by a create that had been given up"
 
 
 def late_result(instance: Instance, call: Call) -> Message:
@@ -36,7 +36,7 @@ def late_result(instance: Instance, call: Call) -> Message:
 
 
 def leave_tombstone(state: State, instance: Instance) -> None:
-    """It says that an instance was deleted, and not retained or abandoned."""
+    """Record that an instance was deleted, and not retained or abandoned."""
     key = _tombstone_id(instance.id)
     state.batch.documents[key] = Document(
         id=key, project=NO_PROJECT, kind=_TOMBSTONE, created_at=clock.now()

@@ -7,24 +7,22 @@ why it was started, so any later pass can continue it.
 from __future__ import annotations
 
 import collections
-import dataclasses
 import functools
 import heapq
 import logging
 import math
-import queue
 import traceback
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from stoker.backoff import back_off
 from stoker.engine.actions.context import StackContext
-from stoker.engine.actions.orphans import late_result, leave_tombstone
+from stoker.engine.actions.in_flight import Finished, InFlight, Pending
+from stoker.engine.actions.orphans import leave_tombstone
 from stoker.engine.actions.services import StackServices, prepare
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.answers import copied
 from stoker.engine.runtime.calls import Call, Interrupted
-from stoker.engine.runtime.membership import Lease
 from stoker.engine.state import blocked, drift
 from stoker.engine.state.stack import State, writer_of
 from stoker.graph.planner.secret_attributes import mark_attributes
@@ -43,7 +41,6 @@ from stoker.status import (
     Method,
     Status,
 )
-from stoker.store.records import Message
 
 logger = logging.getLogger(__name__)
 
@@ -51,25 +48,12 @@ _SHORTEST_WAIT = 0.01
 _FORMER_IDS = 3
 _write = writer_of(Execution)
 
-Finished = Callable[[Call], None]
 Signalled = Callable[[Call, StackServices], None]
-Post = Callable[[list[Message]], None]
-
-
-class _Pending(NamedTuple):
-    instance: Instance
-    services: StackServices
-    finished: Finished
-    stores: bool = True
-    """What the call does to its context is stored."""
 
 
 class Actions:
-    def __init__(
-        self, context: StackContext, returned: queue.SimpleQueue[Call | None], post: Post
-    ) -> None:
-        """Calls that end are put in `returned`. Any thread may `post` messages to the stack."""
-        self.timeout, self._post = math.inf, post
+    def __init__(self, context: StackContext, calls: InFlight) -> None:
+        self.calls, self.timeout = calls, math.inf
         self.context, self.state = context, context.state
         self.ended: collections.deque[Instance] = collections.deque()
         """Instances whose call has returned, or whose action has ended."""
@@ -78,11 +62,6 @@ class Actions:
         self.started = 0
         self.needs_host = False
         """The stack has something that only this machine can reach."""
-        self._returned = returned
-        self._unsent: list[Call] = []
-        self._made: list[tuple[Instance, Call]] = []
-        self._calls: dict[Call, _Pending] = {}
-        self._calling: dict[str, Call] = {}
         self._due: list[tuple[float, str]] = []
         self._watchers: dict[str, set[str]] = {}
         self._due_at: dict[str, float] = {}
@@ -95,13 +74,9 @@ class Actions:
     def pending(self) -> list[Instance]:
         return [i for i in self.state.unconverged() if i.execution.method is not None]
 
-    @property
-    def in_flight(self) -> bool:
-        return bool(self._calls)
-
     def calling(self, instance: Instance) -> bool:
         """Whether a call is under way. Until it returns, the instance must be left alone."""
-        return instance.id in self._calling
+        return instance.id in self.calls.by_instance
 
     def next_due(self) -> float | None:
         while self._due:
@@ -158,7 +133,7 @@ class Actions:
     def abandon(self, instance: Instance, reason: str) -> None:
         """Stop waiting for an action. A call that has begun is still recorded when it returns."""
         abort(self.state, instance, reason)
-        if call := self._calling.get(instance.id):
+        if call := self.calls.by_instance.get(instance.id):
             call.withdrawn = True
 
     def fail(self, instance: Instance, reason: str) -> None:
@@ -167,7 +142,7 @@ class Actions:
 
     def supersede_calls(self, *, give_up: bool) -> None:
         """A new operation either gives up the calls under way, or shows that it waits for them."""
-        for call, pending in self._calls.items():
+        for call, pending in self.calls.pending.items():
             if give_up:
                 call.deadline = 0
             elif pending.instance.execution.method is None:
@@ -175,39 +150,20 @@ class Actions:
 
     def signal(self, instance: Instance, details: Any, finished: Signalled) -> None:
         call, services = prepare(self.context, instance, Method.SIGNAL, details)
-        self._dispatch(call, _Pending(instance, services, lambda _: finished(call, services)))
+        self._dispatch(call, Pending(instance, services, lambda _: finished(call, services)))
 
     def observe(self, instance: Instance, finished: Finished) -> None:
         """Call `observe`, and store nothing."""
         call, services = prepare(self.context, instance, Method.OBSERVE)
-        self._dispatch(call, _Pending(instance, services, finished, stores=False))
-
-    def committed(self) -> None:
-        self._made.clear()
-
-    def send(self, lease: Lease) -> None:
-        """Start the calls that are waiting. Their intents must have been committed."""
-        if not self._unsent:
-            return
-        frozen = dataclasses.replace(self.context, state=self.state.snapshot())
-        for call in self._unsent:
-            instance, services, *_ = self._calls[call]
-            call.lease, services.context = lease, frozen
-            if call.method == Method.CREATE and instance.physical_id is None:
-                copy = frozen.state.instances[instance.id]
-                call.on_late = functools.partial(self._report_late, copy, call)
-            self.context.runtime.caller.start(call, self._returned.put, self.state.root.id)
-        self._unsent.clear()
+        self._dispatch(call, Pending(instance, services, finished, stores=False))
 
     def receive(self, call: Call) -> None:
-        if call not in self._calls:
-            return
-        instance, services, finished, stores = self._calls.pop(call)
-        self._calling.pop(instance.id, None)
+        self._finish(call, self.calls.take(call))
+
+    def _finish(self, call: Call, pending: Pending) -> None:
+        instance, services, finished, stores = pending
         if instance.execution.unreturned:
             _write(self.state, instance, unreturned="")
-        if call.on_late:
-            self._made.append((instance, call))
         if stores:
             self._absorb(instance, call, services)
         finished(call)
@@ -215,18 +171,6 @@ class Actions:
             missed = any(self._differs(key, services.context.state) for key in services.watched)
             self._schedule(instance, 0 if missed else self._due_at.get(instance.id))
         self.ended.append(instance)
-
-    def sent(self) -> set[Call]:
-        """The calls that have not been received."""
-        return self._calls.keys() - self._unsent
-
-    def uncommitted_creates(self) -> list[tuple[Instance, Call]]:
-        """Those that may have made something whose id is not stored."""
-        return [*self._made, *((self._calls[c].instance, c) for c in self.sent() if c.on_late)]
-
-    def _report_late(self, instance: Instance, call: Call) -> None:
-        if call.context.id:
-            self._post([late_result(instance, call)])
 
     def _differs(self, key: str, snapshot: State) -> bool:
         """Whether the metadata that a call has read from its snapshot has changed since."""
@@ -249,25 +193,23 @@ class Actions:
         if announce:
             self.state.move(instance, announce[0], IN_PROGRESS, announce[1])
         finished = functools.partial(self._conclude, instance)
-        self._dispatch(call, _Pending(instance, services, finished))
+        self._dispatch(call, Pending(instance, services, finished))
 
-    def _dispatch(self, call: Call, pending: _Pending) -> None:
-        instance, self._calls[call] = pending.instance, pending
+    def _dispatch(self, call: Call, pending: Pending) -> None:
+        instance = pending.instance
         if call.kind.virtual:
             error = self.context.runtime.caller.run(call, instance.root_id).error
             if isinstance(error, Interrupted):
-                del self._calls[call]
                 raise error.cause  # or a signal would be refused for it
-            return self.receive(call)
+            return self._finish(call, pending)
         if pending.stores:
             acting = instance.execution.method == call.method and instance.execution.started_at
             call.deadline = (acting or clock.now()) + self.timeout
         self.needs_host = self.needs_host or self.context.is_on_this_machine(instance)
-        self._calling[instance.id] = call
-        return self._unsent.append(call)
+        return self.calls.add(call, pending)
 
     def store_attributes(self, instance: Instance, call: Call, found: dict[str, Any]) -> None:
-        """Merge them over the stored ones, and derive the reference again."""
+        """Merge attributes over the stored ones, and derive the reference again."""
         if found:
             properties, secrets = instance.applied.properties, call.answer.secrets
             marked = mark_attributes(call.kind, properties, found, secrets)

@@ -21,16 +21,7 @@ from stoker.graph.model.wrappers import WRAPS
 from stoker.graph.planner.drift import overlay
 from stoker.hot.values import reveal
 from stoker.instance import Instance
-from stoker.plugin import (
-    Cloud,
-    Context,
-    Failure,
-    Gone,
-    Leases,
-    Mailbox,
-    Observed,
-    Resize,
-)
+from stoker.plugin import Cloud, Context, Failure, Gone, Leases, Mailbox, Observed, Resize
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
 from stoker.status import SUSPEND, Method

@@ -1,4 +1,4 @@
-"""The credentials that a stack acts with. Those that it is done with are kept until revoked."""
+"""The Keystone trusts that stacks act with. One that is no longer used is kept until revoked."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ class Cleanup:
         retain: bool = False,
         why: str = "",
     ) -> None:
-        """With `retain`, every real thing is left in place. `chosen` may change its mind."""
+        """With `retain`, real things are left in place. `chosen` is asked again at each visit."""
         self.work, self.state = work, work.state
         self._chosen, self._retain, self._why = chosen, retain, why
         self._order = Order(self.state, instances, chosen, backwards=True)

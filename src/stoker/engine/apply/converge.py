@@ -80,7 +80,7 @@ class Converge:
         return moved or self._break_deadlock()
 
     def node_of(self, instance: Instance) -> ResourceNode | None:
-        """Its node or, if the walk is not inside the stack that holds it, that stack's."""
+        """The instance's node, or that of the innermost stack around it that is not open."""
         scope, node = self._root, None
         for name in self.state.path_of(instance):
             node = scope.resources.get(name) or node
@@ -92,7 +92,7 @@ class Converge:
     def reconsider(self, instance: Instance, trigger: Trigger) -> None:
         """Decide about a resource again, and then about all that depends on it."""
         node = self.node_of(instance)
-        while node and node.target is None:  # a leaver, which only its group knows of
+        while node and node.target is None:  # a departing member, which only its group knows of
             node = node.scope.facade_node
         if node:
             self.graph.flow.undo(node, trigger)
@@ -202,7 +202,7 @@ class Converge:
             work.fail(facade, facade.action, message)
         elif (scope := node.inner) and node.entered is desired:
             hooked = any(each.opened_with and each.opened_with.webhooks for each in node.lineage())
-            if hooked and self.nested.would_change(scope):  # before any leaver is doomed
+            if hooked and self.nested.would_change(scope):  # before any member is marked
                 if not self.rollouts.admits(node):
                     return
                 if self._asks_first(node):
@@ -232,7 +232,7 @@ class Converge:
         return self.graph.close(end)
 
     def _break_deadlock(self) -> bool:
-        """Validation finds a true cycle among peers, unless values decide whether there is one."""
+        """Fail on a cycle among peers that validation missed because it depends on values."""
         work = self.work
         busy = self.deletions.busy or self.rollouts.settling
         idle = not (work.waiters or work.next_due() or work.background or busy)

@@ -1,4 +1,4 @@
-"""What is no longer wanted, and when it may go."""
+"""Marking instances for deletion, and deleting them once nothing uses them any more."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class _Mark(NamedTuple):
     node: ResourceNode | None
     """What replaces it, or the nested stack that it has left."""
     by: float | None
-    """When it goes even if what used it has not moved on."""
+    """When it is deleted even if what used it has not been updated."""
     why: str
 
 
@@ -81,12 +81,12 @@ class Deletions:
         return bool(links)
 
     def is_linked(self, ids: Iterable[str]) -> bool:
-        """Whether a link that is still wanted holds on to any of these."""
+        """Whether a link that is still desired is attached to any of these."""
         links = attached(self.state, (self.state.instances[each] for each in ids))
         return any(self._is_desired(link) for link, _ in links)
 
     def delete_unused(self, *, every: bool) -> bool:
-        """Start on the doomed that nothing needs any more. True if there were any."""
+        """Start deleting the marked instances that nothing needs. True if there were any."""
         now, quiet = clock.now(), {}
         for mark in self.marked.values():
             if mark.node not in quiet:
@@ -104,7 +104,7 @@ class Deletions:
         return bool(self._cleanup and self._cleanup.step())
 
     def report(self) -> bool:
-        """Tell those who wait for deletions that are over. True if any is."""
+        """Run the callbacks of the deletions that have finished. True if any has."""
         before = len(self._chosen)
         self._forget_the_gone(list(self._chosen))
         if not self._chosen:

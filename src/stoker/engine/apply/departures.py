@@ -108,7 +108,7 @@ class Departures:
             self.rollouts.skip_unfinished(rollout)
 
     def _first_to_go(self, member: Instance) -> set[str]:
-        """Its links, what `leaves_first`, and all beside it that depends on that."""
+        """A member's links, what `leaves_first` in it, and all in it that depends on that."""
         context = self.work.actions.context
         inside = list(with_insides(self.state, member))[1:]
         first = {i.id for i in inside if (k := context.plain_kind_of(i)) and k.leaves_first}

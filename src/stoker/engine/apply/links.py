@@ -16,7 +16,7 @@ from stoker.status import DELETE, FAILED, IN_PROGRESS, Method
 
 
 def ends_of(context: StackContext, references: Iterable[Any]) -> list[str]:
-    """The instances that a link joins. With a nested template go the servers in it."""
+    """The instances that a link joins. A nested template counts with the servers in it."""
     known = (context.state.by_reference(r) for r in map(unwrap, references) if type(r) is str)
     return sorted(
         {each.id for end in filter(None, known) for each in (end, *_servers(context, end))}
@@ -39,7 +39,7 @@ def attached(state: State, holders: Iterable[Instance]) -> Iterator[tuple[Instan
 
 
 def _servers(context: StackContext, holder: Instance) -> Iterator[Instance]:
-    """Not those of a group, which come and go while the template goes on serving."""
+    """A template's servers, but not those in groups, which come and go while it serves."""
     members = (
         context.state.members(holder.inner_id or "") if holder.implementation == TEMPLATE else {}
     )

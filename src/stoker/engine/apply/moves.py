@@ -5,18 +5,16 @@ from __future__ import annotations
 import uuid
 
 from stoker.engine.apply.instances import hand_over
-from stoker.engine.runtime import clock
 from stoker.engine.state.stack import State
 from stoker.graph.model.stored import TEMPLATE
 from stoker.graph.model.target import Target
 from stoker.graph.model.wrappers import WRAPS, core_of
 from stoker.instance import Applied, Instance
 from stoker.status import COMPLETE, CREATE, DELETE, INIT
-from stoker.store.records import Stack
 
 
 def move(state: State, stack_id: str, name: str, target: Target) -> None:
-    """One level at a time: the walk asks again for what is inside."""
+    """Move a resource by one level of wrapping. The walk calls this again for what is inside."""
     current = state.current(stack_id, name)
     if current is None or current.action in (INIT, DELETE):
         return
@@ -38,20 +36,8 @@ def move(state: State, stack_id: str, name: str, target: Target) -> None:
 
 def _wrap(state: State, core: Instance, wraps: str) -> None:
     outer, name = state.stacks[core.stack_id], core.name
-    stack = Stack(
-        id=str(uuid.uuid4()),
-        root_id=outer.root_id,
-        parent_id=outer.id,
-        project=outer.project,
-        cloud_project=outer.cloud_project,
-        name=f"{outer.name}-{name}-{uuid.uuid4().hex[:12]}",
-        path=[*outer.path, name],
-        action=CREATE,
-        status=COMPLETE,
-        tags=outer.tags,
-        created_at=clock.now(),
-    )
-    state.add_stack(stack)
+    names = {"id": str(uuid.uuid4()), "name": f"{outer.name}-{name}-{uuid.uuid4().hex[:12]}"}
+    stack = state.add_stack(outer, name, status=COMPLETE, tags=outer.tags, **names)
     _move_all(state, outer.id, name, stack.id, wraps)
     facade = state.add(
         outer.id,

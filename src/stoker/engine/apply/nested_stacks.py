@@ -8,7 +8,6 @@ from typing import Any
 from stoker.engine.apply import adoption, instances, scaling
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.work import Work
-from stoker.engine.runtime import clock
 from stoker.graph.evaluation.definitions import deletion_policy
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.export.outline import declared
@@ -123,7 +122,7 @@ class NestedStacks:
         )
 
     def _fields(self, scope: Scope) -> dict[str, Any]:
-        """A stack keeps its record until its peers are known."""
+        """The fields to store. A stack keeps its old ones until its peers are known."""
         stack = self.state.stacks[scope.identity.id]
         partial = not scope.start.done and not isinstance(scope.result, GroupResult)
         return {} if partial and stack.template_name else describe(stack, scope)
@@ -133,21 +132,9 @@ class NestedStacks:
         path, suffix = [*parent.path, facade.name], facade.id.replace("-", "")[:12]
         fresh = str(uuid.uuid4()), f"{parent.name}-{facade.name}-{suffix}"
         stack_id, name = adoption.identity(self.work, path) or fresh
-        stack = Stack(
-            id=stack_id,
-            root_id=parent.root_id,
-            parent_id=parent.id,
-            project=parent.project,
-            cloud_project=parent.cloud_project,
-            name=name,
-            path=path,
-            action=CREATE,
-            tags=self.state.root.tags,
-            created_at=clock.now(),
-            facade_id=facade.id,
-        )
+        fields = {"id": stack_id, "name": name, "tags": self.state.root.tags}
+        stack = self.state.add_stack(parent, facade.name, facade_id=facade.id, **fields)
         facade.inner_id = facade.physical_id = facade.shown_id = stack.id
-        self.state.add_stack(stack)
         self.work.progress.begin(stack, ADOPT if self.work.adopts else CREATE, why)
         return stack
 

@@ -16,7 +16,7 @@ class Progress:
         self._change = ROLLBACK if action == ROLLBACK else UPDATE
 
     def touch(self, stack_id: str, why: str = "") -> None:
-        """Something in this stack is about to change. One that is never touched has no event."""
+        """Put a stack in progress before something in it changes. Otherwise it has no event."""
         stack = self.state.stacks[stack_id]
         if stack.parent_id is not None and stack.status != IN_PROGRESS:
             self.begin(stack, self._change, why)

@@ -1,4 +1,4 @@
-"""Carrying out the step for one resource that is no nested stack."""
+"""Carrying out the step for one resource that is not a nested stack or a group."""
 
 from __future__ import annotations
 
@@ -20,17 +20,7 @@ from stoker.instance import Instance, Trigger, TriggerKind
 from stoker.plugin import ResourceType
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
-from stoker.status import (
-    ADOPT,
-    CHECK,
-    COMPLETE,
-    CREATE,
-    DELETE,
-    FAILED,
-    INIT,
-    UPDATE,
-    Method,
-)
+from stoker.status import ADOPT, CHECK, COMPLETE, CREATE, DELETE, FAILED, INIT, UPDATE, Method
 
 _ACTIONS = {Method.CREATE: CREATE, Method.ADOPT: ADOPT, Method.OBSERVE: CHECK}
 
@@ -68,9 +58,9 @@ class Resources:
     def _create(
         self, node: ResourceNode, desired: Desired, step: Step, old: Instance | None
     ) -> None:
-        if stale := self._from_before_founding(node):
-            self.refreshed.add(stale.path)
-            return self.graph.flow.undo(stale, Trigger(TriggerKind.READER_RECREATED))
+        if config := self._from_before_founding(node):
+            self.refreshed.add(config.path)
+            return self.graph.flow.undo(config, Trigger(TriggerKind.READER_RECREATED))
         if hooks.has(desired, "pre-create"):
             waiting = self.instances.placeholder(node)
             if old:
@@ -98,7 +88,7 @@ class Resources:
         return None if old else self._settle_if_made(node, desired, instance)
 
     def _settle_if_made(self, node: ResourceNode, desired: Desired, instance: Instance) -> None:
-        """A value is made at once, and deciding about it again would only cost time."""
+        """A virtual resource is made at once, and deciding about it again would only cost time."""
         kind = desired.target.kind
         if kind and instance.status == COMPLETE and not (instance.hooks.owed or desired.former):
             self.work.waiters[instance.id].pop()
@@ -178,7 +168,7 @@ class Resources:
         return result
 
     def _from_before_founding(self, node: ResourceNode) -> ResourceNode | None:
-        """A config that it reads, which would tell a new server to found its cluster again."""
+        """Find a config that it reads which would tell a new server to found its cluster again."""
         pending, seen = list(reversed(node.needs)) if self._any_unfounded else [], set()
         while pending:
             need = pending.pop()
@@ -195,7 +185,7 @@ class Resources:
             drift.count_repair(self.state, instance)
 
     def _make_room(self, node: ResourceNode, desired: Desired, chosen: Instance | None) -> bool:
-        """Have the name's other instances give way. False if the node must wait for that."""
+        """Release or delete the instances that collide with it. False if it must wait for that."""
         for other in self.instances.of(node):
             if other is chosen or other.action == INIT or other.inner_id:
                 continue

@@ -67,7 +67,7 @@ class Rollouts:
     @property
     def settling(self) -> list[Rollout]:
         waiting = (each for each in self._rollouts.values() if each.phase is Phase.SETTLING)
-        return [each for each in waiting if each.group.resting and each.group.live]
+        return [each for each in waiting if each.group.between_batches and each.group.live]
 
     def of(self, scope: Scope) -> Rollout | None:
         """The rollout of a group that goes by batches. It is begun if there is none."""
@@ -110,7 +110,7 @@ class Rollouts:
             return False
         followed = facade.group.founded and links.followers(rollout.group)
         if followed and rollout.phase is not Phase.SETTLED:
-            rollout.phase, rollout.group.resting = Phase.SETTLING, True
+            rollout.phase, rollout.group.between_batches = Phase.SETTLING, True
             self.graph.flow.moved()
         else:
             self._end_batch(rollout, facade)

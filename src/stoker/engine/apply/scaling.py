@@ -64,7 +64,7 @@ def forget_member(state: State, member: Instance) -> None:
 
 
 def size_of(context: StackContext, facade: Instance) -> int | None:
-    """None if it cannot be resized."""
+    """The group's size, or None if it cannot be resized."""
     try:
         resizable = type(_kind(context, facade)).resize is not GroupType.resize
         return len(_members(context, facade)) - facade.group.surge if resizable else None

@@ -57,7 +57,7 @@ class Work:
 
     @property
     def _tolerated(self) -> str | None:
-        """A check goes on to the end, and reports all that it found."""
+        """The action whose failures do not stop the operation, since a check reports them all."""
         return CHECK if self.operation.action == CHECK and not self.background else None
 
     def when_idle(self, instance: Instance, then: Then) -> None:

@@ -27,7 +27,7 @@ class Background:
         *,
         behind: bool,
     ) -> None:
-        """With no graph at hand, one is built when there is cause, or at once if `behind`."""
+        """Without `converge`, the graph is built at the first trigger, or at once if `behind`."""
         self.actions, self.state, self._blueprint = actions, actions.state, blueprint
         progress = Progress(self.state, UPDATE)
         self.work = converge.work if converge else Work(operation, self.state, actions, progress)

@@ -1,4 +1,4 @@
-"""Messages for a stack's resources: signals, users' wishes, and results that came too late."""
+"""Messages for a stack's resources: signals, users' commands, and results that came too late."""
 
 from __future__ import annotations
 

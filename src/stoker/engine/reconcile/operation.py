@@ -93,7 +93,7 @@ class RunningOperation:
             self._end(FAILED, self.work.failure or late)
 
     def _finish_departures(self) -> bool:
-        """A peer's failure does not keep the members that have left. True while they are going."""
+        """Delete members that have left their peers, despite the failure. True until done."""
         if self.converge is None or self.operation.rollback:
             return False
         deletions = self.converge.deletions

@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 from stoker.engine.actions import trusts
 from stoker.engine.actions.context import StackContext
-from stoker.engine.actions.orphans import late_result
-from stoker.engine.actions.runner import Actions, Post
+from stoker.engine.actions.in_flight import InFlight, Post
+from stoker.engine.actions.runner import Actions
 from stoker.engine.actions.services import SNAPSHOT
 from stoker.engine.apply import scaling
 from stoker.engine.reconcile.background import Background
@@ -59,8 +59,9 @@ class LiveStack:
         self.database, self.root_id, self.epoch = runtime.database, root.id, root.epoch
         self.state = State.load(tx, root.id)
         self._blueprint = blueprint
-        self._returned: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
-        self._actions = Actions(StackContext(runtime, self.state, root.cloud), self._returned, post)
+        context = StackContext(runtime, self.state, root.cloud)
+        self.calls = InFlight(context, post)
+        self._actions = Actions(context, self.calls)
         self._runtime, self._root, self._lease = runtime, root, runtime.membership.lease
         self._inbox = Inbox(self._actions, self)
         self._observer = Observer(self._actions, self.reconsider)
@@ -70,8 +71,8 @@ class LiveStack:
         self._more_to_do = False
 
     def poke(self) -> None:
-        """Have a pass that is waiting for calls look at the store. Any thread may call this."""
-        self._returned.put(None)
+        """Wake a pass that is waiting for calls, to read the store. Any thread may call this."""
+        self.calls.returned.put(None)
 
     def catch_up(self, tx: Transaction, root: Root) -> None:
         """Learn of a newer operation, and of messages."""
@@ -123,8 +124,8 @@ class LiveStack:
     @property
     def _polling(self) -> bool:
         running = self._running
-        resting = not (running.active or running.just_ended or self._root.suspended)
-        return resting and self.state.root.deleted_at is None
+        idle = not (running.active or running.just_ended or self._root.suspended)
+        return idle and self.state.root.deleted_at is None
 
     def run(self, lease: Lease, stopping: threading.Event) -> Root:
         """Returns the root as it was left. Raises Fenced."""
@@ -138,30 +139,23 @@ class LiveStack:
             more = self._work()
             due = self._next_due()
             soon = due is not None and due < clock.now() + _LINGER_SECONDS
-            last = not (more or soon or self._actions.in_flight)
+            last = not (more or soon or self.calls.pending)
             self._commit(last)
             if not self._root.in_pass:
                 return self._root
-            self._actions.send(lease)
+            self.calls.send(lease)
             if not (more or last or self._more_to_do or self._inbox.read(self._messages)):
                 self._wait(due)
-        while self._actions.sent():  # nothing new is started, and what returns is recorded
+        while self.calls.sent:  # nothing new is started, and what returns is recorded
             self._wait(None)
             self._receive_all()
             self._commit(last=False)
         return self._root
 
-    def hand_over(self) -> list[Message]:
-        """After a failed commit: wait for the calls under way, so that no result is lost."""
-        creates, calls = self._actions.uncommitted_creates(), self._actions.sent()
-        while calls:
-            calls -= {self._returned.get()}
-        return [late_result(instance, call) for instance, call in creates if call.context.id]
-
     def _receive_all(self) -> None:
         with contextlib.suppress(queue.Empty):
             while True:
-                self._receive(self._returned.get_nowait())
+                self._receive(self.calls.returned.get_nowait())
 
     def _work(self) -> bool:
         until = time.monotonic() + _BATCH_SECONDS
@@ -185,7 +179,7 @@ class LiveStack:
     def _wait(self, due: float | None) -> None:
         seconds = _POLL_SECONDS if due is None else min(_POLL_SECONDS, due - clock.now())
         with contextlib.suppress(queue.Empty):
-            self._receive(self._returned.get(timeout=max(seconds, 0)))
+            self._receive(self.calls.returned.get(timeout=max(seconds, 0)))
 
     def _receive(self, call: Call | None) -> None:
         if call is not None:
@@ -231,7 +225,7 @@ class LiveStack:
             if vars(root) != before:
                 tx.update([root])
         state.batch = Batch()
-        self._actions.committed()
+        self.calls.committed()
         if ours and ended:
             self._report(running.operation)
 
@@ -252,7 +246,7 @@ class LiveStack:
 
     @property
     def _idle(self) -> bool:
-        """If so, a look that finds all as it is stored has nothing to do, and needs no pass."""
+        """Whether the drift poller may poll it, since finding no change would need no pass."""
         return not (self._busy or self.state.unconverged() or self._observer.is_counting)
 
     def _announce(self, tx: Transaction, batch: Batch) -> None:

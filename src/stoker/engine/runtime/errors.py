@@ -30,7 +30,7 @@ class Unsupported(Refused):
 
 
 class Forbidden(Refused):
-    """It is not this user's to ask."""
+    """This user may not make the request."""
 
 
 class Unavailable(Refused):

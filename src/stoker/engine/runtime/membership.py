@@ -1,8 +1,8 @@
 """This server's place among those that share the database.
 
-Each beats once a second. One that is silent for `_DEAD_SECONDS` is struck off by another, and its
-stacks are taken over. It stops calling the world well before that, by its own clock, so that a
-server which was only paused or cut off does not act on a stack that is no longer its own.
+Each sends a heartbeat once a second. If one misses them for `_DEAD_SECONDS`, another evicts it and
+takes over its stacks. A server stops calling resource types well before that, by its own clock, so
+that one which was only paused or cut off does not act on a stack that is no longer its own.
 """
 
 from __future__ import annotations
@@ -27,13 +27,13 @@ _DEAD_SECONDS = 7.0
 
 
 def _clock() -> float:
-    """Unlike the monotonic one, it goes on while the machine sleeps."""
+    """Unlike the monotonic clock, this one goes on while the machine sleeps."""
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
 @dataclass
 class Lease:
-    """The right to act, from joining until being struck off."""
+    """A server's right to act, from when it joins until it is evicted."""
 
     node: str
     until: float = math.inf
@@ -41,7 +41,7 @@ class Lease:
 
     @property
     def in_doubt(self) -> bool:
-        """The next heartbeat will tell."""
+        """The lease has run out, and the next heartbeat will tell whether it is renewed."""
         return not self.lost and _clock() > self.until
 
 
@@ -50,7 +50,7 @@ class Membership:
         self._database, self.host = database, host_id(home)
         self.lease = Lease("", lost=True)
         self.is_leader = not database.backend.shared
-        """The oldest server does what only one should: deliveries and tidying."""
+        """The oldest server is the leader, and alone runs the outbox and retention."""
         self.count = 1
         self._beat_at = self._in_touch_since = -math.inf
 
@@ -71,7 +71,7 @@ class Membership:
         self._register()
 
     def beat(self) -> bool:
-        """True if a server has been struck off since the last beat, this one included."""
+        """True if a server has been evicted since the last beat, this one included."""
         began, lease = _clock(), self.lease
         with self._database.writing(None, urgent=True) as tx:
             alive, everyone = nodes.beat(tx, lease.node), nodes.every(tx)
@@ -111,7 +111,7 @@ class Membership:
 
 
 def host_id(home: Path) -> str:
-    """Stands for a state folder, and so for the local cloud in it."""
+    """The id of a state folder, and so of the local cloud in it."""
     path = home / "host"
     try:
         if not path.exists() or not path.read_text().strip():

@@ -1,4 +1,7 @@
-"""What transactions announce, here and on other servers. News only hastens: it may be missed."""
+"""What transactions announce, on this server and on others.
+
+Notifications only cut the delay. Each worker also polls, so a lost one does no harm.
+"""
 
 from __future__ import annotations
 

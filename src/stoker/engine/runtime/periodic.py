@@ -1,4 +1,4 @@
-"""A thread that does one thing again and again, and outlives a database that is down."""
+"""A periodic task on a thread of its own, which goes on after errors and database outages."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 class PeriodicTask:
     def __init__(self, name: str, do: Callable[[], float | None], *, retry: float = 1.0) -> None:
-        """`do` returns how long to rest, or None to rest until `wake`."""
+        """`do` returns how long to sleep, or None to sleep until `wake`."""
         self._name, self._do, self._retry = name, do, retry
         self._alarm, self.stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name=f"stoker-{name}", daemon=True)

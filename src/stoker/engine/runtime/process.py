@@ -21,7 +21,7 @@ from stoker.store.database import Database
 
 @dataclass(frozen=True)
 class Retention:
-    """In days."""
+    """How many days each is kept for."""
 
     events: float = 90
     deleted_stacks: float = 30

@@ -1,4 +1,4 @@
-"""What a request needs of a cloud before it is accepted: leave to use it, a trust, its look-ups."""
+"""What a request needs of a cloud before it is accepted: permission, a trust and look-ups."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Access:
     """None where the server has one user."""
 
     def place_for_new_stack(self, project: str, asked: str | None) -> tuple[str, str]:
-        """Its cloud, and its project there if that has another id."""
+        """A new stack's cloud, and its project's id there if that differs."""
         name, offered = asked or self.runtime.default_cloud, self.runtime.offered_clouds
         if offered is not None and name not in offered:
             raise Forbidden(f'This server offers no cloud "{name}", only {", ".join(offered)}.')
@@ -48,7 +48,7 @@ class Access:
 
     @contextlib.contextmanager
     def delegated(self, stack: Stack, name: str) -> Iterator[Callable[[Transaction], None]]:
-        """Gives what stores a new trust. An admin of another project leaves the old one be."""
+        """Yield a function that stores a new trust. An admin of another project gets none."""
         cloud = self._remote(name)
         if cloud is None or self.login is None or self.login.project != stack.project:
             yield lambda tx: None
@@ -63,7 +63,7 @@ class Access:
             raise
 
     def asker(self, name: str, stack: Stack | None) -> Ask | None:
-        """None if the cloud takes any name."""
+        """The function that checks names against a cloud, or None if it takes any name."""
         if (cloud := self._remote(name)) is None:
             return None
         credentials = self.login.credentials if self.login else None

@@ -26,7 +26,7 @@ _RECENT_SECONDS = 15.0
 
 
 def back_up(url: str, key_path: Path, path: Path) -> int:
-    """One snapshot, as an SQLite file, whichever database it is of. Returns how many stacks."""
+    """Write a snapshot of either kind of database as an SQLite file. Returns how many stacks."""
     if path.exists():
         raise StoreError(f"{path} exists, and a backup is never overwritten")
     with (
@@ -46,7 +46,7 @@ def back_up(url: str, key_path: Path, path: Path) -> int:
 
 
 def restore(url: str, key_path: Path, path: Path, *, pause: bool) -> int:
-    """Into a database that holds nothing. Returns how many stacks."""
+    """Restore a backup into an empty database. Returns how many stacks it has."""
     with _scratch(None) as draft:
         shutil.copyfile(path, draft)  # an older one is migrated, and the backup must not change
         if not copying.is_backup(draft):
@@ -92,7 +92,7 @@ def _living(tx: Transaction) -> list[Stack]:
 
 
 def _hold_still(tx: Transaction, root_id: str) -> None:
-    """The world has moved on since the backup, so nothing may act on its word unasked."""
+    """Pause a restored stack, since its real resources may have changed after the backup."""
     root, stack = tx.get(Root, root_id), tx.get(Stack, root_id)
     if root is None or stack is None:
         return

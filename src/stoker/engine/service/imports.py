@@ -17,7 +17,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def checked_id(data: Any) -> str:
-    """The root stack's."""
+    """Check the ids and names in the adopt data, and return the root stack's id."""
     ids = []
     for entry in stacks_in(data):
         stack_id, name = entry.get("id"), entry.get("name")
@@ -32,7 +32,7 @@ def checked_id(data: Any) -> str:
 
 
 def holds_nothing(stack: Stack, root: Root) -> bool:
-    """It has been forgotten or deleted, or its import was undone."""
+    """Whether the stack has been abandoned or deleted, or its import was rolled back."""
     undone = (stack.action, stack.status, root.good_revision_id) == (ROLLBACK, COMPLETE, None)
     return undone or stack.deleted_at is not None
 

@@ -1,4 +1,4 @@
-"""Stacks and resources as they are stored, for those who only look."""
+"""Reading stacks and resources as they are stored."""
 
 from __future__ import annotations
 
@@ -112,7 +112,7 @@ def stack_context(runtime: Runtime, tx: Transaction, stack: Stack) -> StackConte
 def attributes(
     runtime: Runtime, tx: Transaction, resource: Resource, more: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """With their secret marks. `more` names attributes that the type does not declare."""
+    """A resource's attributes, with their secret marks. `more` names undeclared ones."""
     instance = resource.instance
     if instance is None or not instance.implementation:
         return {}

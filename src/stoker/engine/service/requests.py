@@ -110,7 +110,7 @@ class Requests:
             raise Refused(str(error)) from None
 
     def blueprint(self, bundle: Bundle) -> Blueprint:
-        """Of what a user asks for now, with what the operator has set by now."""
+        """The blueprint of a user's files, with the operator's present settings."""
         return Blueprint(
             dataclasses.replace(bundle, operator=self.runtime.standing.for_a_revision())
         )
@@ -260,7 +260,7 @@ class Requests:
         )
 
     def answer(self, instance: Instance, box_id: str, answer: dict[str, Any]) -> None:
-        """It does not wait for a pass, which may itself be waiting for the sender."""
+        """Store a service's answer. This waits for no pass, which may be waiting for it."""
         with self.database.writing(instance.root_id) as tx:
             mailboxes.deliver(tx, instance.id, box_id, answer)
             tx.insert([Message(root_id=instance.root_id, kind=WAKE, instance_id=instance.id)])

@@ -27,12 +27,12 @@ from stoker.store.transaction import Transaction
 
 DEFAULT_TIMEOUT_MINS = 60
 REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
-"""Of the request that is being served. Its operation keeps it, for the log."""
+"""The id of the request that is being served. Its operation keeps it, for the log."""
 _CHANGING_NOTHING = (CHECK, Action.SNAPSHOT, SUSPEND, RESUME)
 
 
 def timeout_of(root: Root) -> float:
-    """In seconds."""
+    """The stack's time-out, in seconds."""
     return 60 * (root.timeout_mins or DEFAULT_TIMEOUT_MINS)
 
 
@@ -82,6 +82,6 @@ def start_operation(
 
 
 def start_rollback(tx: Transaction, stack: Stack, root: Root) -> Operation:
-    """Back to the last revision that was reached or, if there is none, to an empty stack."""
+    """Roll back to the last revision that was reached or, if there is none, to an empty stack."""
     adopted = stack.action == ADOPT  # what it names was there before, and stays
     return start_operation(tx, stack, root, ROLLBACK, root.good_revision_id, abandon=adopted)

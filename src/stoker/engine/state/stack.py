@@ -93,7 +93,7 @@ class State:
         return next((i for i in self.members(stack_id).get(name, ()) if i.current), None)
 
     def lineage(self, instance: Instance) -> Iterator[Instance]:
-        """It, and then each nested stack or group that holds it."""
+        """The instance, and then each nested stack or group that holds it."""
         holder: Instance | None = instance
         while holder is not None:
             yield holder
@@ -143,9 +143,21 @@ class State:
             self.make_current(instance)
         return instance
 
-    def add_stack(self, stack: Stack) -> None:
+    def add_stack(self, parent: Stack, resource: str, **fields: Any) -> Stack:
+        """Add the nested stack that this resource of `parent` stands for."""
+        stack = Stack(
+            root_id=parent.root_id,
+            parent_id=parent.id,
+            project=parent.project,
+            cloud_project=parent.cloud_project,
+            path=[*parent.path, resource],
+            action=Action.CREATE,
+            created_at=clock.now(),
+            **fields,
+        )
         self.stacks[stack.id] = stack
         self.batch.new[stack] = None
+        return stack
 
     def relocate(self, instance: Instance, stack_id: str, name: str) -> None:
         members = self._members[instance.stack_id]
@@ -184,7 +196,7 @@ class State:
         return changed
 
     def remember(self, instance: Instance) -> None:
-        """Take note of an instance's reference and secrets."""
+        """Index an instance by its reference, and learn its secrets."""
         if type(reference := unwrap(instance.reference)) is str:
             # One may go by the id of a resource that it holds or uses, which comes first.
             known = self.by_reference(reference)
@@ -223,7 +235,7 @@ class State:
         action: Action | None = None,
         status: Status | None = None,
     ) -> None:
-        """An event that changes no status."""
+        """Record an event that changes no status."""
         reason = self.safe(text, instance)
         self._event(instance, action or instance.action, status or instance.status, reason)
 

@@ -1,6 +1,6 @@
-"""Looking at calm stacks, many at a time and with no pass. One that has changed is given a pass.
+"""Polling idle stacks for drift, many at a time and with no pass. One that differs gets a pass.
 
-Nothing that is seen here is stored: the pass looks again, since only it may write.
+Nothing that is seen here is stored. The pass polls again, since only a pass may write.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from stoker.engine.state import drift
 from stoker.engine.state.stack import State
 from stoker.instance import Instance
 from stoker.status import Method
-from stoker.store import looks
+from stoker.store import polls
 from stoker.store.records import Message
 from stoker.store.transaction import Transaction
 
@@ -34,10 +34,10 @@ _AT_ONCE = 400
 _SLOW_SECONDS = 5.0
 """A stack whose poll has taken this long gives up its place, so that others are still polled."""
 _CLAIM_SECONDS = 120.0
-"""After this, the look of a server that has died is made by another."""
+"""After this long, another server takes over a poll whose server has died."""
 _LONGEST_SLEEP = 5.0
 _GATHER = 0.02
-"""The share of its interval by which a look may be late, so that it is made with others."""
+"""The share of its interval by which a poll may be late, so that it is made with others."""
 
 
 @dataclass
@@ -68,15 +68,15 @@ class DriftPoller:
         self._sleeps_until, host = math.inf, self._runtime.membership.host
         self._record()
         with self._database.reading() as tx:
-            upcoming = looks.next_look(tx, host)
+            upcoming = polls.next_look(tx, host)
         now = clock.now()
         room = _AT_ONCE - sum(began > now - _SLOW_SECONDS for began in self._under_way.values())
         if upcoming is not None and upcoming <= now and room:
             self._shortest = math.inf
             with self._database.writing(None) as tx:
-                claimed = looks.claim(tx, host, now, room, now + _CLAIM_SECONDS)
+                claimed = polls.claim(tx, host, now, room, now + _CLAIM_SECONDS)
             with self._database.reading() as tx:
-                looks.fill(tx, claimed)
+                polls.fill(tx, claimed)
             for root_id in claimed.keys() - self._under_way.keys():
                 self._begin(_Poll(root_id, now + _CLAIM_SECONDS), claimed[root_id])
             if len(claimed) == room:
@@ -87,7 +87,7 @@ class DriftPoller:
         self._sleeps_until = clock.now() + seconds
         return seconds
 
-    def _begin(self, poll: _Poll, idle: looks.Calm) -> None:
+    def _begin(self, poll: _Poll, idle: polls.IdleStack) -> None:
         root = next((stack for stack in idle.stacks if stack.id == poll.root_id), None)
         if root is None:
             return
@@ -139,4 +139,4 @@ class DriftPoller:
                 idle.setdefault(poll.claimed, {})[poll.root_id] = poll.next_at
         for claimed, moments in idle.items():
             with self._database.writing(None) as tx:
-                looks.put_off(tx, moments, claimed=claimed)
+                polls.put_off(tx, moments, claimed=claimed)

@@ -1,8 +1,7 @@
 """Delivering hooks and events, outside any pass, so that a dead receiver holds up nothing else.
 
 A delivery is a row, which is changed only after its receiver has answered. So a crash repeats a
-call, with the same id, and never loses one. The oldest server makes all calls,
-on one event loop.
+call, with the same id, and never loses one. The leader makes all calls, on one event loop.
 """
 
 from __future__ import annotations

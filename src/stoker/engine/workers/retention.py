@@ -1,4 +1,4 @@
-"""Forgetting old events, deleted stacks, and what passes leave behind."""
+"""Purging old events, deleted stacks, and what passes leave behind."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ class Dispatcher(Protocol):
         """Queue a pass for a host, or with "" for any, if and only if the transaction commits."""
 
     def wake(self, host: str) -> None:
-        """Look at that queue now."""
+        """Poll that host's queue now."""
 
     def purge(self, living: list[str]) -> None:
         """Forget finished passes, and those of processes that are not among the living."""

@@ -19,7 +19,7 @@ _KEPT_SECONDS = 24 * 3600
 
 
 def subscribe(tx: Transaction, root_id: str, written: Sequence[Mapping[str, Any]]) -> None:
-    """From the next event on, send to these. One that is left out gets those before it."""
+    """Send later events to these sinks. A sink that is dropped still gets the earlier ones."""
     desired = {sink["target"]: sink.get("secret") or "" for sink in reveal(list(written))}
     known = [each for each in deliveries.of_root(tx, root_id) if each.is_sink]
     if not desired and not known:

@@ -1,4 +1,4 @@
-"""Running passes, one at a time for each stack, and the chores that go on beside them."""
+"""Running passes, one at a time for each stack, and the periodic tasks beside them."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 _RETENTION_SECONDS = 60.0
 _OUTAGE_PAUSE = 0.5
 _CRASH_PAUSES = (0.5, 2.0, 5.0)
-"""Between the tries of a pass that raises. After the last, its operation fails."""
+"""The pauses between the tries of a pass that raises. After the last, its operation fails."""
 
 
 class Worker:
@@ -83,7 +83,7 @@ class Worker:
             task.stop()
         self._outbox.stop()
         self._dispatcher.stop()
-        with contextlib.suppress(Outage):  # then its silence will tell
+        with contextlib.suppress(Outage):  # the others will then evict it
             self._membership.leave()
             if self._database.backend.shared:
                 self._scheduler.take_over(steering.queued)
@@ -109,7 +109,7 @@ class Worker:
                         self._give_up(root_id, error)
                 finally:
                     if live := self._running.get(root_id):
-                        self._post(live.hand_over())
+                        live.calls.hand_over()
                     self._running.pop(root_id, None)
                 if pause is None:
                     break

@@ -74,7 +74,7 @@ class ReadyQueue:
 
         # A nested stack's early readers may have read this one, however deep it lies.
         for holder in start.lineage():
-            holder.resting = False
+            holder.between_batches = False
             pending.extend((*holder.early_readers, *holder.followers))
         while pending:
             if (node := pending.pop()) in seen or not node.live:
@@ -84,7 +84,7 @@ class ReadyQueue:
             if isinstance(node, ResourceNode):
                 node.desired = node.entered = None
                 node.trigger = (node is start and trigger) or node.trigger or trigger
-                node.resting = False
+                node.between_batches = False
                 pending.extend((*node.early_readers, *node.followers))
                 if node.inner:
                     withdraw(node.inner.start)

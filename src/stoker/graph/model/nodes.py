@@ -114,7 +114,7 @@ class ResourceNode(Node):
     leaders: Sequence[ResourceNode] = ()
     """The groups and nested stacks that it keeps step with, in place of waiting for them."""
     followers: Sequence[ResourceNode] = ()
-    resting: bool = False
+    between_batches: bool = False
     """This group is between two batches, and its followers may read it."""
 
     @property
@@ -331,7 +331,7 @@ class Scope:
     def _result_of(self, name: str) -> Result | None:
         if node := self.resources.get(name):
             if not node.done and node.followers and self.reading.following:
-                if node.resting and node.inner:
+                if node.between_batches and node.inner:
                     return node.inner.result
                 self.reading.defer(node)
                 return None

@@ -33,21 +33,21 @@ _INSTANCES = selecting(Instance).where(_instances.root_id.in_(_IDS)).order_by(_i
 _PUT_OFF = tables.roots.update().where(_roots.id == sa.bindparam("root"))
 
 
-class Calm(NamedTuple):
+class IdleStack(NamedTuple):
     cloud: str
     stacks: list[Stack]
     instances: list[Instance]
 
 
-def claim(tx: Transaction, host: str, now: float, most: int, until: float) -> dict[str, Calm]:
-    """Claim due stacks until `until`, so that no other server takes them. `fill` loads them."""
+def claim(tx: Transaction, host: str, now: float, most: int, until: float) -> dict[str, IdleStack]:
+    """By root id, and still empty. No other server takes them before `until`."""
     rows = tx.connection.execute(_DUE, {"my_host": host, "now": now, "most": most})
-    found = {row.id: Calm(row.cloud, [], []) for row in rows}
+    found = {row.id: IdleStack(row.cloud, [], []) for row in rows}
     put_off(tx, dict.fromkeys(found, until))
     return found
 
 
-def fill(tx: Transaction, claimed: Mapping[str, Calm]) -> None:
+def fill(tx: Transaction, claimed: Mapping[str, IdleStack]) -> None:
     for stack in tx.fetch(Stack, _STACKS, {"ids": list(claimed)}):
         claimed[stack.root_id].stacks.append(stack)
     for instance in tx.fetch(Instance, _INSTANCES, {"ids": list(claimed)}):

@@ -1,4 +1,4 @@
-"""Calm stacks are looked at without a pass."""
+"""Idle stacks are polled without a pass."""
 
 from stoker.store.records import Root
 
