@@ -6,6 +6,7 @@ field that has its default is left out, so the defaults belong to the version.
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +21,8 @@ Value = dict[str, Any]
 
 
 def encode(fields: Value) -> Value:
-    return {"version": VERSION, **{name: _plain(value) for name, value in fields.items()}}
+    parts = {name: _as_map(fields[name]) for name in PARTS.values() if name in fields}
+    return {"version": VERSION, **fields, **parts}
 
 
 def decode(value: Value, reason: str) -> Value:
@@ -36,16 +38,17 @@ def decode(value: Value, reason: str) -> Value:
     return value
 
 
-def _plain(value: Any) -> Any:
-    if type(value) is tuple:
-        return [_plain(each) for each in value]
-    if isinstance(value, tuple):
-        defaults = value._field_defaults  # type: ignore[attr-defined]
-        fields = zip(value._fields, value, strict=True)  # type: ignore[attr-defined]
-        return {k: _plain(v) for k, v in fields if k not in defaults or v != defaults[k]}
-    if type(value) is Convergence:
-        return value.as_data()
-    return value.name if type(value) in (HoldKind, TriggerKind) else value
+def _as_map(part: Any) -> Value:
+    return {
+        name: _WRITERS[name](value) if name in _WRITERS else value
+        for (name, default), value in zip(_defaults(part.__class__), part, strict=True)
+        if value is not default and value != default
+    }
+
+
+@functools.cache
+def _defaults(kind: Any) -> list[tuple[str, Any]]:
+    return [(name, kind._field_defaults.get(name, ...)) for name in kind._fields]
 
 
 def _typed(name: str, value: Any) -> Any:
@@ -60,6 +63,12 @@ def _hold(value: Value) -> Hold:
     return Hold(HoldKind[value["kind"]], value.get("detail", ""), trigger)
 
 
+_WRITERS: dict[str, Callable[[Any], Any]] = {
+    "convergence": Convergence.as_data,
+    "questions": lambda value: list(map(_as_map, value)),
+    "kind": lambda value: value.name,
+    **dict.fromkeys(("drift", "hold", "trigger"), _as_map),
+}
 _READERS: dict[str, Callable[[Any], Any]] = {
     "convergence": lambda value: Convergence(**{k: _typed("", v) for k, v in value.items()}),
     "method": Method,
@@ -67,7 +76,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "drift": lambda value: Drift(**value),
     "hold": _hold,
 }
-"""For the fields of parts whose values are not plain JSON."""
+"""These two are for the fields of parts whose values are not plain JSON."""
 
 _PARTS_OF_VERSION_1 = {
     "spec": "description deletion_policy external by_operator costly requires once_required hooks"

@@ -309,7 +309,8 @@ class Actions:
         state, seen = self.state, instance.observed.drift
         if method == Method.UPDATE:
             _write(state, instance, previous=None)
-            drift.record(state, instance, seen._replace(properties={}))
+            if seen:
+                drift.record(state, instance, seen._replace(properties={}))
         elif method in (Method.OBSERVE, Method.RESUME):
             drift.record(state, instance, Drift(properties=seen.properties))
         elif method == Method.RESTORE:

@@ -13,7 +13,7 @@ from stoker.engine.state import blocked, drift
 from stoker.engine.state.stack import State, writer_of
 from stoker.graph.model.desired import DELETE, RETAIN, Desired
 from stoker.graph.model.nodes import ResourceNode
-from stoker.hot.values import identical, reveal
+from stoker.hot.values import reveal
 from stoker.instance import Applied, Instance, Spec
 from stoker.plugin.resource import overrides
 from stoker.status import INIT, Method
@@ -60,7 +60,8 @@ class Instances:
                 set_webhooks(state, other, desired.webhooks)
         hooks.cancel_delete(state, instance)
         state.make_current(instance)
-        state.assign(instance, type=node.definition.type)
+        if instance.type != node.definition.type:
+            state.assign(instance, type=node.definition.type)
         requires = sorted(need.instance_id for need in node.needs if need.instance_id)
         kind, settings = desired.target.kind, desired.convergence
         polled = bool(kind and not kind.virtual and settings.drift != "ignore")
@@ -104,11 +105,9 @@ class Instances:
 def aim(state: State, instance: Instance, desired: Desired) -> None:
     """Store what its next action aims for. Metadata that its type has added is kept."""
     added = {k: v for k, v in instance.metadata.items() if k not in instance.applied.metadata}
-    old, new = instance.applied, (desired.properties, desired.metadata)
+    instance.metadata = added | reveal(desired.metadata)
     _write_applied(state, instance, properties=desired.properties, metadata=desired.metadata)
-    state.assign(instance, metadata=added | reveal(desired.metadata))
-    if not identical(list(old), list(new)):  # to Python, though not to a template, true equals 1
-        state.save(instance)
+    state.save(instance)
 
 
 def set_properties(state: State, instance: Instance, properties: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ from stoker.engine.state.stack import State
 from stoker.graph.model.stored import TEMPLATE
 from stoker.graph.model.target import Target
 from stoker.graph.model.wrappers import WRAPS, core_of
+from stoker.hot.values import reveal
 from stoker.instance import Applied, Instance
 from stoker.status import COMPLETE, CREATE, DELETE, INIT
 
@@ -49,6 +50,7 @@ def _wrap(state: State, core: Instance, wraps: str) -> None:
         reference=core.reference,
         data={WRAPS: wraps},
         applied=Applied(metadata=core.applied.metadata),
+        metadata=reveal(core.applied.metadata),
     )
     facade.inner_id = facade.physical_id = facade.shown_id = stack.id
     stack.facade_id = facade.id

@@ -72,8 +72,9 @@ class NestedStacks:
             data = dict(result.expansion.data) if isinstance(result, GroupResult) else {}
             wraps = {WRAPS: scope.template.wraps} if desired.target.wrapped else {}
             state.assign(facade, data=data | wraps)
-        if facade and desired and not desired.pending:
-            instances.aim(state, facade, desired)
+            aim = [desired.properties, desired.metadata]
+            if not desired.pending and not identical(list(facade.applied), aim):
+                instances.aim(state, facade, desired)
         if state.assign(stack, **self._fields(scope)):
             state.scrubber.learn(stack.parameters)
             progress.touch(stack.id, why)

@@ -34,7 +34,8 @@ class State:
         self.batch = Batch()
         self.intervals: set[float] = set()
         """The intervals at which its resources are polled."""
-        self._unconverged: set[Instance] = set()
+        self._suspects: set[Instance] = set()
+        """All that were unconverged when last checked, or have been saved since."""
         self._members: dict[str, dict[str, list[Instance]]] = {}
         self._by_reference: dict[str, str] = {}
         self._snapshot: Snapshot | None = None
@@ -102,10 +103,10 @@ class State:
 
     def unconverged(self) -> list[Instance]:
         """The instances that are acting, paused, failing or drifted. It reads no others."""
-        self._unconverged = {
-            i for i in self._unconverged if i.id in self.instances and _is_unconverged(i)
+        self._suspects = {
+            i for i in self._suspects if i.id in self.instances and _is_unconverged(i)
         }
-        return list(self._unconverged)
+        return list(self._suspects)
 
     def by_reference(self, reference: str) -> Instance | None:
         return self.instances.get(self._by_reference.get(reference, ""))
@@ -185,7 +186,8 @@ class State:
         if record not in self.batch.new:
             self.batch.changed[record] = None
         if type(record) is Instance:
-            self._track(record)
+            self._suspects.add(record)
+            self._changed_since.add(record.id)
 
     def assign(self, record: Instance | Stack, **fields: Any) -> bool:
         """Set fields other than parts, and save the record if that changes it."""
@@ -274,17 +276,16 @@ class State:
             )
         )
 
-    def _track(self, instance: Instance) -> None:
-        self._changed_since.add(instance.id)
-        if _is_unconverged(instance):
-            self._unconverged.add(instance)
+    def index_spec(self, instance: Instance) -> None:
         if instance.spec.poll_interval:
             self.intervals.add(instance.spec.poll_interval)
         for end in instance.spec.ends:
             self._links.setdefault(end, set()).add(instance.id)
 
     def _index(self, instance: Instance) -> None:
-        self._track(instance)
+        self._suspects.add(instance)
+        self._changed_since.add(instance.id)
+        self.index_spec(instance)
         self.instances[instance.id] = instance
         members = self._members.setdefault(instance.stack_id, {})
         members.setdefault(instance.name, []).append(instance)
@@ -330,6 +331,8 @@ def writer_of(part: Callable[P, Any]) -> Callable[Concatenate[State, Instance, P
         setattr(instance, name, new)
         if changed := bool(new != old):
             state.save(instance)
+            if name == "spec":
+                state.index_spec(instance)
         return changed
 
     return write
