@@ -16,7 +16,8 @@ test: lint compiled .venv/heat-agents
 	$(BIN)/pytest -n 2
 
 # The tests that need no server and no system package.
-UNIT := tests/hot tests/graph tests/plugin
+UNIT := tests/hot tests/graph tests/plugin tests/engine/test_policy.py tests/engine/test_batches.py \
+	tests/store/test_instance_format.py
 unit: compiled
 	$(BIN)/pytest -q $(UNIT)
 
