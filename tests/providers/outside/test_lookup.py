@@ -1,3 +1,8 @@
+import contextlib
+import socket
+import threading
+import time
+
 import pytest
 
 from tests.support.server import EXAMPLES, eventually
@@ -75,3 +80,20 @@ def test_drift_and_repair_fail_when_they_cannot_tell(web, stack, served):
     for command in (["drift"], ["drift", "--json"], ["up", "--existing", "--repair"]):
         said = served.run(command[0], stack.name, *command[1:], status=1)
         assert "could not tell" in said.stderr and "converged" not in said.stdout
+
+
+def test_an_answer_that_drips_for_ever_is_given_up(engine, monkeypatch):
+    def drip():
+        with listener.accept()[0] as connection, contextlib.suppress(OSError):
+            connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
+            for _ in range(1200):
+                connection.sendall(b"a line\n")
+                time.sleep(0.05)
+
+    monkeypatch.setattr("stoker.providers.outside.http._LONGEST_READ", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=drip, daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        engine.up(looking(url=url), ends="CREATE_FAILED")
+    assert "resources.look: the answer is too large, or too slow" in engine.stack.reason
+    engine.down()

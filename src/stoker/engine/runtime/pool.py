@@ -13,8 +13,6 @@ from collections.abc import Callable
 
 _SHARED = 64
 _FOR_ONE = 32
-_FOR_A_SLOW_ONE = 8
-"""The limit for a stack with slow jobs, while the pool is past its shared size."""
 _SLOW_SECONDS = 0.3
 
 Job = Callable[[], None]
@@ -27,7 +25,6 @@ class FairPool:
         self._running: dict[Job, str] = {}
         self._counts: collections.Counter[str] = collections.Counter()
         self._recent: dict[Job, float] = {}
-        self._slow_owners: set[str] = set()
         self._idle, self._rousing, self._closed = 0, False, False
 
     def submit(self, owner: str, job: Job) -> None:
@@ -46,7 +43,6 @@ class FairPool:
         with self._changed:
             since = time.monotonic() - _SLOW_SECONDS
             self._recent = {job: began for job, began in self._recent.items() if began > since}
-            self._slow_owners = {o for job, o in self._running.items() if job not in self._recent}
             self._rouse()
 
     def close(self) -> None:
@@ -69,11 +65,8 @@ class FairPool:
         self._rousing = True
 
     def _next_owner(self) -> str | None:
-        limited = self._slow_owners if len(self._running) >= _SHARED else ()
-        for owner in self._waiting if len(self._recent) < _SHARED else ():
-            if self._counts[owner] < (_FOR_A_SLOW_ONE if owner in limited else _FOR_ONE):
-                return owner
-        return None
+        owners = self._waiting if len(self._recent) < _SHARED else ()
+        return next((owner for owner in owners if self._counts[owner] < _FOR_ONE), None)
 
     def _serve(self) -> None:
         with self._changed:

@@ -111,11 +111,14 @@ class _Checked(HTTPAdapter):
         response = super().send(request, *args, **more)
         content, deadline = bytearray(), time.monotonic() + _LONGEST_READ
         with response:
-            for chunk in response.iter_content(1 << 14):
-                content += chunk
-                if len(content) > _LARGEST_ANSWER or time.monotonic() > deadline:
-                    raise Failure("the answer is too large, or too slow")
-        response._content = bytes(content)
+            try:  # not iter_content, which waits for a whole chunk however slowly it comes
+                while chunk := response.raw.read1(1 << 14, decode_content=True):
+                    content += chunk
+                    if len(content) > _LARGEST_ANSWER or time.monotonic() > deadline:
+                        raise Failure("the answer is too large, or too slow")
+            except urllib3.exceptions.HTTPError as error:
+                raise requests.ConnectionError(error) from None
+        vars(response).update(_content=bytes(content), _content_consumed=True)
         return response
 
 
