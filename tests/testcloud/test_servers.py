@@ -3,7 +3,6 @@
 import base64
 import email
 import json
-import re
 
 import httpx
 import pytest
@@ -189,11 +188,9 @@ def test_an_agent_finds_its_deployment_from_user_data_alone(stack, transport):
     stack.begin(source | {"outputs": {"out": {"value": {"get_attr": ["d", "out"]}}}})
     eventually(lambda: any(event["resource"] == "d" for event in stack.events()), pause=0.2)
     message = email.message_from_bytes(base64.b64decode(real(stack)["OS-EXT-SRV-ATTR:user_data"]))
-    hook, own = (part.get_payload(decode=True).decode() for part in message.get_payload())
-    assert own.startswith("#cloud-config\nruncmd")
-    seed = json.loads(
-        base64.b64decode(re.search(r"echo (\S+) .*heat-cfntools/cfn-init-data", hook)[1])
-    )
+    parts = {part.get_filename(): part.get_payload(decode=True) for part in message.get_payload()}
+    assert parts["user-data"].startswith(b"#cloud-config\nruncmd")
+    seed = json.loads(parts["cfn-init-data"])
     with httpx.Client(trust_env=False) as guest:
         (work,) = guest.get(seed["os-collect-config"]["request"]["metadata_url"]).json()[
             "deployments"

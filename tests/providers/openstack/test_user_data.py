@@ -1,3 +1,5 @@
+"""The parts of user data. tests/testcloud/test_guests.py gives them to the real cloud-init."""
+
 import base64
 import email
 import json
@@ -5,40 +7,123 @@ import subprocess
 
 import pytest
 
-from stoker.providers.openstack.types.user_data import wrapped
+from stoker.providers.schemas.user_data import wrapped
 
-METADATA = {"os-collect-config": {"collectors": ["request"]}, "text": "é'; touch $(pwd)/broken #"}
+
+def metadata(token):
+    request = {"metadata_url": f"http://stoker.test/metadata?token={token}"}
+    return {"os-collect-config": {"request": request}, "text": "é'; touch $(pwd)/broken #"}
 
 
 def parts(text):
     found = email.message_from_string(text).get_payload()
-    return [(part.get_content_subtype(), part.get_payload(decode=True).decode()) for part in found]
+    return [
+        (part.get_content_subtype(), part.get_filename(), part.get_payload(decode=True).decode())
+        for part in found
+    ]
+
+
+def first_boot(root, user_data):
+    """Call the handler and the scripts as cloud-init does, with `root` for the root folder."""
+
+    def moved(text):
+        return text.replace("/var/l", f"{root}/var/l").replace("/etc/", f"{root}/etc/")
+
+    (root / "var/log").mkdir(parents=True, exist_ok=True)
+    (_, _, source), *others = parts(user_data)
+    handler = {}
+    exec(moved(source), handler)
+    handler["handle_part"](None, "__begin__", None, None)
+    for kind, name, text in others:
+        if f"text/{kind}" in handler["list_types"]():
+            handler["handle_part"](None, f"text/{kind}", name, text)
+    handler["handle_part"](None, "__end__", None, None)
+    return [
+        subprocess.run(["sh", "-c", moved(text)], cwd=root, capture_output=True, text=True)
+        for kind, _, text in others
+        if kind == "x-shellscript"
+    ]
 
 
 def test_raw_text_is_passed_on_as_it_is():
-    assert wrapped("RAW", "any\r\nthing", METADATA, None) == "any\r\nthing"
+    assert wrapped("RAW", "any\r\nthing", metadata("a"), None) == "any\r\nthing"
 
 
-def test_the_boot_hook_writes_the_metadata_whatever_is_in_it(tmp_path):
-    (kind, hook), script = parts(wrapped("HEAT_CFNTOOLS", "#!/bin/sh\necho é", METADATA, None))
-    assert (kind, script) == ("cloud-boothook", ("x-shellscript", "#!/bin/sh\necho é"))
-    subprocess.run(["sh", "-c", hook.replace("/var/lib/", "./")], cwd=tmp_path, check=True)
-    written = tmp_path / "heat-cfntools/cfn-init-data"
-    assert json.loads(written.read_text()) == METADATA and written.stat().st_mode & 0o077 == 0
-    assert not (tmp_path / "broken").exists()
+@pytest.mark.parametrize("folder", ["heat-cfntools", "cloud/data"])
+def test_the_metadata_is_written_for_root_alone_whatever_is_in_it(tmp_path, folder):
+    first_boot(tmp_path, wrapped("HEAT_CFNTOOLS", "", metadata("a"), None))
+    written = tmp_path / "var/lib" / folder / "cfn-init-data"
+    assert json.loads(written.read_text()) == metadata("a") and written.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("new", [metadata("new"), {}])
+def test_a_disk_from_another_server_keeps_nothing_of_its_token_or_script(tmp_path, new):
+    first_boot(tmp_path, wrapped("HEAT_CFNTOOLS", "#!/bin/sh\n: token=old", metadata("old"), None))
+    settings = tmp_path / "etc/os-collect-config.conf"
+    settings.parent.mkdir()
+    settings.write_text("[request]\nmetadata_url = http://stoker.test/metadata?token=old\n")
+    first_boot(tmp_path, wrapped("SOFTWARE_CONFIG", "", new, None))
+    files = {path: path.read_text() for path in tmp_path.rglob("*") if path.is_file()}
+    assert not [path for path, text in files.items() if "token=old" in text]
+    assert len([text for text in files.values() if "token=new" in text]) == (3 if new else 0)
+    assert not list(tmp_path.rglob("provision-finished"))
+
+
+@pytest.mark.parametrize("form", ["HEAT_CFNTOOLS", "SOFTWARE_CONFIG"])
+def test_nothing_is_sent_that_runs_at_every_boot(form):
+    sent = parts(wrapped(form, "#!/bin/sh", metadata("a"), "me"))
+    assert "cloud-boothook" not in [kind for kind, _, _ in sent]
+    assert "frequency" not in sent[0][2]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_script_is_run_and_logged_and_only_success_is_marked(tmp_path, status, newline):
+    script = newline.join(["#!/bin/sh", "echo é >&2", f"exit {status}", ""])
+    (ran,) = first_boot(tmp_path, wrapped("HEAT_CFNTOOLS", script, {}, None))
+    assert ran.returncode == status and "é\n" in ran.stdout
+    assert "é\n" in (tmp_path / "var/log/heat-provision.log").read_text()
+    assert (tmp_path / "var/lib/heat-cfntools/provision-finished").exists() == (status == 0)
+
+
+@pytest.mark.parametrize(
+    "text", ["#ps1_sysnative\nWrite-Host é", "rem cmd\ndir", "#cloud-config\n{}", "touch ran"]
+)
+def test_other_text_is_the_last_part_and_only_cloudbase_init_runs_it(tmp_path, text):
+    sent = wrapped("HEAT_CFNTOOLS", text, metadata("a"), None)
+    assert parts(sent)[-1] == ("x-cfninitdata", "cfn-userdata", text)
+    assert first_boot(tmp_path, sent) == []
+    assert (tmp_path / "var/lib/heat-cfntools/cfn-userdata").read_text() == text
 
 
 def test_the_parts_of_a_multipart_keep_their_types():
-    own = wrapped("HEAT_CFNTOOLS", "#!/bin/sh", {}, "me")
-    assert parts(wrapped("SOFTWARE_CONFIG", own, METADATA, None))[1:] == parts(own)
-    assert parts(own)[0] == ("cloud-config", '#cloud-config\nuser: "me"\n')
+    own = wrapped("HEAT_CFNTOOLS", "#!/bin/sh\necho é", {}, "me")
+    assert parts(wrapped("SOFTWARE_CONFIG", own, metadata("a"), None))[2:] == parts(own)
+    assert parts(own)[1] == ("cloud-config", "user", '#cloud-config\nuser: "me"\n')
+
+
+def test_a_multipart_written_by_hand_keeps_its_characters_and_headers():
+    text = (
+        'Content-Type: multipart/mixed; boundary="b"\nMIME-Version: 1.0\n\n--b\n'
+        'Content-Type: text/cloud-config; charset="us-ascii"\nContent-Transfer-Encoding: 7bit\n'
+        "Merge-Type: list(append)\n\nruncmd: [echo é ☃]\n--b--\n"
+    )
+    sent = wrapped("SOFTWARE_CONFIG", text, {}, None)
+    assert sent.isascii() and "Merge-Type: list(append)" in sent
+    assert parts(sent)[-1] == ("cloud-config", None, "runcmd: [echo é ☃]")
 
 
 @pytest.mark.parametrize("version", ["2.2.0", "3.4.0"])
 def test_ignition_gets_the_metadata_as_files(version):
     text = json.dumps({"ignition": {"version": version}, "storage": {"files": [{"path": "/a"}]}})
-    own, first, *_ = json.loads(wrapped("SOFTWARE_CONFIG", text, METADATA, None))["storage"][
-        "files"
-    ]
+    sent = json.loads(wrapped("SOFTWARE_CONFIG", text, metadata("a"), None))
+    own, first, second = sent["storage"]["files"]
     assert own == {"path": "/a"} and ("filesystem" in first) == (version == "2.2.0")
-    assert json.loads(base64.b64decode(first["contents"]["source"].partition(",")[2])) == METADATA
+    assert first.get("overwrite", False) == (version == "3.4.0")
+    source = first["contents"]["source"].partition(",")[2]
+    assert json.loads(base64.b64decode(source)) == metadata("a")
+    # os-collect-config's local-data is a folder, and a file there would crash it.
+    assert {first["path"], second["path"]} == {
+        "/var/lib/heat-cfntools/cfn-init-data",
+        "/var/lib/cloud/data/cfn-init-data",
+    }

@@ -12,7 +12,8 @@ from stoker.providers.openstack import kinds, naming
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.rest import Values, values_of
 from stoker.providers.openstack.site import Site
-from stoker.providers.openstack.types import disks, interfaces, user_data
+from stoker.providers.openstack.types import disks, interfaces
+from stoker.providers.schemas import user_data
 from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties, boot_text
 
