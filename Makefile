@@ -10,7 +10,7 @@ export SHARED
 demo: .venv/stoker | packages
 	@tools/demo $(BIN)/stoker
 
-test: lint compiled .venv/heat-agents
+test: lint compiled .venv/heat-agents .venv/guest
 	@tools/system-packages git etcd-server etcd-client knot knot-dnsutils \
 		puppet-agent puppet-module-keystone postgresql openssl chromium
 	$(BIN)/pytest -n 2
@@ -22,7 +22,7 @@ lint: .venv/ready | packages
 	$(BIN)/lint-imports
 
 # Heat's own tests and its recorded answers, which are kept outside the project.
-conformance: compiled | packages
+conformance: compiled .venv/guest | packages
 	@if [ -d "$(SHARED)/heat" ]; then $(BIN)/pytest conformance; \
 	else echo "There is no $(SHARED), so the conformance checks were not run."; fi
 
@@ -45,7 +45,8 @@ test-chaos: compiled
 	STOKER_TEST_KILLS=200 STOKER_TEST_ROUNDS=6 STOKER_TEST_TAKEOVER=15 \
 		$(BIN)/pytest -n 2 -rP tests/operating/test_chaos.py
 
-bench: compiled
+bench: compiled .venv/guest
+	$(BIN)/python -m benchmarks.guests
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.watching
 	$(BIN)/python -m benchmarks.signal
@@ -72,3 +73,8 @@ $(BIN)/pip: | packages
 
 .venv/heat-agents: tools/heat-agents | $(BIN)/pip
 	tools/heat-agents $(BIN)/pip $@
+
+.venv/guest: tools/guest-image src/stoker/providers/local/images/debian.py | .venv/ready packages
+	@tools/system-packages mmdebstrap apt-utils uidmap slirp4netns openssh-client
+	tools/guest-image $(BIN)/stoker $@
+	@touch $@

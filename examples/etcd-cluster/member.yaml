@@ -7,7 +7,7 @@ parameters:
   firewall: {type: string}
   peers: {type: comma_delimited_list, description: "Every member's address, this one's too."}
   founded: {type: boolean, description: Whether the cluster has ever been complete.}
-  image: {type: string, default: debian}
+  image: {type: string, default: sandbox}
   flavor: {type: string, default: m1.small}
   network: {type: string, default: private}
   public_network: {type: string, default: public}

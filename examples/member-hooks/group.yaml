@@ -30,7 +30,7 @@ resources:
       resource:
         type: OS::Nova::Server
         properties:
-          image: debian
+          image: sandbox
           flavor: m1.small
           user_data_format: RAW
           user_data: {list_join: [" ", ["#!/bin/sh\necho release", {get_param: release}]]}

@@ -24,7 +24,7 @@ resources:
       resource_def:
         type: OS::Nova::Server
         properties:
-          image: debian
+          image: sandbox
           flavor: m1.small
           networks: [{network: private}]
     relationships:

@@ -13,7 +13,7 @@ resources:
       resource:
         type: OS::Nova::Server
         properties:
-          image: debian
+          image: sandbox
           flavor: m1.small
           user_data_format: RAW
           user_data: |

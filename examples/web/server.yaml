@@ -5,7 +5,7 @@ description: One web server. It is complete only once it serves its page.
 parameters:
   name: {type: string}
   security_group: {type: string}
-  image: {type: string, default: debian}
+  image: {type: string, default: sandbox}
   flavor: {type: string, default: m1.small}
   network: {type: string, default: private}
   public_network: {type: string, default: public}

@@ -41,10 +41,13 @@ class Stoker:
         self.env |= {"STOKER_HOME": str(self.home), **variables}
         self.process, self.program = None, [BIN / "stoker"]
 
+    def command(self, program, env):
+        return [BIN / program]
+
     def run(self, *arguments, status=0, program="stoker", env=None, **options):
         """Run a command, which starts the background server if it needs one."""
         done = subprocess.run(
-            [BIN / program, *map(str, arguments)],
+            [*self.command(program, self.env | (env or {})), *map(str, arguments)],
             env=self.env | (env or {}),
             capture_output=True,
             text=True,

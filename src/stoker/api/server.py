@@ -60,6 +60,8 @@ class Settings:
     plugin_dir: Path | None
     allow_local_cloud: bool
     allow_egress: Sequence[IPv4Network | IPv6Network]
+    local_egress: str | Sequence[str] | None
+    local_memory: int | None
     keep_events: float
     keep_deleted: float
     log_format: str
@@ -138,6 +140,10 @@ def _runtime(settings: Settings, public_url: str) -> Runtime:
         public_url,
         settings.home / "signals.sock",
         settings.cloud,
+        cloud_options={
+            "local_egress": settings.local_egress,
+            "local_memory": settings.local_memory,
+        },
         standing=settings.standing,
         plugin_dir=settings.plugin_dir,
         retention=Retention(settings.keep_events, settings.keep_deleted),

@@ -53,7 +53,7 @@ def _start(home: Home) -> Running:
             stdout=log,
             stderr=log,
             cwd="/",
-            env=os.environ | _folders() | {"STOKER_HOME": str(home.path)},
+            env=os.environ | paths(home),
             start_new_session=True,
         )
     deadline = time.monotonic() + _PATIENCE
@@ -66,8 +66,8 @@ def _start(home: Home) -> Running:
     return running
 
 
-def _folders() -> dict[str, str]:
-    """The server has another working folder."""
+def paths(home: Home) -> dict[str, str]:
+    """The variables that hold paths, in full, since the server has another working folder."""
     names = (
         "STOKER_ENVIRONMENT_DIR",
         "STOKER_PLUGIN_DIR",
@@ -78,7 +78,8 @@ def _folders() -> dict[str, str]:
         "OS_CLIENT_CONFIG_FILE",
         "OS_CLIENT_SECURE_FILE",
     )
-    return {name: str(Path(os.environ[name]).absolute()) for name in names if os.environ.get(name)}
+    given = {name: str(Path(os.environ[name]).absolute()) for name in names if os.environ.get(name)}
+    return given | {"STOKER_HOME": str(home.path)}
 
 
 def _port(home: Home) -> int:

@@ -10,9 +10,9 @@ import secrets
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from stoker.cli.printing import Failed
+from stoker.plugin.machine import state_folder
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,7 @@ class Running:
 
 class Home:
     def __init__(self) -> None:
-        state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-        self.path = Path(os.environ.get("STOKER_HOME") or Path(state) / "stoker").absolute()
+        self.path = state_folder()
         self.log = self.path / "server.log"
         self._address = self.path / "server.json"
 

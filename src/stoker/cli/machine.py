@@ -15,6 +15,7 @@ from stoker.cli.home import Home
 from stoker.cli.printing import Failed, count, json_option, print_json, say
 from stoker.plugin import CloudSettings, Requirement
 from stoker.plugin.catalog import Catalog, cloud_class
+from stoker.plugin.machine import MachineCloud
 
 
 @click.command()
@@ -52,10 +53,7 @@ def doctor(as_json: bool) -> None:
       stoker doctor
     """
     home = Home()
-    settings = CloudSettings(
-        "local", home.path / "clouds" / "local", "", home.path / "signals.sock"
-    )
-    checks = [_state_folder(home), *cloud_class("local")(settings).requirements()]
+    checks = [_state_folder(home), *local_cloud(home).requirements()]
     checks += [
         Requirement(f"the plug-in {name}", False, error, "reinstall or remove it")
         for name, error in Catalog.installed("local").broken.items()
@@ -63,12 +61,20 @@ def doctor(as_json: bool) -> None:
     if as_json:
         print_json([dataclasses.asdict(check) for check in checks])
     for check in () if as_json else checks:
-        sign = click.style("ok     ", "green") if check.met else click.style("MISSING", "red")
+        lack = ("missing", "yellow") if check.optional else ("MISSING", "red")
+        sign = click.style("ok     ", "green") if check.met else click.style(*lack)
         click.echo(f"{sign}  {check.name}" + (f": {check.detail}" if check.detail else ""))
         if check.fix and not check.met:
             click.echo(f"         fix: {check.fix}")
-    if missing := sum(not check.met for check in checks):
+    if missing := sum(not (check.met or check.optional) for check in checks):
         raise Failed("" if as_json else f"the local cloud lacks {count(missing, 'thing')}")
+
+
+def local_cloud(home: Home) -> MachineCloud:
+    folder = home.path / "clouds" / "local"
+    cloud = cloud_class("local")(CloudSettings("local", folder, "", home.path / "signals.sock"))
+    assert isinstance(cloud, MachineCloud)
+    return cloud
 
 
 def _state_folder(home: Home) -> Requirement:
@@ -81,6 +87,20 @@ def _state_folder(home: Home) -> Requirement:
         f"served at {running.url}" if running else "with no server running"
     )
     return Requirement("state folder", True, detail)
+
+
+@click.command()
+def start() -> None:
+    """Start this user's server in the background, as any command about stacks would.
+
+    \b
+    Example:
+      stoker start
+    """
+    home = Home()
+    if running := home.server():
+        say(f"A server is running at {running.url}.")
+    background.ensure_running(home)
 
 
 @click.command()

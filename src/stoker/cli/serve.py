@@ -42,6 +42,19 @@ def _ranges(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -
         raise click.BadParameter(f"{error}: write a range, such as 10.0.0.0/8") from None
 
 
+def _way_out(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -> Any:
+    """None, "internet", or a list of ranges."""
+    words = " ".join(texts).replace(",", " ").split()
+    if words in ([], ["off"], ["internet"]):
+        return "internet" if words == ["internet"] else None
+    try:
+        return [str(ipaddress.IPv4Network(word)) for word in words]
+    except ValueError as error:
+        raise click.BadParameter(
+            f"{error}: write off, internet, or IPv4 ranges such as 10.0.0.0/8"
+        ) from None
+
+
 def _days(ctx: click.Context, option: click.Parameter, days: float) -> float:
     if not math.isfinite(days):
         raise click.BadParameter("write a number of days")
@@ -83,6 +96,20 @@ _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
     multiple=True,
     callback=_ranges,
     help="A private range that the hooks of Keystone's users may call. It can be repeated.",
+)
+@setting(
+    "--local-egress",
+    metavar="off|internet|CIDR",
+    multiple=True,
+    callback=_way_out,
+    help="Where the local cloud's servers may go. internet leaves out this machine and private "
+    "ranges. A CIDR can be repeated.  [default: off]",
+)
+@setting(
+    "--local-memory",
+    metavar="MB",
+    type=click.IntRange(64, 1 << 30),
+    help="What each server of the local cloud may use.  [default: a quarter of the machine's]",
 )
 @environment_dir_option
 @plugin_dir_option

@@ -84,7 +84,10 @@ def _checked(ctx: click.Context, flag: Any, value: Any, folder: Path) -> Any:
     if flag.is_flag:
         fits, kind = type(value) is bool, "true or false"
     elif flag.multiple:
+        value = [value] if flag.name == "local_egress" and type(value) is str else value
         fits, kind = type(value) is list and all(type(v) is str for v in value), "a list of strings"
+    elif isinstance(flag.type, click.IntRange):
+        fits, kind = type(value) is int, "a whole number"
     elif isinstance(flag.type, click.FloatRange):
         fits, kind = type(value) in (int, float), "a number"
     else:

@@ -267,7 +267,7 @@ class Actions:
         if method == "update":
             instance.previous = None
             instance.drift = {k: v for k, v in instance.drift.items() if k != "properties"}
-        elif method in ("observe", "resume"):
+        elif method in ("observe", "resume", "restart"):
             instance.drift = {k: v for k, v in instance.drift.items() if k == "properties"}
         elif method == "restore":
             instance.released = False

@@ -10,7 +10,7 @@ from stoker.hot.values import MASK, marks, mask
 from stoker.store.records import FAILED, Instance, Root
 
 CONVERGED, CONVERGING, PAUSED = "converged", "converging", "paused"
-_WORST_FIRST = ("failing", "contested", CONVERGING, "held", "drifted", CONVERGED)
+_WORST_FIRST = ("failing", "contested", CONVERGING, "held", "degraded", "drifted", CONVERGED)
 WORDS = (*_WORST_FIRST, PAUSED)
 
 
@@ -55,6 +55,8 @@ def _trouble(instance: Instance) -> tuple[str, str] | None:
         return "contested", "it keeps being changed back"
     if instance.held:
         return "held", instance.held
+    if instance.degraded:
+        return "degraded", instance.degraded
     if instance.drift or instance.unhealthy:
         return "drifted", drift.summary(instance.drift) if instance.drift else instance.reason
     return None

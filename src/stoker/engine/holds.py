@@ -9,8 +9,9 @@ from stoker.engine.work import Work
 from stoker.graph.nodes import ResourceNode
 from stoker.graph.scope import Scope
 from stoker.graph.steps import Action, Step, harms
-from stoker.graph.stored import is_dead, with_insides
+from stoker.graph.stored import TEMPLATE, is_dead, with_insides
 from stoker.graph.wanted import Wanted
+from stoker.plugin import GroupType
 from stoker.store.records import FAILED, Instance
 
 
@@ -39,7 +40,7 @@ def stop_propagation(state: State, wanted: Wanted, instance: Instance) -> None:
 
 
 def may_act(work: Work, node: ResourceNode, wanted: Wanted, step: Step, instance: Instance) -> bool:
-    objection = _objection(wanted, step, instance)
+    objection = _objection(work, wanted, step, instance)
     _hold(work, instance, objection and f"{objection}, {cause_of(work, node)}")
     waits = is_repair(wanted, instance) and instance.quiet_until > time.time()
     return not objection and (step.action is Action.KEEP or not waits)
@@ -64,7 +65,7 @@ def may_delete(work: Work, scope: Scope, instance: Instance) -> bool:
     return bool(allowed)
 
 
-def _objection(wanted: Wanted, step: Step, instance: Instance) -> str:
+def _objection(work: Work, wanted: Wanted, step: Step, instance: Instance) -> str:
     kind = wanted.target.kind
     if step.action is Action.REFUSE:
         return step.reason.rstrip(".")
@@ -73,12 +74,21 @@ def _objection(wanted: Wanted, step: Step, instance: Instance) -> str:
     if not harms(step) or wanted.convergence.replace or _never_lived(instance):
         return ""
     if is_dead(instance) and is_repair(wanted, instance):
+        broken = "error" in instance.drift and not instance.unhealthy
+        if broken and kind and kind.has_disk and not _is_member(work, instance):
+            return f"it would be made afresh, with an empty disk, since {instance.drift['error']}"
         return "it holds data, and would be made afresh" if kind and kind.holds_data else ""
     if instance.link or (kind and kind.expendable):
         return ""
     changed = ", ".join(cause.name for cause in step.causes) or "its type"
     harm = "replace" if step.action is Action.REPLACE else "interrupt"
     return f"a change of {changed} would {harm} it"
+
+
+def _is_member(work: Work, instance: Instance) -> bool:
+    """Of a group, at any depth."""
+    holders = (each for each in work.state.lineage(instance) if each.implementation != TEMPLATE)
+    return any(isinstance(work.actions.around.kind_of(each), GroupType) for each in holders)
 
 
 def _never_lived(instance: Instance) -> bool:

@@ -9,6 +9,8 @@ from typing import Any, Protocol
 from stoker.engine import hooks, scaling, strays
 from stoker.engine.actions import Actions
 from stoker.engine.calls import Call
+from stoker.engine.observer import can_be_seen
+from stoker.engine.work import BACKGROUND
 from stoker.hot.registry import HOOKS
 from stoker.plugin import Failure, Resize
 from stoker.plugin.catalog import PluginError
@@ -16,6 +18,7 @@ from stoker.store.records import COMPLETE, FAILED, IN_PROGRESS, Instance, Messag
 
 SIGNAL, WAKE = "signal", "wake"
 SCALE, MARK, LOOK, ANSWER = "scale", "mark", "look", "answer"
+CHANGED, RESTART = "changed", "restart"
 
 
 class NotNow(Exception):
@@ -33,6 +36,11 @@ class Stewardship(Protocol):
     def reconsider(self, instance: Instance, cause: str) -> None: ...
 
     def look(self, then: Callable[[], None]) -> None: ...
+
+    def look_at(self, instance: Instance) -> None: ...
+
+    def before_restart(self) -> None:
+        """Raises Failure."""
 
 
 class Inbox:
@@ -86,6 +94,10 @@ class Inbox:
         elif message.kind == ANSWER:
             hooks.answer(self.state, instance, message.body["id"], message.body["veto"])
             self.actions.ended.append(instance)
+        elif message.kind == CHANGED:
+            self._stack.look_at(instance)
+        elif message.kind == RESTART:
+            self._restart(instance)
         elif message.kind == WAKE:
             self.actions.wake(instance)
         elif type(message.body) is dict and "unset_hook" in message.body:
@@ -136,6 +148,17 @@ class Inbox:
         if changed:
             self._stack.reconsider(group, f"{what} by {by}")
         return what
+
+    def _restart(self, instance: Instance) -> None:
+        self._stack.before_restart()
+        if instance.method:
+            raise Failure(f"{instance.name} has an action ({instance.action}) in progress")
+        if instance.external:
+            raise Failure(f"{instance.name} is external, so this stack does not act on it")
+        if not can_be_seen(instance):
+            status = f"{instance.action}_{instance.status}"
+            raise Failure(f"{instance.name} is {status}: update the stack first")
+        self.actions.start(instance, "UPDATE", "restart", BACKGROUND, "restarted by a user")
 
     def _clear_hook(self, instance: Instance, hook: Any) -> None:
         if hook not in HOOKS:

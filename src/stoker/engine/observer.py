@@ -14,7 +14,7 @@ from stoker.graph.secrecy import mark_attributes
 from stoker.hot.values import same
 from stoker.plugin import Gone, Observed
 from stoker.plugin.catalog import PluginError
-from stoker.store.records import COMPLETE, Instance
+from stoker.store.records import COMPLETE, FAILED, Instance
 
 _REPAIRS_BEFORE_BACK_OFF = 3
 _MOVES_BEFORE_BACK_OFF = 5
@@ -74,6 +74,28 @@ class Observer:
                 self._look_at(instance)
         self._answer()
 
+    def look_at_one(self, instance: Instance, *, for_drift: bool) -> None:
+        """Its cloud says that it has changed. During an operation, only `degraded` is judged."""
+
+        def finished(call: Call) -> None:
+            if isinstance(call.answer, Observed) and instance.id in self.state.instances:
+                self._degrade(instance, call.answer)
+
+        if can_be_seen(instance) and for_drift and instance.look_every:
+            self._look_at(instance)
+        elif can_be_seen(instance):
+            self.actions.look(instance, finished)
+
+    def _degrade(self, instance: Instance, seen: Observed) -> None:
+        """The first reason stands for as long as its first line does, and the rest is a log."""
+        why = self.state.safe(str(seen.degraded), instance) if seen.degraded else ""
+        if why.partition("\n")[0] != instance.degraded.partition("\n")[0]:
+            self.state.assign(instance, degraded=why)
+            if why:
+                self.state.note(instance, f"degraded: {why}", "CHECK", FAILED)
+            elif not (seen.error or seen.stopped):
+                self.state.note(instance, "no longer degraded", "CHECK", COMPLETE)
+
     def _look_at(self, instance: Instance) -> None:
         def finished(call: Call) -> None:
             self._looking.discard(instance.id)
@@ -96,7 +118,9 @@ class Observer:
         match call.error or call.answer:
             case Gone():
                 found = {"gone": True}
+                self.state.assign(instance, degraded="")
             case Observed() as seen:
+                self._degrade(instance, seen)
                 try:
                     found = self._compare(instance, call, seen)
                 except (TypeError, ValueError, RecursionError) as error:
@@ -191,7 +215,9 @@ def can_be_seen(instance: Instance) -> bool:
 def is_as_stored(instance: Instance, call: Call) -> bool:
     """Whether an observer would do nothing about this look at a resource that was calm."""
     seen = call.answer
-    if call.error or not isinstance(seen, Observed) or seen.error is not None or seen.stopped:
+    if call.error or not isinstance(seen, Observed):
+        return False
+    if seen.error is not None or seen.stopped or seen.degraded:
         return False
     if instance.repairs and time.time() > instance.repaired_at + _CALM_LOOKS * (
         instance.look_every or 0

@@ -116,6 +116,14 @@ class LiveStack:
         else:
             then()
 
+    def look_at(self, instance: Instance) -> None:
+        self._observer.look_at_one(instance, for_drift=self._watching)
+
+    def before_restart(self) -> None:
+        if not self._watching:
+            stack = self.state.root
+            raise Failure(f"{stack.name} is {stack.action}_{stack.status}, so nothing is restarted")
+
     @property
     def _watching(self) -> bool:
         running = self._running

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hmac
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from stoker.engine.calls import Caller
 from stoker.engine.egress import Egress
@@ -36,6 +37,8 @@ class Runtime:
     default_cloud: str = "local"
     offered_clouds: Sequence[str] | None = None
     """Those on which stacks may be made, if not all."""
+    cloud_options: Mapping[str, Any] = field(default_factory=dict)
+    """Each starts with the name of its cloud."""
     egress: Egress = field(default_factory=Egress)
     standing: Standing = field(default_factory=Standing)
     plugin_dir: Path | None = None
@@ -67,7 +70,9 @@ class Runtime:
             return self._clouds[name]
 
     def cloud_settings(self, name: str) -> CloudSettings:
-        return CloudSettings(name, self.home / "clouds" / name, self.public_url, self.signal_socket)
+        own = {key: v for key, v in self.cloud_options.items() if key.startswith(f"{name}_")}
+        folder = self.home / "clouds" / name
+        return CloudSettings(name, folder, self.public_url, self.signal_socket, own)
 
     def signal_token(self, instance_id: str) -> str:
         return hmac.new(self.database.signing_key, instance_id.encode(), "sha256").hexdigest()

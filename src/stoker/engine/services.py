@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 SIGNAL_PATH = "/stoker/v1/signals"
 METADATA_PATH = "/stoker/v1/metadata"
 CONFIG, DEPLOYMENT, SNAPSHOT = "config", "deployment", "snapshot"
-_MOST_LOGS = 3
+_MOST_LOGS = 20
 
 
 @dataclass
@@ -102,7 +102,7 @@ class StackServices:
 
     def logs_near(self, reference: str) -> Mapping[str, str]:
         used = self.around.state.by_reference(reference)
-        users = self.around.users_of(used) if used else ()
+        users = sorted(self.around.users_of(used) if used else (), key=lambda i: not i.degraded)
         logs = ((".".join(self.around.state.path_of(i)), self.around.log_of(i)) for i in users)
         return dict(itertools.islice(((n, log) for n, log in logs if log is not None), _MOST_LOGS))
 

@@ -290,7 +290,7 @@ class State:
 def _is_notable(i: Instance) -> bool:
     adrift = i.drift or i.held or i.contested or i.unhealthy
     paused = i.hook or (i.asked and i.paused_at)
-    return bool(i.method or paused or adrift or i.failures or i.stuck or i.look_error)
+    return bool(i.method or paused or adrift or i.failures or i.stuck or i.look_error or i.degraded)
 
 
 def stack_event(stack: Stack) -> Event:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from stoker.plugin.outcomes import Failure
 
@@ -19,6 +19,8 @@ class CloudSettings:
     """Where clients reach Stoker."""
     signal_socket: Path
     """A Unix socket on which Stoker serves signals over HTTP, and nothing else."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The server's settings for this cloud. Those of the local cloud start with `local_`."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Requirement:
     detail: str = ""
     fix: str = ""
     """The command that meets it."""
+    optional: bool = False
+    """Only some stacks need it, so its lack is no failure."""
 
 
 class Cloud:

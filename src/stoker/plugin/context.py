@@ -77,7 +77,10 @@ class Services(Protocol):
         """The metadata of the stack's resource that `get_resource` gives this value for."""
 
     def logs_near(self, reference: str) -> Mapping[str, str]:
-        """The logs of the resources that use that resource, by their names. This one may block."""
+        """The logs of some resources that use that one, by their names. This one may block.
+
+        Those that are degraded come first.
+        """
 
     def properties_of(self, reference: str) -> Mapping[str, Any] | None:
         """The properties of the stack's resource that `get_resource` gives this value for."""

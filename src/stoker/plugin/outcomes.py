@@ -40,6 +40,8 @@ class Observed:
     stopped: str | None = None
     """How it has been switched off. It is whole, so its repair is `resume`."""
     secrets: Sequence[Sequence[str]] = ()
+    degraded: str | None = None
+    """What does not work, though all is as the template says. It is reported, and not repaired."""
 
 
 @dataclass(frozen=True)

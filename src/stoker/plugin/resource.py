@@ -99,6 +99,8 @@ class ResourceType:
     """It holds nothing of its own, like a link or a config, so background work may replace it."""
     holds_data: ClassVar[bool] = False
     """A new one is no substitute for it, so repair makes one only under `replace: true`."""
+    has_disk: ClassVar[bool] = False
+    """If it is broken, repair replaces it only as a group's member, or under `replace: true`."""
     role: ClassVar[str | None] = None
     """What it is to a relationship, such as "pool". Software can be deployed to a "server"."""
     lends: ClassVar[Mapping[str, str]] = {}
@@ -170,6 +172,10 @@ class ResourceType:
     def resume(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
         """Undo `suspend`."""
         return Ready()
+
+    def restart(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
+        """Optional. Stop it if it runs, and start it again, losing nothing that it has stored."""
+        raise Failure(f"{ctx.name} cannot be restarted")
 
     def signal(self, ctx: Context, props: Any, details: Any) -> Answer[str | None]:
         """Optional. Take a signal, and return the text of its event. `Failure` refuses it."""

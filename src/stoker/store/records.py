@@ -189,6 +189,7 @@ class Instance:
     foreign: dict[str, Any] = field(default_factory=dict)
     """The real values at the paths that someone else owns."""
     look_error: str = ""
+    degraded: str = ""
     unhealthy: bool = False
     held: str = ""
     stuck: str = ""

@@ -4,7 +4,7 @@ import { el } from "./dom.js";
 
 const MOODS = {
   converged: "good", converging: "busy", paused: "idle",
-  held: "odd", drifted: "odd", contested: "bad", failing: "bad",
+  held: "odd", drifted: "odd", degraded: "bad", contested: "bad", failing: "bad",
 };
 export const WORST_FIRST = ["bad", "odd", "busy", "idle", "good"];
 export const SIGNS = { good: "✓", busy: "…", idle: "○", odd: "!", bad: "✕" };

@@ -66,6 +66,8 @@ class Services:
     cloud: LocalCloud
     notes: list = field(default_factory=list)
     configs: dict = field(default_factory=dict)
+    signal_url: str = f"{PUBLIC_URL}/stoker/v1/signals/any"
+    signal_token: str = "any"
 
     def note(self, text):
         self.notes.append(text)

@@ -75,7 +75,7 @@ def test_servers_and_floating_ips_outlive_the_process_that_made_them(tmp_path):
 def test_a_killed_server_is_seen_and_harms_no_other(rig):
     victim, other = rig.server(), rig.server()
     os.kill(victim["show"]["pid"], signal.SIGKILL)
-    assert "not running" in eventually(lambda: victim.observe().error)
+    assert "not running" in eventually(lambda: victim.observe().stopped)
     assert other.observe().error is None
     assert "not running" in victim.run("true").stderr
 
@@ -85,7 +85,7 @@ def test_after_a_reboot_servers_are_down_and_everything_else_comes_back(rig):
     server.serving()
     rig.reboot()
     eventually(lambda: not alive(server["show"]["pid"]))
-    assert "not running" in server.observe().error
+    assert "not running" in server.observe().stopped
     assert "not running" in floating.observe().error
     assert rig.keeper_pid() is None, "looking must start nothing"
     rig.restart()
@@ -107,13 +107,13 @@ def test_a_stack_can_be_deleted_straight_after_a_reboot(rig):
     assert rig.cloud.ledger.read().by_id == {}
 
 
-def test_resume_after_a_reboot_keeps_the_disk_and_reruns_only_bootcmd(rig):
+def test_resume_after_a_reboot_keeps_the_disk_and_runs_the_user_data_again(rig):
     config = "#cloud-config\nbootcmd: ['echo boot >>/runs']\nruncmd: ['echo once >>/runs']"
     server = rig.server(user_data=config).booted().do("suspend")
     rig.reboot()
     server.do("resume")
     eventually(lambda: server.log().count("boot finished") == 2)
-    assert server.out("cat /runs").split() == ["boot", "once", "boot"]
+    assert server.out("cat /runs").split() == ["boot", "once", "boot", "once"]
 
 
 def test_a_delete_cut_short_after_the_records_is_finished_without_stoker(rig):

@@ -14,7 +14,7 @@ from stoker.api.heat.resources import metadata_of
 from stoker.api.routing import Endpoint, reply
 from stoker.engine.errors import NotFound
 from stoker.engine.hooks import CALLBACK_PATH
-from stoker.engine.inbox import ANSWER
+from stoker.engine.inbox import ANSWER, CHANGED
 from stoker.engine.outside import ANSWER_PATH
 from stoker.engine.services import METADATA_PATH, SIGNAL_PATH
 from stoker.store.records import Instance
@@ -41,6 +41,10 @@ def signal(call: Call) -> None:
     if type(details) is dict and "run" in call.query:
         details["deploy_run"] = call.query["run"]
     call.requests.signal(instance, details)
+
+
+def changed(call: Call) -> None:
+    call.requests.tell(authorised_instance(call), CHANGED)
 
 
 def answer_hook(call: Call) -> None:
@@ -71,6 +75,7 @@ def metadata(call: Call) -> Response:
 
 ENDPOINTS = [
     Endpoint(SIGNAL_PATH + "/{instance}", {"POST": signal, "PUT": signal}, open=True),
+    Endpoint(SIGNAL_PATH + "/{instance}/changed", {"POST": changed}, open=True),
     Endpoint(CALLBACK_PATH + "/{instance}/{hook}", {"POST": answer_hook}, open=True),
     Endpoint(ANSWER_PATH + "/{instance}/{box}", {"PUT": answer}, open=True),
     Endpoint(METADATA_PATH + "/{instance}", {"GET": metadata}, open=True, patient=True),

@@ -223,6 +223,12 @@ paths:
           description: The server.
           content: {application/json: {schema: {properties: {resource: *text, id: *text, log: *maybe_text, cloud: *map}}}}
         default: *error
+  /projects/{project}/stacks/{name}/servers/{server}/restart:
+    parameters: [*project, *name, {name: server, in: path, required: true, schema: *text}]
+    post:
+      operationId: restartServer
+      summary: Restart a server, on its own disk
+      responses: *accepted
   /projects/{project}/tickets:
     parameters: [*project]
     post:
@@ -249,6 +255,13 @@ paths:
       requestBody: *any_body
       responses: *taken
     put: {<<: *signal, operationId: putSignal}
+  /signals/{instance}/changed:
+    parameters: [*instance]
+    post:
+      operationId: reportChange
+      summary: Have Stoker look at a resource now, with that resource's own token
+      security: *own_token
+      responses: *taken
   /hooks/{instance}/{hook}:
     parameters: [*instance, {name: hook, in: path, required: true, schema: *text}]
     post:
@@ -347,7 +360,7 @@ components:
               explanation: *text
               error: {properties: {type: *text, message: *text, traceback: {type: "null"}, diagnostics: *diagnostics}}
   schemas:
-    Health: {enum: [converged, converging, paused, held, drifted, contested, failing]}
+    Health: {enum: [converged, converging, paused, held, degraded, drifted, contested, failing]}
     Summary:
       properties:
         id: *text

@@ -54,6 +54,17 @@ def show(call: Call) -> dict[str, Any]:
 
 
 def server(call: Call) -> dict[str, Any]:
+    around, path, instance = find_server(call)
+    settings = vars(call.requests.runtime.cloud_settings(around.cloud_name))
+    return {
+        "resource": path,
+        "id": instance.physical_id,
+        "log": around.log_of(instance) if call.flag("log") else None,
+        "cloud": {name: str(value) for name, value in settings.items() if name != "options"},
+    }
+
+
+def find_server(call: Call) -> tuple[Surroundings, str, Instance]:
     """A resource that keeps a log, by its path or by the path of a nested stack that holds it."""
     runtime, wanted = call.requests.runtime, call.path["server"]
     with call.database.reading() as tx:
@@ -79,13 +90,7 @@ def server(call: Call) -> dict[str, Any]:
             409,
             f"{stack.name} runs on {machine}: give its address as --url",
         )
-    settings = runtime.cloud_settings(around.cloud_name)
-    return {
-        "resource": names[0],
-        "id": servers[names[0]].physical_id,
-        "log": around.log_of(servers[names[0]]) if call.flag("log") else None,
-        "cloud": {name: str(value) for name, value in vars(settings).items()},
-    }
+    return around, names[0], servers[names[0]]
 
 
 def no_such(stack: str, what: str, name: str, hint: str | None) -> HttpError:

@@ -31,4 +31,5 @@ ENDPOINTS = [
     Endpoint(_STACK + "/graph", {"GET": views.graph}),
     Endpoint(_STACK + "/events", {"GET": views.list_events}),
     Endpoint(_STACK + "/servers/{server}", {"GET": resources.server}),
+    Endpoint(_STACK + "/servers/{server}/restart", {"POST": steering.restart}),
 ]

@@ -9,9 +9,9 @@ from starlette.responses import Response
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest
 from stoker.api.native.changes import accepted, last_event, named_stack
-from stoker.api.native.resources import no_such
+from stoker.api.native.resources import find_server, no_such
 from stoker.engine import health
-from stoker.engine.inbox import SCALE
+from stoker.engine.inbox import RESTART, SCALE
 from stoker.engine.reading import root_of
 from stoker.engine.state import State
 from stoker.hot.suggestions import did_you_mean
@@ -34,6 +34,13 @@ def signal(call: Call) -> Response:
     stack = named_stack(call)
     after = last_event(call, stack)
     call.requests.signal(_resource(call, stack), call.json())
+    return accepted(stack, after)
+
+
+def restart(call: Call) -> Response:
+    stack = named_stack(call)
+    after = last_event(call, stack)
+    call.requests.tell(find_server(call)[2], RESTART)
     return accepted(stack, after)
 
 

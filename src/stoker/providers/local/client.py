@@ -59,6 +59,17 @@ class KeeperClient:
         answer = self.ask("sync", start=start, ports=list(ports))
         return answer["news"] if answer else []
 
+    def outdated(self) -> str:
+        """What to do about a keeper that an older Stoker started; empty if there is none."""
+        status = self.ask("status")
+        if status is None or "version" in status:
+            return ""
+        return (
+            "an older Stoker started the local cloud. End that with `kill "
+            f"{status['keeper']}`: its servers stop and keep their disks, and `stoker up NAME "
+            "--repair` starts them again"
+        )
+
     def failure(self, message: str) -> Failure:
         """An error of the machine, explained by what the machine lacks if it lacks something."""
         return Failure(requirements.advice(self._state_dir) or message)
@@ -69,8 +80,8 @@ class KeeperClient:
                 return connection
             if not all(each.met for each in requirements.packages()):
                 raise self.failure("a program that the local cloud needs is missing")
-            command, environment = programs.python(
-                "stoker.providers.local.keeper", str(self._state_dir)
+            command, environment = programs.in_own_cgroup(
+                *programs.python("stoker.providers.local.keeper", str(self._state_dir))
             )
             log = self._state_dir / "keeper.log"
             with log.open("wb") as output:

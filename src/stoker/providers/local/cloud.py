@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 from urllib.parse import urlsplit
 
-from stoker.plugin import Cloud, Failure, Requirement, Retry
+from stoker.plugin import Failure, Requirement, Retry
+from stoker.plugin.machine import ImageSummary, MachineCloud, Progress
 from stoker.providers import schemas
 
 if TYPE_CHECKING:
     from stoker.providers.local.client import KeeperClient
+    from stoker.providers.local.images.registry import Registry
     from stoker.providers.local.model.ledger import Ledger
     from stoker.providers.local.model.records import Records
 
@@ -27,7 +29,7 @@ _BALANCING = {
 _GUEST_ONLY_URL = "http://127.0.0.1:8004"
 
 
-class LocalCloud(Cloud):
+class LocalCloud(MachineCloud):
     """Servers and networks in Linux namespaces on this machine."""
 
     types: ClassVar[Mapping[str, str]] = {
@@ -39,6 +41,12 @@ class LocalCloud(Cloud):
         "OS::Neutron::Port": f"{_TYPES}.port:Port",
         "OS::Neutron::Router": f"{_TYPES}.router:Router",
         "OS::Neutron::RouterInterface": f"{_TYPES}.router:RouterInterface",
+        "OS::Neutron::RouterGateway": f"{_TYPES}.router:RouterGateway",
+        "OS::Neutron::ExtraRoute": f"{_TYPES}.router:ExtraRoute",
+        "OS::Neutron::ProviderNet": f"{_TYPES}.network:ProviderNet",
+        "OS::Neutron::SubnetPool": f"{_TYPES}.notes:SubnetPool",
+        "OS::Nova::FloatingIP": f"{_TYPES}.floating_ip:NovaFloatingIP",
+        "OS::Nova::FloatingIPAssociation": f"{_TYPES}.floating_ip:NovaAssociation",
         "OS::Neutron::SecurityGroup": f"{_TYPES}.security_group:SecurityGroup",
         "OS::Neutron::SecurityGroupRule": f"{_TYPES}.security_group:SecurityGroupRule",
         "OS::Neutron::FloatingIP": f"{_TYPES}.floating_ip:FloatingIP",
@@ -54,7 +62,7 @@ class LocalCloud(Cloud):
         "OS::Cinder::Volume": f"{_TYPES}.volume:Volume",
         "OS::Cinder::VolumeAttachment": f"{_TYPES}.volume:VolumeAttachment",
         "Stoker::Relationship::attached_to": f"{_TYPES}.volume:Attached",
-        "Stoker::Relationship::named_in": "stoker.providers.dns.naming:NamedIn",
+        "Stoker::Relationship::named_in": f"{_TYPES}.named_in:NamedIn",
         "Stoker::Relationship::member_of": f"{_TYPES}.member:Membership",
     }
 
@@ -74,6 +82,12 @@ class LocalCloud(Cloud):
 
         return KeeperClient(self.state_dir)
 
+    @functools.cached_property
+    def _registry(self) -> Registry:
+        from stoker.providers.local.images.registry import Registry
+
+        return Registry(self.state_dir, self.ledger)
+
     @contextlib.contextmanager
     def change(self) -> Iterator[Records]:
         """A transaction on the records."""
@@ -85,6 +99,7 @@ class LocalCloud(Cloud):
             yield records
             sweep(records)
             records.signal_socket = str(self.settings.signal_socket.absolute())
+            records.settings = dict(self.settings.options)
             if address not in records.signal_addresses:
                 records.signal_addresses.append(address)
 
@@ -118,11 +133,38 @@ class LocalCloud(Cloud):
     def run(self, server_id: str, command: Sequence[str]) -> int:
         from stoker.providers.local import terminal
 
-        connection = self.keeper.connect()
-        if connection is None:
-            raise Failure("the server is not running")
-        with connection:
-            return terminal.run(connection, server_id, command or ["bash", "-l"])
+        return terminal.run(self.keeper, server_id, command or ["bash", "-l"])
+
+    def ssh(
+        self, server_id: str, command: Sequence[str], user: str | None, key: Path | None
+    ) -> int:
+        from stoker.providers.local import ssh
+
+        return ssh.log_in(self.state_dir, self.ledger.read(), server_id, command, user, key)
+
+    def images(self) -> Sequence[ImageSummary]:
+        return self._registry.summaries()
+
+    def add_image(
+        self, name: str, tarball: Path, aliases: Sequence[str], progress: Progress
+    ) -> None:
+        self._registry.add(name, tarball, aliases, progress)
+
+    def build_image(
+        self,
+        name: str,
+        packages: Sequence[str],
+        aliases: Sequence[str],
+        copy: Path | None,
+        progress: Progress,
+    ) -> None:
+        self._registry.build(name, packages, aliases, copy, progress)
+
+    def set_aliases(self, name: str, aliases: Sequence[str]) -> None:
+        self._registry.set_aliases(name, aliases)
+
+    def remove_image(self, name: str) -> None:
+        self._registry.remove(name)
 
 
 def _is_this_machine(host: str | None) -> bool:

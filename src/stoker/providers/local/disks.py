@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from stoker.plugin import Failure
-from stoker.providers.local.programs import SYSTEM_PATH
+from stoker.providers.local import programs
 
 LOG_BYTES = 256 * 1024
 """The size at which a log starts a new file. One older file is kept."""
@@ -42,29 +42,37 @@ class Disk:
 
     def erase(self) -> None:
         """The server must have stopped."""
-        _erase(self.folder)
+        erase(self.folder)
 
 
 class VolumeFolder:
     def __init__(self, state_dir: Path, volume_id: str) -> None:
         self.folder = state_dir / "volumes" / volume_id
+        self.root_disk = self.folder.with_suffix(".root")
+        """Where the servers that boot from it keep what they write."""
 
     def erase(self) -> None:
-        _erase(self.folder)
+        erase(self.root_disk)
+        erase(self.folder)
 
 
-def _erase(folder: Path) -> None:
-    """Unlike rmtree, these take any depth and any mode."""
+class ImageFolder:
+    def __init__(self, state_dir: Path, image_id: str) -> None:
+        self.folder = state_dir / "images" / image_id
+        self.root = self.folder / "root"
+
+
+def erase(folder: Path) -> None:
+    """Unlike rmtree, this takes any depth, any mode, and the files of a server's other users."""
     if not folder.exists():
         return
-    for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf", "--one-file-system"]):
-        done = subprocess.run(
-            [*command, "--", folder],
-            capture_output=True,
-            env={"PATH": SYSTEM_PATH},
-        )
-    if done.returncode:
-        raise Failure(f"cannot remove {folder}: {done.stderr.decode(errors='replace')}")
+    remove = ["rm", "-rf", "--one-file-system", "--", str(folder)]
+    as_root, environment = programs.python("stoker.providers.local.keeper.as_root", *remove)
+    for command in (remove, as_root):
+        done = subprocess.run(command, capture_output=True, env=environment, cwd="/")
+        if done.returncode == 0:
+            return
+    raise Failure(f"cannot remove {folder}: {done.stderr.decode(errors='replace')[-500:]}")
 
 
 def ids_on_disk(state_dir: Path) -> list[str]:

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 SOCKET = "keeper.socket"
+VERSION = 2
+"""A keeper outlives an upgrade. One that gives no version knows no images and no way out."""
 
 
 def admin_socket(state_dir: Path, balancer_id: str) -> Path:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -30,3 +31,23 @@ def python(module: str, *arguments: str) -> tuple[list[str], dict[str, str]]:
         if name in os.environ:
             environment[name] = os.environ[name]
     return [sys.executable, "-P", "-X", "utf8", "-m", module, *arguments], environment
+
+
+def in_own_cgroup(
+    command: list[str], environment: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """Where systemd runs, have it delegate a cgroup, which also outlives Stoker's own service."""
+    if not Path("/run/systemd/system").is_dir():
+        return command, environment
+    bus = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
+    with_bus = environment | {name: os.environ[name] for name in bus if name in os.environ}
+    scope = [
+        *("systemd-run", "--user" if os.geteuid() else "--system", "--no-ask-password"),
+        *("--scope", "--quiet", "--collect", "--description=Stoker's local cloud"),
+        *("--property=Delegate=yes", "--property=TasksMax=infinity", "--"),
+    ]
+    try:
+        subprocess.run([*scope, "true"], env=with_bus, capture_output=True, timeout=10, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return command, environment
+    return [*scope, *command], with_bus

@@ -19,11 +19,20 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from stoker.plugin import Failure
 from stoker.providers.local import messages
+from stoker.providers.local.client import KeeperClient
 
 _CHUNK = 1 << 16
 
 
-def run(keeper: socket.socket, server_id: str, command: Sequence[str]) -> int:
+def run(client: KeeperClient, server_id: str, command: Sequence[str]) -> int:
+    connection = client.connect()
+    if connection is None:
+        raise Failure("the server is not running")
+    with connection:
+        return _run(connection, server_id, command)
+
+
+def _run(keeper: socket.socket, server_id: str, command: Sequence[str]) -> int:
     interactive = all(map(os.isatty, (0, 1, 2)))
     if interactive:
         feed, far = os.openpty()

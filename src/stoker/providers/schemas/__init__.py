@@ -9,8 +9,7 @@ _WITHOUT_A_CLOUD = {
     "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm Alarm",
     ("Designate", "zones"): "Zone RecordSet",
     ("Keystone", "identity"): "Project User Group Role UserRoleAssignment GroupRoleAssignment",
-    ("Neutron", "networking"): "ProviderNet SubnetPool Trunk RouterGateway ExtraRoute",
-    ("Nova", "compute"): "FloatingIP FloatingIPAssociation",
+    ("Neutron", "networking"): "Trunk",
 }
 
 TYPES = {

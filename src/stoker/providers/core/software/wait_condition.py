@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
@@ -26,7 +27,9 @@ _TRANSPORTS = [
     *("NO_SIGNAL", "ZAQAR_SIGNAL", "TOKEN_SIGNAL"),
 ]
 _BY_URL = ("CFN_SIGNAL", "TEMP_URL_SIGNAL")
-_LOG_LINES = 15
+_LOG_LINES, _MOST_LOGS = 15, 3
+_FAILED = re.compile(r"^stoker: .* failed with status|Failed to run module", re.MULTILINE)
+_FINISHED = re.compile(r"^stoker: boot finished|Cloud-init v\. \S+ finished at", re.MULTILINE)
 _MOST_SIGNALS = 10_000
 
 
@@ -139,8 +142,12 @@ def await_signals(ctx: Context, handle: str, count: int, timeout: float) -> Read
 
 
 def _boot_logs(ctx: Context, handle: str) -> str:
-    endings = []
-    for name, log in ctx.stoker.logs_near(handle).items():
+    """Those of servers whose boot has failed, or else has not ended, or else of any."""
+    logs, endings = ctx.stoker.logs_near(handle), []
+    failed = [name for name, log in logs.items() if _FAILED.search(log)]
+    booting = [name for name, log in logs.items() if not _FINISHED.search(log)]
+    for name in (list(dict.fromkeys(failed + booting)) or list(logs))[:_MOST_LOGS]:
+        log = logs[name]
         lines = [f"  {line[:200]}" for line in log.strip().splitlines()[-_LOG_LINES:]]
         endings.append(f"\nThe log of {name} ends:\n" + "\n".join(lines or ["  (it is empty)"]))
     return "".join(endings)

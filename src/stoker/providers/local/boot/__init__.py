@@ -1,1 +1,1 @@
-"""From user_data to the shell script that a server boots with. It needs no cloud-init."""
+"""What a server boots with: a config drive for a real image, and a shell script for a sandbox."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from stoker.providers.local.boot.cloud_config import File
+from stoker.providers.local.model import names
 from stoker.providers.local.model.edit import look_up
-from stoker.providers.local.model.records import KeyPair, Port, Records, Server, Subnet
+from stoker.providers.local.model.records import KeyPair, Records, Server
 from stoker.providers.schemas.server import ServerProperties
 
 
@@ -17,48 +19,52 @@ def hostname_for(name: str) -> str:
     return cleaned[:63].strip("-") or "server"
 
 
-def system_files(records: Records, server: Server, props: ServerProperties) -> Iterator[File]:
-    """Written at first boot, before user_data runs."""
-    ports = _ports(records, server)
-    own = next((ip for port in ports for ip in port.addresses), "127.0.1.1")
-    subnets = [records.need(Subnet, where) for port in ports for where in port.addresses.values()]
-    servers = dict.fromkeys(each for subnet in subnets for each in subnet.nameservers)
-    # No name server outside can answer, so a look-up should fail soon.
-    resolver = [*(f"nameserver {each}" for each in servers), "options timeout:1 attempts:1", ""]
-    texts = {
+def system_files(records: Records, server: Server) -> dict[str, str]:
+    """What DHCP and an image's first boot would set up."""
+    own = names.addresses(records, server, f"{server.hostname}.")[0]
+    servers = (names.RESOLVER, *names.name_servers(records, server))
+    resolver = [*(f"nameserver {each}" for each in servers), "options timeout:3 attempts:2", ""]
+    return {
         "/etc/hostname": f"{server.hostname}\n",
         "/etc/hosts": f"127.0.0.1 localhost\n::1 localhost\n{own} {server.hostname}\n",
         "/etc/resolv.conf": "\n".join(resolver),
         "/etc/machine-id": server.id.replace("-", "") + "\n",
     }
-    for path, text in (texts | props.personality).items():
+
+
+def sandbox_files(records: Records, server: Server, props: ServerProperties) -> Iterator[File]:
+    """Written at first boot, before user_data runs."""
+    for path, text in (system_files(records, server) | props.personality).items():
         yield File(path, str(text or "").encode(errors="replace"))
     for key in _keys(records, server, props).values():
         yield File("/root/.ssh/authorized_keys", f"{key.strip()}\n".encode(), 0o600, append=True)
 
 
-def meta_data(records: Records, server: Server, props: ServerProperties) -> dict[str, bytes]:
-    """The file meta_data.json, with the keys that Nova's has."""
-    tagged = zip(props.networks or (), _ports(records, server), strict=False)
-    content = {
+def meta_data(records: Records, server: Server, props: ServerProperties) -> dict[str, Any]:
+    """The content of meta_data.json, with the keys that Nova's has."""
+    tagged = zip(props.networks or (), names.ports(records, server), strict=False)
+    keys = _keys(records, server, props)
+    return {
         "uuid": server.id,
         "name": server.name,
         "hostname": server.hostname,
+        "launch_index": 0,
         "project_id": server.project,
         "availability_zone": server.details["OS-EXT-AZ:availability_zone"],
         "meta": server.details["metadata"],
-        "public_keys": _keys(records, server, props),
+        "public_keys": keys,
+        "keys": [{"name": name, "type": "ssh", "data": key} for name, key in keys.items()],
         "devices": [
             {"type": "nic", "mac": port.mac, "tags": [interface.tag]}
             for interface, port in tagged
             if interface.tag
         ],
     }
-    return {"meta_data.json": json.dumps(content).encode()}
 
 
-def _ports(records: Records, server: Server) -> list[Port]:
-    return list(filter(None, (records.get(Port, each["port"]) for each in server.interfaces)))
+def seed(records: Records, server: Server, props: ServerProperties) -> dict[str, bytes]:
+    """The copy in /run/stoker, which follows updates."""
+    return {"meta_data.json": json.dumps(meta_data(records, server, props)).encode()}
 
 
 def _keys(records: Records, server: Server, props: ServerProperties) -> dict[str, str]:

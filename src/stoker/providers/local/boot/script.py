@@ -1,4 +1,4 @@
-"""The files in a server's /run/stoker: `boot`, and what that runs and copies."""
+"""The files in a sandbox's /run/stoker: `boot`, and what that runs and copies."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 
 from stoker.providers.local.boot.cloud_config import File
 from stoker.providers.local.boot.user_data import UserData
+from stoker.providers.local.model.records import Server
 
 _FINISHED = "/var/lib/cloud/instance/boot-finished"
 _STARTED = "/var/lib/cloud/instance/boot-started"
@@ -20,7 +21,11 @@ _AGENT_SETTINGS = "/var/lib/heat-cfntools/cfn-init-data"
 _PRELUDE = """\
 step() {
     name=$1; shift
-    "$@" || echo "stoker: $name failed with status $?"
+    "$@" || report failed "$name failed with status $?"
+}
+report() {
+    echo "stoker: $2"
+    [ ! -p /run/stoker/report ] || echo "$1 $2" >/run/stoker/report
 }
 put() {
     mkdir -p -- "$(dirname -- "$2")" || return
@@ -30,17 +35,25 @@ put() {
     chmod -- "$3" "$2" && return $owned
 }
 mkdir -p /var/lib/cloud/instance
+rm -f /var/lib/cloud/instance/boot-finished
+export STOKER_REPORT=/run/stoker/report
 """
 
 
 def seed(
-    hostname: str,
+    server: Server,
     system_files: Sequence[File],
     user_data: UserData,
-    agent: Mapping[str, Any] | None = None,
+    agent: Mapping[str, Any] | None,
+    hint: str,
+    *,
+    again: bool,
 ) -> dict[str, bytes]:
-    """The steps are in cloud-init's order: hooks, bootcmd, write_files, then scripts by name."""
-    files: dict[str, bytes] = {}
+    """The steps are in cloud-init's order: hooks, bootcmd, write_files, then scripts by name.
+
+    No init system starts what they set up, so all run at every boot, and deployments run `again`.
+    """
+    files = {"hint": f"stoker: {hint}\n".encode(errors="replace")}
 
     def stored(content: bytes) -> str:
         name = f"part-{len(files)}"
@@ -63,25 +76,24 @@ def seed(
         program = stored(Path(__file__).with_name("agent.py").read_bytes())
         return [
             put(File(_AGENT_SETTINGS, settings, 0o600)),
-            f"step 'the agent' python3 -I {program} {_AGENT_SETTINGS} &",
+            f"step 'the agent' python3 -I {program} {_AGENT_SETTINGS}{' --again' * again} &",
         ]
 
     config = user_data.config
     scripts = user_data.scripts + ([("runcmd", shell(config.runcmd))] if config.runcmd else [])
     lines = [
         _PRELUDE,
-        shlex.join(["echo", f"stoker: {hostname} is booting"]),
-        f"if [ ! -e {_STARTED} ]; then first=yes; : >{_STARTED}",
+        shlex.join(["echo", f"stoker: {server.hostname} is booting"]),
+        f"if ! grep -qsx {server.id} {_STARTED}; then",
         *map(put, system_files),
+        f"echo {server.id} >{_STARTED}",
         "fi",
         *(start_agent() if agent else []),
         *(run("a boot hook", hook) for hook in user_data.hooks),
         *([run("bootcmd", shell(config.bootcmd))] if config.bootcmd else []),
-        'if [ "$first" ]; then :',
         *map(put, config.files),
         *(run(name, script) for name, script in sorted(scripts, key=lambda each: each[0])),
-        "fi",
         f"date | tee /run/stoker-booted >{_FINISHED}",
-        'echo "stoker: boot finished"',
+        'report finished "boot finished"',
     ]
     return files | {"boot": shell(lines)}

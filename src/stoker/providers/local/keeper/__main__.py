@@ -11,6 +11,8 @@ from pathlib import Path
 
 from stoker.providers.local import messages
 from stoker.providers.local.keeper import identity
+from stoker.providers.local.keeper.cgroups import Cgroups
+from stoker.providers.local.keeper.machine import Machine
 from stoker.providers.local.keeper.service import Keeper
 
 
@@ -27,7 +29,9 @@ def main(state_dir: Path) -> None:
     os.umask(0o022)
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536), hard))
-    keeper = Keeper(state_dir, identity.become_root())
+    ourselves, cgroups = identity.become_root(), Cgroups()
+    identity.make_scratch()
+    keeper = Keeper(state_dir, Machine(state_dir, ourselves, cgroups))
     listener = socket.socket(socket.AF_UNIX)
     (state_dir / messages.SOCKET).unlink(missing_ok=True)
     with messages.short_path(state_dir / messages.SOCKET) as path:

@@ -5,15 +5,26 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from stoker.providers.local.keeper.egress import LINK_LOCAL, Egress
+from stoker.providers.local.model.names import RESOLVER
 from stoker.providers.local.model.records import Port, Records, Rule, SecurityGroup
 from stoker.providers.local.model.subnets import address, block
 
 OUTSIDE = "192.0.0.8"
 """Where traffic through a floating IP seems to come from: IANA's dummy address, in no subnet."""
 
+UPLINK = "uplink"
+UPLINK_RANGE, UPLINK_GATEWAY, UPLINK_SOURCE = "192.0.0.128/25", "192.0.0.130", "192.0.0.228"
+"""Between a server and its slirp4netns. IANA keeps these too from use on any network."""
+
+RESOLVER_PORT = 61053
+"""Where questions to the resolver are sent on to, so that a server may use port 53 itself."""
+
 TCP, UDP = 6, 17
 _ICMP = {1: "icmp", 58: "icmpv6"}
 _FAMILY = {4: "ip", 6: "ip6"}
+_LINK_LOCAL_6 = "{ fe80::/10, fd00:ec2::/32 }"
+"""The second holds the metadata address of EC2."""
 _NEIGHBOURS = "icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert } accept"
 
 
@@ -45,9 +56,28 @@ class Groups:
                     members[group, version] += _sources(port, version)
         self._members = {key: _set(ranges) for key, ranges in members.items() if ranges}
 
-    def ruleset(self, ports: Sequence[Port]) -> str:
-        """The rules of a server with these ports. They replace the old ones in one step."""
+    def ruleset(self, ports: Sequence[Port], way_out: tuple[Port, Egress] | None = None) -> str:
+        """The rules of a server with these ports. They replace the old ones in one step.
+
+        The way out has the security groups of the port that is given with it.
+        """
         chains = {hook: [f"type filter hook {hook} priority 0"] for hook in ("input", "output")}
+        chains["output"] += [
+            f"ip daddr {LINK_LOCAL} reject",
+            f"meta l4proto != icmpv6 ip6 daddr {_LINK_LOCAL_6} reject",
+            *_way_out(way_out),
+        ]
+        if way_out and way_out[0].port_security:
+            chains["input"].append(f"iifname {UPLINK} jump to_{interface_name(way_out[0])}")
+        chains["resolver"] = [
+            "type nat hook output priority -100",
+            f"ip daddr {RESOLVER} meta l4proto {{ tcp, udp }} th dport 53 "
+            f"dnat ip to {RESOLVER}:{RESOLVER_PORT}",
+        ]
+        chains["leaving"] = [
+            "type nat hook postrouting priority 100",
+            f"oifname {UPLINK} snat ip to {UPLINK_SOURCE}",
+        ]
         for port in (port for port in ports if port.port_security):
             name = interface_name(port)
             chains["input"].append(f"iifname {name} jump to_{name}")
@@ -95,6 +125,18 @@ class Groups:
                 elif rule.prefix is not None and block(rule.prefix).prefixlen:
                     tests.append(f"{_FAMILY[rule.version]} {end} {block(rule.prefix)}")
                 yield " ".join([*tests, "accept"])
+
+
+def _way_out(way_out: tuple[Port, Egress] | None) -> Iterator[str]:
+    if way_out is None:
+        yield f"oifname {UPLINK} reject"
+        return
+    port, egress = way_out
+    yield f"oifname {UPLINK} meta nfproto ipv6 drop"
+    yield f"oifname {UPLINK} ip daddr {_set(egress.refused)} reject"
+    yield f"oifname {UPLINK} ip daddr != {_set(egress.allowed)} reject"
+    if port.port_security:
+        yield f"oifname {UPLINK} jump from_{interface_name(port)}"
 
 
 def _protocol_tests(rule: Rule) -> Iterator[str]:

@@ -1,20 +1,23 @@
-"""A running server: a bubblewrap sandbox, watched by a thread."""
+"""What both sorts of running server share: its processes, its log, and how its boot went."""
 
 from __future__ import annotations
 
+import abc
 import contextlib
-import json
 import os
+import select
 import shutil
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from stoker.providers.local.disks import Disk
-from stoker.providers.local.keeper import image, kernel
+from stoker.providers.local.keeper import kernel
+from stoker.providers.local.keeper.cgroups import Cgroup
 from stoker.providers.local.keeper.identity import SCRATCH, Identity
 from stoker.providers.local.keeper.volumes import Mounts
 from stoker.providers.local.programs import SYSTEM_PATH
@@ -27,33 +30,61 @@ ENVIRONMENT = {
     "LANG": "C.UTF-8",
 }
 
-# Process 1 only reads a pipe from the keeper, so the server ends when the keeper does. With
-# SIGCHLD ignored, the kernel reaps orphans for it, and no signal from inside can end it.
-# It boots at the first line, once its volumes are there.
-_INIT = (
-    "echo; read _ || exit; "
-    "sh /run/stoker/boot </dev/null & exec env --ignore-signal=CHLD cat >/dev/null"
-)
+ROOT = SCRATCH / "root"
+"""Where a server's file system is put together, in a mount namespace for that server."""
+
+_MOST_FAILURES = 5
 
 
-class Guest:
-    def __init__(self, identity: Identity, disk: Disk, network: kernel.NetworkNamespace) -> None:
-        self.identity = identity
-        self.network = network
+@dataclass(frozen=True, kw_only=True)
+class Hardware:
+    """What the keeper gives a server."""
+
+    hostname: str
+    identity: Identity
+    network: kernel.NetworkNamespace
+    disk: Disk
+    root_disk: Path
+    """The folder that holds what it writes: its own, or that of the volume that it boots from."""
+    new_cgroup: Callable[[], Cgroup]
+    volumes: Callable[[], Mapping[str, tuple[Path, str]]] = dict
+    on_report: Callable[[Guest], None] = lambda guest: None
+    """Is called when its boot has failed, and when it has ended."""
+
+
+class Guest(abc.ABC):
+    """It is watched by a thread. It reports on its boot by lines in the pipe /run/stoker/report."""
+
+    def __init__(self, hardware: Hardware) -> None:
+        self.hardware = hardware
+        self.identity, self.network = hardware.identity, hardware.network
         self.namespaces: dict[str, kernel.Namespace] = {}
+        self.cgroup = Cgroup({})
         self.pid = 0
         """Of its process 1, as the machine numbers it."""
         self.suspended = False
-        self.mounts = Mounts(identity)
-        self._disk = disk
-        self._seed = SCRATCH / f"seed-{disk.folder.name}"
+        self.mounts = Mounts(self.identity)
+        self.boot_failures: list[str] = []
+        self.boot_ended = False
+        self._seed = SCRATCH / f"seed-{hardware.disk.folder.name}"
         self._ended = threading.Event()
         self._process: int | None = None
-        self._process_lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._stopping = False
 
     @property
     def running(self) -> bool:
         return self.pid != 0 and not self._ended.is_set()
+
+    @abc.abstractmethod
+    def boot(self) -> None: ...
+
+    @abc.abstractmethod
+    def suspend(self, wanted: bool) -> None: ...
+
+    @abc.abstractmethod
+    def shut_down(self) -> None:
+        """Ask it to stop in good order, and do not wait. It may be asked again."""
 
     def seed(self, files: Mapping[str, bytes]) -> None:
         """Put files in the server's /run/stoker."""
@@ -65,124 +96,84 @@ class Guest:
             draft.chmod(0o755)
             draft.replace(self._seed / name)
 
-    def boot(self, hostname: str, hidden: Path, volumes: Mapping[str, tuple[Path, str]]) -> None:
-        """Start it. `hidden` is a folder to keep from it, should that lie in /usr."""
-        self._disk.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lifeline, output = os.pipe(), os.pipe()
-        try:
-            self.identity.lend(output[1])
-            sandbox, pid = kernel.in_a_thread(
-                lambda: self._launch(hostname, hidden, lifeline[0], output[1])
-            )
-        except Exception:
-            os.close(lifeline[1])
-            os.close(output[0])
-            raise
-        finally:
-            os.close(lifeline[0])
-            os.close(output[1])
-        # Its first line is empty. Anything else is bubblewrap's complaint.
-        first = os.read(output[0], 1)
-        try:
-            if first != b"\n":
-                time.sleep(0.1)
-                complaint = (first + os.read(output[0], 1000)).decode(errors="replace")
-                raise kernel.MachineError(f"the server could not start: {complaint.strip()}")
-            self._process = os.pidfd_open(pid)
-            for name in ("mnt", "pid", "uts", "ipc"):
-                self.namespaces[name] = kernel.Namespace(f"/proc/{pid}/ns/{name}")
-            self.pid = pid
-            self.mounts.apply(self.namespaces, volumes)
-            os.write(lifeline[1], b"\n")
-        finally:
-            watching = (sandbox, output[0], lifeline[1])
-            threading.Thread(target=self._watch, args=watching, daemon=True).start()
-
     def stop(self) -> None:
         """End every process of the server, and wait until they are gone."""
-        with self._process_lock, contextlib.suppress(ProcessLookupError):
-            if self._process is not None:
-                signal.pidfd_send_signal(self._process, signal.SIGKILL)
+        self._ask_to_stop(signal.SIGKILL)
         if self.pid and not self._ended.wait(60):
             raise kernel.MachineError("the server's processes did not end within 60 s")
+        self.cgroup.remove()
         shutil.rmtree(self._seed, ignore_errors=True)
 
-    def suspend(self, wanted: bool) -> None:
-        signalled = {self.pid}  # process 1 must go on reading its pipe
-        # A process may fork before its turn comes, so look again until there is no new one.
-        for _ in range(100):
-            if not (fresh := self._processes() - signalled):
-                break
-            for pid in fresh:
-                self._signal(pid, signal.SIGSTOP if wanted else signal.SIGCONT)
-            signalled |= fresh
-            if not wanted:
-                break
-        self.suspended = wanted
-
-    def _launch(
-        self, hostname: str, hidden: Path, stdin: int, output: int
-    ) -> tuple[subprocess.Popen[bytes], int]:
-        users = self.namespaces["user"] = self.identity.new_user_namespace()
-        self.network.enter()
-        image.mount(self.identity, self._disk.folder)
-        reading, writing = os.pipe()
-        command = [
-            *("nsenter", f"--user={users.path}", *self.identity.as_server_root, "--"),
-            *(shutil.which("bwrap") or "bwrap", "--info-fd", str(writing), "--as-pid-1"),
-            *("--unshare-pid", "--unshare-uts", "--unshare-ipc", "--hostname", hostname),
-            *("--bind", str(image.ROOT), "/", "--proc", "/proc", "--dev", "/dev"),
-            *("--chmod", "1777", "/dev/shm", "--tmpfs", "/run"),
-            *("--ro-bind", str(self._seed), "/run/stoker"),
-            *(("--tmpfs", str(hidden)) if hidden.is_relative_to("/usr") else ()),
-            *("--cap-add", "ALL", "--new-session", "--chdir", "/", "sh", "-c", _INIT),
-        ]
-        with os.fdopen(reading, "rb") as info:
-            try:
-                sandbox = subprocess.Popen(
-                    command,
-                    executable=shutil.which("nsenter"),
-                    env=ENVIRONMENT,
-                    stdin=stdin,
-                    stdout=output,
-                    stderr=output,
-                    pass_fds=[writing],
-                )
-            finally:
-                os.close(writing)
-            return sandbox, json.loads(info.read() or b"{}").get("child-pid", 0)
-
-    def _watch(self, sandbox: subprocess.Popen[bytes], output: int, lifeline: int) -> None:
-        while data := os.read(output, 1 << 16):
-            with contextlib.suppress(OSError):  # a full disk must not block the server
-                self._disk.append_log(data)
-            time.sleep(0.005)  # nor may a flood of output take the keeper's time
-        sandbox.wait()
-        with self._process_lock:
-            os.close(lifeline)
-            os.close(output)
+    def _ask_to_stop(self, number: int) -> None:
+        with self._lock, contextlib.suppress(ProcessLookupError):
+            self._stopping = True
             if self._process is not None:
-                os.close(self._process)
-            self._process = None
-        self.namespaces = {}  # they would keep its file system mounted
-        self._ended.set()
+                signal.pidfd_send_signal(self._process, number)
 
-    def _processes(self) -> set[int]:
-        numbers = (int(path.name) for path in Path("/proc").iterdir() if path.name.isdigit())
-        return set(filter(self._holds, numbers))
+    def _prepare(self) -> int:
+        """Before each boot. Gives our end of the pipe for its reports."""
+        for folder in (self.hardware.disk.folder, self.hardware.root_disk):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.cgroup.remove()
+        self.cgroup = self.hardware.new_cgroup()
+        self.mounts, self.boot_failures, self.boot_ended = Mounts(self.identity), [], False
+        draft = self._seed.with_name(f"pipe-{threading.get_ident()}")
+        os.mkfifo(draft, 0o600)
+        self.identity.give(draft)
+        reports = os.open(draft, os.O_RDWR | os.O_NONBLOCK)
+        draft.replace(self._seed / "report")
+        return reports
 
-    def _holds(self, pid: int) -> bool:
-        try:
-            own = os.fstat(self.namespaces["pid"].fileno())
-            return os.path.samestat(own, Path(f"/proc/{pid}/ns/pid").stat())
-        except (OSError, KeyError):
-            return False
+    def _hold(self, pid: int, users: kernel.Namespace) -> None:
+        """Take hold of its process 1, which waits, and give it its volumes."""
+        self._process = os.pidfd_open(pid)
+        held = {n: kernel.Namespace(f"/proc/{pid}/ns/{n}") for n in ("mnt", "pid", "uts", "ipc")}
+        self.namespaces, self.pid = held | {"user": users}, pid
+        self.mounts.apply(self.namespaces, self.hardware.volumes())
 
-    def _signal(self, pid: int, number: signal.Signals) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            process = os.pidfd_open(pid)
-            try:
-                if self._holds(pid):  # asked again, now that the number cannot change hands
-                    signal.pidfd_send_signal(process, number)
-            finally:
-                os.close(process)
+    def _follow(self, parent: subprocess.Popen[bytes], output: int, reports: int) -> int:
+        """Keep the log until the parent of its process 1 ends, and give that one's status."""
+        ended, events = os.pidfd_open(parent.pid), select.poll()
+        for source in (output, reports, ended):
+            events.register(source, select.POLLIN)
+        while (ready := dict(events.poll()).keys()) != {ended}:
+            if output in ready and (data := os.read(output, 1 << 16)):
+                with contextlib.suppress(OSError):  # a full disk must not block the server
+                    self.hardware.disk.append_log(data)
+            elif output in ready:
+                events.unregister(output)
+            if reports in ready:
+                self._take_reports(os.read(reports, 1 << 16))
+            time.sleep(0.005)  # nor may a flood of output take the keeper's time
+        with self._lock:
+            for descriptor in (output, reports, ended, self._process):
+                if descriptor is not None:
+                    os.close(descriptor)
+            self._process, self.namespaces = None, {}  # they would keep its file system mounted
+        return parent.wait()
+
+    def _take_reports(self, data: bytes) -> None:
+        before = len(self.boot_failures), self.boot_ended
+        for line in data.decode(errors="replace").splitlines():
+            word, _, text = line.partition(" ")
+            if word == "failed" and len(self.boot_failures) < _MOST_FAILURES:
+                self.boot_failures.append("".join(filter(str.isprintable, text[:500])))
+            self.boot_ended |= word == "finished"
+        if before != (len(self.boot_failures), self.boot_ended):
+            self.hardware.on_report(self)
+
+
+def mount_overlay(
+    identity: Identity, name: str, lower: str, target: Path, *, setuid: bool = False
+) -> None:
+    """What is written goes to `name` in the working folder, which only this thread may have.
+
+    Relative paths keep any comma or colon in the state folder's name out of the mount options.
+    """
+    for folder in (Path(name), Path(f"{name}.work"), ROOT):
+        folder.mkdir(exist_ok=True)
+    identity.give(name)
+    options = f"lowerdir={lower},upperdir={name},workdir={name}.work"
+    options += "" if identity.privileged else ",userxattr"
+    flags = kernel.NO_DEVICES | (0 if setuid else kernel.NO_SETUID)
+    kernel.mount("overlay", target, options, flags)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 NEW_MOUNTS, NEW_USERS, NEW_NETWORK = 0x0002_0000, 0x1000_0000, 0x4000_0000
-_NO_SETUID_OR_DEVICES = 0x2 | 0x4
+READ_ONLY, NO_SETUID, NO_DEVICES, NO_EXEC = 0x1, 0x2, 0x4, 0x8
 _RECURSIVE_SLAVE = 0x4000 | 0x80000
 _OWN_ROOT, _LAZILY_NO_LINKS = 0x200, 0x2 | 0x8
 _OPEN_TREE, _MOVE_MOUNT = 428, 429  # the same on every architecture but Alpha and MIPS
@@ -40,9 +40,17 @@ def unshare(kind: int) -> None:
         _checked(_libc.mount(None, b"/", None, flags, None), "make mounts private")
 
 
-def mount(kind: str, target: Path, options: str) -> None:
-    name, flags = kind.encode(), ctypes.c_ulong(_NO_SETUID_OR_DEVICES)
-    _checked(_libc.mount(name, bytes(target), name, flags, options.encode()), f"mount {kind}")
+def mount(kind: str, target: Path, options: str, flags: int = NO_SETUID | NO_DEVICES) -> None:
+    name, bits = kind.encode(), ctypes.c_ulong(flags)
+    _checked(_libc.mount(name, bytes(target), name, bits, options.encode()), f"mount {kind}")
+
+
+def sync_file_system(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        _checked(_libc.syncfs(descriptor), "write to the disk")
+    finally:
+        os.close(descriptor)
 
 
 def mount_in(namespace: Namespace, folder: str, path: str) -> None:

@@ -10,16 +10,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stoker.providers.local.disks import Disk
-from stoker.providers.local.keeper import firewall, image, kernel
-from stoker.providers.local.keeper.guest import Guest
-from stoker.providers.local.keeper.identity import become_root
+from stoker.providers.local.keeper import firewall, kernel, sandbox_root
+from stoker.providers.local.keeper.cgroups import Cgroups, default_memory
+from stoker.providers.local.keeper.guest import Hardware
+from stoker.providers.local.keeper.identity import become_root, make_scratch
+from stoker.providers.local.keeper.sandbox import Sandbox
 from stoker.providers.local.model.records import Port, Records
 
 
 def _steps(near: Path) -> Iterator[str]:
     """Name each step, then do it."""
     yield "user namespaces"
-    identity = become_root()
+    identity, cgroups = become_root(), Cgroups()
+    make_scratch()
     identity.new_user_namespace()
     network = kernel.NetworkNamespace.new({})
 
@@ -32,15 +35,34 @@ def _steps(near: Path) -> Iterator[str]:
     network.nft(firewall.router_ruleset(port))
 
     yield "overlayfs"
-    image.build(identity, whole=False)
+    sandbox_root.build(identity, whole=False)
     with tempfile.TemporaryDirectory(dir=near, prefix="stoker-trial-") as folder:
-        kernel.in_a_thread(lambda: image.mount(identity, Path(folder)))
+        kernel.in_a_thread(lambda: sandbox_root.mount(identity, Path(folder)))
 
         yield "a trial server"
-        guest = Guest(identity, Disk(Path(folder), str(uuid.uuid4())), network)
+        disk = Disk(Path(folder), str(uuid.uuid4()))
+        hardware = Hardware(
+            hostname="trial",
+            identity=identity,
+            network=network,
+            disk=disk,
+            root_disk=disk.folder,
+            new_cgroup=lambda: cgroups.make("trial", default_memory()),
+        )
+        guest = Sandbox(hardware, hidden=Path(folder))
         guest.seed({"boot": b""})
-        guest.boot("trial", hidden=Path(folder), volumes={})
-        guest.stop()
+        guest.boot()
+        try:
+            yield "a cgroup for real images"
+            if not cgroups.can_run_systemd:
+                raise kernel.MachineError("this user may make no cgroup of version 2")
+            guest.cgroup.admit(guest.pid)
+
+            yield "limits on memory and processes"
+            if cgroups.controllers != {"memory", "pids"}:
+                raise kernel.MachineError("without them, one server can use all of the machine")
+        finally:
+            guest.stop()
 
 
 def main(near: Path) -> None:

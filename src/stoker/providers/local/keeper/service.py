@@ -16,18 +16,16 @@ from typing import Any, NoReturn
 from stoker.plugin import Failure
 from stoker.providers.local import messages
 from stoker.providers.local.keeper import session
-from stoker.providers.local.keeper.identity import Identity
 from stoker.providers.local.keeper.kernel import MachineError
-from stoker.providers.local.keeper.machine import Machine
+from stoker.providers.local.keeper.machine import Boot, Machine
 from stoker.providers.local.model.records import Port
 
 _LOOK_SECONDS = 1.0
 
 
 class Keeper:
-    def __init__(self, state_dir: Path, identity: Identity) -> None:
-        self._state_dir = state_dir
-        self._machine = Machine(state_dir, identity)
+    def __init__(self, state_dir: Path, machine: Machine) -> None:
+        self._state_dir, self._machine = state_dir, machine
         self._sync_lock = threading.Lock()
 
     def serve(self, listener: socket.socket, lock_file: int) -> NoReturn:
@@ -49,7 +47,7 @@ class Keeper:
                 os._exit(0)  # the state folder was removed, so nobody could ever delete the servers
             try:
                 self._sync(None)
-                self._machine.follow_listeners()
+                self._machine.follow_changes()
             except Exception as error:
                 if str(error) != complaint:
                     complaint = str(error)
@@ -75,7 +73,10 @@ class Keeper:
     ) -> dict[str, Any]:
         machine, verb, server_id = self._machine, request["verb"], request.get("server", "")
         guest = machine.guests.get(server_id)
-        seed = {name: base64.b64decode(text) for name, text in request.get("seed", {}).items()}
+        seed, settings = (
+            {name: base64.b64decode(text) for name, text in request.get(key, {}).items()}
+            for key in ("seed", "settings")
+        )
         match verb:
             case "sync":
                 self._sync(client)
@@ -91,13 +92,16 @@ class Keeper:
                 self._sync(client)
                 if server_id in machine.fabric.errors:
                     raise MachineError(machine.fabric.errors[server_id])
-                machine.boot(server_id, seed)
+                how = (request[key] for key in ("notify", "again", "has_booted"))
+                machine.boot(server_id, Boot(seed, settings, *how))
             case "stop":
                 machine.stop(server_id)
-            case "seed" | "suspend" | "resume":
+            case "seed" | "suspend" | "resume" | "shut_down":
                 if guest is not None and guest.running:
                     if verb == "seed":
                         guest.seed(seed)
+                    elif verb == "shut_down":
+                        guest.shut_down()
                     else:
                         guest.suspend(verb == "suspend")
             case "exec":
@@ -137,10 +141,17 @@ class Keeper:
 
     def _status(self, record_id: str) -> dict[str, Any]:
         machine = self._machine
-        status = {"keeper": os.getpid(), "trouble": machine.fabric.errors.get(record_id)}
+        status = {
+            "keeper": os.getpid(),
+            "version": messages.VERSION,
+            "trouble": machine.fabric.errors.get(record_id),
+            "no_way_out": machine.uplinks.errors.get(record_id),
+        }
         if (guest := machine.guests.get(record_id)) and guest.running:
             volumes = {"volumes": list(guest.mounts.made), "volume_errors": guest.mounts.errors}
-            return status | {"pid": guest.pid, "suspended": guest.suspended, **volumes}
+            boot = machine.boots.get(record_id)
+            booting = {"boot_failures": guest.boot_failures, "again": bool(boot and boot.again)}
+            return status | {"pid": guest.pid, "suspended": guest.suspended, **volumes, **booting}
         if forwarder := machine.forwarding.by_id.get(record_id):
             return status | {"claimed": bool(forwarder.claim), "ports": forwarder.ports}
         return status

@@ -28,6 +28,8 @@ def run(
     namespaces = guest.namespaces
     if not guest.running or guest.suspended:
         raise MachineError(f"the server is {'suspended' if guest.running else 'not running'}")
+    if not namespaces:
+        raise MachineError("the server is rebooting")
     for stream in streams:
         guest.identity.lend(stream)
     whole = [
@@ -40,7 +42,7 @@ def run(
     ]
     child = guest.network.call(
         lambda: subprocess.Popen(
-            whole,
+            guest.cgroup.joining(whole),
             env=ENVIRONMENT | ({"TERM": terminal} if terminal else {}),
             stdin=streams[0],
             stdout=streams[1],

@@ -43,6 +43,13 @@ class Signals:
                     task = asyncio.create_task(relay.serve_stream(listener, self._dial))
                     self._open[key] = (task, listener)
 
+    async def notify(self, path: str) -> None:
+        """Tell Stoker to look at a server. It looks by itself too, so this may be lost."""
+        request = f"POST {path} HTTP/1.1\r\nHost: stoker\r\nConnection: close\r\n\r\n"
+        with contextlib.suppress(OSError), await self._dial() as stoker:
+            await asyncio.get_running_loop().sock_sendall(stoker, request.encode())
+            await asyncio.get_running_loop().sock_recv(stoker, 4096)
+
     async def _dial(self) -> socket.socket:
         await self._before_each()
         deadline = time.monotonic() + _HOLD_SECONDS

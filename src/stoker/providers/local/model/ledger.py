@@ -8,11 +8,22 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from stoker.plugin import Failure
-from stoker.providers.local.model.records import KINDS, Records
+from stoker.providers.local.model.records import (
+    KINDS,
+    Gateway,
+    HostName,
+    Image,
+    ImageUse,
+    Records,
+    Route,
+)
 
 _FORMAT = 1
+_LATER_KINDS = (Image, ImageUse, Gateway, Route, HostName)
+"""A keeper outlives an upgrade, and fails on a kind that it does not know. It skips other keys."""
 
 
 @contextlib.contextmanager
@@ -66,8 +77,10 @@ class Ledger:
             stored = json.loads(text)
             if stored["format"] != _FORMAT:
                 raise Failure(f"{self._path} was written by a newer Stoker")
-            by_id = {fields["id"]: KINDS[kind](**fields) for kind, fields in stored["records"]}
-            return Records(by_id, stored["signal_socket"], stored["signal_addresses"])
+            listed = stored["records"] + stored.get("later_records", [])
+            by_id = {fields["id"]: KINDS[kind](**fields) for kind, fields in listed}
+            signals = stored["signal_socket"], stored["signal_addresses"]
+            return Records(by_id, *signals, stored.get("settings", {}))
         except (ValueError, LookupError, TypeError) as error:
             raise Failure(f"{self._path} cannot be read: {error}") from error
 
@@ -86,10 +99,15 @@ class Ledger:
 
 
 def _dump(records: Records) -> bytes:
-    stored = {
+    stored: dict[str, Any] = {
         "format": _FORMAT,
         "signal_socket": records.signal_socket,
         "signal_addresses": records.signal_addresses if records.by_id else [],
-        "records": [[type(record).__name__, vars(record)] for record in records.by_id.values()],
+        "settings": records.settings,
+        "records": [],
+        "later_records": [],
     }
+    for record in records.by_id.values():
+        key = "later_records" if isinstance(record, _LATER_KINDS) else "records"
+        stored[key].append([type(record).__name__, vars(record)])
     return json.dumps(stored).encode()

@@ -229,12 +229,63 @@ class Attachment(Record):
     def path(self) -> str:
         return f"/mnt/{self.device}"
 
+    @property
+    def boots(self) -> bool:
+        """The volume is the server's root disk."""
+        return self.details.get("boot_index") == 0
+
 
 @dataclass(kw_only=True)
 class Note(Record):
     """Something that has no effect here, such as a flavor."""
 
     noun = "record"
+
+
+@dataclass(kw_only=True)
+class Image(Record):
+    """A registered root file system. It belongs to no project, and all may boot it."""
+
+    noun = "image"
+    aliases: list[str] = field(default_factory=list)
+    system: str = ""
+    size: int = 0
+    has_agent: bool = False
+    """It has os-collect-config as a service."""
+
+
+@dataclass(kw_only=True)
+class ImageUse(Record):
+    """The disk of a server or of a volume holds only what differs from this image."""
+
+    noun = "disk"
+    owner: str
+    image: str
+
+
+@dataclass(kw_only=True)
+class Gateway(Record):
+    noun = "router gateway"
+    router: str
+    network: str
+    port: str | None = None
+    """The gateway port, if this record gave the router its gateway."""
+
+
+@dataclass(kw_only=True)
+class Route(Record):
+    noun = "route"
+    router: str
+    destination: str
+    nexthop: str
+
+
+@dataclass(kw_only=True)
+class HostName(Record):
+    """An address that `named_in` has named, which the project's servers can resolve."""
+
+    noun = "host name"
+    address: str
 
 
 KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in Record.__subclasses__()}
@@ -248,6 +299,8 @@ class Records:
     signal_socket: str = ""
     signal_addresses: list[list[Any]] = field(default_factory=list)
     """Each host and port that has been in a signal URL. Servers keep all of them working."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The server's settings that the keeper acts on."""
 
     def all(self, kind: type[R]) -> Iterator[R]:
         return (record for record in list(self.by_id.values()) if isinstance(record, kind))

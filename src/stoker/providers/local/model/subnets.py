@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from stoker.plugin import Failure
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.model.records import Network, Records, Subnet
+from stoker.providers.local.model.records import Network, Note, Records, Subnet
 
 Address: TypeAlias = ipaddress.IPv4Address | ipaddress.IPv6Address
 Block: TypeAlias = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -64,7 +64,26 @@ def spare_range(records: Records, version: int, prefix: int | None = None) -> Bl
     whole, prefix = block(_SPARE[version]), prefix or _USUAL_PREFIX[version]
     if not whole.prefixlen <= prefix <= whole.max_prefixlen:
         raise Failure(f"prefixlen must be from {whole.prefixlen} to {whole.max_prefixlen}")
-    taken = [block(subnet.cidr) for subnet in records.all(Subnet)]
+    # Ranges need only differ within one network, so the first will do if none is free.
+    return _free_range(records, whole, prefix) or block(f"{whole[0]}/{prefix}")
+
+
+def range_from(records: Records, pool: Note, version: int, prefix: int | None) -> Block:
+    """With Neutron's defaults for what the subnet pool leaves out."""
+    shortest = pool.details["min_prefixlen"] or {4: 8, 6: 64}[version]
+    longest = pool.details["max_prefixlen"] or {4: 32, 6: 128}[version]
+    prefix = prefix or pool.details["default_prefixlen"] or shortest
+    if not shortest <= prefix <= longest:
+        raise Failure(f'the subnet pool "{pool.name}" gives prefixes from {shortest} to {longest}')
+    for whole in map(block, pool.details["prefixes"]):
+        fits = whole.version == version and whole.prefixlen <= prefix <= whole.max_prefixlen
+        if fits and (found := _free_range(records, whole, prefix, pool.project)):
+            return found
+    raise Failure(f'the subnet pool "{pool.name}" has no free IPv{version} range of /{prefix}')
+
+
+def _free_range(records: Records, whole: Block, prefix: int, project: str = "") -> Block | None:
+    taken = [block(each.cidr) for each in records.all(Subnet) if project in ("", each.project)]
     size = 1 << (whole.max_prefixlen - prefix)
     offset = 0
     while offset < whole.num_addresses:
@@ -73,7 +92,7 @@ def spare_range(records: Records, version: int, prefix: int | None = None) -> Bl
         if not ends:
             return candidate
         offset = ((max(ends) - int(whole[0])) // size + 1) * size
-    return block(f"{whole[0]}/{prefix}")  # ranges need only differ within one network
+    return None
 
 
 def lay_out(subnet: Subnet, gateway: Address | None, pools: Sequence[Sequence[str]]) -> None:

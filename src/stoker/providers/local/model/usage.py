@@ -9,6 +9,8 @@ from stoker.providers.local.model.records import (
     Association,
     Attachment,
     FloatingIP,
+    Gateway,
+    ImageUse,
     Listener,
     Member,
     Monitor,
@@ -16,13 +18,17 @@ from stoker.providers.local.model.records import (
     Port,
     Record,
     Records,
+    Route,
     RouterInterface,
     Rule,
     Server,
     Subnet,
 )
 
-_DEPENDENT = (Rule, Subnet, Association, Attachment, Listener, Pool, Member, Monitor)
+_DEPENDENT = (
+    *(Rule, Subnet, Association, Attachment, Gateway, Route),
+    *(Listener, Pool, Member, Monitor),
+)
 """They mean nothing without what they use."""
 
 
@@ -31,10 +37,10 @@ def remove(records: Records, record: Record) -> None:
     for other in records.all(Record):
         if _is_part_of(other, record):
             remove(records, other)
-    users = [other for other in records.all(Record) if record.id in _uses(other)]
+    using = _users(records, record)
     if isinstance(record, Port) and record.device and not record.owner:
-        users.append(records.need(Record, record.device))
-    blocking = [user for user in users if not _lets_go(user, record)]
+        using.append(records.need(Record, record.device))
+    blocking = [user for user in using if not _lets_go(user, record)]
     if blocking:
         names = list(dict.fromkeys(str(_whole(records, user)) for user in blocking))
         more = f" and {len(names) - 5} more" if len(names) > 5 else ""
@@ -42,7 +48,7 @@ def remove(records: Records, record: Record) -> None:
         refusal.untouched = True  # the transaction is not stored
         raise refusal
     records.remove(record)
-    for user in users:
+    for user in using:
         if isinstance(user, _DEPENDENT):
             remove(records, user)
     for port in records.all(Port):
@@ -51,6 +57,15 @@ def remove(records: Records, record: Record) -> None:
     for floating in records.all(FloatingIP):
         if record.id in (floating.port, floating.pointed_by):
             floating.port = floating.fixed_address = floating.pointed_by = None
+
+
+def users(records: Records, record: Record) -> list[str]:
+    """What uses a record, in words."""
+    return [str(_whole(records, user)) for user in _users(records, record)]
+
+
+def _users(records: Records, record: Record) -> list[Record]:
+    return [other for other in records.all(Record) if record.id in _uses(other)]
 
 
 def sweep(records: Records) -> None:
@@ -94,19 +109,25 @@ def _uses(record: Record) -> Iterator[str | None]:
             yield record.balancer
         case Member() | Monitor():
             yield record.pool
+        case ImageUse():
+            yield record.image
+        case Route():
+            yield record.router
+        case Gateway():
+            yield from (record.router, record.network)
 
 
 def _is_part_of(part: Record, whole: Record) -> bool:
     if isinstance(part, Rule):
         return part.inline and part.group == whole.id
-    return isinstance(part, Port) and part.owner == whole.id
+    return isinstance(part, Port | ImageUse) and part.owner == whole.id
 
 
 def _lets_go(user: Record, used: Record) -> bool:
     """Whether the user is detached or removed, as in Neutron. Another stack's is kept."""
     if isinstance(user, FloatingIP) and isinstance(used, Port):
         return user.stack_id == used.stack_id or user.pointed_by == used.owner
-    if isinstance(user, Port | FloatingIP | RouterInterface):
+    if isinstance(user, Port | FloatingIP | RouterInterface | ImageUse):
         return False
     if isinstance(user, Attachment):
         return isinstance(used, Server)
@@ -117,7 +138,7 @@ def _lets_go(user: Record, used: Record) -> bool:
 
 def _whole(records: Records, record: Record) -> Record:
     """What the user knows a record as: a server, and not the port that was made for it."""
-    if isinstance(record, Port) and record.owner:
+    if isinstance(record, Port | ImageUse) and record.owner:
         return records.get(Record, record.owner) or record
     if isinstance(record, Rule) and record.inline:
         return records.get(Record, record.group) or record

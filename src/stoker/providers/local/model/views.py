@@ -17,6 +17,7 @@ from stoker.providers.local.model.records import (
     Port,
     Record,
     Records,
+    Route,
     Router,
     Rule,
     SecurityGroup,
@@ -104,7 +105,14 @@ def router(records: Records, of: Router) -> dict[str, Any]:
             "external_fixed_ips": _fixed_ips(uplink),
         }
     status = "ACTIVE" if of.up else "DOWN"
-    return _view(of, status=status, admin_state_up=of.up, external_gateway_info=gateway, routes=[])
+    routes = [
+        {"destination": each.destination, "nexthop": each.nexthop}
+        for each in records.all(Route)
+        if each.router == of.id
+    ]
+    return _view(
+        of, status=status, admin_state_up=of.up, external_gateway_info=gateway, routes=routes
+    )
 
 
 def rule(of: Rule) -> dict[str, Any]:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import ipaddress
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stoker.plugin import Context, Failure, Gone, Observed, Problem, Ready
-from stoker.providers.local.model import floating, views
+from stoker.providers.local.model import floating, names, views
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
-from stoker.providers.local.types.recorded import Recorded, cloud_of
+from stoker.providers.local.types.recorded import P, Recorded, cloud_of
+from stoker.providers.schemas import compute
 from stoker.providers.schemas import floating_ip as schema
 from stoker.providers.schemas.floating_ip import (
     FloatingIPAssociationProperties,
@@ -39,13 +40,35 @@ def _describe(ctx: Context, records: model.Records, record: model.FloatingIP) ->
     return show | {"status": "ERROR", "fault": {"message": fault}}
 
 
-class FloatingIP(Recorded[model.FloatingIP, FloatingIPProperties], schema.FloatingIP):
+class _FloatingIP(Recorded[model.FloatingIP, P]):
+    kind = model.FloatingIP
+
+    def create(self, ctx: Context, props: P) -> Ready:
+        made = self.record_once(ctx, props)
+        if fault := made.attributes["show"].get("fault"):
+            raise Failure(fault["message"])
+        return made
+
+    def allocate(self, edit: Edit, network: str, wanted: str | None) -> model.FloatingIP:
+        address, outer = floating.choose_address(edit.records, wanted), edit.network(network)
+        made = model.FloatingIP(**edit.own(), name=address, network=outer.id, address=address)
+        return edit.records.add(made)
+
+    def ports(self, records: model.Records, record: model.FloatingIP) -> list[str]:
+        return [record.port] if record.port else []
+
+    def describe(
+        self, ctx: Context, records: model.Records, record: model.FloatingIP
+    ) -> dict[str, Any]:
+        return _describe(ctx, records, record)
+
+
+class FloatingIP(_FloatingIP[FloatingIPProperties], schema.FloatingIP):
     """A loopback address on this machine that leads to a port.
 
     Where a port number cannot be had, another is used: see `forwarded_ports` in `show`.
     """
 
-    kind = model.FloatingIP
     readable = ("port_id",)
 
     def check(self, props: FloatingIPProperties) -> Iterable[Problem]:
@@ -55,17 +78,8 @@ class FloatingIP(Recorded[model.FloatingIP, FloatingIPProperties], schema.Floati
         if wanted and ipaddress.ip_address(wanted) not in floating.POOL:
             yield from limits.ignored(props, {"floating_ip_address": _LOOPBACK})
 
-    def create(self, ctx: Context, props: FloatingIPProperties) -> Ready:
-        made = self.record_once(ctx, props)
-        if fault := made.attributes["show"].get("fault"):
-            raise Failure(fault["message"])
-        return made
-
     def make(self, edit: Edit, props: FloatingIPProperties) -> model.FloatingIP:
-        address = floating.choose_address(edit.records, props.floating_ip_address)
-        network = edit.network(props.floating_network)
-        made = model.FloatingIP(**edit.own(), name=address, network=network.id, address=address)
-        return edit.records.add(made)
+        return self.allocate(edit, props.floating_network, props.floating_ip_address)
 
     def configure(
         self,
@@ -80,42 +94,43 @@ class FloatingIP(Recorded[model.FloatingIP, FloatingIPProperties], schema.Floati
             port = edit.existing(model.Port, props.port_id)
             floating.point(record, port, props.fixed_ip_address, record)
 
-    def ports(self, records: model.Records, record: model.FloatingIP) -> list[str]:
-        return [record.port] if record.port else []
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.FloatingIP
-    ) -> dict[str, Any]:
-        return _describe(ctx, records, record)
+class NovaFloatingIP(_FloatingIP[compute.FloatingIP.Properties], compute.FloatingIP):
+    """A floating IP, by its older name."""
+
+    def make(self, edit: Edit, props: compute.FloatingIP.Properties) -> model.FloatingIP:
+        return self.allocate(edit, props.pool or "public", None)
+
+    def more_attributes(
+        self,
+        ctx: Context,
+        records: model.Records,
+        record: model.FloatingIP,
+        show: Mapping[str, Any],
+    ) -> Mapping[str, Any]:
+        return {"pool": record.network, "ip": record.address}
 
 
-class FloatingIPAssociation(
-    Recorded[model.Association, FloatingIPAssociationProperties], schema.FloatingIPAssociation
-):
-    """Points a floating IP at a port."""
-
+class _Association(Recorded[model.Association, P]):
     kind = model.Association
-    readable = ("port_id",)
 
-    def make(self, edit: Edit, props: FloatingIPAssociationProperties) -> model.Association:
+    def ends(self, edit: Edit, props: P) -> tuple[str, model.Port, str | None]:
+        """The floating IP, the port, and which of its addresses."""
+        raise NotImplementedError
+
+    def make(self, edit: Edit, props: P) -> model.Association:
         return edit.records.add(model.Association(**edit.own(), name=edit.ctx.name, floating_ip=""))
 
-    def configure(
-        self,
-        edit: Edit,
-        record: model.Association,
-        props: FloatingIPAssociationProperties,
-        old: FloatingIPAssociationProperties | None,
-    ) -> None:
-        outer = edit.existing(model.FloatingIP, props.floatingip_id)
-        port = edit.existing(model.Port, props.port_id)
+    def configure(self, edit: Edit, record: model.Association, props: P, old: P | None) -> None:
+        reference, port, fixed = self.ends(edit, props)
+        outer = edit.existing(model.FloatingIP, reference)
         floating.unpoint(edit.records, record)
-        floating.point(outer, port, props.fixed_ip_address, record)
+        floating.point(outer, port, fixed, record)
         record.floating_ip = outer.id
 
-    def observe(self, ctx: Context, props: FloatingIPAssociationProperties) -> Observed | Gone:
+    def observe(self, ctx: Context, props: P) -> Observed | Gone:
         seen = super().observe(ctx, props)
-        return seen if isinstance(seen, Observed) and seen.properties["port_id"] else Gone()
+        return seen if isinstance(seen, Observed) and seen.attributes["show"]["port_id"] else Gone()
 
     def ports(self, records: model.Records, record: model.Association) -> list[str]:
         port = records.need(model.FloatingIP, record.floating_ip).port
@@ -125,3 +140,31 @@ class FloatingIPAssociation(
         self, ctx: Context, records: model.Records, record: model.Association
     ) -> dict[str, Any]:
         return _describe(ctx, records, records.need(model.FloatingIP, record.floating_ip))
+
+
+class FloatingIPAssociation(
+    _Association[FloatingIPAssociationProperties], schema.FloatingIPAssociation
+):
+    """Points a floating IP at a port."""
+
+    readable = ("port_id",)
+
+    def ends(
+        self, edit: Edit, props: FloatingIPAssociationProperties
+    ) -> tuple[str, model.Port, str | None]:
+        return props.floatingip_id, edit.existing(model.Port, props.port_id), props.fixed_ip_address
+
+
+class NovaAssociation(
+    _Association[compute.FloatingIPAssociation.Properties], compute.FloatingIPAssociation
+):
+    """Points a floating IP at a server's first port."""
+
+    def ends(
+        self, edit: Edit, props: compute.FloatingIPAssociation.Properties
+    ) -> tuple[str, model.Port, str | None]:
+        server = edit.existing(model.Server, props.server_id)
+        for port in names.ports(edit.records, server):
+            if any(":" not in address for address in port.addresses):
+                return props.floating_ip, port, None
+        raise Failure(f"{server} has no IPv4 address to point at")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from stoker.plugin import Context, Failure, Problem
@@ -12,6 +12,7 @@ from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import Recorded
 from stoker.providers.schemas import network as schema
+from stoker.providers.schemas import networking
 from stoker.providers.schemas.network import NetProperties
 
 _IGNORED = {
@@ -23,14 +24,9 @@ _IGNORED = {
 }
 
 
-class Net(Recorded[model.Network, NetProperties], schema.Net):
-    """A layer 2 network: on the local cloud, a bridge in a namespace that Stoker owns."""
-
+class _Network(Recorded[model.Network, Any]):
     kind = model.Network
     readable = ("name", "admin_state_up", "shared", "port_security_enabled", "tags")
-
-    def check(self, props: NetProperties) -> Iterable[Problem]:
-        return limits.ignored(props, _IGNORED)
 
     def make(self, edit: Edit, props: NetProperties) -> model.Network:
         return edit.records.add(model.Network(**edit.own()))
@@ -62,3 +58,22 @@ class Net(Recorded[model.Network, NetProperties], schema.Net):
         self, ctx: Context, records: model.Records, record: model.Network, show: Mapping[str, Any]
     ) -> Mapping[str, Any]:
         return {"segments": []}
+
+
+class Net(_Network, schema.Net):
+    """A layer 2 network: on the local cloud, a bridge in a namespace that Stoker owns."""
+
+    def check(self, props: NetProperties) -> Iterable[Problem]:
+        return limits.ignored(props, _IGNORED)
+
+
+class ProviderNet(_Network, networking.ProviderNet):
+    """A network like any other, since the local cloud has no physical one."""
+
+    simulated = "it is tied to no physical network"
+
+    def check(self, props: networking.ProviderNet.Properties) -> Iterator[Problem]:
+        yield from super().check(props)
+        physical = dict.fromkeys(("physical_network", "segmentation_id"), "a network is a bridge")
+        common = {name: _IGNORED[name] for name in ("tenant_id", "dns_domain")}
+        yield from limits.ignored(props, physical | common)

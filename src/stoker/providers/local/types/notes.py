@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
-from stoker.plugin import Context
+from stoker.plugin import Context, Problem
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
+from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import Recorded
-from stoker.providers.schemas import compute, volumes
+from stoker.providers.schemas import compute, networking, volumes
 
 
 class _OnlyRecorded(Recorded[model.Note, Any]):
@@ -34,7 +36,7 @@ class Flavor(_OnlyRecorded, compute.Flavor):
     """A record of a size of server."""
 
     readable = ("extra_specs", "tenants")
-    simulated = "it is a record, since a server may use all of the machine"
+    simulated = "it is a record, since all servers have the same limits"
 
 
 class VolumeType(_OnlyRecorded, volumes.VolumeType):
@@ -42,3 +44,19 @@ class VolumeType(_OnlyRecorded, volumes.VolumeType):
 
     readable = ("name", "description", "metadata", "is_public", "projects")
     simulated = "it is a record, since every volume is a folder"
+
+
+class SubnetPool(_OnlyRecorded, networking.SubnetPool):
+    """Ranges from which subnets are cut."""
+
+    readable = ("name", "prefixes", "tags")
+
+    def check(self, props: networking.SubnetPool.Properties) -> Iterator[Problem]:
+        yield from super().check(props)
+        unused = {
+            "address_scope": limits.NO_EXTENSIONS,
+            "default_quota": "it has no quotas",
+            **dict.fromkeys(("tenant_id", "shared"), limits.OWN_PROJECT),
+            "is_default": "a subnet names its pool",
+        }
+        yield from limits.ignored(props, unused)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from stoker.plugin import Context, Failure, Problem
+from stoker.plugin import Context, Failure, Gone, Observed, Problem
 from stoker.providers.local.model import ports, subnets, usage, views
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
-from stoker.providers.local.types.recorded import Recorded
+from stoker.providers.local.types.recorded import Recorded, cloud_of
+from stoker.providers.schemas import networking
 from stoker.providers.schemas import router as schema
 from stoker.providers.schemas.router import Gateway, RouterInterfaceProperties, RouterProperties
 
@@ -25,7 +26,7 @@ _IGNORED = {
 
 
 class Router(Recorded[model.Router, RouterProperties], schema.Router):
-    """Routes between subnets. On the local cloud, its gateway leads nowhere off the machine."""
+    """Routes between subnets. On the local cloud, the way out is a setting, and needs none."""
 
     kind = model.Router
     readable = ("name", "admin_state_up", "tags")
@@ -137,3 +138,75 @@ class RouterInterface(
             "subnet_ids": list(port.addresses.values()),
             "tenant_id": record.project,
         }
+
+
+class RouterGateway(
+    Recorded[model.Gateway, networking.RouterGateway.Properties], networking.RouterGateway
+):
+    """Connects a router to an external network. A gateway that is there already is left there."""
+
+    kind = model.Gateway
+
+    def make(self, edit: Edit, props: networking.RouterGateway.Properties) -> model.Gateway:
+        router, network = edit.router(props.router_id), edit.network(props.network)
+        record = model.Gateway(**edit.own(), router=router.id, network=network.id)
+        if not _has_gateway(edit.records, record):
+            _set_gateway(edit, router, Gateway.of(network=network.id))
+            record.port = router.gateway_port
+        return edit.records.add(record)
+
+    def observe(self, ctx: Context, props: networking.RouterGateway.Properties) -> Observed | Gone:
+        records = cloud_of(ctx).ledger.read()
+        record = self.record(ctx, records)
+        return super().observe(ctx, props) if record and _has_gateway(records, record) else Gone()
+
+    def remove(self, edit: Edit, record: model.Gateway) -> None:
+        edit.records.remove(record)
+        router = edit.records.need(model.Router, record.router)
+        if record.port and record.port == router.gateway_port:
+            _set_gateway(edit, router, None)
+
+    def ports(self, records: model.Records, record: model.Gateway) -> list[str]:
+        return [record.port] if record.port else []
+
+    def describe(
+        self, ctx: Context, records: model.Records, record: model.Gateway
+    ) -> dict[str, Any]:
+        return {"router_id": record.router, "network_id": record.network}
+
+
+def _has_gateway(records: model.Records, wanted: model.Gateway) -> bool:
+    port = records.get(model.Port, records.need(model.Router, wanted.router).gateway_port)
+    return port is not None and port.network == wanted.network
+
+
+class ExtraRoute(Recorded[model.Route, networking.ExtraRoute.Properties], networking.ExtraRoute):
+    """One static route of a router. A server does not forward, so its next hop is a router."""
+
+    kind = model.Route
+
+    def make(self, edit: Edit, props: networking.ExtraRoute.Properties) -> model.Route:
+        records, router = edit.records, edit.router(props.router_id)
+        to, via = subnets.block(props.destination), subnets.address(props.nexthop)
+        own = [port for port in records.all(model.Port) if port.device == router.id]
+        near = (records.need(model.Subnet, each) for p in own for each in p.addresses.values())
+        if to.version != via.version or all(via not in subnets.block(s.cidr) for s in near):
+            raise Failure(f"{router} has no IPv{to.version} subnet that holds the next hop {via}")
+        route = model.Route(**edit.own(), router=router.id, destination=str(to), nexthop=str(via))
+        for other in records.all(model.Route):
+            if (other.router, other.destination) == (router.id, route.destination):
+                raise Failure(f"{router} has a route to {to} already")
+        route.name = edit.ctx.name
+        return records.add(route)
+
+    def collides(
+        self, props: networking.ExtraRoute.Properties, old: networking.ExtraRoute.Properties
+    ) -> bool:
+        return (props.router_id, props.destination) == (old.router_id, old.destination)
+
+    def ports(self, records: model.Records, record: model.Route) -> list[str]:
+        return [port.id for port in records.all(model.Port) if port.device == record.router]
+
+    def describe(self, ctx: Context, records: model.Records, record: model.Route) -> dict[str, Any]:
+        hop = {"destination": record.destination, "nexthop": record.nexthop}
+        return {"router_id": record.router, **hop}

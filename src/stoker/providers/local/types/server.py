@@ -2,44 +2,59 @@
 
 from __future__ import annotations
 
-import base64
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from stoker.plugin import Context, Problem, Ready
-from stoker.providers.local.boot import instance, script, user_data
+from stoker.plugin import Context, Failure, Gone, NotReady, Observed, Problem, Ready
+from stoker.providers.local import requirements
+from stoker.providers.local.boot import instance
 from stoker.providers.local.disks import Disk
-from stoker.providers.local.model import interfaces, views
+from stoker.providers.local.model import images, interfaces, views
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.types import server_limits
+from stoker.providers.local.types import booting, server_disks, server_limits
 from stoker.providers.local.types.recorded import Recorded, cloud_of
 from stoker.providers.schemas import server as schema
 from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties
 
-_STOPPED = "the server is not running: it was killed, or the machine has restarted"
+_STOPPED = "the server is not running: it was switched off or killed, or the machine has restarted"
+_SHUTDOWN_SECONDS = 100
+"""A little more than systemd gives a service to stop."""
 
 
 class Server(Recorded[model.Server, ServerProperties], schema.Server):
     """An isolated host on this machine, with its own processes, files and network.
 
-    Whatever the image, it has the machine's /usr under a private writable layer.
+    It boots its image if that is registered, and is otherwise a sandbox over the machine's /usr.
     """
 
     kind = model.Server
+    has_disk = True
     readable = ("name", "metadata", "tags", "key_name")
 
     def check(self, props: ServerProperties) -> Iterable[Problem]:
         yield from server_limits.ignored(props)
         yield from super().check(props)
         yield from server_limits.about_networks(props)
-        yield from server_limits.about_user_data(props)
+        yield from server_limits.about_disks(props)
+        yield from server_limits.about_the_image(props)
+
+    def collides(self, props: ServerProperties, old: ServerProperties) -> bool:
+        held = {mapped.volume for mapped in server_disks.mapped_volumes(old)}
+        wanted = (mapped.volume for mapped in server_disks.mapped_volumes(props))
+        return (bool(held) and not held.isdisjoint(wanted)) or super().collides(props, old)
 
     def make(self, edit: Edit, props: ServerProperties) -> model.Server:
         hostname = instance.hostname_for(props.name or edit.ctx.physical_name)
-        return edit.records.add(model.Server(**edit.own(), hostname=hostname))
+        server = model.Server(**edit.own(), hostname=hostname, name=hostname)
+        server_disks.choose_image(edit, edit.records.add(server), props)
+        if edit.ctx.data.get("maps_volumes"):
+            server_disks.attach_volumes(edit, server, props)
+        _require_the_means(edit, server)
+        return server
 
     def configure(
         self,
@@ -61,14 +76,45 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             "OS-EXT-AZ:availability_zone": props.availability_zone or "nova",
         }
         interfaces.connect(edit, record, props.networks or (), props.security_groups)
+        if old is not None and self.rebuilt_for(props, old):
+            if images.root_volume(edit.records, record.id) and images.booted_by(
+                edit.records, record.id
+            ):
+                raise Failure(
+                    "a server that boots from a volume is not rebuilt: set the policy to REPLACE"
+                )
+            server_disks.choose_image(edit, record, props)
+            _require_the_means(edit, record)
 
     def create(self, ctx: Context, props: ServerProperties) -> Ready:
         text = schema.boot_text(ctx, props)
         if props.user_data_format == "SOFTWARE_CONFIG":
             agent_settings(ctx)
+        if any(server_disks.mapped_volumes(props)) and "maps_volumes" not in ctx.data:
+            outdated = cloud_of(ctx).keeper.outdated()
+            ctx.data["maps_volumes"] = not outdated
+            if outdated:
+                ctx.stoker.note(f"its block devices have no effect, since {outdated}")
         if not self.record_once(ctx, props).attributes["show"]["pid"]:
             self._boot(ctx, props, text, fresh=True)
         return self.settle(ctx)
+
+    def observe(self, ctx: Context, props: ServerProperties) -> Observed | Gone:
+        seen = super().observe(ctx, props)
+        if isinstance(seen, Gone):
+            return seen
+        show, records = seen.attributes["show"], cloud_of(ctx).ledger.read()
+        if not show["pid"]:
+            return replace(seen, stopped=_STOPPED)
+        if seen.error:
+            return seen
+        status = cloud_of(ctx).keeper.ask("status", id=ctx.id) or {}
+        if not (failures := status.get("boot_failures")):
+            return replace(seen, degraded=status.get("no_way_out"))
+        report = booting.failure_report(ctx, props, records, failures)
+        # Only its user data and deployments bring a sandbox's services back.
+        lost = status["again"] and not images.booted_by(records, ctx.id or "")
+        return replace(seen, degraded=report, error=report.partition("\n")[0] if lost else None)
 
     def update(self, ctx: Context, props: ServerProperties, old: ServerProperties) -> Ready:
         rebuild = self.rebuilt_for(props, old)
@@ -78,8 +124,8 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             self._boot(ctx, props, text, fresh=True)
         else:
             records = cloud_of(ctx).ledger.read()
-            meta_data = instance.meta_data(records, self.living(ctx, records), props)
-            cloud_of(ctx).keeper.ask("seed", server=ctx.id, seed=_encoded(meta_data))
+            seed = instance.seed(records, self.living(ctx, records), props)
+            cloud_of(ctx).keeper.ask("seed", server=ctx.id, seed=booting.encoded(seed))
         return self.settle(ctx)
 
     def delete(self, ctx: Context, props: ServerProperties) -> Ready:
@@ -90,15 +136,25 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             Disk(cloud.state_dir, ctx.id).erase()
         return Ready()
 
-    def release(self, ctx: Context, props: ServerProperties) -> Ready:
+    def release(self, ctx: Context, props: ServerProperties) -> Ready | NotReady:
+        """Two servers must never write to one root volume, so this one stops first."""
+        boots_from_a_volume = images.root_volume(cloud_of(ctx).ledger.read(), ctx.id or "")
+        if boots_from_a_volume and (stopping := self._shut_down(ctx)):
+            return stopping
         with self.editing(ctx) as edit:
             if server := self.record(ctx, edit.records):
                 interfaces.release(edit.records, server)
+                server_disks.detach_volumes(edit, server)
         cloud_of(ctx).keeper.sync()
         return Ready()
 
     def restore(self, ctx: Context, props: ServerProperties) -> Ready:
-        return super().update(ctx, props, props)
+        if ctx.data.get("maps_volumes"):
+            with self.editing(ctx) as edit:
+                server_disks.attach_volumes(edit, self.living(ctx, edit.records), props)
+        restored = super().update(ctx, props, props)
+        stopped_by_release = images.root_volume(cloud_of(ctx).ledger.read(), ctx.id or "")
+        return self.resume(ctx, props) if stopped_by_release else restored
 
     def suspend(self, ctx: Context, props: ServerProperties) -> Ready:
         self.living(ctx, cloud_of(ctx).ledger.read())
@@ -113,6 +169,14 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             self._boot(ctx, props, schema.boot_text(ctx, props), fresh=False)
         return self.settle(ctx)
 
+    def restart(self, ctx: Context, props: ServerProperties) -> Ready | NotReady:
+        self.living(ctx, cloud_of(ctx).ledger.read())
+        text = schema.boot_text(ctx, props)
+        if stopping := self._shut_down(ctx):
+            return stopping
+        self._boot(ctx, props, text, fresh=False)
+        return self.settle(ctx)
+
     def log(self, ctx: Context, props: ServerProperties) -> str | None:
         server = self.record(ctx, cloud_of(ctx).ledger.read())
         return Disk(cloud_of(ctx).state_dir, server.id).log() if server else None
@@ -125,9 +189,8 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
     ) -> dict[str, Any]:
         status = cloud_of(ctx).keeper.ask("status", id=record.id) or {}
         state = "SUSPENDED" if status.get("suspended") else "ACTIVE"
-        fault = status.get("trouble") if status.get("pid") else _STOPPED
-        if fault:
-            state = "ERROR" if status.get("pid") else "SHUTOFF"
+        fault = status.get("pid") and status.get("trouble")
+        state = "ERROR" if fault else state if status.get("pid") else "SHUTOFF"
         show = views.server(records, record) | {"status": state, "pid": status.get("pid")}
         return show | ({"fault": {"message": fault}} if fault else {})
 
@@ -142,22 +205,29 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         }
 
     def _boot(self, ctx: Context, props: ServerProperties, text: str, *, fresh: bool) -> None:
-        cloud = cloud_of(ctx)
-        records = cloud.ledger.read()
-        server = self.living(ctx, records)
-        read = user_data.read(text)
-        if fresh:
-            # Nothing tells whether `check` knew the text, so its warnings are repeated here.
-            for warning in server_limits.warnings(props, read, text):
-                ctx.stoker.note(warning)
-            cloud.keeper.ask("stop", server=server.id)
-            Disk(cloud.state_dir, server.id).erase()
-        files = list(instance.system_files(records, server, props))
-        agent = agent_settings(ctx) if props.user_data_format == "SOFTWARE_CONFIG" else None
-        seed = script.seed(server.hostname, files, read, agent)
-        seed |= instance.meta_data(records, server, props)
-        cloud.keeper.ask("boot", start=True, server=server.id, seed=_encoded(seed))
+        booting.boot(ctx, props, self.living(ctx, cloud_of(ctx).ledger.read()), text, fresh=fresh)
+
+    def _shut_down(self, ctx: Context) -> NotReady | None:
+        """In good order if it will, and otherwise by force."""
+        keeper = cloud_of(ctx).keeper
+        status = keeper.ask("resume", server=ctx.id) or {}
+        if status.get("pid") and "version" in status and ctx.elapsed < _SHUTDOWN_SECONDS:
+            keeper.ask("shut_down", server=ctx.id)
+            return NotReady(0.2, "waiting for it to shut down")
+        keeper.ask("stop", server=ctx.id)
+        return None
 
 
-def _encoded(files: Mapping[str, bytes]) -> dict[str, str]:
-    return {name: base64.b64encode(content).decode() for name, content in files.items()}
+def _require_the_means(edit: Edit, server: model.Server) -> None:
+    """Refuse before anything is made or erased."""
+    cloud = cloud_of(edit.ctx)
+    egress = cloud.settings.options.get("local_egress")
+    if egress and (lacking := requirements.advice_on(requirements.egress())):
+        raise Failure(lacking)
+    if images.booted_by(edit.records, server.id):
+        if outdated := cloud.keeper.outdated():
+            raise Failure(f"it cannot boot a real image, since {outdated}")
+        if lacking := requirements.advice_on([requirements.user_ids()]):
+            raise Failure(lacking)
+    elif egress and (outdated := cloud.keeper.outdated()):
+        edit.notes.append(f"it has no way out, since {outdated}")

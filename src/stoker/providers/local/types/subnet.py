@@ -38,6 +38,8 @@ class Subnet(Recorded[model.Subnet, SubnetProperties], schema.Subnet):
             raise Failure(f"{network} belongs to another project")
         if props.cidr:
             cidr = subnets.block(props.cidr)
+        elif pool := _pool_of(edit, props):
+            cidr = subnets.range_from(edit.records, pool, props.ip_version, props.prefixlen)
         else:
             cidr = subnets.spare_range(edit.records, props.ip_version, props.prefixlen)
         if cidr.version != props.ip_version:
@@ -95,3 +97,8 @@ class Subnet(Recorded[model.Subnet, SubnetProperties], schema.Subnet):
         self, ctx: Context, records: model.Records, record: model.Subnet
     ) -> dict[str, Any]:
         return views.subnet(record)
+
+
+def _pool_of(edit: Edit, props: SubnetProperties) -> model.Note | None:
+    pool = edit.look_up(model.Note, props.subnetpool) if props.subnetpool else None
+    return pool if pool and "prefixes" in pool.details else None

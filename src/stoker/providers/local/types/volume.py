@@ -9,6 +9,7 @@ from typing import Any
 
 from stoker.plugin import Context, Failure, Problem, Ready
 from stoker.providers.local.disks import VolumeFolder
+from stoker.providers.local.model import images
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
@@ -18,7 +19,6 @@ from stoker.providers.schemas import volumes as schema
 _IGNORED = {
     "scheduler_hints": limits.ONE_MACHINE,
     "multiattach": "a volume has one server",
-    "image": "a volume starts empty",
 }
 _REFUSED = ("snapshot_id", "backup_id", "source_volid", "read_only")
 _DEVICE = re.compile(r"(?:/dev/)?([a-z]{2,8})")
@@ -39,7 +39,15 @@ class Volume(Recorded[model.Volume, schema.Volume.Properties], schema.Volume):
         yield from super().check(props)
 
     def make(self, edit: Edit, props: schema.Volume.Properties) -> model.Volume:
-        return edit.records.add(model.Volume(**edit.own()))
+        volume = edit.records.add(model.Volume(**edit.own()))
+        image = images.named(edit.records, props.image)
+        images.lay_over(edit, volume, image)
+        if props.image and image is None:
+            edit.notes.append(
+                f'no image "{props.image}" is registered, so the volume starts empty, and a server '
+                "that boots from it is a sandbox; see `stoker image build --help`"
+            )
+        return volume
 
     def configure(self, edit: Edit, record: model.Volume, props: Any, old: Any) -> None:
         if (props.size or 0) < record.details.get("size", 0):
@@ -74,12 +82,36 @@ class Volume(Recorded[model.Volume, schema.Volume.Properties], schema.Volume):
     def more_attributes(
         self, ctx: Context, records: model.Records, record: model.Volume, show: Mapping[str, Any]
     ) -> Mapping[str, Any]:
-        return schema.older_attributes({"bootable": "false", "encrypted": False, **show})
+        bootable = "true" if images.under(records, record.id) else "false"
+        return schema.older_attributes({"bootable": bootable, "encrypted": False, **show})
+
+
+def attach(
+    edit: Edit, record: model.Attachment, volume: str, server: str, device: str | None
+) -> None:
+    record.volume = edit.existing(model.Volume, volume).id
+    record.server = edit.existing(model.Server, server).id
+    others = [each for each in edit.records.all(model.Attachment) if each is not record]
+    if other := next((each for each in others if each.volume == record.volume), None):
+        raise Failure(f"the volume is attached already, by {other}")
+    taken = {each.device for each in others if each.server == record.server}
+    if not device:
+        free = (f"vd{letter}" for letter in string.ascii_lowercase[1:])
+        record.device = next((name for name in free if name not in taken), "")
+    elif asked := _DEVICE.fullmatch(device):
+        record.device = asked[1]
+    else:
+        raise Failure("mountpoint is the name of a device, such as /dev/vdb")
+    if not record.device or record.device in taken:
+        raise Failure(f"the server has no free device {device or 'left'}")
+    if images.under(edit.records, record.volume) and not record.boots:
+        edit.notes.append("the volume's image is seen only by a server that boots from it")
 
 
 def _shown(attachment: model.Attachment) -> dict[str, Any]:
     ends = {"volume_id": attachment.volume, "server_id": attachment.server}
-    return {**ends, "device": f"/dev/{attachment.device}", "path": attachment.path}
+    path = "/" if attachment.boots else attachment.path
+    return {**ends, "device": f"/dev/{attachment.device}", "path": path}
 
 
 class _Attachment(Recorded[model.Attachment, P]):
@@ -94,22 +126,7 @@ class _Attachment(Recorded[model.Attachment, P]):
         return edit.records.add(model.Attachment(**edit.own(), name=edit.ctx.name))
 
     def configure(self, edit: Edit, record: model.Attachment, props: Any, old: Any) -> None:
-        volume, server = self.ends(props)
-        record.volume = edit.existing(model.Volume, volume).id
-        record.server = edit.existing(model.Server, server).id
-        others = [each for each in edit.records.all(model.Attachment) if each is not record]
-        if other := next((each for each in others if each.volume == record.volume), None):
-            raise Failure(f"the volume is attached already, by {other}")
-        taken = {each.device for each in others if each.server == record.server}
-        if not props.mountpoint:
-            free = (f"vd{letter}" for letter in string.ascii_lowercase[1:])
-            record.device = next((name for name in free if name not in taken), "")
-        elif asked := _DEVICE.fullmatch(props.mountpoint):
-            record.device = asked[1]
-        else:
-            raise Failure("mountpoint is the name of a device, such as /dev/vdb")
-        if not record.device or record.device in taken:
-            raise Failure(f"the server has no free device {props.mountpoint or 'left'}")
+        attach(edit, record, *self.ends(props), props.mountpoint)
 
     def settle(self, ctx: Context) -> Ready:
         done = super().settle(ctx)

@@ -1,18 +1,17 @@
-"""The one image that all servers start from: the machine's /usr, and a small root around it."""
+"""The files that all sandboxes start from: the machine's /usr, and a small root around it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import stat
 from pathlib import Path
 
 from stoker.providers.local.keeper import kernel
+from stoker.providers.local.keeper.guest import ROOT, mount_overlay
 from stoker.providers.local.keeper.identity import SCRATCH, Identity
 from stoker.providers.local.programs import SYSTEM_PATH
-
-ROOT = SCRATCH / "root"
-"""Where a server's file system is put together, in a mount namespace for that server."""
 
 _BASE, _SKELETON = SCRATCH / "base", SCRATCH / "skeleton"
 
@@ -42,6 +41,18 @@ done
 [ "$user" = "$(id -un)" ] && exec env "$@"
 exec setpriv --reuid "$user" --regid "$(id -g "$user")" --init-groups env "$@"
 """
+_WRAPPED = ("apt-get", "apt", "dnf", "yum", "systemctl", "service")
+_NEEDS_AN_IMAGE = """#!/bin/sh
+# This program needs what a sandbox lacks. When it fails, say why, and how to get a real image.
+name=${0##*/}
+PATH=/usr/sbin:/usr/bin "$name" "$@" && exit
+status=$?
+cat /run/stoker/hint >&2
+case " $* " in *" install "* | *" start "* | *" restart "* | *" enable "*)
+    [ ! -w "$STOKER_REPORT" ] || echo "failed $name failed with status $status" >"$STOKER_REPORT"
+esac
+exit $status
+"""
 _FILES = {
     "etc/passwd": "root:x:0:0:root:/root:/bin/bash\n"
     "www-data:x:33:33:www-data:/var/www:/usr/sbin/nologin\n"
@@ -56,7 +67,7 @@ _FILES = {
 
 def build(identity: Identity, *, whole: bool = True) -> None:
     """Make the read-only layers. Without `whole`, only the top of /usr is writable."""
-    for folder in (ROOT, _BASE, _SKELETON, *(_BASE / name for name in _FOLDERS.split())):
+    for folder in (_BASE, _SKELETON, *(_BASE / name for name in _FOLDERS.split())):
         folder.mkdir(parents=True, exist_ok=True)
     for name, mode in (("tmp", 0o1777), ("var/tmp", 0o1777), ("root", 0o700)):
         (_BASE / name).chmod(mode)
@@ -70,10 +81,11 @@ def build(identity: Identity, *, whole: bool = True) -> None:
     java = [str(path.relative_to("/etc")) for path in Path("/etc").glob("java-*")]
     for name in _FROM_THE_MACHINE.split() + java:
         _copy(Path("/etc", name), _BASE / "etc" / name)
-    sudo = _SKELETON / "local/bin/sudo"
-    sudo.parent.mkdir(parents=True)
-    sudo.write_text(_SUDO)
-    sudo.chmod(0o755)
+    present = (n for n in _WRAPPED if shutil.which(n, path="/usr/sbin:/usr/bin"))
+    (_SKELETON / "local/bin").mkdir(parents=True)
+    for name, text in {"sudo": _SUDO, **dict.fromkeys(present, _NEEDS_AN_IMAGE)}.items():
+        (_SKELETON / "local/bin" / name).write_text(text)
+        (_SKELETON / "local/bin" / name).chmod(0o755)
     for path in (_BASE, *_BASE.rglob("*"), _SKELETON, *_SKELETON.rglob("*")):
         identity.give(path)
     if whole:
@@ -83,15 +95,9 @@ def build(identity: Identity, *, whole: bool = True) -> None:
 def mount(identity: Identity, disk: Path) -> None:
     """Put a server's file system at ROOT, seen by this thread and its children alone."""
     kernel.unshare(kernel.NEW_MOUNTS)
-    # This thread now has its own working folder. Relative paths keep any comma or colon in the
-    # state folder's name out of the mount options.
     os.chdir(disk)
-    for name, lower, target in (("root", _BASE, ROOT), ("usr", f"{_SKELETON}:/usr", ROOT / "usr")):
-        for folder in (Path(name), Path(f"{name}.work")):
-            folder.mkdir(exist_ok=True)
-        identity.give(name)
-        options = f"lowerdir={lower},upperdir={name},workdir={name}.work"
-        kernel.mount("overlay", target, options + ("" if identity.privileged else ",userxattr"))
+    mount_overlay(identity, "root", str(_BASE), ROOT)
+    mount_overlay(identity, "usr", f"{_SKELETON}:/usr", ROOT / "usr")
     os.chdir("/")
 
 

@@ -1,0 +1,67 @@
+"""What the command line asks of a cloud that runs on this machine. It is not public."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from stoker.plugin.cloud import Cloud
+
+Progress: TypeAlias = Callable[[str, float | None], None]
+"""Is told what is being done, and what share of it is over, if that is known."""
+
+
+def state_folder() -> Path:
+    """This user's, which holds the server's data and that of its clouds."""
+    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    return Path(os.environ.get("STOKER_HOME") or Path(state) / "stoker").absolute()
+
+
+@dataclass(frozen=True)
+class ImageSummary:
+    name: str
+    id: str
+    aliases: Sequence[str]
+    system: str
+    """What its own os-release calls it."""
+    size: int
+    """In bytes, unpacked."""
+    used_by: Sequence[str]
+
+
+class MachineCloud(Cloud):
+    """Each method runs in the command's own process, without `start`, and may raise Failure."""
+
+    def images(self) -> Sequence[ImageSummary]:
+        raise NotImplementedError
+
+    def add_image(
+        self, name: str, tarball: Path, aliases: Sequence[str], progress: Progress
+    ) -> None:
+        raise NotImplementedError
+
+    def build_image(
+        self,
+        name: str,
+        packages: Sequence[str],
+        aliases: Sequence[str],
+        copy: Path | None,
+        progress: Progress,
+    ) -> None:
+        """Debian, with these packages too. Its tarball is kept at `copy`, if that is given."""
+        raise NotImplementedError
+
+    def set_aliases(self, name: str, aliases: Sequence[str]) -> None:
+        raise NotImplementedError
+
+    def remove_image(self, name: str) -> None:
+        raise NotImplementedError
+
+    def ssh(
+        self, server_id: str, command: Sequence[str], user: str | None, key: Path | None
+    ) -> int:
+        """Log in, on this process's standard streams, and give the status of ssh."""
+        raise NotImplementedError

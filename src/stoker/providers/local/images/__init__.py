@@ -1,0 +1,1 @@
+"""Building, unpacking and registering the root file systems that real servers boot."""

@@ -1,0 +1,29 @@
+"""`named_in` on the local cloud, whose servers can resolve the name wherever its zone is served."""
+
+from __future__ import annotations
+
+from stoker.plugin import Context, NotReady, Ready
+from stoker.providers.dns import naming
+from stoker.providers.local.model.records import HostName
+from stoker.providers.local.types.recorded import cloud_of
+
+
+class NamedIn(naming.NamedIn):
+    __doc__ = naming.NamedIn.__doc__
+
+    def update(
+        self, ctx: Context, props: naming.NamedIn.Properties, old: naming.NamedIn.Properties
+    ) -> Ready | NotReady:
+        answer = super().update(ctx, props, old)
+        _, name, _, address = self._record(ctx, props)
+        with cloud_of(ctx).change() as records:
+            named = HostName(id=ctx.token, project=ctx.project, name=name.lower(), address=address)
+            records.add(named)
+        cloud_of(ctx).keeper.sync()
+        return answer
+
+    def delete(self, ctx: Context, props: naming.NamedIn.Properties) -> Ready | NotReady:
+        with cloud_of(ctx).change() as records:
+            records.by_id.pop(ctx.token, None)
+        cloud_of(ctx).keeper.sync()
+        return super().delete(ctx, props)

@@ -1,0 +1,56 @@
+"""What a local server boots from, and the volumes that its block device mappings attach."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stoker.providers.local.model import images
+from stoker.providers.local.model.edit import Edit
+from stoker.providers.local.model.records import Attachment, Server, Volume
+from stoker.providers.local.types.volume import attach
+from stoker.providers.schemas.server import ServerProperties
+
+
+class Mapped(NamedTuple):
+    volume: str
+    device: str | None
+    boots: bool
+
+
+def mapped_volumes(props: ServerProperties) -> Iterator[Mapped]:
+    for old in props.block_device_mapping or ():
+        if old.volume_id:
+            first = old.device_name.removeprefix("/dev/") == "vda"
+            yield Mapped(old.volume_id, old.device_name, first and not props.image)
+    for new in props.block_device_mapping_v2 or ():
+        if new.volume_id:
+            yield Mapped(new.volume_id, new.device_name, not new.boot_index and not props.image)
+
+
+def own_image(props: ServerProperties) -> str | None:
+    """A volume that Nova would make from an image is the server's own disk here."""
+    disks = (each.image for each in props.block_device_mapping_v2 or () if not each.boot_index)
+    return props.image or next(filter(None, disks), None)
+
+
+def choose_image(edit: Edit, server: Server, props: ServerProperties) -> None:
+    images.lay_over(edit, server, images.named(edit.records, own_image(props)))
+
+
+def attach_volumes(edit: Edit, server: Server, props: ServerProperties) -> None:
+    held = {each.volume for each in edit.records.all(Attachment) if each.server == server.id}
+    for mapped in mapped_volumes(props):
+        volume = edit.look_up(Volume, mapped.volume)
+        if volume is None:
+            edit.notes.append(f'there is no volume "{mapped.volume}", so it goes without')
+        elif volume.id not in held:
+            record = edit.records.add(Attachment(**edit.part(), name=server.name))
+            record.details = {"boot_index": 0 if mapped.boots else -1}
+            attach(edit, record, volume.id, server.id, "vda" if mapped.boots else mapped.device)
+
+
+def detach_volumes(edit: Edit, server: Server) -> None:
+    for each in edit.records.all(Attachment):
+        if each.server == server.id and "boot_index" in each.details:
+            edit.records.remove(each)
