@@ -172,6 +172,22 @@ class Server(Rest, schema.Server):
             self._once(site, verb, None, again="the server did not start")
         return self.ready(site, props)
 
+    @action
+    def restart(self, site: Site, props: ServerProperties) -> Ready:
+        """A soft reboot. Nova refuses that for a server that is off, so such a one is started."""
+        status, progress = self.settled(site, props)["status"], site.ctx.progress
+        if status in _WAKING and "reboot" not in progress:
+            self._once(site, _WAKING[status], None, again="the server did not start")
+        if not {"os-start", "unshelve"} & progress.keys():
+            self._once(site, "reboot", {"type": "SOFT"})
+            # After a reboot that failed, a server that still runs is ACTIVE as before.
+            actions = site.ask(self.kind, site.id, "os-instance-actions")["instanceActions"]
+            if next((each["message"] for each in actions if each["action"] == "reboot"), None):
+                raise Failure("Nova could not reboot the server")
+        if status != "ACTIVE":
+            raise Failure(f"the server is {status} after its restart")
+        return self.ready(site, props)
+
     def log(self, ctx: Context, props: ServerProperties) -> str:
         asked = {"os-getConsoleOutput": {"length": _LOG_LINES}}
         return str(Site(ctx).send("POST", self.kind, ctx.id or "", "action", json=asked)["output"])
