@@ -1,6 +1,7 @@
-"""Run real OpenStack API services on 127.0.0.1, with nothing behind them.
+"""Run real OpenStack API services on 127.0.0.1, with little behind them.
 
     python tools/testcloud up DIR [--reset]   install, start, seed; print the clouds.yaml path
+    python tools/testcloud image DIR          after up, as root: build the image of real guests
     python tools/testcloud down DIR           stop everything (the data stays)
     python tools/testcloud status DIR         list the processes and their memory
 
@@ -15,6 +16,12 @@ the project "service"). Seeded: flavors m1.tiny, m1.small and m1.medium, images
 tiny and tiny2, networks private and public (external) with a router between
 them, and Gnocchi's resource type "instance". Nova, Neutron and Cinder list at
 most 20 items to a page.
+
+A server boots for real if its image has the property testcloud_guest_ports. It is
+a container of Debian 12 with systemd, cloud-init and Heat's agents, which reads
+Nova's config drive. It has no network but its own loopback, where the ports that
+the property lists are relayed to the machine's. Guests need root, mmdebstrap,
+systemd-nspawn and nftables.
 
 Needs Linux, Python 3.11 and MariaDB's server (installed with apt when it is
 missing and we are root). The commands use only the standard library; the

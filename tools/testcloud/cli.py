@@ -5,6 +5,7 @@ import fcntl
 from pathlib import Path
 
 from . import __doc__ as description
+from .guests.image import build_image
 from .layout import DEFAULT_BASE_PORT, PORT_COUNT, Cloud
 from .lifecycle import down, status, up
 from .processes import Failure, say
@@ -14,7 +15,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="testcloud", description=description, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("command", choices=("up", "down", "status"))
+    parser.add_argument("command", choices=("up", "image", "down", "status"))
     parser.add_argument("dir", type=Path, metavar="DIR")
     parser.add_argument("--reset", action="store_true", help="up: start from empty databases")
     parser.add_argument(
@@ -36,6 +37,8 @@ def main() -> int:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if args.command == "up":
                 up(cloud, args.reset)
+            elif args.command == "image":
+                build_image(cloud)
             else:
                 down(cloud)
     except Failure as error:

@@ -14,6 +14,7 @@ def write_configuration(cloud: Cloud) -> None:
     write_service_files(cloud)
     write_keystone_keys(cloud)
     write_dns_pool(cloud)
+    write_heat_policy(cloud)
     write_clouds_yaml(cloud)
 
 
@@ -49,6 +50,13 @@ def write_dns_pool(cloud: Cloud) -> None:
         "targets": [{"type": "fake", "masters": [dns], "options": dns}],
     }
     (cloud.home("designate") / "pools.yaml").write_text(json.dumps([pool]))
+
+
+def write_heat_policy(cloud: Cloud) -> None:
+    # The default rule compares projects, but the CloudFormation API gives it none to compare,
+    # so no server could poll. The engine still lets a server read only its own resource.
+    policy = {"cloudformation:DescribeStackResource": "role:heat_stack_user"}
+    (cloud.home("heat") / "policy.yaml").write_text(json.dumps(policy))
 
 
 def write_clouds_yaml(cloud: Cloud) -> None:

@@ -65,6 +65,14 @@ class Cloud:
         return self.root / "state"
 
     @property
+    def guest_image(self) -> Path:
+        return self.root / "guest-image"
+
+    @property
+    def guests(self) -> Path:
+        return self.home("nova") / "guests"
+
+    @property
     def clouds_yaml(self) -> Path:
         return self.root / "clouds.yaml"
 

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from .configuration import write_configuration
+from .guests.container import remove_cgroups
 from .install import install_mariadb, install_openstack
 from .layout import HOST, SERVICES, Cloud
 from .mariadb import start_mariadb
@@ -92,6 +93,8 @@ def process_names(cloud: Cloud) -> list[str]:
 def down(cloud: Cloud) -> None:
     stop(cloud, [name for name in process_names(cloud) if name != "mariadb"])
     stop(cloud, ["mariadb"])
+    for guest in cloud.guests.glob("*"):
+        remove_cgroups(guest)
     shutil.rmtree(cloud.root / "tmp", ignore_errors=True)
 
 

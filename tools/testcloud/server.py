@@ -54,6 +54,10 @@ def load_nova(cloud: Cloud, load: Load) -> Any:
     from nova.objects import host_mapping
     from nova.scheduler.client.report import SchedulerReportClient
 
+    from .drivers import servers
+
+    servers.Driver.cloud = cloud
+    sys.modules["nova.virt.testcloud"] = servers  # Nova loads drivers only from its own package
     # Every boot and delete would ask Placement about each server on the host, one by one.
     # Only reshapes and PCI devices use the answer, and the fake driver has neither.
     SchedulerReportClient.get_allocations_for_provider_tree = lambda *args, **kwargs: {}

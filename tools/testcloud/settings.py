@@ -80,7 +80,7 @@ def service_configs(cloud: Cloud) -> dict[str, Config]:
         },
         "nova": {
             "DEFAULT": {
-                "compute_driver": "fake.FakeDriverWithoutFakeNodes",
+                "compute_driver": "testcloud.Driver",
                 "instances_path": nova,
                 "allow_resize_to_same_host": True,
                 # The fake driver forgets its guests when restarted.
@@ -204,6 +204,7 @@ def heat_config(cloud: Cloud, login: dict[str, object]) -> Config:
             "executor_thread_pool_size": 256,
             "rpc_response_timeout": 600,
         },
+        "oslo_policy": {"policy_file": cloud.home("heat") / "policy.yaml"},
         "database": {"max_pool_size": 32, "max_overflow": 400},
         "paste_deploy": {"api_paste_config": cloud.venv / "etc/heat/api-paste.ini"},
         # A trust sets the scope, so the trustee may not name a project.

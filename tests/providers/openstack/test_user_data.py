@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from stoker.providers.schemas.user_data import wrapped
+from stoker.providers.schemas.user_data import is_script, wrapped
 
 
 def metadata(token):
@@ -27,7 +27,7 @@ def first_boot(root, user_data):
     """Call the handler and the scripts as cloud-init does, with `root` for the root folder."""
 
     def moved(text):
-        return text.replace("/var/l", f"{root}/var/l").replace("/etc/", f"{root}/etc/")
+        return text.replace("/var/", f"{root}/var/").replace("/etc/", f"{root}/etc/")
 
     (root / "var/log").mkdir(parents=True, exist_ok=True)
     (_, _, source), *others = parts(user_data)
@@ -62,11 +62,15 @@ def test_a_disk_from_another_server_keeps_nothing_of_its_token_or_script(tmp_pat
     settings = tmp_path / "etc/os-collect-config.conf"
     settings.parent.mkdir()
     settings.write_text("[request]\nmetadata_url = http://stoker.test/metadata?token=old\n")
+    cached = tmp_path / "var/cache/heat-cfntools/last_metadata"
+    cached.parent.mkdir(parents=True)
+    cached.write_text(json.dumps(metadata("old")))
     first_boot(tmp_path, wrapped("SOFTWARE_CONFIG", "", new, None))
     files = {path: path.read_text() for path in tmp_path.rglob("*") if path.is_file()}
     assert not [path for path, text in files.items() if "token=old" in text]
     assert len([text for text in files.values() if "token=new" in text]) == (3 if new else 0)
     assert not list(tmp_path.rglob("provision-finished"))
+    assert ("metadata_url" in files[settings]) == bool(new)  # an empty one stops the agent
 
 
 @pytest.mark.parametrize("form", ["HEAT_CFNTOOLS", "SOFTWARE_CONFIG"])
@@ -87,13 +91,22 @@ def test_a_script_is_run_and_logged_and_only_success_is_marked(tmp_path, status,
 
 
 @pytest.mark.parametrize(
-    "text", ["#ps1_sysnative\nWrite-Host é", "rem cmd\ndir", "#cloud-config\n{}", "touch ran"]
+    "text", ["#ps1_sysnative\nWrite-Host é", "rem cmd\ndir", "<powershell>dir</powershell>"]
 )
-def test_other_text_is_the_last_part_and_only_cloudbase_init_runs_it(tmp_path, text):
-    sent = wrapped("HEAT_CFNTOOLS", text, metadata("a"), None)
-    assert parts(sent)[-1] == ("x-cfninitdata", "cfn-userdata", text)
-    assert first_boot(tmp_path, sent) == []
+def test_a_script_for_windows_is_the_last_part_and_meets_no_shell(text):
+    sent = parts(wrapped("HEAT_CFNTOOLS", text, metadata("a"), None))
+    assert sent[-1] == ("x-cfninitdata", "cfn-userdata", text) and is_script(text)
+    assert "x-shellscript" not in [kind for kind, _, _ in sent]
+
+
+@pytest.mark.parametrize(
+    "text", ["", "#cloud-config\nx: <script>", "touch ran", "\n#!/bin/sh\n>ran"]
+)
+def test_other_text_is_written_but_not_run_and_the_log_says_so(tmp_path, text):
+    (ran,) = first_boot(tmp_path, wrapped("HEAT_CFNTOOLS", text, {}, None))
+    assert ("does not start with #!" in ran.stdout) == bool(text) and not is_script(text)
     assert (tmp_path / "var/lib/heat-cfntools/cfn-userdata").read_text() == text
+    assert ran.returncode == 0 and not (tmp_path / "ran").exists()
 
 
 def test_the_parts_of_a_multipart_keep_their_types():

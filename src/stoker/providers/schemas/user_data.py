@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import email
 import json
+import re
 from collections.abc import Mapping
 from email.message import Message
 from email.mime.multipart import MIMEMultipart
@@ -13,12 +14,15 @@ from typing import Any
 
 _METADATA_FILES = ("/var/lib/heat-cfntools/cfn-init-data", "/var/lib/cloud/data/cfn-init-data")
 """Where Heat's agents look for their first settings."""
+_FOR_WINDOWS = re.compile(r"#ps1|rem\s+cmd\s|\s*<(script|powershell)>")
+"""How the scripts start that only cloudbase-init runs."""
 
 # cloud-init calls a handler once for each instance, whereas a boot hook runs at every boot. So a
 # disk that another server left behind gets this server's files, and a reboot changes nothing.
 # It runs in cloud-init's own Python, which may be version 2. cloudbase-init has a handler built in.
 _HANDLER = """\
 #part-handler
+import glob
 import json
 import os
 
@@ -39,14 +43,17 @@ def handle_part(data, ctype, filename, payload):
                 os.makedirs(folder, 0o700)
             for name in ("cfn-init-data", "cfn-userdata", "provision-finished"):
                 remove(os.path.join(folder, name))
+        for path in glob.glob("/var/cache/heat-cfntools/last_metadata*"):  # cfn-init prefers these
+            remove(path)
         os.system("command -v cfn-create-aws-symlinks >/dev/null && cfn-create-aws-symlinks")
     elif ctype == "__end__":
         # The agent copies its URL into its own settings, and from then on reads only those.
         if inherited[0] and os.path.exists(AGENT):
+            old, new = inherited[0], polled_url()
             with open(AGENT, "r+b") as file:
-                text = file.read().replace(inherited[0], polled_url())
+                lines = [line.replace(old, new) for line in file if new or old not in line]
                 file.seek(0)
-                file.write(text)
+                file.writelines(lines)
                 file.truncate()
     else:
         for folder in FOLDERS:
@@ -77,7 +84,11 @@ folder=/var/lib/heat-cfntools log=/var/log/heat-provision.log
 (umask 077 && : >>$log && rm -f $folder/output && mkfifo $folder/output) || exit
 chmod 700 $folder/cfn-userdata || exit
 tee -a $log <$folder/output &
-$folder/cfn-userdata >$folder/output 2>&1
+if [ "$(head -c 2 $folder/cfn-userdata)" = '#!' ]; then
+    $folder/cfn-userdata
+elif [ -s $folder/cfn-userdata ]; then
+    echo 'user_data does not start with #!, so it runs only with user_data_format: RAW'
+fi >$folder/output 2>&1
 status=$?
 rm -f $folder/output
 if [ $status = 0 ]; then
@@ -109,14 +120,15 @@ def _cfntools_parts(text: str) -> list[Message]:
     cloudbase-init runs the file by itself. It comes last, since cloudbase-init takes only the last
     part's status as a request to run again at the next boot.
     """
-    if not text.startswith("#!"):
-        return [_part(text, "x-cfninitdata", "cfn-userdata")] if text else []
-    if text.partition("\n")[0].endswith("\r"):
+    if text.startswith("#!") and text.partition("\n")[0].endswith("\r"):
         text = text.replace("\r\n", "\n")
-    return [
-        _part(_RUNNER, "x-shellscript", "run-cfn-userdata"),
-        _part(text, "x-cfninitdata", "cfn-userdata"),
-    ]
+    runner = [] if _FOR_WINDOWS.match(text) else [_part(_RUNNER, "x-shellscript", "run-userdata")]
+    return [*runner, _part(text, "x-cfninitdata", "cfn-userdata")]
+
+
+def is_script(text: str) -> bool:
+    """Whether it runs under HEAT_CFNTOOLS, on Linux or on Windows."""
+    return text.startswith("#!") or bool(_FOR_WINDOWS.match(text))
 
 
 def _parts_of(text: str) -> list[Message]:

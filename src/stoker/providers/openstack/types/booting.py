@@ -138,7 +138,7 @@ def _user_data(site: Site, props: ServerProperties) -> str:
     text, url = boot_text(ctx, props), ctx.stoker.cloud.guest_url()
     if form == "SOFTWARE_CONFIG":
         agent_settings(ctx)
-    if form == "HEAT_CFNTOOLS" and text.strip() and not text.startswith("#!"):
+    if form == "HEAT_CFNTOOLS" and text.strip() and not user_data.is_script(text):
         ctx.stoker.note(
             "user_data does not start with #!, so it runs only with user_data_format: RAW"
         )

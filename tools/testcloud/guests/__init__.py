@@ -1,0 +1,1 @@
+"""System containers that stand in for virtual machines, for Nova's driver to boot."""
