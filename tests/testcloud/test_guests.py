@@ -180,7 +180,7 @@ def test_raw_user_data_signals_a_wait_condition_and_runs_once(server, project, s
     assert said["key"].strip() in guest.read("/home/debian/.ssh/authorized_keys")
     assert guest.read("/srv/routes") == ""
     assert "Cloud-init v." in server.run("logs", stack.name, "s").stdout
-    guest.act("reboot", {"type": "SOFT"})
+    server.run("restart", stack.name, "s")
     guest.booted(2)
     assert (guest.read("/srv/boots"), guest.read("/srv/runs")) == ("boot\nboot\n", "once\n")
 

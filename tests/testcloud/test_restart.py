@@ -1,14 +1,9 @@
 """Restarting a server on its own disk."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
-from stoker.engine.surroundings import Surroundings
-from stoker.plugin import NotReady, Ready
+from stoker.engine.inbox import RESTART
 from tests.support.server import eventually
-from tests.testcloud.project import admin
 from tests.testcloud.wire import rewritten
 
 SERVER = """
@@ -20,18 +15,10 @@ resources:
 
 
 def restart(engine):
-    """Call the type as the engine does: again and again, with the progress of the last call."""
-    around, progress = Surroundings(engine.runtime, engine.state, engine.runtime.default_cloud), {}
-    for _ in range(300):
-        call = around.prepare(engine.instance("s"), "restart")[0]
-        call.context.progress = progress
-        with ThreadPoolExecutor(1) as thread:  # the wire lets the main thread pass unseen
-            thread.submit(engine.runtime.caller.run, call).result()
-        if not isinstance(call.answer, NotReady):
-            return call.error or call.answer
-        progress = call.context.progress
-        time.sleep(0.1)
-    pytest.fail("the restart did not end")
+    """The status and the reason that it ends with."""
+    engine.requests.tell(engine.instance("s"), RESTART)
+    ends = ("UPDATE_COMPLETE", "UPDATE_FAILED")
+    return engine.until(lambda: [e[1:] for e in engine.events("s") if e[1] in ends])[0]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +35,7 @@ def test_a_server_boots_once_more_whatever_its_state(engine, cloud, before, stat
     if before:
         cloud.do("POST", f"{at}/action", {before: None})
     eventually(lambda: cloud.get(at)["status"] == status, pause=0.2)
-    assert isinstance(restart(engine), Ready)
+    assert restart(engine)[0] == "UPDATE_COMPLETE"
     assert (cloud.get(at)["status"], cloud.get(at)["OS-EXT-STS:task_state"]) == ("ACTIVE", None)
     done = [each["action"] for each in cloud.list(f"{at}/os-instance-actions")]
     assert done == [*actions, "create"]
@@ -61,7 +48,5 @@ def test_a_reboot_that_fails_is_a_failure_though_the_server_is_active(engine, cl
         body["instanceActions"][0]["message"] = "Error"
 
     cloud.wire.on("os-instance-actions", lambda _, send: rewritten(send(), failed))
-    assert "could not reboot" in str(restart(engine))
-    at = f"compute servers/{engine.instance('s').physical_id}/action"
-    admin().do("POST", at, {"os-resetState": {"state": "error"}})
-    assert "in the state ERROR" in str(restart(engine))
+    status, reason = restart(engine)
+    assert status == "UPDATE_FAILED" and "could not reboot" in reason

@@ -76,6 +76,7 @@ setsid os-collect-config --config-file /etc/os-collect-config.conf </dev/null >/
 """
 
 PUPPET = r"""
+heat_template_version: 2021-04-16
 parameters:
   word: {type: string, default: "it's é $HOME"}
   options: {type: json, default: {}}
@@ -89,7 +90,8 @@ resources:
       user_data_format: SOFTWARE_CONFIG
       user_data: |
         #!/bin/sh
-        mkdir -p /srv/modules/site/manifests /etc/facter
+        mkdir -p /srv/modules/site/manifests /etc/facter /etc/puppet
+        printf 'version: 5\n# hierarchy:\nhierarchy: []\n' >/etc/puppet/hiera.yaml  # as Debian's
         cd /srv/modules/site/manifests
         echo 'class site(Hash $ports, String $size) { $said = "$ports $size" }' >init.pp
         echo 'facts: {blocklist: [kernel]}' >/etc/facter/facter.conf
