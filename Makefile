@@ -33,7 +33,7 @@ test-galera: .venv/ready | packages
 # Real OpenStack services on loopback, installed once in $TESTCLOUD_DIR.
 test-openstack: compiled | packages
 	@tools/system-packages mariadb-server-core mariadb-client-core etcd-server \
-		puppet-agent puppet-module-keystone mmdebstrap systemd-container
+		puppet-agent puppet-module-keystone
 	tools/test-openstack $(BIN)
 
 test-netbox: .venv/ready | packages
