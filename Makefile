@@ -75,6 +75,6 @@ $(BIN)/pip: | packages
 	tools/heat-agents $(BIN)/pip $@
 
 .venv/guest: tools/guest-image src/stoker/providers/local/images/debian.py | .venv/ready packages
-	@tools/system-packages mmdebstrap apt-utils uidmap slirp4netns openssh-client
+	@tools/system-packages mmdebstrap apt-utils systemd uidmap slirp4netns openssh-client
 	tools/guest-image $(BIN)/stoker $@
 	@touch $@

@@ -26,7 +26,9 @@ add() { leave && ask member add "$name" --peer-urls "$me" >/var/lib/etcd.env; }
 
 case $deploy_action in
 CREATE)
-    if [ -n "$others" ]; then
+    if [ -d /var/lib/etcd/member ]; then
+        :    # it was stopped, and its disk says which cluster it is in
+    elif [ -n "$others" ]; then
         retry 120 add    # a repaired member first takes out the one that died at its address
         eval "$(grep ^ETCD_INITIAL_CLUSTER /var/lib/etcd.env | sed 's/^/export /')"
     elif [ "$founded" = False ]; then

@@ -1,6 +1,8 @@
 import contextlib
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -93,3 +95,22 @@ def test_installed_outside_the_checkout_it_deploys_the_demo(stoker, tmp_path, so
     )
     shutil.rmtree(copy)
     check(run(CHECKOUT / "tools/demo", venv / "bin/stoker", env=stoker.env, cwd=tmp_path))
+
+
+def test_after_the_local_cloud_dies_the_tier_comes_back_with_nothing_replaced(stoker):
+    def made():
+        return {each["resource"]: each["id"] for each in stoker.json("show", "t")["resources"]}
+
+    def pages():
+        with contextlib.suppress(httpx.HTTPError):
+            return len({httpx.get(url, trust_env=False).raise_for_status().text for _ in range(4)})
+
+    stoker.serve().run("up", "t", EXAMPLES / "web-tier/tier.yaml")
+    before, outputs = made(), stoker.json("outputs", "t")
+    url = "http://{address}:{port}/".format(**outputs)
+    stoker.run("exec", "t", "web.m1", "--", "touch", "/srv/mine")
+    os.kill(keeper_of(outputs["pids"]["m1"]), signal.SIGKILL)
+    eventually(lambda: stoker.json("outputs", "t")["pids"]["m1"] != outputs["pids"]["m1"])
+    eventually(lambda: pages() == 2 and stoker.health("t") == "converged", pause=0.3)
+    assert made() == before
+    assert "mine" in stoker.run("exec", "t", "web.m1", "--", "ls", "/srv").stdout

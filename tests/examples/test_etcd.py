@@ -71,8 +71,15 @@ def test_the_cluster_grows_shrinks_and_is_repaired_with_no_write_lost(stoker):
         stoker.run("scale", "etcd", "members", 3, "--wait")
         assert check(3) == first
 
-        victim = "members.0.server"  # it founded the cluster, and must now join it
-        os.kill(stoker.pid_of("etcd", *victim.split(".")), signal.SIGKILL)
+        victim = "members.0.server"
+        pid = stoker.pid_of("etcd", *victim.split("."))
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda: stoker.pid_of("etcd", *victim.split(".")) not in (None, pid))
+        eventually(lambda: stoker.health("etcd") == "converged", seconds=120)
+        assert check(3) == first
+
+        # Its disk is lost too. It founded the cluster, and must now join it.
+        stoker.mark_unhealthy("etcd", *victim.split("."))
         eventually(lambda: stoker.ids("etcd", SERVER)[victim] not in ("", first[victim]))
         eventually(lambda: stoker.health("etcd") == "converged", seconds=120)
         assert check(3) | {victim: first[victim]} == first

@@ -123,8 +123,15 @@ class Stoker:
 
     def pid_of(self, name, *path):
         """Of a local server, through Heat's API."""
+        return self._resource(name, path)["attributes"]["pid"]
+
+    def mark_unhealthy(self, name, *path):
+        url = self._resource(name, path)["links"][0]["href"]
+        self.http().patch(url, json={"mark_unhealthy": True}).raise_for_status()
+
+    def _resource(self, name, path):
         http, stack = self.http(), f"/stacks/{name}/{self.json('show', name)['id']}"
         for step in path:
             resource = http.get(f"{stack}/resources/{step}").json()["resource"]
             stack = resource["links"][-1]["href"]
-        return resource["attributes"]["pid"]
+        return resource

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -150,12 +151,19 @@ def restart(client: Client, name: str, server: str) -> None:
     """
     path = client.call("GET", name, "servers", server)["resource"]
     accepted = client.call("POST", name, "servers", path, "restart")
+    if not _ends_well(client, accepted, path):
+        raise Failed(f"{path} was not restarted")
+    for finding in client.call("POST", name, "drift")["resources"]:
+        if finding["resource"] == path and finding["health"] != "drifted":
+            raise Failed(f"{path} was restarted, and is {finding['health']}: {finding['reason']}")
+
+
+def _ends_well(client: Client, accepted: dict[str, Any], path: str) -> bool:
     began = False
     for answer in poll(client, accepted["id"], accepted["after"], for_ever=True):
         for event in (each for each in answer["events"] if each["resource"] == path):
-            click.echo(event_line(event, name))
-            if began and event["status"] == "UPDATE_COMPLETE":
-                return
-            if began and event["status"] in ("UPDATE_FAILED", "DELETE_IN_PROGRESS"):
-                raise Failed(f"{path} was not restarted")
+            click.echo(event_line(event, accepted["name"]))
+            if began and event["status"].endswith(("UPDATE_COMPLETE", "UPDATE_FAILED")):
+                return bool(event["status"] == "UPDATE_COMPLETE")
             began |= event["status"] == "UPDATE_IN_PROGRESS"
+    return False

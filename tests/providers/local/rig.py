@@ -89,7 +89,7 @@ class Resource:
         return self.attributes[attribute]
 
     def do(self, action, *more):
-        began, self.ctx.elapsed = time.monotonic(), 0
+        began, self.ctx.elapsed, self.ctx.progress = time.monotonic(), 0, {}
         while isinstance(
             answer := getattr(self.kind, action)(self.ctx, self.props, *more), NotReady
         ):

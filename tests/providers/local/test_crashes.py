@@ -86,10 +86,10 @@ def test_after_a_reboot_servers_are_down_and_everything_else_comes_back(rig):
     rig.reboot()
     eventually(lambda: not alive(server["show"]["pid"]))
     assert "not running" in server.observe().stopped
-    assert "not running" in floating.observe().error
+    assert "not running" in floating.observe().stopped
     assert rig.keeper_pid() is None, "looking must start nothing"
     rig.restart()
-    assert floating.observe().error is None
+    assert (floating.observe().error, floating.observe().stopped) == (None, None)
     server.do("delete")
     rig.server(**server.given | {"name": "new"}).serving()
     assert eventually(lambda: fetch(eventually(lambda: forwarded(floating)))) == "new"

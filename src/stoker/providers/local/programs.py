@@ -26,7 +26,9 @@ def search_path() -> str:
 
 def python(module: str, *arguments: str) -> tuple[list[str], dict[str, str]]:
     """The command and environment that run one of Stoker's modules, with none of our secrets."""
-    environment = {"PATH": search_path(), "PYTHONPATH": str(Path(__file__).parents[3])}
+    inherited = filter(None, os.environ.get("PYTHONPATH", "").split(":"))
+    folders = (Path(__file__).parents[3], *(Path(each).absolute() for each in inherited))
+    environment = {"PATH": search_path(), "PYTHONPATH": ":".join(map(str, folders))}
     for name in ("LD_LIBRARY_PATH", "PYTHONHOME"):
         if name in os.environ:
             environment[name] = os.environ[name]

@@ -28,8 +28,8 @@ _TRANSPORTS = [
 ]
 _BY_URL = ("CFN_SIGNAL", "TEMP_URL_SIGNAL")
 _LOG_LINES, _MOST_LOGS = 15, 3
-_FAILED = re.compile(r"^stoker: .* failed with status|Failed to run module", re.MULTILINE)
-_FINISHED = re.compile(r"^stoker: boot finished|Cloud-init v\. \S+ finished at", re.MULTILINE)
+_FAILED = re.compile(r"stoker: .* failed with status|Failed to run module")
+_FINISHED = re.compile(r"stoker: boot finished|Cloud-init v\. \S+ finished at")
 _MOST_SIGNALS = 10_000
 
 

@@ -94,6 +94,7 @@ def seed(
         *map(put, config.files),
         *(run(name, script) for name, script in sorted(scripts, key=lambda each: each[0])),
         f"date | tee /run/stoker-booted >{_FINISHED}",
-        'report finished "boot finished"',
+        # The agent says so once it has run the deployments again.
+        *([] if agent and again else ['report finished "boot finished"']),
     ]
     return files | {"boot": shell(lines)}

@@ -42,12 +42,12 @@ def build(tarball: Path, packages: Sequence[str], progress: Progress) -> None:
     draft = tarball.with_name(f"{tarball.name}.part")
     try:
         with tempfile.TemporaryDirectory(prefix="stoker-sources-") as folder:
-            sources = _write_sources(Path(folder), suite) if suite else []
+            sources = write_sources(Path(folder), suite) if suite else []
             command = [
                 shutil.which("mmdebstrap", path=programs.search_path()) or "mmdebstrap",
                 *("--variant=important", "--format=tar", f"--customize-hook={_FINISH}"),
                 f"--include={','.join([*_PACKAGES, *packages])}",
-                *(suite or "stable", "-", *sources),
+                *(suite or "stable", "-", *map(str, sources)),
             ]
             _run(command, draft, progress)
         draft.replace(tarball)
@@ -84,7 +84,7 @@ def _run(command: list[str], tarball: Path, progress: Progress) -> None:
         raise Failure("mmdebstrap failed. Its last lines were:\n" + "\n".join(last))
 
 
-def _write_sources(folder: Path, suite: str) -> list[str]:
+def write_sources(folder: Path, suite: str) -> list[Path]:
     """Files with the machine's entries for Debian itself, or with all if none is known for that."""
     entries = list(_entries(suite))
     chosen = [text for text, is_debian in entries if is_debian] or [text for text, _ in entries]
@@ -94,7 +94,7 @@ def _write_sources(folder: Path, suite: str) -> list[str]:
         paths.append(folder / f"{number}.{'list' if text.startswith('deb') else 'sources'}")
         paths[-1].write_text(text + "\n")
         paths[-1].chmod(0o644)
-    return list(map(str, paths))
+    return paths
 
 
 def _entries(suite: str) -> Iterator[tuple[str, bool]]:

@@ -96,12 +96,14 @@ class Keeper:
                 machine.boot(server_id, Boot(seed, settings, *how))
             case "stop":
                 machine.stop(server_id)
-            case "seed" | "suspend" | "resume" | "shut_down":
+            case "seed" | "suspend" | "resume" | "shut_down" | "report":
                 if guest is not None and guest.running:
                     if verb == "seed":
                         guest.seed(seed)
                     elif verb == "shut_down":
                         guest.shut_down()
+                    elif verb == "report":
+                        guest.hardware.on_report(guest)
                     else:
                         guest.suspend(verb == "suspend")
             case "exec":
@@ -150,7 +152,11 @@ class Keeper:
         if (guest := machine.guests.get(record_id)) and guest.running:
             volumes = {"volumes": list(guest.mounts.made), "volume_errors": guest.mounts.errors}
             boot = machine.boots.get(record_id)
-            booting = {"boot_failures": guest.boot_failures, "again": bool(boot and boot.again)}
+            booting = {
+                "booting": not guest.boot_ended,
+                "boot_failures": guest.boot_failures,
+                "again": bool(boot and boot.again),
+            }
             return status | {"pid": guest.pid, "suspended": guest.suspended, **volumes, **booting}
         if forwarder := machine.forwarding.by_id.get(record_id):
             return status | {"claimed": bool(forwarder.claim), "ports": forwarder.ports}

@@ -13,7 +13,7 @@ from stoker.providers.local.model import balancing, subnets, views
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
-from stoker.providers.local.types.recorded import P, Recorded, cloud_of
+from stoker.providers.local.types.recorded import NOT_RUNNING, P, Recorded, cloud_of
 from stoker.providers.schemas import balancing as schema
 
 R = TypeVar("R", bound=model.Balancer | model.Listener | model.Pool | model.Member | model.Monitor)
@@ -43,7 +43,7 @@ class Balanced(Recorded[R, P]):
         balancer = balancing.balancer_of(records, self.living(ctx, records))
         which = {"id": balancer, "member": ctx.id if member else "", "reset": reset}
         answer = cloud_of(ctx).keeper.ask("balancer", start=False, **which)
-        return answer or {"trouble": "the local cloud is not running", "member": None}
+        return answer or {"trouble": NOT_RUNNING, "member": None}
 
     def remove(self, edit: Edit, record: R) -> None:
         super().remove(edit, record)

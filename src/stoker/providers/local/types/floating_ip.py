@@ -11,7 +11,7 @@ from stoker.providers.local.model import floating, names, views
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
-from stoker.providers.local.types.recorded import P, Recorded, cloud_of
+from stoker.providers.local.types.recorded import NOT_RUNNING, P, Recorded, cloud_of
 from stoker.providers.schemas import compute
 from stoker.providers.schemas import floating_ip as schema
 from stoker.providers.schemas.floating_ip import (
@@ -32,7 +32,7 @@ def _describe(ctx: Context, records: model.Records, record: model.FloatingIP) ->
     status = cloud_of(ctx).keeper.ask("status", id=record.id)
     show = views.floating_ip(records, record, status.get("ports", {}) if status else {})
     if status is None:
-        fault = "the local cloud is not running"
+        fault = NOT_RUNNING
     elif not status.get("claimed"):
         fault = f"another Stoker on this machine has the address {record.address}"
     else:
@@ -130,7 +130,9 @@ class _Association(Recorded[model.Association, P]):
 
     def observe(self, ctx: Context, props: P) -> Observed | Gone:
         seen = super().observe(ctx, props)
-        return seen if isinstance(seen, Observed) and seen.attributes["show"]["port_id"] else Gone()
+        records = cloud_of(ctx).ledger.read()
+        record = self.record(ctx, records)
+        return seen if record and self.ports(records, record) else Gone()
 
     def ports(self, records: model.Records, record: model.Association) -> list[str]:
         port = records.need(model.FloatingIP, record.floating_ip).port

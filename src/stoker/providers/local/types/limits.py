@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
-from stoker.plugin import Problem, Schema
+from stoker.plugin import Failure, Problem, Schema
+from stoker.plugin.machine import state_folder
+from stoker.providers.local.model import images
+from stoker.providers.local.model.ledger import Ledger
 
 NO_EXTENSIONS = "it has none of Neutron's extensions"
 NO_AGENTS = "it has no agents"
@@ -36,3 +41,16 @@ def port_options(props: Schema, inside: str = "") -> Iterator[Problem]:
             "groups, but a server cannot take on more addresses"
         )
         yield Problem(inside + "allowed_address_pairs", message, warning=True)
+
+
+def is_registered(image: str | None) -> bool:
+    """The one look outside the template that a check takes. It only ever drops warnings."""
+    try:
+        return bool(images.named(_ledger(state_folder()).read(), image))
+    except (Failure, OSError):
+        return False
+
+
+@functools.cache
+def _ledger(home: Path) -> Ledger:
+    return Ledger(home / "clouds" / "local")

@@ -14,6 +14,8 @@ from stoker.providers.local.model.records import R, Records
 
 P = TypeVar("P", bound=Schema)
 
+NOT_RUNNING = "the local cloud is not running"
+
 
 def cloud_of(ctx: Context) -> LocalCloud:
     cloud = ctx.stoker.cloud
@@ -80,7 +82,15 @@ class Recorded(ResourceType, Generic[R, P]):
         attributes = self._attributes(ctx, records, record)
         show = attributes["show"]
         properties = {name: show.get(name) for name in self.readable}
-        return Observed(attributes, properties, show.get("fault", {}).get("message"))
+        fault = show.get("fault", {}).get("message")
+        if fault == NOT_RUNNING:  # it is whole, and its attributes will be as they were
+            return Observed(properties=properties, stopped=fault)
+        return Observed(attributes, properties, fault)
+
+    def resume(self, ctx: Context, props: P) -> Ready | NotReady:
+        cloud = cloud_of(ctx)
+        cloud.keeper.sync(start=cloud.ledger.read().need_keeper)
+        return Ready()
 
     def update(self, ctx: Context, props: P, old: P) -> Ready:
         with self.editing(ctx) as edit:

@@ -21,6 +21,7 @@ from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties
 
 _STOPPED = "the server is not running: it was switched off or killed, or the machine has restarted"
+_BOOT_SECONDS = 60
 _SHUTDOWN_SECONDS = 100
 """A little more than systemd gives a service to stop."""
 
@@ -148,7 +149,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         cloud_of(ctx).keeper.sync()
         return Ready()
 
-    def restore(self, ctx: Context, props: ServerProperties) -> Ready:
+    def restore(self, ctx: Context, props: ServerProperties) -> Ready | NotReady:
         if ctx.data.get("maps_volumes"):
             with self.editing(ctx) as edit:
                 server_disks.attach_volumes(edit, self.living(ctx, edit.records), props)
@@ -161,21 +162,19 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         cloud_of(ctx).keeper.ask("suspend", server=ctx.id)
         return self.settle(ctx)
 
-    def resume(self, ctx: Context, props: ServerProperties) -> Ready:
+    def resume(self, ctx: Context, props: ServerProperties) -> Ready | NotReady:
         self.living(ctx, cloud_of(ctx).ledger.read())
-        status = cloud_of(ctx).keeper.ask("resume", server=ctx.id)
-        if not (status and status.get("pid")):
+        if "booted_at" not in ctx.progress:
+            status = cloud_of(ctx).keeper.ask("resume", server=ctx.id)
+            if status and status.get("pid"):
+                return self.settle(ctx)
             ctx.stoker.note("the server had stopped, and boots again from its disk")
-            self._boot(ctx, props, schema.boot_text(ctx, props), fresh=False)
-        return self.settle(ctx)
+        return self._boot_again(ctx, props)
 
     def restart(self, ctx: Context, props: ServerProperties) -> Ready | NotReady:
         self.living(ctx, cloud_of(ctx).ledger.read())
-        text = schema.boot_text(ctx, props)
-        if stopping := self._shut_down(ctx):
-            return stopping
-        self._boot(ctx, props, text, fresh=False)
-        return self.settle(ctx)
+        stopping = None if "booted_at" in ctx.progress else self._shut_down(ctx)
+        return stopping or self._boot_again(ctx, props)
 
     def log(self, ctx: Context, props: ServerProperties) -> str | None:
         server = self.record(ctx, cloud_of(ctx).ledger.read())
@@ -206,6 +205,21 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
 
     def _boot(self, ctx: Context, props: ServerProperties, text: str, *, fresh: bool) -> None:
         booting.boot(ctx, props, self.living(ctx, cloud_of(ctx).ledger.read()), text, fresh=fresh)
+
+    def _boot_again(self, ctx: Context, props: ServerProperties) -> Ready | NotReady:
+        """Wait for the boot's end, but not for ever: user data may never end."""
+        if "booted_at" not in ctx.progress:
+            self._boot(ctx, props, schema.boot_text(ctx, props), fresh=False)
+            ctx.progress["booted_at"] = ctx.elapsed
+        keeper = cloud_of(ctx).keeper
+        status = keeper.ask("status", id=ctx.id) or {}
+        if not status.get("pid"):
+            raise Failure("it stopped again while it booted; see `stoker logs`")
+        if status.get("booting") and ctx.elapsed < ctx.progress["booted_at"] + _BOOT_SECONDS:
+            return NotReady(0.2, "waiting for its boot to end")
+        if "version" in status:  # a report that came during this action was not looked into
+            keeper.ask("report", server=ctx.id)
+        return self.settle(ctx)
 
     def _shut_down(self, ctx: Context) -> NotReady | None:
         """In good order if it will, and otherwise by force."""

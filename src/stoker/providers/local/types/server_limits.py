@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
-from pathlib import Path
 
-from stoker.plugin import Failure, Problem
-from stoker.plugin.machine import state_folder
+from stoker.plugin import Problem
 from stoker.providers.local.boot import user_data
-from stoker.providers.local.model import images
-from stoker.providers.local.model.ledger import Ledger
 from stoker.providers.local.types import limits, server_disks
 from stoker.providers.schemas.server import ServerProperties, names_a_config
 
@@ -73,23 +68,10 @@ def about_the_image(props: ServerProperties) -> Iterator[Problem]:
     found = list(limits.ignored(props, _IGNORED_IN_A_SANDBOX))
     text = "" if names_a_config(props) else props.user_data
     said = list(warnings(props, user_data.read(text), text))
-    if (found or said) and _is_registered(server_disks.own_image(props)):
+    if (found or said) and limits.is_registered(server_disks.own_image(props)):
         found, said = [], list(warnings_for_an_image(props, text))
     yield from found
     yield from (Problem("user_data", warning, warning=True) for warning in said)
-
-
-def _is_registered(image: str | None) -> bool:
-    """The one look outside the template that a check takes. It only ever drops warnings."""
-    try:
-        return bool(images.named(_ledger(state_folder()).read(), image))
-    except (Failure, OSError):
-        return False
-
-
-@functools.cache
-def _ledger(home: Path) -> Ledger:
-    return Ledger(home / "clouds" / "local")
 
 
 def warnings_for_an_image(props: ServerProperties, text: str) -> Iterator[str]:

@@ -20,6 +20,10 @@ _IGNORED = {
     "scheduler_hints": limits.ONE_MACHINE,
     "multiattach": "a volume has one server",
 }
+_NO_IMAGE = (
+    'no image "{}" is registered, so the volume starts empty, and a server that boots from it is a '
+    "sandbox; see `stoker image build --help`"
+)
 _REFUSED = ("snapshot_id", "backup_id", "source_volid", "read_only")
 _DEVICE = re.compile(r"(?:/dev/)?([a-z]{2,8})")
 
@@ -37,16 +41,15 @@ class Volume(Recorded[model.Volume, schema.Volume.Properties], schema.Volume):
             if name != "read_only" or props.read_only:
                 yield Problem(name, f'the local cloud does not support "{name}"', undeployable=True)
         yield from super().check(props)
+        if props.image and not limits.is_registered(props.image):
+            yield Problem("image", _NO_IMAGE.format(props.image), warning=True)
 
     def make(self, edit: Edit, props: schema.Volume.Properties) -> model.Volume:
         volume = edit.records.add(model.Volume(**edit.own()))
         image = images.named(edit.records, props.image)
         images.lay_over(edit, volume, image)
         if props.image and image is None:
-            edit.notes.append(
-                f'no image "{props.image}" is registered, so the volume starts empty, and a server '
-                "that boots from it is a sandbox; see `stoker image build --help`"
-            )
+            edit.notes.append(_NO_IMAGE.format(props.image))
         return volume
 
     def configure(self, edit: Edit, record: model.Volume, props: Any, old: Any) -> None:
