@@ -148,6 +148,8 @@ class Observation(NamedTuple):
     contested: bool = False
     """Something keeps changing it back, so it is left alone until `quiet_until`."""
     quiet_until: float = 0.0
+    degraded: str = ""
+    """What does not work, though all is as the template says. Lines after the first are a log."""
 
 
 class TriggerKind(enum.Enum):
@@ -181,6 +183,7 @@ class HoldKind(enum.Enum):
     REFUSED = "{detail}"
     GONE = "it is gone, and cannot be updated"
     HOLDS_DATA = "it holds data, and would be made afresh"
+    HAS_DISK = "it would be made afresh, with an empty disk, since {detail}"
     REPLACE = "a change of {detail} would replace it"
     INTERRUPT = "a change of {detail} would interrupt it"
     DELETE = "it would be deleted"

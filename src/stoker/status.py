@@ -46,6 +46,7 @@ class Method(enum.StrEnum):
     RESTORE = "restore"
     SUSPEND = "suspend"
     RESUME = "resume"
+    RESTART = "restart"
     SIGNAL = "signal"
     LOG = "log"
 

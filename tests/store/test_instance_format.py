@@ -46,7 +46,7 @@ FIRST = json.loads("""{
 "held": "a change of v, w would replace it, because x drifted (a, because b)",
 "stuck": "s", "failures": 4, "retry_at": 5,
 "founded": true, "applied_by": "o", "spares": 1, "cooldown_until": 6, "dismissed": ["m"],
-"left": true}""")
+"left": true, "degraded": "its boot failed"}""")
 SETTINGS = Convergence(drift="repair", ignore=("x",))
 HOLD = Hold(HoldKind.REPLACE, "v, w", Trigger(TriggerKind.RECORDED, "", "x drifted (a, because b)"))
 NOW = {
@@ -67,7 +67,7 @@ NOW = {
         *((Question("i", "pre-update", "u", "o", 9),), ("pre-update", VETOED)),
     ),
     "observed": Observation(
-        Drift(False, None, "off", {"v": [2]}), {"x": 1}, "l", True, 1, 2, True, 3
+        Drift(False, None, "off", {"v": [2]}), {"x": 1}, "l", True, 1, 2, True, 3, "its boot failed"
     ),
     "blocked": Blocked(HOLD, "s", 4, 5),
     "group": Grouping(True, "o", 1, 6, ("m",), True),
@@ -79,7 +79,7 @@ def stored(value):
 
 
 def test_every_field_of_the_first_version_is_upgraded():
-    assert len(FIRST) == 58
+    assert len(FIRST) == 59
     assert decode(stored(FIRST), VETOED) == NOW
     assert decode({}, "") == {}
 
@@ -91,6 +91,7 @@ def test_every_field_of_the_first_version_is_upgraded():
         ("it holds data, and would be made afresh", HoldKind.HOLDS_DATA),
         ("a change of its type would replace it", HoldKind.REPLACE),
         ("a change of size would interrupt it", HoldKind.INTERRUPT),
+        ("it would be made afresh, with an empty disk, since it\nbroke", HoldKind.HAS_DISK),
         ("it would be deleted", HoldKind.DELETE),
         ("replace is restricted for resource", HoldKind.REFUSED),
     ],

@@ -41,10 +41,13 @@ class Stoker:
         self.env |= {"STOKER_HOME": str(self.home), **variables}
         self.process, self.program = None, [BIN / "stoker"]
 
+    def command(self, program, env):
+        return [BIN / program]
+
     def run(self, *arguments, status=0, program="stoker", env=None, **options):
         """Run a command, which starts the background server if it needs one."""
         done = subprocess.run(
-            [BIN / program, *map(str, arguments)],
+            [*self.command(program, self.env | (env or {})), *map(str, arguments)],
             env=self.env | (env or {}),
             capture_output=True,
             text=True,
@@ -120,8 +123,15 @@ class Stoker:
 
     def pid_of(self, name, *path):
         """Of a local server, through Heat's API."""
+        return self._resource(name, path)["attributes"]["pid"]
+
+    def mark_unhealthy(self, name, *path):
+        url = self._resource(name, path)["links"][0]["href"]
+        self.http().patch(url, json={"mark_unhealthy": True}).raise_for_status()
+
+    def _resource(self, name, path):
         http, stack = self.http(), f"/stacks/{name}/{self.json('show', name)['id']}"
         for step in path:
             resource = http.get(f"{stack}/resources/{step}").json()["resource"]
             stack = resource["links"][-1]["href"]
-        return resource["attributes"]["pid"]
+        return resource

@@ -85,7 +85,8 @@ _PARTS_OF_VERSION_1 = {
     "execution": "method due started_at acted_by retries progress previous intact released"
     " may_exist sent_again former_ids",
     "hooks": "hook hook_set_by cleared owed asked",
-    "observed": "drift foreign look_error unhealthy repairs repaired_at contested quiet_until",
+    "observed": "drift foreign look_error unhealthy repairs repaired_at contested quiet_until"
+    " degraded",
     "blocked": "held stuck failures retry_at",
     "group": "founded applied_by spares cooldown_until dismissed left",
 }
@@ -106,6 +107,7 @@ _RENAMED = {
 _HOLDS_OF_VERSION_1 = {
     "GONE": "it is gone, and cannot be updated()",
     "HOLDS_DATA": "it holds data, and would be made afresh()",
+    "HAS_DISK": "(?s)it would be made afresh, with an empty disk, since (.*)",
     "REPLACE": "a change of (.*) would replace it",
     "INTERRUPT": "a change of (.*) would interrupt it",
     "DELETE": "it would be deleted()",

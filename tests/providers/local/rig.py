@@ -66,6 +66,8 @@ class Services:
     cloud: LocalCloud
     notes: list = field(default_factory=list)
     configs: dict = field(default_factory=dict)
+    signal_url: str = f"{PUBLIC_URL}/stoker/v1/signals/any"
+    signal_token: str = "any"
 
     def note(self, text):
         self.notes.append(text)
@@ -87,7 +89,7 @@ class Resource:
         return self.attributes[attribute]
 
     def do(self, action, *more):
-        began, self.ctx.elapsed = time.monotonic(), 0
+        began, self.ctx.elapsed, self.ctx.progress = time.monotonic(), 0, {}
         while isinstance(
             answer := getattr(self.kind, action)(self.ctx, self.props, *more), NotReady
         ):

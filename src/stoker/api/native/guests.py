@@ -21,7 +21,7 @@ from stoker.api.routing import Endpoint, reply
 from stoker.engine.actions.mailboxes import ANSWER_PATH
 from stoker.engine.actions.services import METADATA_PATH, SIGNAL_PATH
 from stoker.engine.apply.hooks import CALLBACK_PATH
-from stoker.engine.reconcile.inbox import ANSWER
+from stoker.engine.reconcile.inbox import ANSWER, CHANGED
 from stoker.engine.runtime.errors import NotFound
 from stoker.instance import Instance
 
@@ -48,6 +48,11 @@ def signal(call: Call, body: Sent[Any]) -> None:
     if type(details) is dict and "run" in call.query:
         details["deploy_run"] = call.query["run"]
     call.requests.signal(instance, details)
+
+
+def changed(call: Call) -> None:
+    """Have Stoker observe a resource now, with that resource's own token."""
+    call.requests.tell(authorised_instance(call), CHANGED)
 
 
 def answer_hook(call: Call, body: Sent[models.HookAnswer]) -> None:
@@ -89,6 +94,9 @@ ENDPOINTS = [
         SIGNAL_PATH + "/{instance}",
         {"POST": _guest("postSignal", signal), "PUT": _guest("putSignal", signal)},
         open=True,
+    ),
+    Endpoint(
+        SIGNAL_PATH + "/{instance}/changed", {"POST": _guest("reportChange", changed)}, open=True
     ),
     Endpoint(
         CALLBACK_PATH + "/{instance}/{hook}", {"POST": _guest("answerHook", answer_hook)}, open=True

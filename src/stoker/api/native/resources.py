@@ -70,6 +70,18 @@ def server(
 
     A server is any resource that keeps a log. The path may be of a nested stack that holds one.
     """
+    around, path, instance = find_server(call)
+    settings = vars(call.requests.runtime.cloud_settings(around.cloud_name))
+    return models.Server(
+        resource=path,
+        id=instance.physical_id,
+        log=log_of(around, instance) if log else None,
+        cloud={name: str(value) for name, value in settings.items() if name != "options"},
+    )
+
+
+def find_server(call: Call) -> tuple[StackContext, str, Instance]:
+    """A resource that keeps a log, by its path or by the path of a nested stack that holds it."""
     runtime, wanted = call.requests.runtime, call.path["server"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
@@ -94,13 +106,7 @@ def server(
             409,
             f"{stack.name} runs on {machine}: give its address as --url",
         )
-    settings = runtime.cloud_settings(around.cloud_name)
-    return models.Server(
-        resource=names[0],
-        id=servers[names[0]].physical_id,
-        log=log_of(around, servers[names[0]]) if log else None,
-        cloud={name: str(value) for name, value in vars(settings).items()},
-    )
+    return around, names[0], servers[names[0]]
 
 
 def no_such(stack: str, what: str, name: str, hint: str | None) -> HttpError:

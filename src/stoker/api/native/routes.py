@@ -86,6 +86,9 @@ ENDPOINTS: list[Endpoint] = [
     Endpoint(_STACK + "/events", {"GET": Operation("events", views.list_events)}),
     Endpoint(_STACK + "/servers/{server}", {"GET": Operation("showServer", resources.server)}),
     Endpoint(
+        _STACK + "/servers/{server}/restart", {"POST": Operation("restartServer", steering.restart)}
+    ),
+    Endpoint(
         "/stoker/v1/projects/{project}/tickets",
         {"POST": Operation("issueTicket", tickets.issue_ticket)},
         role="reader",

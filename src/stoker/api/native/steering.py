@@ -7,10 +7,10 @@ from typing import Any
 from stoker.api.calls import Call
 from stoker.api.native import models
 from stoker.api.native.changes import accepted, last_event, named_stack
-from stoker.api.native.resources import no_such
+from stoker.api.native.resources import find_server, no_such
 from stoker.api.native.views import findings
 from stoker.api.operations import Sent
-from stoker.engine.reconcile.inbox import SCALE
+from stoker.engine.reconcile.inbox import RESTART, SCALE
 from stoker.engine.service.queries import root_of
 from stoker.engine.state.stack import State
 from stoker.hot.suggestions import did_you_mean
@@ -32,6 +32,14 @@ def signal(call: Call, body: Sent[Any]) -> models.Accepted:
     stack = named_stack(call)
     after = last_event(call, stack)
     call.requests.signal(_resource(call, stack), body.read())
+    return accepted(stack, after)
+
+
+def restart(call: Call) -> models.Accepted:
+    """Restart a server, on its own disk."""
+    stack = named_stack(call)
+    after = last_event(call, stack)
+    call.requests.tell(find_server(call)[2], RESTART)
     return accepted(stack, after)
 
 

@@ -311,7 +311,7 @@ class Actions:
             _write(state, instance, previous=None)
             if seen:
                 drift.record(state, instance, seen._replace(properties={}))
-        elif method in (Method.OBSERVE, Method.RESUME):
+        elif method in (Method.OBSERVE, Method.RESUME, Method.RESTART):
             drift.record(state, instance, Drift(properties=seen.properties))
         elif method == Method.RESTORE:
             _write(state, instance, released=False)

@@ -31,7 +31,7 @@ from stoker.store.records import Document, Root
 SIGNAL_PATH = "/stoker/v1/signals"
 METADATA_PATH = "/stoker/v1/metadata"
 CONFIG, DEPLOYMENT, SNAPSHOT = "config", "deployment", "snapshot"
-_MOST_LOGS = 3
+_MOST_LOGS = 20
 _READ_SECONDS = 120.0
 
 
@@ -125,7 +125,8 @@ class StackServices:
 
     def logs_near(self, reference: str) -> Mapping[str, str]:
         used = self.context.state.by_reference(reference)
-        users = _users_of(self.context.state, used) if used else ()
+        users = list(_users_of(self.context.state, used) if used else ())
+        users.sort(key=lambda instance: not instance.observed.degraded)
         logs = ((".".join(self.context.state.path_of(i)), log_of(self.context, i)) for i in users)
         return dict(itertools.islice(((n, log) for n, log in logs if log is not None), _MOST_LOGS))
 

@@ -7,6 +7,7 @@ from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
 from stoker.engine.state import blocked
 from stoker.engine.state.stack import State
+from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import is_dead, with_insides
@@ -63,9 +64,12 @@ def may_act(
         repair=is_repair(desired, instance),
         gone=instance.observed.drift.gone,
         dead=is_dead(instance),
+        error=None if instance.observed.unhealthy else instance.observed.drift.error,
         never_lived=_never_lived(instance),
         expendable=bool(instance.spec.link or (kind and kind.expendable)),
         holds_data=bool(kind and kind.holds_data),
+        has_disk=bool(kind and kind.has_disk),
+        member=any(isinstance(each.scope.result, GroupResult) for each in node.lineage()),
         quiet=instance.observed.quiet_until > clock.now(),
     )
     return _ask(work, node, instance, case)

@@ -45,9 +45,14 @@ class Case(NamedTuple):
     gone: bool = False
     dead: bool = False
     """It is gone, broken or marked unhealthy."""
+    error: str | None = None
+    """Why it is broken, unless a user has asked for its replacement."""
     never_lived: bool = False
     expendable: bool = False
     holds_data: bool = False
+    has_disk: bool = False
+    member: bool = False
+    """It is in a group, at any depth."""
     dismissed: bool = False
     """It has been replaced already, or a resize has taken it out of its group."""
     quiet: bool = False
@@ -71,6 +76,8 @@ def _hold(case: Case) -> Hold | None:
     if change is Change.DELETE:
         return None if case.expendable or case.dismissed else Hold(HoldKind.DELETE)
     if case.dead and case.repair:
+        if case.error is not None and case.has_disk and not case.member:
+            return Hold(HoldKind.HAS_DISK, case.error)
         return Hold(HoldKind.HOLDS_DATA) if case.holds_data else None
     kind = HoldKind.REPLACE if change is Change.REPLACE else HoldKind.INTERRUPT
     return None if case.expendable else Hold(kind, case.detail or "its type")

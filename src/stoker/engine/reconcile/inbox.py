@@ -9,6 +9,7 @@ from stoker.engine.actions import orphans
 from stoker.engine.actions.runner import Actions
 from stoker.engine.actions.services import StackServices
 from stoker.engine.apply import hooks, scaling
+from stoker.engine.apply.work import BACKGROUND
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.answers import WrongAnswer
 from stoker.engine.runtime.calls import Call
@@ -32,6 +33,7 @@ from stoker.store.records import Message
 
 SIGNAL, WAKE, HOOK_SENT = "signal", "wake", "hook sent"
 SCALE, MARK, OBSERVE, ANSWER = "scale", "mark", "look", "answer"
+CHANGED, RESTART = "changed", "restart"
 
 
 class NotNow(Exception):
@@ -49,6 +51,11 @@ class StackControl(Protocol):
     def reconsider(self, instance: Instance, trigger: Trigger) -> None: ...
 
     def observe(self, then: Callable[[], None]) -> None: ...
+
+    def observe_one(self, instance: Instance) -> None: ...
+
+    def before_restart(self) -> None:
+        """Raises Failure."""
 
 
 class Inbox:
@@ -108,6 +115,10 @@ class Inbox:
         elif message.kind == HOOK_SENT:
             hooks.sent(self.state, instance, message.body["id"], message.body["deadline"])
             self.actions.ended.append(instance)
+        elif message.kind == CHANGED:
+            self._stack.observe_one(instance)
+        elif message.kind == RESTART:
+            self._restart(instance)
         elif message.kind == WAKE:
             self.actions.wake(instance)
         elif type(message.body) is dict and "unset_hook" in message.body:
@@ -171,6 +182,19 @@ class Inbox:
         scaled = Trigger(TriggerKind.SCALED, ".".join(name), f"from {sizes[0]} to {sizes[1]}")
         self._stack.reconsider(group, scaled._replace(detail=f"{scaled.detail} by {by}"))
         return str(scaled)
+
+    def _restart(self, instance: Instance) -> None:
+        self._stack.before_restart()
+        if instance.execution.method:
+            raise Failure(f"{instance.name} has an action ({instance.action}) in progress")
+        if instance.spec.external:
+            raise Failure(f"{instance.name} is external, so this stack does not act on it")
+        if not drift.is_observable(instance):
+            status = f"{instance.action}_{instance.status}"
+            raise Failure(f"{instance.name} is {status}: update the stack first")
+        self.actions.start(
+            instance, Action.UPDATE, Method.RESTART, BACKGROUND, "restarted by a user"
+        )
 
     def _clear_hook(self, instance: Instance, hook: Any) -> None:
         if hook not in HOOKS:

@@ -10,7 +10,7 @@ from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call
 from stoker.engine.state import drift
 from stoker.instance import Instance, Trigger, TriggerKind
-from stoker.plugin import Failure
+from stoker.plugin import Failure, Gone, Observed
 from stoker.plugin.catalog import PluginError
 
 _REPAIRS_BEFORE_BACK_OFF = 3
@@ -64,6 +64,18 @@ class Observer:
                 self._observe(instance)
         self._answer()
 
+    def observe_one(self, instance: Instance, *, for_drift: bool) -> None:
+        """Poll one that its cloud says has changed. An operation records only `degraded`."""
+
+        def finished(call: Call) -> None:
+            if isinstance(call.answer, Observed) and instance.id in self.state.instances:
+                drift.set_degraded(self.state, instance, call.answer)
+
+        if drift.is_observable(instance) and for_drift and instance.spec.poll_interval:
+            self._observe(instance)
+        elif drift.is_observable(instance):
+            self.actions.observe(instance, finished)
+
     def _observe(self, instance: Instance) -> None:
         def finished(call: Call) -> None:
             self._observing.discard(instance.id)
@@ -83,6 +95,8 @@ class Observer:
 
     def _record(self, instance: Instance, call: Call) -> None:
         state = self.state
+        if isinstance(call.answer, Observed | Gone):
+            drift.set_degraded(state, instance, call.answer)
         try:
             found = drift.compare(instance, call)
         except Failure as error:

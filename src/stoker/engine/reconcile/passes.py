@@ -121,6 +121,14 @@ class LiveStack:
         else:
             then()
 
+    def observe_one(self, instance: Instance) -> None:
+        self._observer.observe_one(instance, for_drift=self._polling)
+
+    def before_restart(self) -> None:
+        if not self._polling:
+            stack = self.state.root
+            raise Failure(f"{stack.name} is {stack.action}_{stack.status}, so nothing is restarted")
+
     @property
     def _polling(self) -> bool:
         running = self._running

@@ -15,7 +15,7 @@ from stoker.hot.convergence import Convergence
 from stoker.hot.values import same
 from stoker.instance import Drift, Instance, Observation
 from stoker.plugin import Failure, Gone, Observed
-from stoker.status import CHECK, COMPLETE, DELETE, INIT, RESUME, UPDATE
+from stoker.status import CHECK, COMPLETE, DELETE, FAILED, INIT, RESUME, UPDATE
 
 _POLLS_TO_FORGET = 10
 _write = writer_of(Observation)
@@ -68,6 +68,7 @@ def is_as_stored(instance: Instance, call: Call) -> bool:
     except Failure:
         return False
     unchanged = not (found.drift or found.changed) and found.foreign == instance.observed.foreign
+    unchanged = unchanged and not call.answer.degraded
     return unchanged and not (instance.observed.repairs and repairs_are_old(instance))
 
 
@@ -88,6 +89,18 @@ def set_error(state: State, instance: Instance, why: str) -> None:
         _write(state, instance, error=state.safe(why, instance))
         if why:
             state.note(instance, f"it cannot be looked at: {why}")
+
+
+def set_degraded(state: State, instance: Instance, seen: Observed | Gone) -> None:
+    """The first reason stands for as long as its first line does."""
+    said = seen.degraded if isinstance(seen, Observed) else None
+    why = state.safe(str(said), instance) if said else ""
+    if why.partition("\n")[0] != instance.observed.degraded.partition("\n")[0]:
+        _write(state, instance, degraded=why)
+        if why:
+            state.note(instance, f"degraded: {why}", CHECK, FAILED)
+        elif isinstance(seen, Observed) and not (seen.error or seen.stopped):
+            state.note(instance, "no longer degraded", CHECK, COMPLETE)
 
 
 def set_unhealthy(state: State, instance: Instance, unhealthy: bool) -> None:

@@ -19,6 +19,7 @@ class Health(enum.StrEnum):
     CONTESTED = "contested"
     CONVERGING = "converging"
     HELD = "held"
+    DEGRADED = "degraded"
     DRIFTED = "drifted"
     CONVERGED = "converged"
     PAUSED = "paused"
@@ -79,6 +80,8 @@ def _trouble(instance: Instance) -> tuple[Health, str] | None:
         return Health.CONTESTED, "it keeps being changed back"
     if blocked.hold:
         return Health.HELD, str(blocked.hold)
+    if seen.degraded:
+        return Health.DEGRADED, seen.degraded
     if seen.drift or seen.unhealthy:
         return Health.DRIFTED, str(seen.drift or instance.reason)
     return None

@@ -309,7 +309,7 @@ class Snapshot(State):
 
 def _is_unconverged(instance: Instance) -> bool:
     seen, blocked, hooks = instance.observed, instance.blocked, instance.hooks
-    drifted = seen.contested or seen.unhealthy or seen.error or seen.drift
+    drifted = seen.contested or seen.unhealthy or seen.error or seen.degraded or seen.drift
     paused = hooks.waiting or (hooks.questions and hooks.paused_at)
     failing = blocked.hold or blocked.failures or blocked.error
     acting = instance.execution.method or instance.execution.unreturned

@@ -12,7 +12,8 @@ from stoker.providers.openstack import kinds, naming
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.rest import Values, values_of
 from stoker.providers.openstack.site import Site
-from stoker.providers.openstack.types import disks, interfaces, user_data
+from stoker.providers.openstack.types import disks, interfaces
+from stoker.providers.schemas import user_data
 from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties, boot_text
 
@@ -137,7 +138,7 @@ def _user_data(site: Site, props: ServerProperties) -> str:
     text, url = boot_text(ctx, props), ctx.stoker.cloud.guest_url()
     if form == "SOFTWARE_CONFIG":
         agent_settings(ctx)
-    if form == "HEAT_CFNTOOLS" and text.strip() and not text.startswith("#!"):
+    if form == "HEAT_CFNTOOLS" and text.strip() and not user_data.is_script(text):
         ctx.stoker.note(
             "user_data does not start with #!, so it runs only with user_data_format: RAW"
         )
