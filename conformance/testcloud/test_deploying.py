@@ -7,7 +7,7 @@ import pytest
 
 from conformance.outside import SHARED
 from conformance.testcloud.parameters import KEY, values_for
-from stoker.cli.bundling import gather
+from stoker.cli.bundles import gather
 from stoker.graph.model.blueprint import Blueprint
 from tests.support.server import eventually
 

@@ -14,7 +14,7 @@ from stoker.graph.model.nodes import ResourceNode, ScopeEnd
 from stoker.graph.model.stored import Nothing, current_of
 from stoker.graph.planner.plan import plan
 from stoker.graph.planner.steps import Action, Occasion, choose
-from stoker.hot.scrubbing import Scrubber
+from stoker.hot.scrubber import Scrubber
 from stoker.instance import Applied, Instance, Spec
 from stoker.plugin import Attribute, Change, CustomConstraint, ResourceType, Schema, prop
 from stoker.plugin.catalog import Catalog

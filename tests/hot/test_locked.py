@@ -8,5 +8,5 @@ def test_a_user_cannot_map_what_a_locked_mapping_leads_to():
     users = {"Site::Server": Entry("Site::Server", "mine.yaml")}
     operators = {"Server": Entry("Server", "Site::Server", place)}
     for locked, found in (((), "mine.yaml"), (["Server"], "Site::Server")):
-        registry = Registry(users, standing=operators, locked=locked)
+        registry = Registry(users, operator_entries=operators, locked=locked)
         assert registry.resolve("Server", "it", ["Site::Server"]).name == found

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from stoker.engine.actions.mailboxes import StoredLeases
 from stoker.hot.values import Secret
-from stoker.store import steering, tables
+from stoker.store import scheduling, tables
 from stoker.store.database import Database
+from stoker.store.encryption import Cipher
 from stoker.store.errors import Fenced, StoreError
 from stoker.store.records import Root
-from stoker.store.sealing import Seal
 
 plain = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
@@ -40,9 +40,9 @@ def test_the_migrations_give_the_tables(database):
 
 
 @given(st.lists(plain | plain.map(Secret), max_size=4))
-def test_a_sealed_value_opens_with_its_marks(value):
-    seal = Seal(bytes(32))
-    assert seal.open(seal.close(value)) == value
+def test_an_encrypted_value_keeps_its_secret_marks(value):
+    cipher = Cipher(bytes(32))
+    assert cipher.load(cipher.dump(value)) == value
 
 
 def test_a_lost_key_is_never_replaced(opened, tmp_path):
@@ -62,29 +62,29 @@ def test_a_newer_database_is_refused(opened):
 
 def test_a_newer_pass_fences_the_older(database):
     with database.writing("r") as tx:
-        older, newer = (steering.begin_pass(tx, "r", "a/1") for _ in range(2))
-        steering.owned_root(tx, "r", newer.epoch)
+        older, newer = (scheduling.begin_pass(tx, "r", "a/1") for _ in range(2))
+        scheduling.owned_root(tx, "r", newer.epoch)
         with pytest.raises(Fenced):
-            steering.owned_root(tx, "r", older.epoch)
+            scheduling.owned_root(tx, "r", older.epoch)
 
 
 def test_a_stack_has_one_server_until_it_is_released(database):
     with database.writing("r") as tx:
-        first = steering.begin_pass(tx, "r", "a/1")
-        assert steering.begin_pass(tx, "r", "b/1") is None
-        assert steering.orphans(tx) == [("r", "a/1")]
-        assert steering.release(tx, "r", "a/1") and not steering.release(tx, "r", "a/1")
+        first = scheduling.begin_pass(tx, "r", "a/1")
+        assert scheduling.begin_pass(tx, "r", "b/1") is None
+        assert scheduling.orphans(tx) == [("r", "a/1")]
+        assert scheduling.release(tx, "r", "a/1") and not scheduling.release(tx, "r", "a/1")
         with pytest.raises(Fenced):
-            steering.owned_root(tx, "r", first.epoch)
-        assert steering.begin_pass(tx, "r", "b/1")
+            scheduling.owned_root(tx, "r", first.epoch)
+        assert scheduling.begin_pass(tx, "r", "b/1")
 
 
 def test_a_pass_that_was_queued_when_the_server_stopped_is_found_again(database):
     with database.writing("r") as tx:
-        assert steering.interrupted(tx) == []
-        assert steering.mark_queued(tx, "r", 1, 0) == ""
-        assert steering.mark_queued(tx, "r", 2, 0) is None
-        assert steering.interrupted(tx) == ["r"]
+        assert scheduling.interrupted(tx) == []
+        assert scheduling.mark_queued(tx, "r", 1, 0) == ""
+        assert scheduling.mark_queued(tx, "r", 2, 0) is None
+        assert scheduling.interrupted(tx) == ["r"]
 
 
 def test_writers_of_one_subject_take_turns(database):
@@ -104,7 +104,7 @@ def test_a_reader_sees_one_snapshot(database):
     with database.reading() as reader:
         before = reader.get(Root, "r").epoch
         with database.writing("r") as tx:
-            steering.begin_pass(tx, "r", "a/1")
+            scheduling.begin_pass(tx, "r", "a/1")
         assert reader.get(Root, "r").epoch == before
 
 

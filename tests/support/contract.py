@@ -43,9 +43,9 @@ class Case:
         return template(resources)
 
 
-def doomed_server(folder, **variables):
+def crashing_server(folder, **variables):
     stoker = Stoker(folder, PYTHONPATH=f"{CHECKOUT}:{CHECKOUT / 'src'}", **variables)
-    stoker.program = [sys.executable, "-m", "stoker.testing.doomed"]
+    stoker.program = [sys.executable, "-m", "stoker.testing.crash_after_create"]
     return stoker.serve()
 
 
@@ -71,12 +71,12 @@ def keep_contract(case, stoker, cloud, stack: Stack):
         assert stack.plan() == {}
 
     before, logged = cloud.census(), len(stoker.log())
-    (stoker.home / "doom").write_text("it")
+    (stoker.home / "crash-at").write_text("it")
     stack.begin(case.template(stack.name, changed=False))
     try:
         stoker.process.wait(150)
     finally:
-        (stoker.home / "doom").unlink(missing_ok=True)
+        (stoker.home / "crash-at").unlink(missing_ok=True)
         assert stoker.process.poll() == -9, stack.show()["reason"]
     stoker.serve()
     stack.wait()

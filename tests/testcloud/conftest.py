@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.contract import doomed_server
+from tests.support.contract import crashing_server
 from tests.support.stack import Stack
 from tests.testcloud.project import Project
 from tests.testcloud.wire import Wire
@@ -11,7 +11,7 @@ from tests.testcloud.wire import Wire
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
-    stoker = doomed_server(folder, OS_CLIENT_CONFIG_FILE=str(folder / "clouds.yaml"))
+    stoker = crashing_server(folder, OS_CLIENT_CONFIG_FILE=str(folder / "clouds.yaml"))
     yield stoker
     stoker.close()
 

@@ -28,7 +28,7 @@ from stoker.engine.runtime.process import Retention, Runtime
 from stoker.engine.service.requests import Requests
 from stoker.engine.workers.dispatch import DbosDispatcher
 from stoker.engine.workers.worker import Worker
-from stoker.hot.standing import Standing
+from stoker.hot.operator_settings import OperatorSettings
 from stoker.plugin import Failure
 from stoker.plugin.catalog import PluginError
 from stoker.plugin.remote import RemoteCloud
@@ -56,7 +56,7 @@ class Settings:
     public_url: str | None
     tls_cert: Path | None
     tls_key: Path | None
-    standing: Standing
+    operator_settings: OperatorSettings
     plugin_dir: Path | None
     allow_local_cloud: bool
     allow_egress: Sequence[IPv4Network | IPv6Network]
@@ -144,7 +144,7 @@ def _runtime(settings: Settings, public_url: str) -> Runtime:
             "local_egress": settings.local_egress,
             "local_memory": settings.local_memory,
         },
-        standing=settings.standing,
+        operator_settings=settings.operator_settings,
         plugin_dir=settings.plugin_dir,
         retention=Retention(settings.keep_events, settings.keep_deleted),
     )

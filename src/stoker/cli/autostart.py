@@ -10,7 +10,7 @@ import click
 
 from stoker.cli import background
 from stoker.cli.home import Home
-from stoker.cli.printing import Failed, say
+from stoker.cli.terminal import Failed, say
 
 _MARK = "# Written by `stoker autostart on`, and removed by `stoker autostart off`."
 _NOT_THE_SERVERS = {"STOKER_URL", "STOKER_PROJECT", "STOKER_OS_CLOUD", "STOKER_TOKEN"}

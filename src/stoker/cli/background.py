@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from stoker.cli.home import Home, Running
-from stoker.cli.printing import Failed, say
+from stoker.cli.terminal import Failed, say
 
 _PATIENCE = 60.0
 _LARGEST_LOG = 10 * 2**20

@@ -14,7 +14,7 @@ import httpx
 
 from stoker.cli import background
 from stoker.cli.home import Home
-from stoker.cli.printing import Failed, print_reports, summary
+from stoker.cli.terminal import Failed, print_reports, summary
 from stoker.hot.diagnostics import Report
 from stoker.plugin import CloudSettings, Failure, Retry
 from stoker.plugin.catalog import cloud_class

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from stoker.cli.printing import Failed
+from stoker.cli.terminal import Failed
 from stoker.etcd import ini
 from stoker.etcd.gateway import EtcdError
 from stoker.etcd.reading import Access, sections

@@ -9,13 +9,13 @@ from typing import Any
 
 import click
 
-from stoker.cli.bundling import FILE, gather, input_options
+from stoker.cli.bundles import FILE, gather, input_options
 from stoker.cli.client import Client, read_reports, with_client
 from stoker.cli.completion import stack_names
-from stoker.cli.following import follow
-from stoker.cli.look import print_outputs
+from stoker.cli.event_stream import follow
 from stoker.cli.plans import print_plan
-from stoker.cli.printing import Failed, count, json_option, print_json, print_reports, say
+from stoker.cli.show import print_outputs
+from stoker.cli.terminal import Failed, count, json_option, print_json, print_reports, say
 
 _existing = click.option(
     "--existing",
@@ -57,16 +57,16 @@ def _confirm(question: str, yes: bool) -> None:
         raise Failed("nothing was changed")
 
 
-def _finish(client: Client, accepted: dict[str, Any], wanted: str, quiet: bool = False) -> None:
+def _finish(client: Client, accepted: dict[str, Any], expected: str, quiet: bool = False) -> None:
     began = time.monotonic()
     stack = follow(client, accepted, quiet=quiet)
-    if stack["status"] == "ROLLBACK_COMPLETE" != wanted:
+    if stack["status"] == "ROLLBACK_COMPLETE" != expected:
         raise Failed(
             f"{stack['name']} failed and was rolled back: see `stoker events {stack['name']}`"
         )
-    if stack["status"] != wanted:
+    if stack["status"] != expected:
         raise Failed(f"{stack['name']} is {stack['status']}: {stack['reason']}")
-    say(f"{stack['name']} is {wanted}, after {time.monotonic() - began:.1f} s.")
+    say(f"{stack['name']} is {expected}, after {time.monotonic() - began:.1f} s.")
 
 
 @click.command()
@@ -132,14 +132,17 @@ def up(
         "disable_rollback": None if rollback is None else not rollback,
     }
     if found["stack"] is None:
-        accepted, wanted = client.call("POST", body=body | {"stack_name": name}), "CREATE_COMPLETE"
+        accepted, expected = (
+            client.call("POST", body=body | {"stack_name": name}),
+            "CREATE_COMPLETE",
+        )
     else:
         print_plan(found, err=as_json)
         if harmed := sum(change["destroys"] for change in found["changes"]):
             _confirm(f"This may destroy or interrupt {count(harmed, 'resource')}. Go on?", yes)
         body["after_operation"] = found["stack"]["operation"]
-        accepted, wanted = client.call("PUT", found["stack"]["id"], body=body), "UPDATE_COMPLETE"
-    _finish(client, accepted, wanted, quiet=as_json)
+        accepted, expected = client.call("PUT", found["stack"]["id"], body=body), "UPDATE_COMPLETE"
+    _finish(client, accepted, expected, quiet=as_json)
     stack = client.call("GET", accepted["id"])
     if as_json:
         print_json(stack)

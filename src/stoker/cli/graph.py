@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from stoker.cli.bundling import gather, input_options
+from stoker.cli.bundles import gather, input_options
 from stoker.cli.client import Client, server_options
-from stoker.cli.printing import Failed, json_option, plain, print_json, print_reports, summary
+from stoker.cli.terminal import Failed, json_option, plain, print_json, print_reports, summary
 from stoker.graph.export import outline
 from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.planner import plan

@@ -168,5 +168,5 @@ def chosen(heat: Heat, names: tuple[str, ...]) -> Iterator[Mapping[str, Any]]:
             raise Failure(f'Heat has no stack "{name}" in this project')
         if by_name[name]["id"] in parts:
             raise Failure(f"{name} is a resource of another stack: import that one")
-    wanted = {by_name[name]["id"] for name in names} or {each["id"] for each in stacks} - parts
-    return (each for each in stacks if each["id"] in wanted)
+    requested = {by_name[name]["id"] for name in names} or {each["id"] for each in stacks} - parts
+    return (each for each in stacks if each["id"] in requested)

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stoker.cli.printing import Failed
+from stoker.cli.terminal import Failed
 from stoker.plugin.machine import state_folder
 
 

@@ -12,7 +12,7 @@ import click
 
 from stoker.cli.home import Home
 from stoker.cli.machine import local_cloud
-from stoker.cli.printing import Failed, json_option, plain, print_json, print_table, say
+from stoker.cli.terminal import Failed, json_option, plain, print_json, print_table, say
 from stoker.plugin import Failure
 from stoker.plugin.machine import MachineCloud, Progress
 

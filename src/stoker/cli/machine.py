@@ -12,7 +12,7 @@ import click
 from stoker.cli import background
 from stoker.cli.client import Client, with_client
 from stoker.cli.home import Home
-from stoker.cli.printing import Failed, count, json_option, print_json, say
+from stoker.cli.terminal import Failed, count, json_option, print_json, say
 from stoker.plugin import CloudSettings, Requirement
 from stoker.plugin.catalog import Catalog, cloud_class
 from stoker.plugin.machine import MachineCloud

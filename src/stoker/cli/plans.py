@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from stoker.cli.printing import plain
+from stoker.cli.terminal import plain
 
-_LOOKS = {
+_STYLES = {
     "create": ("+", "green"),
     "update": ("~", "yellow"),
     "replace": ("±", "red"),
@@ -24,7 +24,7 @@ _WIDTH = 50
 
 def totals(plan: dict[str, Any]) -> str:
     counts = collections.Counter(change["action"] for change in plan["changes"])
-    parts = [f"{counts[action]} to {action}" for action in _LOOKS if counts[action]]
+    parts = [f"{counts[action]} to {action}" for action in _STYLES if counts[action]]
     if not parts:
         return "No changes."
     return ", ".join(parts) + (f"; {plan['unchanged']} unchanged." if plan["unchanged"] else ".")
@@ -37,7 +37,7 @@ def print_plan(plan: dict[str, Any], *, err: bool = False) -> None:
         change["action"] if change["certain"] else f"may {change['action']}" for change in changes
     ]
     for change, verb in zip(changes, verbs, strict=True):
-        sign, colour = _LOOKS[change["action"]]
+        sign, colour = _STYLES[change["action"]]
         head = click.style(f"{sign} {verb:<{max(map(len, verbs))}}", colour)
         click.echo(
             f"{head}  {plain(change['resource']):<{width}}  {plain(change['type'])}", err=err

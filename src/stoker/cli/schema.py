@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from stoker.cli.printing import print_json
-from stoker.cli.standing import plugin_dir_option
+from stoker.cli.operator_folders import plugin_dir_option
+from stoker.cli.terminal import print_json
 from stoker.cli.types import installed_types, offline_cloud_option
 from stoker.graph.export.json_schema import template_schema
 

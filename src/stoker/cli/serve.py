@@ -15,9 +15,9 @@ from urllib.parse import urlsplit
 import click
 
 from stoker.cli.home import Home
-from stoker.cli.printing import Failed, say
+from stoker.cli.operator_folders import environment_dir_option, plugin_dir_option, read_folder
 from stoker.cli.settings import database_options, database_place, setting
-from stoker.cli.standing import environment_dir_option, plugin_dir_option, read_folder
+from stoker.cli.terminal import Failed, say
 
 
 def _address(ctx: click.Context, option: click.Parameter, text: str) -> tuple[str, int]:
@@ -139,7 +139,11 @@ def serve(
       stoker serve --config /etc/stoker/config.toml
     """
     _check_together(auth, given)
-    home, standing, as_json = Home(), read_folder(environment_dir), given["log_format"] == "json"
+    home, operator_settings, as_json = (
+        Home(),
+        read_folder(environment_dir),
+        given["log_format"] == "json",
+    )
     with home.serving():
         from stoker.api import server
 
@@ -158,7 +162,7 @@ def serve(
             key_file=key_file,
             token=token,
             keystone=auth == "keystone",
-            standing=standing,
+            operator_settings=operator_settings,
             plugin_dir=plugin_dir and plugin_dir.absolute(),
             log_level=log_level or ("info" if as_json else "warning"),
             **given,

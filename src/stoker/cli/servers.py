@@ -14,8 +14,8 @@ import click
 
 from stoker.cli.client import Client, with_client
 from stoker.cli.completion import resource_paths, stack_names
-from stoker.cli.following import event_line, poll
-from stoker.cli.printing import Failed, json_option, plain, print_json
+from stoker.cli.event_stream import event_line, poll
+from stoker.cli.terminal import Failed, json_option, plain, print_json
 from stoker.plugin import Cloud, CloudSettings, Failure
 from stoker.plugin.catalog import PluginError, cloud_class
 from stoker.plugin.machine import MachineCloud

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from stoker.cli.home import Home
-from stoker.cli.printing import Failed
+from stoker.cli.terminal import Failed
 from stoker.hot.suggestions import did_you_mean
 
 F = TypeVar("F", bound=Callable[..., Any])

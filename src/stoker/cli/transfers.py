@@ -12,12 +12,12 @@ from typing import Any
 
 import click
 
-from stoker.cli.bundling import gather, input_options
+from stoker.cli.bundles import gather, input_options
 from stoker.cli.client import Client, read_reports, remote_cloud, with_client
 from stoker.cli.completion import stack_names
-from stoker.cli.following import poll
+from stoker.cli.event_stream import poll
 from stoker.cli.heat_stacks import Heat, HeatStack, chosen
-from stoker.cli.printing import Failed, count, json_option, plain, print_json, print_reports, say
+from stoker.cli.terminal import Failed, count, json_option, plain, print_json, print_reports, say
 from stoker.graph.model.blueprint import Bundle
 from stoker.plugin import Failure, Retry
 

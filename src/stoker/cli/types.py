@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from stoker.cli.completion import type_names
-from stoker.cli.printing import Failed, json_option, print_json, print_table, say
-from stoker.cli.standing import plugin_dir_option
+from stoker.cli.operator_folders import plugin_dir_option
+from stoker.cli.terminal import Failed, json_option, print_json, print_table, say
 from stoker.graph.export.type_schema import describe_type
 from stoker.hot.suggestions import closest
 from stoker.plugin.catalog import Catalog, PluginError

@@ -11,7 +11,7 @@ import click
 
 from stoker.cli.client import Client, with_client
 from stoker.cli.completion import stack_names
-from stoker.cli.printing import say
+from stoker.cli.terminal import say
 
 
 @click.command()

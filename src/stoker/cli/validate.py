@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from stoker.cli.bundling import FILE, gather, input_options
-from stoker.cli.printing import Failed, json_option, localised, print_json, print_reports, summary
-from stoker.cli.standing import environment_dir_option, plugin_dir_option, read_folder
+from stoker.cli.bundles import FILE, gather, input_options
+from stoker.cli.operator_folders import environment_dir_option, plugin_dir_option, read_folder
+from stoker.cli.terminal import Failed, json_option, localised, print_json, print_reports, summary
 from stoker.cli.types import offline_cloud_option
 from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.planner import lookups, plan
@@ -41,8 +41,11 @@ def validate(
     Example:
       stoker validate web.yaml -e production.yaml -p count=3
     """
-    bundle, standing = gather(template, environments, parameters), read_folder(environment_dir)
-    blueprint = Blueprint(dataclasses.replace(bundle, operator=standing.for_a_revision()))
+    bundle, operator_settings = (
+        gather(template, environments, parameters),
+        read_folder(environment_dir),
+    )
+    blueprint = Blueprint(dataclasses.replace(bundle, operator=operator_settings.for_a_revision()))
     checked = plan.validate(blueprint, Catalog.installed(cloud, plugin_dir))
     reports = checked.reports
     if skipped := lookups.skipped(checked):

@@ -79,7 +79,7 @@ class Gateway:
 
     def _post(self, path: str, body: Mapping[str, Any], read: Callable[[Any], T]) -> T:
         headers = {"Authorization": self._token} if self._token else {}
-        trouble: EtcdError = Down("etcd has no endpoints")
+        problem: EtcdError = Down("etcd has no endpoints")
         for endpoint in list(self._endpoints):
             url = f"{endpoint.rstrip('/')}/v3/{path}"
             try:
@@ -87,22 +87,22 @@ class Gateway:
                     url, json=body, headers=headers, timeout=_TIMEOUT, allow_redirects=False
                 )
             except requests.exceptions.SSLError:
-                trouble = EtcdError("the TLS connection to etcd fails: check the certificates")
+                problem = EtcdError("the TLS connection to etcd fails: check the certificates")
             except requests.RequestException:
-                trouble = Down("etcd does not answer")
+                problem = Down("etcd does not answer")
             else:
                 try:
                     if answer.status_code == 200:
                         self.cluster = (said := answer.json())["header"].get("cluster_id")
                         return read(said)
-                    trouble = _refusal(answer.status_code, answer.json())
+                    problem = _refusal(answer.status_code, answer.json())
                 except (ValueError, TypeError, KeyError, AttributeError):
                     kind = Down if answer.status_code >= 500 else EtcdError
-                    trouble = kind(f"the answer ({answer.status_code}) is not one of etcd's")
-                if not isinstance(trouble, Down):
-                    raise trouble
+                    problem = kind(f"the answer ({answer.status_code}) is not one of etcd's")
+                if not isinstance(problem, Down):
+                    raise problem
             self._endpoints.append(self._endpoints.pop(0))
-        raise trouble
+        raise problem
 
 
 def _refusal(status: int, said: Mapping[str, Any]) -> EtcdError:

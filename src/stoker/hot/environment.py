@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from stoker.hot import convergence
 from stoker.hot.diagnostics import Place, Problems
-from stoker.hot.merging import STRATEGIES, merge_values
+from stoker.hot.merge_strategies import STRATEGIES, merge_values
 from stoker.hot.parameters import ParameterType
 from stoker.hot.registry import (
     HOOKS,

@@ -61,7 +61,7 @@ class Registry:
     entries: Mapping[str, Entry] = field(default_factory=dict)
     resources: Mapping[str, Any] = field(default_factory=dict)
     """By resource name or glob: entries, settings such as `hooks`, and the same one level down."""
-    standing: Mapping[str, Entry] = field(default_factory=dict)
+    operator_entries: Mapping[str, Entry] = field(default_factory=dict)
     """The operator's entries, which apply where the user has none."""
     locked: Collection[str] = ()
     """The operator's entries that a user cannot override."""
@@ -92,7 +92,7 @@ class Registry:
                     return Resolved(target, is_template=True, entry=entry)
                 onward = self
                 if entry.is_operators and entry.name in self.locked:
-                    onward = Registry(standing=self.standing, locked=self.locked)
+                    onward = Registry(operator_entries=self.operator_entries, locked=self.locked)
                 if found := onward._follow(target, resource, installed, (*seen, name)):
                     return found
         locked = any(
@@ -103,13 +103,13 @@ class Registry:
 
     def _candidates(self, name: str, resource: str) -> list[Entry]:
         """List the entries in Heat's order: the resource's own, then the others by name."""
-        standing = [
+        operator_entries = [
             entry
-            for key, entry in sorted(self.standing.items(), key=lambda pair: -len(pair[0]))
+            for key, entry in sorted(self.operator_entries.items(), key=lambda pair: -len(pair[0]))
             if key == name
             or (key.endswith("*") and name.startswith(key[:-1]) and name != entry.target)
         ]
-        if locked := [entry for entry in standing if entry.name in self.locked]:
+        if locked := [entry for entry in operator_entries if entry.name in self.locked]:
             return locked
         found = [e for e in self._globs if name.startswith(e.name[:-1]) and name != e.target]
         if name in self.entries:
@@ -117,7 +117,7 @@ class Registry:
         own = self.resources.get(resource)
         if type(own) is dict and isinstance(entry := own.get(name), Entry):
             found.insert(0, entry)
-        found += standing
+        found += operator_entries
         found += [entry for entry in _RENAMED if name.startswith(entry.name[:-1])]
         return found
 
@@ -149,13 +149,13 @@ class Registry:
             resources = merge_parts(resources, below)
         if used is None and not resources and not self.resources:
             return self
-        entries, standing = (
+        entries, operator_entries = (
             {k: e for k, e in each.items() if e is not used}
-            for each in (self.entries, self.standing)
+            for each in (self.entries, self.operator_entries)
         )
         if used and used.is_operators:  # a user's mappings must not undo what it does
             entries, resources = {}, {}
-        return Registry(entries, resources, standing, self.locked)
+        return Registry(entries, resources, operator_entries, self.locked)
 
     def _matching(self, resource: str) -> list[dict[str, Any]]:
         """The parts for a resource, with the one that names it exactly last."""

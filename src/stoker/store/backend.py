@@ -30,7 +30,7 @@ class Backend(Protocol):
     def lock(self, connection: sa.Connection, subject: str) -> None:
         """Keep out the other writers of a subject until the transaction ends."""
 
-    def announce(self, connection: sa.Connection, news: str) -> None:
+    def announce(self, connection: sa.Connection, topic: str) -> None:
         """Send a notification to the other servers when the transaction commits."""
 
     def listen(self, hear: Callable[[str], None], stopping: threading.Event) -> None:

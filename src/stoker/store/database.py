@@ -12,9 +12,9 @@ import sqlalchemy as sa
 
 from stoker.store import keys, tables
 from stoker.store.backend import backend_for
+from stoker.store.encryption import Cipher
 from stoker.store.errors import Outage, StoreError
 from stoker.store.migrations import check_format, migrate
-from stoker.store.sealing import Seal
 from stoker.store.transaction import Transaction
 
 SET_UP = "set-up"
@@ -28,7 +28,7 @@ class Database:
         self.process = secrets.token_hex(6)
         self.backend = backend_for(url, self.process, creates=migrates)
         self.name = str(self.backend.url.set(query={}))  # a password may be there too
-        self.hear: Callable[[str], None] = lambda news: None
+        self.hear: Callable[[str], None] = lambda topic: None
         """This is called with each notification of any server, once it is committed."""
         try:
             with self.backend.writing() as connection:
@@ -45,12 +45,12 @@ class Database:
 
     def _unlock(self, connection: sa.Connection, key_path: Path) -> None:
         """Check the key against the one encrypted value that every database has."""
-        settings, sealed = tables.settings, connection.scalar(_SIGNING)
-        if sealed is None:
-            sealed = Seal(keys.first_key(key_path)).close(secrets.token_hex(32))
-            connection.execute(settings.insert().values(name="signing", sealed=sealed))
-        self.seal = keys.seal_that_opens(sealed, key_path)
-        self.signing_key = bytes.fromhex(self.seal.open(sealed))
+        settings, encrypted = tables.settings, connection.scalar(_SIGNING)
+        if encrypted is None:
+            encrypted = Cipher(keys.first_key(key_path)).dump(secrets.token_hex(32))
+            connection.execute(settings.insert().values(name="signing", sealed=encrypted))
+        self.cipher = keys.cipher_for(encrypted, key_path)
+        self.signing_key = bytes.fromhex(self.cipher.load(encrypted))
         """This signs signal tokens.
 
         It differs from the encryption key, so URLs outlive a rotation.
@@ -60,7 +60,7 @@ class Database:
         """A server that was cut off may have missed a rotation of the key, and must not write."""
         if not connection.info.get("key fits"):
             try:
-                self.seal.open(connection.execute(_SIGNING).scalar_one())
+                self.cipher.load(connection.execute(_SIGNING).scalar_one())
             except StoreError:
                 cause = "its key has been changed: give this server the new one, and restart it"
                 raise Outage(f"the database {self.name} cannot be used: {cause}", cause) from None
@@ -71,7 +71,7 @@ class Database:
         try:
             with self.backend.reading() as connection:
                 self._check_key(connection)
-                yield Transaction(connection, self.seal, self.backend)
+                yield Transaction(connection, self.cipher, self.backend)
         except sa.exc.DBAPIError as error:
             raise self._outage(error) if self.backend.passes(error) else error from None
 
@@ -85,14 +85,14 @@ class Database:
         try:
             with self.backend.writing(urgent=urgent) as connection:
                 self._check_key(connection)
-                transaction = Transaction(connection, self.seal, self.backend)
+                transaction = Transaction(connection, self.cipher, self.backend)
                 if subject is not None:
                     transaction.lock(subject)
                 yield transaction
         except sa.exc.DBAPIError as error:
             raise self._outage(error) if self.backend.passes(error) else error from None
-        for news in transaction.news:
-            self.hear(news)
+        for topic in transaction.topics:
+            self.hear(topic)
 
     def listen(self, stopping: threading.Event) -> None:
         """Block, and pass the other servers' notifications to `hear`."""

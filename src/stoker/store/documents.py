@@ -18,7 +18,7 @@ def get(tx: Transaction, project: str, kind: str, document_id: str) -> Document 
 
 def search(tx: Transaction, project: str, kind: str, subject: str | None = None) -> list[Document]:
     of = {} if subject is None else {"subject": subject}
-    return tx.having(Document, "created_at", "id", unseal=True, project=project, kind=kind, **of)
+    return tx.having(Document, "created_at", "id", decrypt=True, project=project, kind=kind, **of)
 
 
 def forget(tx: Transaction, project: str, kind: str, *, before: float) -> None:

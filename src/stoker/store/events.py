@@ -30,7 +30,7 @@ def search(
     if after is not None:
         where.append(_events.id < after if descending else _events.id > after)
     order = [sa.desc(_events.id) if descending else _events.id]
-    return tx.select(Event, *where, order=order, limit=limit, unseal=False)
+    return tx.select(Event, *where, order=order, limit=limit, decrypt=False)
 
 
 def last_number(tx: Transaction, root_id: str) -> int:
@@ -41,7 +41,7 @@ def last_number(tx: Transaction, root_id: str) -> int:
 def between(tx: Transaction, root_id: str, start: float, end: float, most: int) -> list[Event]:
     """Return the events between two times. If there are more than `most`, return the last."""
     where = _events.root_id == root_id, _events.time.between(start, end)
-    return tx.select(Event, *where, order=[sa.desc(_events.id)], limit=most, unseal=False)[::-1]
+    return tx.select(Event, *where, order=[sa.desc(_events.id)], limit=most, decrypt=False)[::-1]
 
 
 def end_of(tx: Transaction, operation: Operation, before: float) -> float | None:

@@ -8,8 +8,8 @@ import itertools
 import os
 from pathlib import Path
 
+from stoker.store.encryption import Cipher
 from stoker.store.errors import StoreError
-from stoker.store.sealing import Seal
 
 _LENGTH = 32
 
@@ -21,22 +21,22 @@ def first_key(path: Path) -> bytes:
     return read_key(path)
 
 
-def seal_that_opens(sealed: bytes, path: Path) -> Seal:
+def cipher_for(encrypted: bytes, path: Path) -> Cipher:
     """Find the key that decrypts the value. This finishes a rotation that was interrupted."""
     with contextlib.suppress(StoreError):
-        (seal := Seal(read_key(next_key(path)))).open(sealed)
+        (cipher := Cipher(read_key(next_key(path)))).load(encrypted)
         put_next_in_place(path)
-        return seal
-    seal = Seal(read_key(path))
+        return cipher
+    cipher = Cipher(read_key(path))
     try:
-        seal.open(sealed)
+        cipher.load(encrypted)
     except StoreError:
         raise StoreError(
             f"the encryption key {path} is not the one that this database or backup uses: copy "
             f"that one there, or name it with --key-file. "
             f"A rotation keeps the old one as {path.name}.oldN"
         ) from None
-    return seal
+    return cipher
 
 
 def next_key(path: Path) -> Path:

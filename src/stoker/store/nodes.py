@@ -29,7 +29,7 @@ def join(tx: Transaction, node: Node) -> None:
     tx.connection.execute(tables.nodes.insert().values(**known, joined_at=now, seen_at=now))
 
 
-def beat(tx: Transaction, node_id: str) -> bool:
+def heartbeat(tx: Transaction, node_id: str) -> bool:
     """Record a heartbeat. Returns False if the server has been evicted."""
     statement = tables.nodes.update().where(_nodes.id == node_id).values(seen_at=tx.backend.now)
     return tx.connection.execute(statement).rowcount == 1

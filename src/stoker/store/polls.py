@@ -10,20 +10,20 @@ import sqlalchemy as sa
 from stoker.instance import Instance
 from stoker.store import tables
 from stoker.store.records import Stack
-from stoker.store.steering import HERE, RESTING
+from stoker.store.scheduling import HERE, IDLE
 from stoker.store.transaction import Transaction, selecting
 
 _roots, _stacks, _instances = tables.roots.c, tables.stacks.c, tables.instances.c
 _DUE = (
     sa.select(_roots.id, _roots.cloud)
-    .where(_roots.next_look <= sa.bindparam("now"), HERE, RESTING)
+    .where(_roots.next_look <= sa.bindparam("now"), HERE, IDLE)
     .order_by(_roots.next_look)
     .limit(sa.bindparam("most"))
     .with_for_update(skip_locked=True)
 )
 _NEXT = (
     sa.select(_roots.next_look)
-    .where(_roots.next_look.is_not(None), HERE, RESTING)
+    .where(_roots.next_look.is_not(None), HERE, IDLE)
     .order_by(_roots.next_look)
     .limit(1)
 )
@@ -62,6 +62,6 @@ def put_off(tx: Transaction, moments: Mapping[str, float], *, claimed: float | N
         tx.connection.execute(statement, rows)
 
 
-def next_look(tx: Transaction, host: str) -> float | None:
+def next_due(tx: Transaction, host: str) -> float | None:
     found: float | None = tx.connection.scalar(_NEXT, {"my_host": host})
     return found

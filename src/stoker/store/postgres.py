@@ -22,7 +22,7 @@ _DEFAULTS = {
     "client_encoding": "utf8",
 }
 _LOCK = sa.text("SELECT pg_advisory_xact_lock(:key)")
-_NOTIFY = sa.text(f"SELECT pg_notify('{_CHANNEL}', :news)")
+_NOTIFY = sa.text(f"SELECT pg_notify('{_CHANNEL}', :topic)")
 _DISCONNECT = sa.text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
     " WHERE application_name = :name AND usename = current_user"
@@ -95,8 +95,8 @@ class Postgres:
         digest = hashlib.blake2b(subject.encode(errors="replace"), digest_size=8).digest()
         connection.execute(_LOCK, {"key": int.from_bytes(digest, signed=True)})
 
-    def announce(self, connection: sa.Connection, news: str) -> None:
-        connection.execute(_NOTIFY, {"news": f"{self._process} {news}"})
+    def announce(self, connection: sa.Connection, topic: str) -> None:
+        connection.execute(_NOTIFY, {"topic": f"{self._process} {topic}"})
 
     def listen(self, hear: Callable[[str], None], stopping: threading.Event) -> None:
         _, settings = self._engine.dialect.create_connect_args(self._url)
@@ -108,9 +108,9 @@ class Postgres:
                 connection.execute(f"LISTEN {_CHANNEL}")
                 while not stopping.is_set():
                     for notice in connection.notifies(timeout=0.5):
-                        sender, _, news = notice.payload.partition(" ")
+                        sender, _, topic = notice.payload.partition(" ")
                         if sender != self._process:
-                            hear(news)
+                            hear(topic)
             stopping.wait(0.5)
 
     def disconnect(self, connection: sa.Connection, process: str) -> None:

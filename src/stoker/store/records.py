@@ -1,6 +1,6 @@
 """What is stored, beside `stoker.instance`.
 
-A field that has no column of its name goes in the record's encrypted column, `sealed`.
+A field that has no column of its name goes in the record's encrypted column, `encrypted`.
 """
 
 from __future__ import annotations

@@ -66,7 +66,7 @@ class Sqlite:
     def lock(self, connection: sa.Connection, subject: str) -> None:
         """Do nothing, since SQLite has one writer at a time."""
 
-    def announce(self, connection: sa.Connection, news: str) -> None:
+    def announce(self, connection: sa.Connection, topic: str) -> None:
         """Do nothing, since there is no other server."""
 
     def listen(self, hear: Callable[[str], None], stopping: threading.Event) -> None:

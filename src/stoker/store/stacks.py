@@ -84,30 +84,30 @@ def _statement(query: StackQuery) -> sa.Select[Any]:
     direction = sa.desc if query.descending else sa.asc
     unset = sa.nulls_last if query.descending else sa.nulls_first  # the databases differ
     order = [unset(direction(_stacks[column])) for column in (*query.sort, "id")]
-    return selecting(Stack, unseal=False).where(*where).order_by(*order)
+    return selecting(Stack, decrypt=False).where(*where).order_by(*order)
 
 
 def of_root(
-    tx: Transaction, root_id: str, *, deleted: bool = False, unseal: bool = True
+    tx: Transaction, root_id: str, *, deleted: bool = False, decrypt: bool = True
 ) -> list[Stack]:
     """A root stack and all that are nested in it."""
     if deleted:
-        return tx.having(Stack, root_id=root_id, unseal=unseal)
-    found = tx.having(Stack, root_id=root_id, deleted_at=None, unseal=unseal)
+        return tx.having(Stack, root_id=root_id, decrypt=decrypt)
+    found = tx.having(Stack, root_id=root_id, deleted_at=None, decrypt=decrypt)
     if any(stack.id == root_id for stack in found):
         return found
-    return found + tx.having(Stack, id=root_id, unseal=unseal)
+    return found + tx.having(Stack, id=root_id, decrypt=decrypt)
 
 
-def instances_of_root(tx: Transaction, root_id: str, *, unseal: bool = True) -> list[Instance]:
-    return tx.having(Instance, "serial", root_id=root_id, unseal=unseal)
+def instances_of_root(tx: Transaction, root_id: str, *, decrypt: bool = True) -> list[Instance]:
+    return tx.having(Instance, "serial", root_id=root_id, decrypt=decrypt)
 
 
 def instances_of(
-    tx: Transaction, stack_id: str, name: str | None = None, *, unseal: bool = True
+    tx: Transaction, stack_id: str, name: str | None = None, *, decrypt: bool = True
 ) -> list[Instance]:
     called = {} if name is None else {"name": name}
-    return tx.having(Instance, "serial", unseal=unseal, stack_id=stack_id, **called)
+    return tx.having(Instance, "serial", decrypt=decrypt, stack_id=stack_id, **called)
 
 
 def instance_with_id(tx: Transaction, project: str, physical_id: str) -> Instance | None:

@@ -13,8 +13,8 @@ from stoker.instance import Instance
 from stoker.status import Action, Status
 from stoker.store import records, tables
 from stoker.store.backend import Backend
+from stoker.store.encryption import Cipher
 from stoker.store.instance_format import decode, encode
-from stoker.store.sealing import Seal
 
 R = TypeVar("R")
 
@@ -37,7 +37,7 @@ _WORDS = {word.value: word for word in (*Action, *Status)}
 class _Layout(NamedTuple):
     table: sa.Table
     columns: tuple[str, ...]
-    sealed: dict[str, Any]
+    encrypted: dict[str, Any]
     """The encrypted fields, with their defaults. A field that has its default is not written."""
     whole: sa.Select[Any]
     plain: sa.Select[Any]
@@ -49,24 +49,24 @@ class _Layout(NamedTuple):
 
 def _layout(kind: type) -> _Layout:
     table = _TABLES[kind]
-    sealed = {
+    encrypted = {
         field.name: field.default_factory() if callable(field.default_factory) else field.default
         for field in dataclasses.fields(kind)
         if field.name not in table.c
     }
     columns = tuple(column.name for column in table.c if column.name != "sealed")
     plain = sa.select(*(table.c[name] for name in columns))
-    whole = plain.add_columns(table.c.sealed) if sealed else plain
+    whole = plain.add_columns(table.c.sealed) if encrypted else plain
     by_key = table.c.id == sa.bindparam("key")
     writes = table.insert(), table.update().where(by_key), table.delete().where(by_key)
-    return _Layout(table, columns, sealed, whole, plain, whole.where(by_key), *writes)
+    return _Layout(table, columns, encrypted, whole, plain, whole.where(by_key), *writes)
 
 
 _LAYOUTS = {kind: _layout(kind) for kind in _TABLES}
 
 
-def selecting(kind: type, *, unseal: bool = True) -> sa.Select[Any]:
-    return _LAYOUTS[kind].whole if unseal else _LAYOUTS[kind].plain
+def selecting(kind: type, *, decrypt: bool = True) -> sa.Select[Any]:
+    return _LAYOUTS[kind].whole if decrypt else _LAYOUTS[kind].plain
 
 
 @functools.cache
@@ -75,17 +75,17 @@ def _having(
     names: tuple[str, ...],
     nulls: tuple[str, ...],
     order: tuple[str, ...],
-    unseal: bool,
+    decrypt: bool,
 ) -> sa.Select[Any]:
     columns, kind = table.c, next(kind for kind, its in _TABLES.items() if its is table)
     where = [columns[n].is_(None) if n in nulls else columns[n] == sa.bindparam(n) for n in names]
-    return selecting(kind, unseal=unseal).where(*where).order_by(*(columns[n] for n in order))
+    return selecting(kind, decrypt=decrypt).where(*where).order_by(*(columns[n] for n in order))
 
 
 class Transaction:
-    def __init__(self, connection: sa.Connection, seal: Seal, backend: Backend) -> None:
-        self.connection, self._seal, self.backend = connection, seal, backend
-        self.news: dict[str, None] = {}
+    def __init__(self, connection: sa.Connection, cipher: Cipher, backend: Backend) -> None:
+        self.connection, self._cipher, self.backend = connection, cipher, backend
+        self.topics: dict[str, None] = {}
         self._locked: set[str] = set()
 
     def lock(self, subject: str) -> None:
@@ -93,11 +93,11 @@ class Transaction:
             self.backend.lock(self.connection, subject)
             self._locked.add(subject)
 
-    def announce(self, news: str, *, everywhere: bool = True) -> None:
+    def announce(self, topic: str, *, everywhere: bool = True) -> None:
         """Send a notification to `Database.hear` if this transaction commits."""
-        if everywhere and news not in self.news:
-            self.backend.announce(self.connection, news)
-        self.news[news] = None
+        if everywhere and topic not in self.topics:
+            self.backend.announce(self.connection, topic)
+        self.topics[topic] = None
 
     def get(self, kind: type[R], key: str | int) -> R | None:
         found = self.fetch(kind, _LAYOUTS[kind].get, {"key": key})
@@ -109,18 +109,18 @@ class Transaction:
         *where: Any,
         order: Iterable[Any] = (),
         limit: int | None = None,
-        unseal: bool = True,
+        decrypt: bool = True,
     ) -> list[R]:
-        """Without `unseal`, the records have only their columns, and must not be written back."""
-        query = selecting(kind, unseal=unseal).where(*where).order_by(*order)
+        """Without `decrypt`, the records have only their columns, and must not be written back."""
+        query = selecting(kind, decrypt=decrypt).where(*where).order_by(*order)
         return self.fetch(kind, query if limit is None else query.limit(limit))
 
     def having(
-        self, kind: type[R], /, *order: str, unseal: bool = True, **equal: str | None
+        self, kind: type[R], /, *order: str, decrypt: bool = True, **equal: str | None
     ) -> list[R]:
         """Return the records whose columns have these values."""
         nulls = tuple(name for name, value in equal.items() if value is None)
-        return self.fetch(kind, _having(_TABLES[kind], tuple(equal), nulls, order, unseal), equal)
+        return self.fetch(kind, _having(_TABLES[kind], tuple(equal), nulls, order, decrypt), equal)
 
     def fetch(
         self, kind: type[R], query: sa.Executable, values: Mapping[str, Any] | None = None
@@ -130,7 +130,7 @@ class Transaction:
         for row in self.connection.execute(query, values).all():
             fields = dict(zip(columns, row, strict=False))
             if len(row) > len(columns) and row[-1] is not None:
-                value = self._seal.open(row[-1])
+                value = self._cipher.load(row[-1])
                 fields |= decode(value, fields["reason"]) if kind is Instance else value
             if kind in _WITH_STATUS:
                 fields |= {"action": _WORDS[fields["action"]], "status": _WORDS[fields["status"]]}
@@ -170,10 +170,10 @@ class Transaction:
 
     def _row(self, layout: _Layout, fields: dict[str, Any]) -> dict[str, Any]:
         row = {name: fields[name] for name in layout.columns}
-        if layout.sealed:
-            rest = {k: fields[k] for k, default in layout.sealed.items() if fields[k] != default}
+        if layout.encrypted:
+            rest = {k: fields[k] for k, default in layout.encrypted.items() if fields[k] != default}
             rest = encode(rest) if layout.table is tables.instances else rest
             row["sealed"] = (
-                self._seal.close(rest) if rest or not layout.table.c.sealed.nullable else None
+                self._cipher.dump(rest) if rest or not layout.table.c.sealed.nullable else None
             )
         return row

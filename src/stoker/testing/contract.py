@@ -31,7 +31,7 @@ def check_contract(
         own = {"type": type, "properties": values, "depends_on": list(around or ())}
         return {"heat_template_version": "2021-04-16", "resources": {**(around or {}), "it": own}}
 
-    def rests(when: str) -> None:
+    def stays_converged(when: str) -> None:
         _require(not (found := trial.drift()), f"there is drift {when}: {found}")
         _require(not (found := trial.plan()), f"the plan is not empty {when}: {found}")
 
@@ -40,16 +40,16 @@ def check_contract(
         lost = trial.create_through_a_crash(template(properties), "it")
         _require(trial.id_of("it") == lost, "after a crash it was made again, and not found")
         _require((made := census()) != before, "the create changed nothing")
-        rests("after the create")
+        stays_converged("after the create")
         trial.update(template({**properties, **changes}))
         _require((updated := census()) != made, "the update changed nothing")
-        rests("after the update")
+        stays_converged("after the update")
         for tamper in tampering:
             tamper(trial.id_of("it"))
             _require("it" in trial.drift(), "a change from outside was not noticed")
             trial.update(None)
             _require((found := census()) == updated, f"the repair left {found}, not {updated}")
-            rests("after a repair")
+            stays_converged("after a repair")
         trial.delete()
     _require((found := census()) == before, f"the delete left {found}, not {before}")
 

@@ -25,7 +25,7 @@ class Trial:
     def __enter__(self) -> Trial:
         address, log = self._home / "server.json", self._home / "server.log"
         address.unlink(missing_ok=True)
-        program = [sys.executable, "-m", "stoker.testing.doomed", "serve", *self._flags]
+        program = [sys.executable, "-m", "stoker.testing.crash_after_create", "serve", *self._flags]
         with log.open("a") as out:
             self._server = subprocess.Popen(
                 [*program, "--bind", f"127.0.0.1:{self._port}"],
@@ -55,7 +55,7 @@ class Trial:
                 return self._has_ended()
             return self._server.poll() is not None
 
-        (self._home / "doom").write_text(name)
+        (self._home / "crash-at").write_text(name)
         self._id = "trial"
         with contextlib.suppress(httpx.HTTPError):
             self._ask("POST", "", stack_name=self._id, template=template)

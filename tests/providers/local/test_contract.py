@@ -4,7 +4,7 @@ from stoker.plugin import CloudSettings
 from stoker.providers.local import LocalCloud
 from stoker.providers.local.model import usage
 from stoker.providers.local.model.records import Gateway, RouterInterface
-from tests.support.contract import Case, doomed_server, keep_contract
+from tests.support.contract import Case, crashing_server, keep_contract
 from tests.support.stack import Stack
 
 NET = "net: {type: OS::Neutron::Net}\n"
@@ -182,8 +182,8 @@ CASES = [
 
 
 @pytest.fixture(scope="module")
-def doomed(tmp_path_factory):
-    stoker = doomed_server(tmp_path_factory.mktemp("doomed"))
+def crashing(tmp_path_factory):
+    stoker = crashing_server(tmp_path_factory.mktemp("doomed"))
     yield stoker
     stoker.close()
 
@@ -195,5 +195,5 @@ def test_every_type_has_a_case():
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_a_type_keeps_the_contract(doomed, case):
-    keep_contract(case, doomed, Ledger(doomed), Stack(doomed.native()))
+def test_a_type_keeps_the_contract(crashing, case):
+    keep_contract(case, crashing, Ledger(crashing), Stack(crashing.native()))

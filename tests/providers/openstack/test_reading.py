@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from stoker.plugin.catalog import Catalog, deployable
 from stoker.providers.openstack.fields import respelled
 from stoker.providers.openstack.refusals import Busy, NoAnswer, Refusal, classify
-from stoker.providers.openstack.sightings import Sightings
+from stoker.providers.openstack.shared_reads import SharedReads
 from stoker.providers.openstack.types.security_group import traffic
 
 
@@ -74,14 +74,14 @@ def test_rules_are_the_same_only_if_they_allow_the_same():
 
 
 def test_a_read_is_shared_only_by_those_who_asked_before_it_began():
-    sightings, reads, go = Sightings(), [], threading.Event()
+    shared_reads, reads, go = SharedReads(), [], threading.Event()
 
     def read():
         reads.append(go.wait(10))
         return len(reads)
 
     with ThreadPoolExecutor(8) as pool:
-        answers = [pool.submit(sightings.share, "ports", 0, read) for _ in range(20)]
+        answers = [pool.submit(shared_reads.share, "ports", 0, read) for _ in range(20)]
         go.set()
     assert {each.result() for each in answers} == {1}
-    assert sightings.share("ports", float("inf"), read) == 2
+    assert shared_reads.share("ports", float("inf"), read) == 2

@@ -32,7 +32,9 @@ def list_events(call: Call) -> dict[str, Any]:
     depth = call.number("nested_depth")
     with call.database.reading() as tx:
         stack = addressed_stack(call, tx)
-        family = stacks.of_root(tx, stack.root_id, deleted=True, unseal=False) if depth else [stack]
+        family = (
+            stacks.of_root(tx, stack.root_id, deleted=True, decrypt=False) if depth else [stack]
+        )
         inside = _inside(stack, family, depth or 0)
         if len(inside) < len(family) or not depth:
             equal["stack_id"] = list(inside)

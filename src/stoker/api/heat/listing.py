@@ -104,7 +104,9 @@ def _query(call: Call) -> stacks.StackQuery:
 
 def _matching(call: Call, found: list[Stack]) -> list[Stack]:
     """A status may come with its action, as in CREATE_COMPLETE, or without."""
-    wanted = {s.upper() for s in call.query.getlist("status") + call.query.getlist("stack_status")}
-    if not wanted:
+    requested = {
+        s.upper() for s in call.query.getlist("status") + call.query.getlist("stack_status")
+    }
+    if not requested:
         return found
-    return [s for s in found if not wanted.isdisjoint((s.status, f"{s.action}_{s.status}"))]
+    return [s for s in found if not requested.isdisjoint((s.status, f"{s.action}_{s.status}"))]

@@ -29,9 +29,9 @@ def list_resources(call: Call) -> dict[str, Any]:
     detail, filtered = call.flag("with_detail"), any(name in call.query for name in _FILTERS)
     with call.database.reading() as tx:
         stack = addressed_stack(call, tx)
-        inner = {s.id: s for s in stacks.of_root(tx, stack.root_id, unseal=False)}
+        inner = {s.id: s for s in stacks.of_root(tx, stack.root_id, decrypt=False)}
         views = []
-        for resource in queries.resources(tx, stack, depth, unseal=detail):
+        for resource in queries.resources(tx, stack, depth, decrypt=detail):
             if not filtered or _matches(call, resource):
                 inner_id = resource.instance.inner_id if resource.instance else None
                 views.append(resource_view(call, resource, inner.get(inner_id or "")))
@@ -106,9 +106,9 @@ def mark_unhealthy(call: Call) -> None:
     )
     with call.database.reading() as tx:
         listed = queries.resources(tx, addressed_stack(call, tx))
-    wanted = call.path["resource"]
-    by_id = [r.instance for r in listed if r.instance and r.instance.shown_id == wanted]
-    named = any(resource.name == wanted for resource in listed)
+    requested = call.path["resource"]
+    by_id = [r.instance for r in listed if r.instance and r.instance.shown_id == requested]
+    named = any(resource.name == requested for resource in listed)
     instance = by_id[0] if by_id and not named else instance_of(call)
     call.requests.tell(instance, MARK, {"unhealthy": unhealthy, "reason": reason})
 

@@ -8,7 +8,7 @@ from stoker.api.calls import Call
 from stoker.api.heat.stacks import stack_of
 from stoker.engine.service.queries import resources
 from stoker.graph.model.blueprint import Blueprint
-from stoker.hot.scrubbing import Scrubber
+from stoker.hot.scrubber import Scrubber
 from stoker.hot.values import MASK, conceal, mask
 from stoker.hot.versions import LATEST
 from stoker.store.records import Stack
@@ -24,7 +24,7 @@ def template_of(call: Call, stack: Stack, blueprint: Blueprint) -> Any:
     if stack.template_name in blueprint.files:
         return blueprint.nested(stack.template_name or "")[0].source.data
     with call.database.reading() as tx:  # a group has no file: write what it amounts to
-        members = resources(tx, stack, unseal=True)
+        members = resources(tx, stack, decrypt=True)
     written = {
         member.name: {
             "type": member.type,

@@ -29,7 +29,7 @@ _EVENTS = 30
 
 def show(call: Call) -> models.ResourceDetail:
     """Show one resource, with secrets masked."""
-    runtime, wanted = call.requests.runtime, call.path["resource"]
+    runtime, requested = call.requests.runtime, call.path["resource"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
         around = queries.stack_context(runtime, tx, stack)
@@ -39,9 +39,9 @@ def show(call: Call) -> models.ResourceDetail:
             for each in sorted(state.stacks.values(), key=lambda each: each.created_at)
             for name in (*each.declared, *state.members(each.id))
         }
-        if wanted not in places:
-            raise no_such(stack.name, "resource", wanted, did_you_mean(wanted, places))
-        holder, name = places[wanted]
+        if requested not in places:
+            raise no_such(stack.name, "resource", requested, did_you_mean(requested, places))
+        holder, name = places[requested]
         resource = queries.find_resource(tx, holder, name)
         attributes = queries.attributes(runtime, tx, resource)
         own = {"stack_id": [holder.id], "name": [name]}
@@ -56,7 +56,7 @@ def show(call: Call) -> models.ResourceDetail:
         ),
         watched=bool(instance and instance.spec.poll_interval),
         attributes=mask(state.scrubber.mark(attributes)),
-        finding=next((f for f in findings(state) if f.resource == wanted), None),
+        finding=next((f for f in findings(state) if f.resource == requested), None),
         size=scaling.size_of(around, instance) if instance else None,
         has_log=bool(instance and _keeps_a_log(around, instance)),
         events=[event_view(event, holder.path) for event in reversed(recent)],
@@ -82,7 +82,7 @@ def server(
 
 def find_server(call: Call) -> tuple[StackContext, str, Instance]:
     """A resource that keeps a log, by its path or by the path of a nested stack that holds it."""
-    runtime, wanted = call.requests.runtime, call.path["server"]
+    runtime, requested = call.requests.runtime, call.path["server"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
         around, host = queries.stack_context(runtime, tx, stack), root_of(tx, stack).host
@@ -93,13 +93,17 @@ def find_server(call: Call) -> tuple[StackContext, str, Instance]:
         for each in state.instances.values()
         if _keeps_a_log(around, each)
     }
-    names = [wanted] if wanted in servers else [n for n in servers if n.startswith(wanted + ".")]
+    names = (
+        [requested]
+        if requested in servers
+        else [n for n in servers if n.startswith(requested + ".")]
+    )
     if not names:
-        raise no_such(stack.name, "server", wanted, did_you_mean(wanted, servers))
+        raise no_such(stack.name, "server", requested, did_you_mean(requested, servers))
     if len(names) > 1:
         choices = ", ".join(names[:10])
         raise HttpError(
-            404, f'{stack.name} has more than one server "{wanted}": choose from {choices}'
+            404, f'{stack.name} has more than one server "{requested}": choose from {choices}'
         )
     if host not in (None, runtime.membership.host):
         raise HttpError(

@@ -9,11 +9,11 @@ from stoker.api.calls import Call
 from stoker.api.models import Map
 from stoker.api.native import (
     changes,
+    control,
     guests,
     models,
     openapi,
     resources,
-    steering,
     tickets,
     timeline,
     transfers,
@@ -72,21 +72,21 @@ ENDPOINTS: list[Endpoint] = [
     ),
     Endpoint(_STACK + "/plan-delete", {"GET": Operation("planDelete", changes.plan_delete)}),
     Endpoint(_STACK + "/cancel", {"POST": Operation("cancel", changes.cancel)}),
-    Endpoint(_STACK + "/drift", {"POST": Operation("drift", steering.drift)}, role="reader"),
-    Endpoint(_STACK + "/pause", {"POST": Operation("pause", steering.pause)}),
-    Endpoint(_STACK + "/resume", {"POST": Operation("resume", steering.resume)}),
+    Endpoint(_STACK + "/drift", {"POST": Operation("drift", control.drift)}, role="reader"),
+    Endpoint(_STACK + "/pause", {"POST": Operation("pause", control.pause)}),
+    Endpoint(_STACK + "/resume", {"POST": Operation("resume", control.resume)}),
     Endpoint(_STACK + "/timeline", {"GET": Operation("timeline", timeline.timeline)}),
     Endpoint(_STACK + "/resources/{resource}", {"GET": Operation("showResource", resources.show)}),
-    Endpoint(_STACK + "/resources/{resource}/scale", {"POST": Operation("scale", steering.scale)}),
+    Endpoint(_STACK + "/resources/{resource}/scale", {"POST": Operation("scale", control.scale)}),
     Endpoint(
-        _STACK + "/resources/{resource}/signal", {"POST": Operation("signal", steering.signal)}
+        _STACK + "/resources/{resource}/signal", {"POST": Operation("signal", control.signal)}
     ),
     Endpoint(_STACK + "/outputs", {"GET": Operation("outputs", views.outputs)}),
     Endpoint(_STACK + "/graph", {"GET": Operation("graph", views.graph)}),
     Endpoint(_STACK + "/events", {"GET": Operation("events", views.list_events)}),
     Endpoint(_STACK + "/servers/{server}", {"GET": Operation("showServer", resources.server)}),
     Endpoint(
-        _STACK + "/servers/{server}/restart", {"POST": Operation("restartServer", steering.restart)}
+        _STACK + "/servers/{server}/restart", {"POST": Operation("restartServer", control.restart)}
     ),
     Endpoint(
         "/stoker/v1/projects/{project}/tickets",

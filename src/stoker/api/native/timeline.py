@@ -34,7 +34,7 @@ def timeline(
     """Give an operation's steps, and the background changes until the next one."""
     with call.database.reading() as tx:
         root_id = find_stack(tx, call.project, call.path["name"]).root_id
-        operations = tx.having(Operation, "started_at", root_id=root_id, unseal=False)
+        operations = tx.having(Operation, "started_at", root_id=root_id, decrypt=False)
         named = operations[-1].id if operation is None else operation
         chosen = next((each for each in operations if each.id == named), None)
         if chosen is None:

@@ -163,7 +163,7 @@ def list_events(
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
         found = events.search(tx, stack.root_id, after=after, limit=_EVENTS_AT_ONCE)
-        family = stacks.of_root(tx, stack.root_id, deleted=True, unseal=False) if found else []
+        family = stacks.of_root(tx, stack.root_id, deleted=True, decrypt=False) if found else []
         root = root_of(tx, stack)
     paths = {member.id: member.path for member in family}
     # A nested stack's own events say the same as those of the resource that stands for it.

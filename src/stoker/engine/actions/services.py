@@ -135,7 +135,7 @@ class StackServices:
         return dict(copied(reveal(other.applied.properties))) if other else None
 
     def connection(self, name: str) -> Mapping[str, Any]:
-        found = self.context.runtime.standing.connections.get(name)
+        found = self.context.runtime.operator_settings.connections.get(name)
         if found is None or not (found.open or self.by_operator):
             raise Failure(f'there is no connection "{name}" that this template may use')
         return dict(copied(dict(found.settings)))

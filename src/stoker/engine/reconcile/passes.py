@@ -30,7 +30,7 @@ from stoker.graph.model.blueprint import Blueprint
 from stoker.instance import Instance, Trigger
 from stoker.plugin import Failure
 from stoker.status import COMPLETE, FAILED, RESUME
-from stoker.store import deliveries, documents, steering
+from stoker.store import deliveries, documents, scheduling
 from stoker.store.batch import Batch, write_batch
 from stoker.store.errors import Fenced
 from stoker.store.records import Document, Message, Operation, Root, Stack
@@ -88,7 +88,7 @@ class LiveStack:
                 running.operation, self._actions, self._blueprint, running.converge, behind=behind
             )
             self._more_to_do |= self._background.busy
-        self._messages = steering.unanswered(tx, root.id)
+        self._messages = scheduling.unanswered(tx, root.id)
 
     def reconsider(self, instance: Instance, trigger: Trigger) -> None:
         if self._background:
@@ -214,7 +214,7 @@ class LiveStack:
         ended, changed = running.just_ended, self._health(self._root) != self._root.health
         writes = state.batch or last or ended or changed or pins
         with self.database.writing(self.root_id) if writes else self.database.reading() as tx:
-            root = steering.owned_root(tx, self.root_id, self.epoch)
+            root = scheduling.owned_root(tx, self.root_id, self.epoch)
             before, ours = dict(vars(root)), root.operation_id == running.operation.id
             if not ours:
                 _leave_root_alone(state)

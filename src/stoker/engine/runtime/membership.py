@@ -15,7 +15,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from stoker.store import nodes, steering
+from stoker.store import nodes, scheduling
 from stoker.store.database import SET_UP, Database
 from stoker.store.errors import StoreError
 
@@ -67,14 +67,14 @@ class Membership:
                     tx.backend.disconnect(tx.connection, node.process)
                     nodes.remove(tx, node.id)
             if not shared:  # it may have been restored from another machine's backup
-                steering.move_all_to(tx, self.host)
+                scheduling.move_all_to(tx, self.host)
         self._register()
 
     def beat(self) -> bool:
         """True if a server has been evicted since the last beat, this one included."""
         began, lease = _clock(), self.lease
         with self._database.writing(None, urgent=True) as tx:
-            alive, everyone = nodes.beat(tx, lease.node), nodes.every(tx)
+            alive, everyone = nodes.heartbeat(tx, lease.node), nodes.every(tx)
         if not alive:
             logger.warning("this server was silent for too long, and has lost its stacks to others")
             lease.lost, self.is_leader = True, False

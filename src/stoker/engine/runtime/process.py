@@ -14,7 +14,7 @@ from stoker.engine.runtime.egress import Egress
 from stoker.engine.runtime.membership import Membership
 from stoker.engine.runtime.metrics import Metrics
 from stoker.engine.runtime.notifications import Notifications
-from stoker.hot.standing import Standing
+from stoker.hot.operator_settings import OperatorSettings
 from stoker.plugin import Cloud, CloudSettings
 from stoker.plugin.catalog import Catalog, cloud_class
 from stoker.store.database import Database
@@ -40,7 +40,7 @@ class Runtime:
     cloud_options: Mapping[str, Any] = field(default_factory=dict)
     """Each starts with the name of its cloud."""
     egress: Egress = field(default_factory=Egress)
-    standing: Standing = field(default_factory=Standing)
+    operator_settings: OperatorSettings = field(default_factory=OperatorSettings)
     plugin_dir: Path | None = None
     retention: Retention = field(default_factory=Retention)
     metrics: Metrics = field(default_factory=Metrics)

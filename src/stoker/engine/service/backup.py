@@ -14,12 +14,12 @@ from stoker.engine.state.health import Health
 from stoker.engine.state.operations import start_operation
 from stoker.engine.state.stack import State
 from stoker.status import CANCEL, IN_PROGRESS
-from stoker.store import copying, keys, nodes, stacks
+from stoker.store import keys, nodes, rewrite, stacks
 from stoker.store.batch import write_batch
 from stoker.store.database import SET_UP, Database
+from stoker.store.encryption import Cipher
 from stoker.store.errors import StoreError
 from stoker.store.records import Operation, Root, Stack
-from stoker.store.sealing import Seal
 from stoker.store.transaction import Transaction
 
 _RECENT_SECONDS = 15.0
@@ -38,7 +38,7 @@ def back_up(url: str, key_path: Path, path: Path) -> int:
             source.reading() as snapshot,
             target.writing(None) as tx,
         ):
-            copying.copy(snapshot, tx)
+            rewrite.copy(snapshot, tx)
             count = len(_living(tx))
         draft.rename(path)
         keys.sync_folder(path.parent)
@@ -49,7 +49,7 @@ def restore(url: str, key_path: Path, path: Path, *, pause: bool) -> int:
     """Restore a backup into an empty database. Returns how many stacks it has."""
     with _scratch(None) as draft:
         shutil.copyfile(path, draft)  # an older one is migrated, and the backup must not change
-        if not copying.is_backup(draft):
+        if not rewrite.is_backup(draft):
             raise StoreError(f"{path} is not a backup, or is damaged")
         with (
             contextlib.closing(Database.in_file(draft, key_path)) as source,
@@ -58,12 +58,12 @@ def restore(url: str, key_path: Path, path: Path, *, pause: bool) -> int:
             target.writing(SET_UP) as tx,
         ):
             _check_alone(tx)
-            if not copying.is_empty(tx):
+            if not rewrite.is_empty(tx):
                 raise StoreError(
                     f"the database {target.name} holds stacks, or their history, and a restore "
                     "overwrites nothing: give --db a new one"
                 )
-            copying.copy(snapshot, tx)
+            rewrite.copy(snapshot, tx)
             living = _living(tx)
             for stack in living if pause else ():
                 _hold_still(tx, stack.id)
@@ -79,10 +79,10 @@ def rotate_key(url: str, key_path: Path) -> tuple[int, Path]:
         with database.writing(SET_UP) as tx:
             _check_alone(tx)
             keys.write_new_key(keys.next_key(key_path))
-            new = Seal(keys.read_key(keys.next_key(key_path)))
-            count = copying.reseal(tx, database.seal, new)
+            new = Cipher(keys.read_key(keys.next_key(key_path)))
+            count = rewrite.reencrypt(tx, database.cipher, new)
             _check_alone(tx)
-        database.seal = new
+        database.cipher = new
         with database.writing(SET_UP):  # a server that is starting would also put it in place
             return count, keys.put_next_in_place(key_path)
 

@@ -63,14 +63,14 @@ def root_of(tx: Transaction, stack: Stack) -> Root:
 
 
 def resources(
-    tx: Transaction, stack: Stack, depth: int = 0, *, unseal: bool = False
+    tx: Transaction, stack: Stack, depth: int = 0, *, decrypt: bool = False
 ) -> list[Resource]:
     """A stack's resources, each followed by those nested in it, down to `depth`."""
     if depth == 0:
-        return _listed(stack, stacks.instances_of(tx, stack.id, unseal=unseal))
+        return _listed(stack, stacks.instances_of(tx, stack.id, decrypt=decrypt))
     nested = {found.id: found for found in stacks.of_root(tx, stack.root_id)}
     by_stack = collections.defaultdict(list)
-    for instance in stacks.instances_of_root(tx, stack.root_id, unseal=unseal):
+    for instance in stacks.instances_of_root(tx, stack.root_id, decrypt=decrypt):
         by_stack[instance.stack_id].append(instance)
 
     def descend(stack: Stack, levels: int) -> list[Resource]:

@@ -112,7 +112,7 @@ class Requests:
     def blueprint(self, bundle: Bundle) -> Blueprint:
         """The blueprint of a user's files, with the operator's present settings."""
         return Blueprint(
-            dataclasses.replace(bundle, operator=self.runtime.standing.for_a_revision())
+            dataclasses.replace(bundle, operator=self.runtime.operator_settings.for_a_revision())
         )
 
     def create(self, project: str, name: str, bundle: Bundle, options: Options) -> Accepted:

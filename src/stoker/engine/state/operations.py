@@ -21,7 +21,7 @@ from stoker.status import (
     Action,
     Status,
 )
-from stoker.store import steering
+from stoker.store import scheduling
 from stoker.store.records import Operation, Root, Stack
 from stoker.store.transaction import Transaction
 
@@ -77,7 +77,7 @@ def start_operation(
     tx.update([stack])
     tx.update([root])
     if older is not None:
-        steering.forget_revisions(tx, root)
+        scheduling.forget_revisions(tx, root)
     return operation
 
 

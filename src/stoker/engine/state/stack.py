@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec
 
 from stoker.engine.runtime import clock
-from stoker.hot.scrubbing import Scrubber
+from stoker.hot.scrubber import Scrubber
 from stoker.hot.values import identical, mask, unwrap
 from stoker.instance import PARTS, Instance
 from stoker.status import Action, Status

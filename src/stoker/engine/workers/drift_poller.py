@@ -68,7 +68,7 @@ class DriftPoller:
         self._sleeps_until, host = math.inf, self._runtime.membership.host
         self._record()
         with self._database.reading() as tx:
-            upcoming = polls.next_look(tx, host)
+            upcoming = polls.next_due(tx, host)
         now = clock.now()
         room = _AT_ONCE - sum(began > now - _SLOW_SECONDS for began in self._under_way.values())
         if upcoming is not None and upcoming <= now and room:

@@ -9,7 +9,7 @@ from typing import Protocol
 from stoker.engine.runtime import clock, notifications
 from stoker.engine.runtime.periodic import PeriodicTask
 from stoker.engine.runtime.process import Runtime
-from stoker.store import steering
+from stoker.store import scheduling
 from stoker.store.transaction import Transaction
 
 _LOST_SECONDS = 20.0
@@ -43,7 +43,7 @@ class Scheduler:
         """Make sure that a pass will see what this transaction writes."""
         now = clock.now()
         tx.lock(root_id)
-        host = steering.mark_queued(tx, root_id, now, math.inf if afresh else now - _LOST_SECONDS)
+        host = scheduling.mark_queued(tx, root_id, now, math.inf if afresh else now - _LOST_SECONDS)
         if host is None:
             return tx.announce(notifications.woken(root_id))
         self._dispatcher.enqueue(tx, root_id, host)
@@ -57,7 +57,7 @@ class Scheduler:
     def take_over(self, *more: Callable[[Transaction], list[str]]) -> None:
         """Free and wake the stacks of servers that are gone, and wake those that `more` find."""
         with self._database.reading() as tx:
-            orphans, others = steering.orphans(tx), {each for find in more for each in find(tx)}
+            orphans, others = scheduling.orphans(tx), {each for find in more for each in find(tx)}
         for root_id, node_id in orphans:
             self.release(root_id, node_id)
         for root_id in others - {root_id for root_id, _ in orphans}:
@@ -66,14 +66,14 @@ class Scheduler:
 
     def release(self, root_id: str, node_id: str) -> None:
         with self._database.writing(root_id) as tx:
-            if steering.release(tx, root_id, node_id):
+            if scheduling.release(tx, root_id, node_id):
                 self.wake(tx, root_id)
 
     def _wake_due(self) -> float:
         self._sleeps_until, now, node = math.inf, clock.now(), self._membership.lease.node
         with self._database.reading() as tx:
-            due = steering.due(tx, node, now, now - _LOST_SECONDS)
-            upcoming = math.inf if due else steering.next_due(tx, node) or math.inf
+            due = scheduling.due(tx, node, now, now - _LOST_SECONDS)
+            upcoming = math.inf if due else scheduling.next_due(tx, node) or math.inf
         for start in range(0, len(due), 20):
             with self._database.writing(None) as tx:
                 for root_id in sorted(due[start : start + 20]):  # in one order, or two deadlock

@@ -44,7 +44,7 @@ def unsent(tx: Transaction, sink: Delivery) -> list[tuple[int, dict[str, Any] | 
     """The next events by number, each as its notice. One that is too old has none."""
     found = events.search(tx, sink.root_id, after=sink.after, limit=_AT_ONCE)
     family = {
-        each.id: each for each in stacks.of_root(tx, sink.root_id, deleted=True, unseal=False)
+        each.id: each for each in stacks.of_root(tx, sink.root_id, deleted=True, decrypt=False)
     }
     oldest = clock.now() - _KEPT_SECONDS
     return [

@@ -24,7 +24,7 @@ from stoker.engine.workers.drift_poller import DriftPoller
 from stoker.engine.workers.outbox import Outbox
 from stoker.engine.workers.scheduler import Dispatcher, Scheduler
 from stoker.status import FAILED, IN_PROGRESS
-from stoker.store import nodes, steering
+from stoker.store import nodes, scheduling
 from stoker.store.errors import Fenced, Outage
 from stoker.store.records import Message, Operation, Root, Stack
 from stoker.store.transaction import Transaction
@@ -66,7 +66,7 @@ class Worker:
             wake = functools.partial(self._dispatcher.wake, host)
             self.runtime.notifications.subscribe(notifications.queued(host), wake)
         threading.Thread(target=self._database.listen, args=[self._stopping], daemon=True).start()
-        self._scheduler.take_over(steering.interrupted)
+        self._scheduler.take_over(scheduling.interrupted)
         for task in self._tasks:
             task.start()
         self._outbox.start()
@@ -86,7 +86,7 @@ class Worker:
         with contextlib.suppress(Outage):  # the others will then evict it
             self._membership.leave()
             if self._database.backend.shared:
-                self._scheduler.take_over(steering.queued)
+                self._scheduler.take_over(scheduling.queued)
 
     def run_pass(self, root_id: str) -> None:
         with self._lock:
@@ -127,7 +127,7 @@ class Worker:
                 live.catch_up(tx, root)
         if live is None:  # loading takes too long to keep others from writing
             with self._database.reading() as tx:
-                root = steering.owned_root(tx, root_id, root.epoch)
+                root = scheduling.owned_root(tx, root_id, root.epoch)
                 live = LiveStack(self.runtime, tx, root, self.blueprints.get, self._post)
                 live.catch_up(tx, root)
         self._running[root_id] = live
@@ -143,7 +143,7 @@ class Worker:
             self._poller.expect(root.next_look)
 
     def _begin(self, tx: Transaction, root_id: str, lease: Lease) -> Root | None:
-        if root := steering.begin_pass(tx, root_id, lease.node):
+        if root := scheduling.begin_pass(tx, root_id, lease.node):
             return root
         self.wake(tx, root_id, afresh=True)  # for the server that has it
         return None
@@ -193,15 +193,17 @@ class Worker:
     def _take_over(self) -> float:
         """A server that has died may also have taken passes from the queue, and not begun them."""
         someone_left, node = self._someone_left, self._membership.lease.node
-        self._scheduler.take_over(*([steering.queued] if someone_left else []))
+        self._scheduler.take_over(*([scheduling.queued] if someone_left else []))
         self._someone_left &= not someone_left
         with self._database.reading() as tx:
-            unattended = [each for each in steering.in_pass_on(tx, node) if each not in self._turns]
+            unattended = [
+                each for each in scheduling.in_pass_on(tx, node) if each not in self._turns
+            ]
         for root_id in unattended:
             with self._database.writing(root_id) as tx:
                 root = tx.get(Root, root_id)
                 if root and root.in_pass and root_id not in self._turns:
-                    steering.release(tx, root_id, node)
+                    scheduling.release(tx, root_id, node)
                     self.wake(tx, root_id)
         return 3 * BEAT_SECONDS
 

@@ -13,7 +13,7 @@ from stoker.graph.model.nodes import ResourceNode
 from stoker.hot.diagnostics import Diagnostic, Place
 from stoker.hot.expressions import value_of
 from stoker.hot.properties import Mistake, check_properties
-from stoker.hot.scrubbing import Scrubber
+from stoker.hot.scrubber import Scrubber
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import Unknown, reveal
 from stoker.plugin import GroupType, ResourceType

@@ -24,7 +24,7 @@ from stoker.hot.environment import Given
 from stoker.hot.expressions import Expression, value_of
 from stoker.hot.functions.base import spread
 from stoker.hot.limits import TooLarge
-from stoker.hot.scrubbing import Scrubber
+from stoker.hot.scrubber import Scrubber
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.template import NOTHING, Template
 from stoker.hot.values import UNKNOWN, Unknown, kind_of, leaves, marks, paths_to, reveal, show

@@ -8,7 +8,7 @@ from typing import Any
 from stoker.hot.diagnostics import Diagnostic, Place
 from stoker.hot.environment import Given
 from stoker.hot.parameters import Parameter
-from stoker.hot.scrubbing import Scrubber
+from stoker.hot.scrubber import Scrubber
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.template import Template
 from stoker.hot.values import UNKNOWN, Unknown, conceal, marks, same

@@ -28,7 +28,7 @@ class Bundle:
     """Names in `files`, merged in order over `environments`."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     operator: Mapping[str, Any] = field(default_factory=dict)
-    """What the server adds: `Standing.for_a_revision`."""
+    """What the server adds: `OperatorSettings.for_a_revision`."""
 
 
 class Blueprint:
@@ -52,7 +52,9 @@ class Blueprint:
         """Their names, each with whether it is open to all."""
         locked = bundle.operator.get("locked", ())
         self.registry = dataclasses.replace(
-            self.environment.registry, standing=self._standing.registry.entries, locked=locked
+            self.environment.registry,
+            operator_entries=self._standing.registry.entries,
+            locked=locked,
         )
         for entry in (each for name, each in self.registry.entries.items() if name in locked):
             message = f"the operator has locked the mapping of {entry.name}"
@@ -61,8 +63,8 @@ class Blueprint:
     def defaults_for(self, template: Template) -> Mapping[str, Given]:
         """A user's defaults do not reach into the operator's templates."""
         own = {} if template.source.is_operators else self.environment.parameter_defaults
-        standing = self._standing.parameter_defaults
-        return {**standing, **own} if standing else own
+        operator_entries = self._standing.parameter_defaults
+        return {**operator_entries, **own} if operator_entries else own
 
     def mentions(self, word: str) -> bool:
         if word not in self._words:

@@ -13,7 +13,7 @@ from stoker.hot.constraints import Constraint, CustomConstraint
 from stoker.hot.diagnostics import Diagnostic, Place, Report, reports
 from stoker.hot.formats import LOOKUPS
 from stoker.hot.properties import Path, Property, native_type
-from stoker.hot.scrubbing import Scrubber
+from stoker.hot.scrubber import Scrubber
 from stoker.hot.values import Unknown, leaves, marks, reveal, same, show, unwrap
 from stoker.plugin.schema import rules
 

@@ -21,7 +21,7 @@ from stoker.graph.planner.peer_warnings import PeerWarnings
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Cause, Occasion, Repair, Step, choose, collides
 from stoker.hot.diagnostics import Diagnostic, Invalid, Problems, Report, reports, soften
-from stoker.hot.scrubbing import Scrubber
+from stoker.hot.scrubber import Scrubber
 from stoker.hot.values import UNKNOWN, Unknown
 from stoker.instance import Instance
 from stoker.plugin import ResourceType

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from stoker.graph.planner.drift import overlay, pick
-from stoker.hot.scrubbing import Scrubber
+from stoker.hot.scrubber import Scrubber
 from stoker.hot.values import conceal, marks, same
 from stoker.plugin import ResourceType
 

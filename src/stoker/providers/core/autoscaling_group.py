@@ -19,8 +19,8 @@ from stoker.plugin import (
     Schema,
     prop,
 )
-from stoker.providers.core.members import MemberDefinition, check_leavers, read_members
-from stoker.providers.core.pacing import Rolling, UpdatePolicy, paced
+from stoker.providers.core.batches import Rolling, UpdatePolicy, paced
+from stoker.providers.core.members import MemberDefinition, check_departing, read_members
 
 
 class AutoScalingGroup(GroupType):
@@ -79,7 +79,7 @@ class AutoScalingGroup(GroupType):
         self, props: Properties, state: GroupState, wish: Resize
     ) -> tuple[Mapping[str, Any], int]:
         names = _names(state)
-        check_leavers(wish.remove, names)
+        check_departing(wish.remove, names)
         asked = wish.to(len(names))
         size = max(props.min_size, min(asked, props.max_size))
         if wish.by_user and size != asked:
@@ -121,8 +121,8 @@ def _sized(
         raise Failure(f"the stack has room for {state.room:,} more resources, not that size")
     names = [name for name in _names(state) if name not in remove]
     by_turn = sorted(names, key=lambda name: (name in state.members, name not in state.failed))
-    leavers = set(by_turn[: max(0, len(names) - size)])
-    names, serial = [name for name in names if name not in leavers], state.data.get("serial", 0)
+    departing = set(by_turn[: max(0, len(names) - size)])
+    names, serial = [name for name in names if name not in departing], state.data.get("serial", 0)
     taken = set(_names(state))
     while len(names) < size:
         serial += 1

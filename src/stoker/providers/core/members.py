@@ -14,8 +14,8 @@ class MemberDefinition(Schema):
     metadata: dict[str, Any] | None = prop("Their metadata.", verbatim=True)
 
 
-def check_leavers(leavers: Sequence[str], names: Sequence[str]) -> None:
-    for name in leavers:
+def check_departing(departing: Sequence[str], names: Sequence[str]) -> None:
+    for name in departing:
         if name not in names:
             raise Failure(f'it has no member "{name}": choose from {", ".join(names[:20])}')
 

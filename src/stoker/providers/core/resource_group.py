@@ -21,8 +21,8 @@ from stoker.plugin import (
     Schema,
     prop,
 )
-from stoker.providers.core.members import MemberDefinition, check_leavers, read_members
-from stoker.providers.core.pacing import UpdatePolicy, paced
+from stoker.providers.core.batches import UpdatePolicy, paced
+from stoker.providers.core.members import MemberDefinition, check_departing, read_members
 
 
 class RemovalPolicy(Schema):
@@ -83,7 +83,7 @@ class ResourceGroup(GroupType):
         """Failed members leave first, and then those with the highest numbers."""
         data = _data(props, state)
         names = _names(data, data.get("size", props.count), state)
-        check_leavers(wish.remove, names)
+        check_departing(wish.remove, names)
         size, others = max(0, wish.to(len(names))), [n for n in names if n not in wish.remove]
         failed = [name for name in others if name in state.failed][: max(0, len(others) - size)]
         dropped = sorted({*data.get("dropped", ()), *wish.remove, *failed})

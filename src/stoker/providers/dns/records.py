@@ -65,7 +65,7 @@ class RecordSet(ResourceType):
 
         server, kind = server_of(ctx, props.zone), props.type
         name = server.full_name(props.name)
-        wanted = {server.spelling(kind, each) for each in props.records}
+        desired = {server.spelling(kind, each) for each in props.records}
         real, ours = server.read(name, kind)[0], set(ctx.data.get("ours", ()))
         if real - ours and (ctx.id is None or kind == "CNAME"):
             raise Failure(f"{name} has records that Stoker did not make, and they are left alone")
@@ -73,17 +73,17 @@ class RecordSet(ResourceType):
         if not claim.take([ctx.token]) or len(claim.holders(living=True)) > 1:
             claim.give_back()
             raise Failure(f"the {kind} records of {name} are another resource's")
-        if ctx.id is None or wanted - real - ours:
-            ctx.id, ctx.data["ours"] = ctx.token, sorted(ours | (wanted - real))
+        if ctx.id is None or desired - real - ours:
+            ctx.id, ctx.data["ours"] = ctx.token, sorted(ours | (desired - real))
             return NotReady(0)
         try:
             server.write(
-                name, kind, wanted & ours, (ours & real) - wanted, props.ttl, fresh=not real
+                name, kind, desired & ours, (ours & real) - desired, props.ttl, fresh=not real
             )
         except Taken:
             ctx.data["ours"] = sorted(ours & real)
             raise
-        ctx.data["ours"] = sorted(ours & wanted)
+        ctx.data["ours"] = sorted(ours & desired)
         return Ready({"fqdn": name})
 
     def delete(self, ctx: Context, props: Properties) -> Ready:

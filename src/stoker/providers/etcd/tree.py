@@ -79,7 +79,7 @@ def _prefix(props: Tree.Properties) -> str:
 
 
 def _publish(
-    ctx: Context, props: Tree.Properties, wanted: Mapping[str, bytes], old: Tree.Properties
+    ctx: Context, props: Tree.Properties, desired: Mapping[str, bytes], old: Tree.Properties
 ) -> Ready | NotReady:
     """Write the keys, after storing which are ours and that a write may be in flight."""
     from stoker.etcd.reading import MARKS
@@ -90,27 +90,27 @@ def _publish(
         real, revision = etcd.under(prefix)
         if ctx.data.setdefault("cluster", etcd.cluster) != etcd.cluster:  # or a restored copy
             ours -= _differing(flattened(old.values, prefix), real)
-        new = {key: wanted[key] for key in ctx.progress.get("new", ()) if key in wanted}
+        new = {key: desired[key] for key in ctx.progress.get("new", ()) if key in desired}
         ours -= _differing(new, real)  # someone was quicker
         ctx.data |= {"ours": sorted(ours), "cluster": etcd.cluster}
-        if others := sorted((wanted.keys() - ours) & real.keys()):
+        if others := sorted((desired.keys() - ours) & real.keys()):
             ctx.data["ours"] = sorted(ours & real.keys())
             raise Failure(f"the key {others[0]} is not this resource's, and is left alone")
         if "doubt" not in ctx.progress:
             ctx.id, ctx.progress["doubt"] = ctx.id or ctx.token, ctx.data.get("writing", False)
-            ctx.progress["new"] = sorted(wanted.keys() - ours)
-            ctx.data |= {"ours": sorted(ours | wanted.keys()), "writing": True}
+            ctx.progress["new"] = sorted(desired.keys() - ours)
+            ctx.data |= {"ours": sorted(ours | desired.keys()), "writing": True}
             return NotReady(0)
-        changes: _Changes = {key: value for key, value in wanted.items() if real.get(key) != value}
-        changes |= dict.fromkeys(sorted((ours & real.keys()) - wanted.keys()))
-        if ctx.progress["doubt"] and (key := next(iter(wanted), None)):
-            changes[key] = wanted[key]  # so that a write which is still on its way is refused
+        changes: _Changes = {key: value for key, value in desired.items() if real.get(key) != value}
+        changes |= dict.fromkeys(sorted((ours & real.keys()) - desired.keys()))
+        if ctx.progress["doubt"] and (key := next(iter(desired), None)):
+            changes[key] = desired[key]  # so that a write which is still on its way is refused
         if changes or mark in real:
             revision = _write(
                 etcd, _batches(changes, mark, mark in real, revision), prefix, revision
             )
             ctx.data["revision"] = revision
-    ctx.data |= {"ours": sorted(wanted), "writing": False}
+    ctx.data |= {"ours": sorted(desired), "writing": False}
     return Ready({"revision": ctx.data.get("revision", revision)})
 
 

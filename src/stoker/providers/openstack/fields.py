@@ -33,12 +33,12 @@ class Field:
     def clear(self, site: Site, name: str) -> Mapping[str, Any]:
         return {} if self.unset is _KEPT else {self.to or name: self.unset}
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         """In the template's spelling, wherever that means the same."""
         value = real.get(self.to or name, UNREAD) if self.readable else UNREAD
-        return value if value is UNREAD else respelled(value, wanted)
+        return value if value is UNREAD else respelled(value, desired)
 
-    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+    def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
         """Requests of its own, once the thing exists. They must be safe to repeat."""
 
 
@@ -49,7 +49,7 @@ class Apart(Field):
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         return {}
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         return UNREAD
 
 
@@ -66,11 +66,11 @@ class Ref(Field):
             }
         return {self.to or name: site.id_of(self.of, value)}
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         value = real.get(self.to or name, UNREAD) if self.readable else UNREAD
         if type(value) is list:
-            return spelled_as(site, self.of, value, wanted)
-        return wanted if value is not UNREAD and site.means(self.of, wanted, value) else value
+            return spelled_as(site, self.of, value, desired)
+        return desired if value is not UNREAD and site.means(self.of, desired, value) else value
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class Spread(Field):
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         return dict(value)
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
-        return {key: respelled(real.get(key, value), value) for key, value in wanted.items()}
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
+        return {key: respelled(real.get(key, value), value) for key, value in desired.items()}
 
 
 @dataclass(frozen=True)
@@ -91,12 +91,12 @@ class Tags(Apart):
     in_body: bool = field(default=False, kw_only=True)
     """They have no URL of their own."""
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
-        return [tag for tag in wanted if "tags" not in real or str(tag) in real["tags"]]
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
+        return [tag for tag in desired if "tags" not in real or str(tag) in real["tags"]]
 
-    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+    def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
         present = set(real.get("tags", ()))
-        tags = (present - set(old or ())) | set(map(str, wanted or ()))
+        tags = (present - set(old or ())) | set(map(str, desired or ()))
         if tags != present and self.in_body:
             site.change(kind, site.id, {"tags": sorted(tags)})
         elif tags != present:
@@ -118,14 +118,14 @@ class Pairs(Field):
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         return {self.to: self._texts(value)} if self.in_create and not site.id else {}
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         if self.to not in real:
             return UNREAD
         found = real[self.to] or {}
-        return {k: v if found.get(k) == self.text(v) else found.get(k) for k, v in wanted.items()}
+        return {k: v if found.get(k) == self.text(v) else found.get(k) for k, v in desired.items()}
 
-    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
-        present, texts = real.get(self.to) or {}, self._texts(wanted)
+    def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
+        present, texts = real.get(self.to) or {}, self._texts(desired)
         for key in present.keys() & (old or {}).keys() - texts.keys():
             site.remove(kind, site.id, self.path, key)
         if news := {key: text for key, text in texts.items() if present.get(key) != text}:
@@ -135,10 +135,10 @@ class Pairs(Field):
         return {str(key): self.text(value) for key, value in (values or {}).items()}
 
 
-def spelled_as(site: Site, kind: Kind, ids: list[str], wanted: list[Any]) -> list[Any]:
-    """The entries of `wanted` that mean one of these ids, and then the other ids."""
+def spelled_as(site: Site, kind: Kind, ids: list[str], desired: list[Any]) -> list[Any]:
+    """The entries of `desired` that mean one of these ids, and then the other ids."""
     found, left = [], set(ids)
-    for text in wanted:
+    for text in desired:
         last = site.last_id_of(kind, text)
         meant = [last] if last in ids else [key for key in ids if site.means(kind, text, key)]
         found += [text] if meant or not text else []
@@ -146,9 +146,9 @@ def spelled_as(site: Site, kind: Kind, ids: list[str], wanted: list[Any]) -> lis
     return found + sorted(left)
 
 
-def respelled(real: Any, wanted: Any) -> Any:
+def respelled(real: Any, desired: Any) -> Any:
     """A cloud gives an address back in its own form, and may give a number as text."""
-    spellings = {canonical(leaf): leaf for leaf in _leaves(wanted) if leaf is not None}
+    spellings = {canonical(leaf): leaf for leaf in _leaves(desired) if leaf is not None}
 
     def walk(part: Any) -> Any:
         if type(part) is dict:

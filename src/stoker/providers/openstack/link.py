@@ -55,7 +55,7 @@ class Link(ResourceType):
             )
 
     def observe(self, ctx: Context, props: Any) -> Observed | Gone:
-        site = Site(ctx, looking=True)
+        site = Site(ctx, observing=True)
         if "ends" not in ctx.data and not props.as_dict():
             raise Failure(f"{self.noun} cannot be found by its id alone: give its properties")
         if "moving" in ctx.data:

@@ -86,8 +86,8 @@ class Rest(ResourceType):
         """Those that can be put back. The others cannot change either."""
         schema = declared_properties(self.Properties)
         seen = {
-            name: self.fields.get(name, _PLAIN).read(site, name, real, wanted)
-            for name, wanted in values_of(props).items()
+            name: self.fields.get(name, _PLAIN).read(site, name, real, desired)
+            for name, desired in values_of(props).items()
             if not (schema[name].replaces or schema[name].immutable)
         }
         return {name: value for name, value in seen.items() if value is not UNREAD}
@@ -163,7 +163,7 @@ class Rest(ResourceType):
         return found[0] if found else None
 
     def observe(self, ctx: Context, props: Any) -> Observed | Gone:
-        site = Site(ctx, looking=True)
+        site = Site(ctx, observing=True)
         if (real := self.fetch(site, props)) is None:
             return Gone()
         return self.seen(site, props, real)

@@ -20,7 +20,7 @@ from openstack.config.cloud_region import CloudRegion
 from stoker.plugin import Failure
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.refusals import BadCredentials, Busy, NoAnswer, Refusal, classify
-from stoker.providers.openstack.sightings import Sightings
+from stoker.providers.openstack.shared_reads import SharedReads
 
 Version = tuple[int, int]
 
@@ -47,7 +47,7 @@ _PAUSE_AFTER_REFUSAL = 2.0
 
 class Session:
     def __init__(self, cloud: str, region: CloudRegion) -> None:
-        self.cloud, self.region, self.sightings = cloud, region, Sightings()
+        self.cloud, self.region, self.shared_reads = cloud, region, SharedReads()
         self._refused_at: float | None = None
         self._login_error: str | None = None
         self._login_lock = threading.Lock()

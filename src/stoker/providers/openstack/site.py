@@ -19,15 +19,15 @@ _LONGEST_POLL = 5.0
 
 
 class Site:
-    def __init__(self, ctx: Context, *, looking: bool = False) -> None:
-        """While `looking`, reads are answered from listings that all the resources share."""
+    def __init__(self, ctx: Context, *, observing: bool = False) -> None:
+        """While `observing`, reads are answered from listings that all the resources share."""
         cloud = ctx.stoker.cloud
         if not isinstance(cloud, OpenStackCloud):
             raise Failure(f"{ctx.name} is a resource of OpenStack, and its stack is not")
-        self.ctx, self.looking = ctx, looking
+        self.ctx, self.observing = ctx, observing
         self.writes = 0
         self.session = cloud.keystone.session(trust := ctx.stoker.credentials)
-        if trust and looking:  # other services go on taking a removed user's token for minutes
+        if trust and observing:  # other services go on taking a removed user's token for minutes
             self.shared("trust", self.session.confirm)
         # Seen from another project, all that it has would seem to be gone.
         self.project = self.session.access.project_id
@@ -72,7 +72,7 @@ class Site:
 
     def get(self, kind: Kind, key: str) -> Real | None:
         """Only the service's 404 for this very thing means that it is gone."""
-        listed = self._listing(kind).get(key) if self.looking else None
+        listed = self._listing(kind).get(key) if self.observing else None
         return listed or self.shared((kind, key), lambda: self.session.get(kind, key))
 
     def need(self, kind: Kind, key: str) -> Real:
@@ -83,7 +83,7 @@ class Site:
     def where(self, kind: Kind, **equal: str) -> list[Real]:
         found = (
             self._listing(kind).values()
-            if self.looking
+            if self.observing
             else self.session.every(kind, **equal if kind.filters else {})
         )
         return [each for each in found if all(each.get(k) == v for k, v in equal.items())]
@@ -100,7 +100,9 @@ class Site:
 
     def shared(self, key: Any, read: Callable[[], Any]) -> Any:
         return (
-            self.session.sightings.share(key, self.ctx.asked_at, read) if self.looking else read()
+            self.session.shared_reads.share(key, self.ctx.asked_at, read)
+            if self.observing
+            else read()
         )
 
     def resolve(self, kind: Kind, text: Any) -> Real:

@@ -66,8 +66,8 @@ class FloatingIP(ResourceType):
             yield Problem("fixed_ip_address", "fixed_ip_address needs port_id")
 
     def collides(self, props: FloatingIPProperties, old: FloatingIPProperties) -> bool:
-        wanted = props.floating_ip_address
-        return bool(wanted) and wanted == old.floating_ip_address
+        desired = props.floating_ip_address
+        return bool(desired) and desired == old.floating_ip_address
 
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         network = meaning(me, "floating_network")

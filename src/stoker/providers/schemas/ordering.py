@@ -31,9 +31,9 @@ def meaning(resource: Sibling, prop: str, texts: Iterable[Any] | None = None) ->
     )
 
 
-def named(kind: str, wanted: Meaning, siblings: Siblings) -> list[str]:
+def named(kind: str, desired: Meaning, siblings: Siblings) -> list[str]:
     """The resources of a type that are mentioned by their `name`."""
-    names = [text for how, text in wanted if how == "text"]
+    names = [text for how, text in desired if how == "text"]
     if not names:
         return []
     return [other.name for other in siblings.of_type(kind) if other.value("name") in names]

@@ -102,8 +102,8 @@ class CustomResource(ResourceType):
         real = answer.get("ResourceProperties")
         real = real if type(real) is dict else {}
         seen = {
-            name: wanted if _as_text(real.get(name, wanted)) == _as_text(wanted) else real[name]
-            for name, wanted in props.others.items()
+            name: desired if _as_text(real.get(name, desired)) == _as_text(desired) else real[name]
+            for name, desired in props.others.items()
         }
         data = _data(answer)
         hidden = answer.get("NoEcho") in (True, "true") or ctx.data.get("hidden")
@@ -139,11 +139,11 @@ def _ask(
     try:
         if (answer := box.read() if left > 0 else box.close()) is None:
             if left <= 0:
-                trouble = ctx.progress.get("trouble")
-                why = f": {trouble}" if trouble else ""
+                problem = ctx.progress.get("trouble")
+                why = f": {problem}" if problem else ""
                 raise Failure(f"its service did not answer {kind} within {props.timeout} s{why}")
             sending = _send(ctx, props, kind, key, left, more)
-            ctx.progress["trouble"] = "" if outbox.accepted(sending) else sending.trouble
+            ctx.progress["trouble"] = "" if outbox.accepted(sending) else sending.problem
             poll = left if outbox.accepted(sending) else min(left, 0.1 + ctx.elapsed / 10, 2)
             return NotReady(
                 poll, ctx.progress["trouble"] or f"waiting for its service to answer {kind}"
@@ -166,8 +166,8 @@ def _read(ctx: Context, props: CustomResource.Properties) -> Mapping[str, Any]:
     box = ctx.stoker.mailbox(key)
     try:
         while (waited := time.monotonic() - began) < seconds:
-            if trouble := _send(ctx, props, "Read", key, seconds, {}).trouble:
-                raise Failure(trouble)
+            if problem := _send(ctx, props, "Read", key, seconds, {}).problem:
+                raise Failure(problem)
             time.sleep(min(0.5, 0.01 + waited / 4))
             if (answer := box.read()) is not None:
                 return _about(answer, key)

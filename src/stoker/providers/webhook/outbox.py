@@ -39,7 +39,7 @@ class Sending:
     attempt: Future[None] | None = None
     tries: int = 0
     due: float = 0
-    trouble: str = ""
+    problem: str = ""
     reached: bool = False
     """The service may have had it."""
 
@@ -59,7 +59,7 @@ def push(ctx: Context, service: Service, request: Mapping[str, Any], seconds: fl
     if sending.attempt and sending.attempt.done() and (error := sending.attempt.exception()):
         if not isinstance(error, Retry):
             raise error
-        sending.attempt, sending.trouble = None, str(error)
+        sending.attempt, sending.problem = None, str(error)
         sending.due = now + back_off(sending.tries, first=0.25, longest=_LONGEST_BACK_OFF)
     if sending.attempt is None and now >= sending.due and _take_slot(ctx, service):
         sending.attempt, sending.tries = Future(), sending.tries + 1

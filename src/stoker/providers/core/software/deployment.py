@@ -24,7 +24,7 @@ from stoker.providers.core.software.wait_condition import signed_url
 
 TRANSPORTS = ["CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", "ZAQAR_SIGNAL"]
 _STREAMS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
-_LOOK_SECONDS = 3.0
+_POLL_SECONDS = 3.0
 """How often a deletion checks that its server is still there to answer."""
 _FOR_EVER = 3600.0
 _NO_CONFIG: dict[str, Any] = {
@@ -107,7 +107,7 @@ class SoftwareDeployment(ResourceType):
         if runs and not ctx.stoker.is_running(props.server):
             ctx.stoker.note("its DELETE action is not run, since the server is gone")
         elif runs and isinstance(answer := self._run(ctx, props, "DELETE"), NotReady):
-            return NotReady(_LOOK_SECONDS, answer.reason)
+            return NotReady(_POLL_SECONDS, answer.reason)
         if deployment := ctx.stoker.deployment():
             ctx.stoker.save_config(deployment["config_id"], None)
             ctx.stoker.save_deployment(None)

@@ -17,7 +17,7 @@ from stoker.plugin import (
     Schema,
     prop,
 )
-from stoker.providers.core.pacing import UpdatePolicy, paced
+from stoker.providers.core.batches import UpdatePolicy, paced
 from stoker.providers.core.software.configs import ACTIONS
 from stoker.providers.core.software.deployment import TRANSPORTS
 

@@ -77,13 +77,13 @@ def settings(
         **{f"{_UNITS}/{unit}": "" for unit in _MASKED},
         **{f"{_UNITS}/{s}.service.d/stoker.conf": f"[Service]\n{_TO_THE_LOG}" for s in _STAGES},
     }
-    wanted = ["stoker-boot.service"]
+    desired = ["stoker-boot.service"]
     texts[f"{_UNITS}/stoker-boot.service"] = _unit(
         "Tell Stoker how the boot went", "cloud-final.service", "report.py", "Type=oneshot"
     )
     if has_agent:
         texts["etc/os-collect-config.conf"] = _collector_settings(agent)
-        wanted += ["os-collect-config.service"] if agent else []
+        desired += ["os-collect-config.service"] if agent else []
     elif agent:
         texts[_AGENT_SETTINGS] = json.dumps({"os-collect-config": agent})
         texts[f"{_UNITS}/stoker-agent.service"] = _unit(
@@ -92,8 +92,8 @@ def settings(
             f"agent.py /{_AGENT_SETTINGS}",
             "Restart=on-failure\nKillMode=process\nTasksMax=infinity\nOOMPolicy=continue",
         )
-        wanted.append("stoker-agent.service")
-    texts[f"{_UNITS}/multi-user.target.d/stoker.conf"] = f"[Unit]\nWants={' '.join(wanted)}\n"
+        desired.append("stoker-agent.service")
+    texts[f"{_UNITS}/multi-user.target.d/stoker.conf"] = f"[Unit]\nWants={' '.join(desired)}\n"
     return {path: text.encode(errors="replace") for path, text in texts.items()}
 
 

@@ -39,17 +39,17 @@ class _Running:
         self._leaving: set[str] = set()
         self._newcomers: set[str] = set()
 
-    def apply(self, layout: Layout, wanted: Mapping[str, Server]) -> None:
-        kept = wanted.keys() & self._applied.keys()
-        altered = any(wanted[key].options != self._applied[key].options for key in kept)
+    def apply(self, layout: Layout, desired: Mapping[str, Server]) -> None:
+        kept = desired.keys() & self._applied.keys()
+        altered = any(desired[key].options != self._applied[key].options for key in kept)
         if layout != self._layout or altered or not self._process.running:
-            self._reload(layout, wanted)
-        for key in self._applied.keys() - wanted.keys():
+            self._reload(layout, desired)
+        for key in self._applied.keys() - desired.keys():
             self._leaving.add(self._applied.pop(key).name)
-        changed = [key for key, server in wanted.items() if server != self._applied.get(key)]
+        changed = [key for key, server in desired.items() if server != self._applied.get(key)]
         rows = self._process.servers() if changed else {}
         for key in changed:
-            self._put(key, wanted[key], rows.get(key))
+            self._put(key, desired[key], rows.get(key))
         self._tidy()
 
     def forget(self, member_id: str) -> None:
@@ -84,14 +84,14 @@ class _Running:
             listener.close()
         self._admin.unlink(missing_ok=True)
 
-    def _reload(self, layout: Layout, wanted: Mapping[str, Server]) -> None:
+    def _reload(self, layout: Layout, desired: Mapping[str, Server]) -> None:
         """Members that were not serving start switched off, and are then let in like new ones."""
         old, new = self._process, HAProxy(self._admin)
         rows = old.servers() if old.running else None
-        down = {k for k in wanted if rows is not None and not _serves(rows.get(k))}
+        down = {k for k in desired if rows is not None and not _serves(rows.get(k))}
         written = {
             key: dataclasses.replace(server, enabled=False) if key in down else server
-            for key, server in wanted.items()
+            for key, server in desired.items()
         }
         for port in layout.frontends.keys() - self._sockets.keys():
             self._sockets[port] = self._network.call(
@@ -174,10 +174,10 @@ class Balancers:
                     for each in records.all(Balancer)
                 }
                 self._records = records
-            wanted, errors = self._wanted, {}
-            for key in self._running.keys() - wanted.keys():
+            desired, errors = self._wanted, {}
+            for key in self._running.keys() - desired.keys():
                 self._running.pop(key).stop()
-            for key, (layout, servers) in wanted.items():
+            for key, (layout, servers) in desired.items():
                 try:
                     self._started(key).apply(layout, servers)
                 except (MachineError, OSError) as error:
@@ -192,9 +192,9 @@ class Balancers:
                     running.forget(member_id)
             self.apply(self._records)
         with self._lock:
-            running, trouble = self._running.get(balancer_id), self._errors.get(balancer_id)
-            member = running.status(member_id) if running and member_id and not trouble else None
-            return {"trouble": trouble, "member": member}
+            running, problem = self._running.get(balancer_id), self._errors.get(balancer_id)
+            member = running.status(member_id) if running and member_id and not problem else None
+            return {"trouble": problem, "member": member}
 
     def _started(self, key: str) -> _Running:
         if key not in self._running:

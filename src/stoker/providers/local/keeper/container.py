@@ -37,9 +37,9 @@ class Container(Guest):
         self._write_settings()
         threading.Thread(target=self._watch, args=self._power_on(), daemon=True).start()
 
-    def suspend(self, wanted: bool) -> None:
-        self.cgroup.freeze(wanted)
-        self.suspended = wanted
+    def suspend(self, desired: bool) -> None:
+        self.cgroup.freeze(desired)
+        self.suspended = desired
 
     def shut_down(self) -> None:
         self._ask_to_stop(_POWER_OFF)

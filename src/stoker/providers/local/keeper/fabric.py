@@ -49,26 +49,28 @@ class Fabric:
         made = self._made.get(device_id or "")
         return made.namespace if made else None
 
-    def apply(self, wanted: Mapping[str, Device]) -> None:
-        networks = {link.network for device in wanted.values() for link in device.links}
-        self._unplug(wanted, networks)
+    def apply(self, desired: Mapping[str, Device]) -> None:
+        networks = {link.network for device in desired.values() for link in device.links}
+        self._unplug(desired, networks)
         for network in networks - self._bridges.keys():
             name = f"net{next(self._numbers)}"
             self._switch.ip([f"link add {name} up type bridge mcast_snooping 0"])
             self._bridges[network] = name
         stale = [
-            key for key in wanted if key not in self._made or self._made[key].matches != wanted[key]
+            key
+            for key in desired
+            if key not in self._made or self._made[key].matches != desired[key]
         ]
         with ThreadPoolExecutor(8) as pool:
-            outcomes = pool.map(lambda key: self._wire(key, wanted[key]), stale)
+            outcomes = pool.map(lambda key: self._wire(key, desired[key]), stale)
             self.errors = {key: error for key, error in zip(stale, outcomes, strict=True) if error}
-            moved = self._networks_where_addresses_moved(wanted)
+            moved = self._networks_where_addresses_moved(desired)
             list(pool.map(lambda made: _forget_neighbours(made, moved), self._made.values()))
 
-    def _networks_where_addresses_moved(self, wanted: Mapping[str, Device]) -> set[str]:
+    def _networks_where_addresses_moved(self, desired: Mapping[str, Device]) -> set[str]:
         now = {
             (link.network, address): link.mac
-            for device in wanted.values()
+            for device in desired.values()
             for link in device.links
             for address in link.addresses
         }
@@ -78,11 +80,11 @@ class Fabric:
         }
         return moved
 
-    def _unplug(self, wanted: Mapping[str, Device], networks: set[str]) -> None:
+    def _unplug(self, desired: Mapping[str, Device], networks: set[str]) -> None:
         """First, so that an address or a MAC is never in two places."""
         names = [self._bridges.pop(network) for network in self._bridges.keys() - networks]
         for key, made in list(self._made.items()):
-            kept = {link.cable for link in wanted[key].links} if key in wanted else set()
+            kept = {link.cable for link in desired[key].links} if key in desired else set()
             if key in self.errors:
                 kept = set()  # nobody knows how far it got, so start again
             for cable in made.outer_names.keys() - kept:
@@ -91,7 +93,7 @@ class Fabric:
         if names:
             # Each deletion takes the kernel tens of milliseconds, however many links are in it.
             self._switch.ip([*(f"link set {name} group 1" for name in names), "link del group 1"])
-        self._made = {key: made for key, made in self._made.items() if key in wanted}
+        self._made = {key: made for key, made in self._made.items() if key in desired}
 
     def _wire(self, key: str, device: Device) -> str | None:
         try:

@@ -50,13 +50,13 @@ class _Forwarder:
         return {_label(service): outer for service, outer in sorted(self._outer.copy().items())}
 
     async def refresh(self) -> None:
-        wanted = self._wanted() if self.claim else []
-        for service in self._open.keys() - set(wanted):
+        desired = self._wanted() if self.claim else []
+        for service in self._open.keys() - set(desired):
             del self._outer[service]
             await relay.close(*self._open.pop(service))
-        for service in wanted:
+        for service in desired:
             if service not in self._open:
-                self._listen(service, wanted)
+                self._listen(service, desired)
 
     def _wanted(self) -> list[_Service]:
         services: list[_Service] = []
@@ -70,9 +70,9 @@ class _Forwarder:
                 services += [(name, port) for port in found if any(port in span for span in wide)]
         return list(dict.fromkeys(services))[:_MOST_SERVICES]
 
-    def _listen(self, service: _Service, wanted: list[_Service]) -> None:
+    def _listen(self, service: _Service, desired: list[_Service]) -> None:
         name, port = service
-        others = [port + offset for offset in _OFFSETS[1:] if (name, port + offset) not in wanted]
+        others = [port + offset for offset in _OFFSETS[1:] if (name, port + offset) not in desired]
         refusal = ""
         for outer in (port, *(other for other in others if other < 65536), 0):
             try:

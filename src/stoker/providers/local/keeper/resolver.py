@@ -147,11 +147,11 @@ class Resolvers:
         self._open: dict[str, _Resolver] = {}
 
     async def apply(self, records: Records, fabric: Fabric) -> None:
-        wanted = {server.id for server in records.all(Server)}
-        for key in self._open.keys() - wanted:
+        desired = {server.id for server in records.all(Server)}
+        for key in self._open.keys() - desired:
             for listener in self._open.pop(key).listeners:
                 await relay.close(*listener)
-        for key in wanted - self._open.keys():
+        for key in desired - self._open.keys():
             if namespace := fabric.namespace(key):
                 self._open[key] = _Resolver(namespace, key, records)
                 self._open[key].listen()

@@ -61,18 +61,18 @@ class Sandbox(Guest):
             watching = (parent, output[0], reports, lifeline[1])
             threading.Thread(target=self._watch, args=watching, daemon=True).start()
 
-    def suspend(self, wanted: bool) -> None:
+    def suspend(self, desired: bool) -> None:
         signalled = {self.pid}  # process 1 must go on reading its pipe
         # A process may fork before its turn comes, so look again until there is no new one.
         for _ in range(100):
             if not (fresh := self._processes() - signalled):
                 break
             for pid in fresh:
-                self._signal(pid, signal.SIGSTOP if wanted else signal.SIGCONT)
+                self._signal(pid, signal.SIGSTOP if desired else signal.SIGCONT)
             signalled |= fresh
-            if not wanted:
+            if not desired:
                 break
-        self.suspended = wanted
+        self.suspended = desired
 
     def shut_down(self) -> None:
         def end_in_order() -> None:

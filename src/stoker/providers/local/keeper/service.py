@@ -20,7 +20,7 @@ from stoker.providers.local.keeper.kernel import MachineError
 from stoker.providers.local.keeper.machine import Boot, Machine
 from stoker.providers.local.model.records import Port
 
-_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 
 
 class Keeper:
@@ -42,7 +42,7 @@ class Keeper:
         """Catch up with a Stoker that died before it could ask, and with new listeners."""
         complaint = ""
         while True:
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
             if os.fstat(lock_file).st_nlink == 0:
                 os._exit(0)  # the state folder was removed, so nobody could ever delete the servers
             try:

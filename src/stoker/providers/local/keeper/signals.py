@@ -27,14 +27,14 @@ class Signals:
 
     async def apply(self, records: Records, fabric: Fabric) -> None:
         self._path = Path(records.signal_socket)
-        wanted = {
+        desired = {
             (server.id, host, port)
             for server in records.all(Server)
             for host, port in records.signal_addresses
         }
-        for key in self._open.keys() - wanted:
+        for key in self._open.keys() - desired:
             await relay.close(*self._open.pop(key))
-        for key in wanted - self._open.keys():
+        for key in desired - self._open.keys():
             server_id, host, port = key
             # Stoker may have moved to a port that a running server has taken for itself.
             with contextlib.suppress(OSError):

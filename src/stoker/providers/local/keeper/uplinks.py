@@ -37,14 +37,14 @@ class Uplinks:
 
     def apply(self, devices: Mapping[str, Device]) -> None:
         """This also restarts a process that has died."""
-        wanted = {key: device for key, device in devices.items() if device.way_out}
+        desired = {key: device for key, device in devices.items() if device.way_out}
         for key, running in list(self._running.items()):
-            if key not in wanted or running.process.poll() is not None:
+            if key not in desired or running.process.poll() is not None:
                 running.process.kill()
                 self._running.pop(key).process.communicate()
         self._with_rules &= devices.keys()
         errors = {}
-        for key, device in wanted.items():
+        for key, device in desired.items():
             namespace = self._fabric.namespace(key)
             try:
                 if key in self._fabric.errors or namespace is None:

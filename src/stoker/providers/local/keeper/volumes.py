@@ -26,16 +26,16 @@ class Mounts:
         self.errors: dict[str, str] = {}
 
     def apply(
-        self, namespaces: Mapping[str, kernel.Namespace], wanted: Mapping[str, tuple[Path, str]]
+        self, namespaces: Mapping[str, kernel.Namespace], desired: Mapping[str, tuple[Path, str]]
     ) -> None:
         with self._lock:
             self.errors = {}
-            for key in [key for key, mount in self.made.items() if wanted.get(key) != mount]:
+            for key in [key for key, mount in self.made.items() if desired.get(key) != mount]:
                 kernel.unmount_in(namespaces["mnt"], self.made.pop(key)[1])
-            for key in wanted.keys() - self.made.keys():
+            for key in desired.keys() - self.made.keys():
                 try:
-                    self._mount(namespaces, *wanted[key])
-                    self.made[key] = wanted[key]
+                    self._mount(namespaces, *desired[key])
+                    self.made[key] = desired[key]
                 except (kernel.MachineError, OSError, subprocess.SubprocessError) as error:
                     self.errors[key] = f"the volume cannot be mounted: {error}"
 

@@ -60,7 +60,7 @@ def devices(records: Records, egress: Egress | None = None) -> dict[str, Device]
     for port in sorted(records.all(Port), key=lambda port: port.slot):
         plugged[port.device].append(port)
     groups = firewall.Groups(records)
-    wanted = {}
+    desired = {}
     for server in records.all(Server):
         order = {each["port"]: place for place, each in enumerate(server.interfaces)}
         links = [_link(records, port, order.get(port.id, 0), True) for port in plugged[server.id]]
@@ -70,18 +70,18 @@ def devices(records: Records, egress: Egress | None = None) -> dict[str, Device]
         if egress and (source := next(sources, None)):
             rules = groups.ruleset(plugged[server.id], (source[0], egress))
             way_out = WayOut(source[1], _routed(records, live, plugged))
-            wanted[server.id] = Device(False, tuple(links), rules, way_out)
+            desired[server.id] = Device(False, tuple(links), rules, way_out)
         else:
-            wanted[server.id] = Device(False, tuple(links), groups.ruleset(plugged[server.id]))
+            desired[server.id] = Device(False, tuple(links), groups.ruleset(plugged[server.id]))
     for router in records.all(Router):
         extra = [[r.destination, r.nexthop] for r in records.all(Route) if r.router == router.id]
         links = [_link(records, port, 0, router.up, extra) for port in plugged[router.id]]
         uplink = records.get(Port, router.gateway_port) if router.snat else None
-        wanted[router.id] = Device(True, tuple(links), firewall.router_ruleset(uplink))
+        desired[router.id] = Device(True, tuple(links), firewall.router_ruleset(uplink))
     for balancer in records.all(Balancer):
         links = [_link(records, port, port.slot, True) for port in plugged[balancer.id]]
-        wanted[balancer.id] = Device(False, tuple(links), firewall.router_ruleset(None))
-    return wanted
+        desired[balancer.id] = Device(False, tuple(links), firewall.router_ruleset(None))
+    return desired
 
 
 def _routed(

@@ -84,9 +84,9 @@ class Edit:
 
     def default_network(self) -> Network:
         """Never a stack's network of the same name: its owner could then not delete it."""
-        wanted = (True, _DEFAULT_NETWORK, self.ctx.project)
+        desired = (True, _DEFAULT_NETWORK, self.ctx.project)
         for network in self.records.all(Network):
-            if (network.automatic, network.name, network.project) == wanted:
+            if (network.automatic, network.name, network.project) == desired:
                 return network
         return self._made(Network(**self.stand_in(_DEFAULT_NETWORK)))
 

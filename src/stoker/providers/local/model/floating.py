@@ -25,13 +25,13 @@ def claim(address: str) -> socket.socket | None:
     return holder
 
 
-def choose_address(records: Records, wanted: str | None) -> str:
+def choose_address(records: Records, desired: str | None) -> str:
     """The wanted address if it is in the pool, or else any free one."""
     ours = {floating.address: floating for floating in records.all(FloatingIP)}
-    if wanted and subnets.address(wanted) in POOL:
-        if wanted in ours:
-            raise Failure(f"the address {wanted} is in use by {ours[wanted]}")
-        return wanted
+    if desired and subnets.address(desired) in POOL:
+        if desired in ours:
+            raise Failure(f"the address {desired} is in use by {ours[desired]}")
+        return desired
     # At random, since the claims of a Stoker that is not running cannot be seen.
     for _ in range(100):
         address = POOL[secrets.randbelow(POOL.num_addresses)]

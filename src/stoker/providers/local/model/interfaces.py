@@ -13,13 +13,15 @@ from stoker.providers.schemas.port import PortOptions
 from stoker.providers.schemas.server import Interface
 
 
-def connect(edit: Edit, server: Server, wanted: Sequence[Interface], groups: Sequence[Any]) -> None:
+def connect(
+    edit: Edit, server: Server, desired: Sequence[Interface], groups: Sequence[Any]
+) -> None:
     """Give a server these interfaces. One that is asked for as before keeps its port."""
     records = edit.records
-    wanted = [each for each in wanted or [Interface.of()] if each.allocate_network != "none"]
+    desired = [each for each in desired or [Interface.of()] if each.allocate_network != "none"]
     spare = [each for each in server.interfaces if records.get(Port, each["port"])]
     kept: list[Port | None] = []
-    for interface in wanted:
+    for interface in desired:
         match = next((each for each in spare if each["asked"] == _asked(interface)), None)
         if match is not None:
             spare.remove(match)
@@ -28,7 +30,7 @@ def connect(edit: Edit, server: Server, wanted: Sequence[Interface], groups: Seq
     for each in spare:
         _disconnect(records, server, records.need(Port, each["port"]))
     server.interfaces = []
-    for interface, found in zip(wanted, kept, strict=True):
+    for interface, found in zip(desired, kept, strict=True):
         port = found or _port_for(edit, server, interface)
         if any(each["port"] == port.id for each in server.interfaces):
             raise Failure(f"{port} is in networks twice")

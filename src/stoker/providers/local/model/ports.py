@@ -53,16 +53,16 @@ def set_options(edit: Edit, port: Port, options: PortOptions, groups: Sequence[A
     port.details["binding:vnic_type"] = options.vnic_type
 
 
-def set_addresses(edit: Edit, port: Port, wanted: Sequence[Wanted] | None) -> None:
+def set_addresses(edit: Edit, port: Port, desired: Sequence[Wanted] | None) -> None:
     """Give a port addresses, keeping those that still fit. None asks for one of each version."""
     network = edit.records.need(Network, port.network)
     before, port.addresses = port.addresses, {}
-    if wanted is None:
+    if desired is None:
         port.addresses = before or _automatic(edit, port, network)
         return
     chosen: dict[int, tuple[str, str]] = {}
     # Addresses that are asked for by number come first, so that no other entry draws them.
-    for index, entry in sorted(enumerate(wanted), key=lambda pair: not pair[1].address):
+    for index, entry in sorted(enumerate(desired), key=lambda pair: not pair[1].address):
         number = subnets.address(entry.address) if entry.address else None
         subnet = subnets.subnet_named(edit, entry.subnet, network, number) if entry.subnet else None
         if number is not None:

@@ -45,9 +45,9 @@ def usable(cidr: Block) -> tuple[Address, Address]:
     return cidr[1], cidr[-2 if cidr.version == 4 else -1]
 
 
-def holds(cidr: Block, wanted: Address) -> bool:
+def holds(cidr: Block, desired: Address) -> bool:
     first, last = usable(cidr)
-    return wanted.version == cidr.version and int(first) <= int(wanted) <= int(last)
+    return desired.version == cidr.version and int(first) <= int(desired) <= int(last)
 
 
 def check_range(records: Records, network: Network, cidr: Block) -> None:

@@ -34,8 +34,8 @@ class Balanced(Recorded[R, P]):
 
     def settle(self, ctx: Context) -> Ready:
         made = super().settle(ctx)
-        if trouble := self.status(ctx)["trouble"]:
-            raise Failure(trouble)
+        if problem := self.status(ctx)["trouble"]:
+            raise Failure(problem)
         return made
 
     def status(self, ctx: Context, *, member: bool = False, reset: bool = False) -> dict[str, Any]:
@@ -102,10 +102,10 @@ class LoadBalancer(Balanced[model.Balancer, schema.LoadBalancer.Properties], sch
             pools=views.ids(balancing.pools_of(records, record.id)),
             admin_socket=str(messages.admin_socket(cloud_of(ctx).state_dir, record.id)),
         )
-        trouble = self.status(ctx)["trouble"]
+        problem = self.status(ctx)["trouble"]
         return (
-            show | {"provisioning_status": "ERROR", "fault": {"message": trouble}}
-            if trouble
+            show | {"provisioning_status": "ERROR", "fault": {"message": problem}}
+            if problem
             else show
         )
 

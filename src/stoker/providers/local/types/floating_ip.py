@@ -49,8 +49,8 @@ class _FloatingIP(Recorded[model.FloatingIP, P]):
             raise Failure(fault["message"])
         return made
 
-    def allocate(self, edit: Edit, network: str, wanted: str | None) -> model.FloatingIP:
-        address, outer = floating.choose_address(edit.records, wanted), edit.network(network)
+    def allocate(self, edit: Edit, network: str, desired: str | None) -> model.FloatingIP:
+        address, outer = floating.choose_address(edit.records, desired), edit.network(network)
         made = model.FloatingIP(**edit.own(), name=address, network=outer.id, address=address)
         return edit.records.add(made)
 
@@ -74,8 +74,8 @@ class FloatingIP(_FloatingIP[FloatingIPProperties], schema.FloatingIP):
     def check(self, props: FloatingIPProperties) -> Iterable[Problem]:
         yield from limits.ignored(props, _IGNORED)
         yield from super().check(props)
-        wanted = props.floating_ip_address
-        if wanted and ipaddress.ip_address(wanted) not in floating.POOL:
+        desired = props.floating_ip_address
+        if desired and ipaddress.ip_address(desired) not in floating.POOL:
             yield from limits.ignored(props, {"floating_ip_address": _LOOPBACK})
 
     def make(self, edit: Edit, props: FloatingIPProperties) -> model.FloatingIP:

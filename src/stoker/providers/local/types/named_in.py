@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from stoker.plugin import Context, NotReady, Ready
-from stoker.providers.dns import naming
+from stoker.providers.dns import named_in
 from stoker.providers.local.model.records import HostName
 from stoker.providers.local.types.recorded import cloud_of
 
 
-class NamedIn(naming.NamedIn):
-    __doc__ = naming.NamedIn.__doc__
+class NamedIn(named_in.NamedIn):
+    __doc__ = named_in.NamedIn.__doc__
 
     def update(
-        self, ctx: Context, props: naming.NamedIn.Properties, old: naming.NamedIn.Properties
+        self, ctx: Context, props: named_in.NamedIn.Properties, old: named_in.NamedIn.Properties
     ) -> Ready | NotReady:
         answer = super().update(ctx, props, old)
         _, name, _, address = self._record(ctx, props)
@@ -22,7 +22,7 @@ class NamedIn(naming.NamedIn):
         cloud_of(ctx).keeper.sync()
         return answer
 
-    def delete(self, ctx: Context, props: naming.NamedIn.Properties) -> Ready | NotReady:
+    def delete(self, ctx: Context, props: named_in.NamedIn.Properties) -> Ready | NotReady:
         with cloud_of(ctx).change() as records:
             records.by_id.pop(ctx.token, None)
         cloud_of(ctx).keeper.sync()

@@ -43,8 +43,8 @@ class Port(Recorded[model.Port, PortProperties], schema.Port):
         ports.set_options(edit, record, props, props.security_groups)
         # A port that was released, and is wanted again, has its addresses back first.
         ports.restore(edit.records, record)
-        wanted = [ports.Wanted(each.subnet, each.ip_address) for each in props.fixed_ips or ()]
-        ports.set_addresses(edit, record, [] if props.no_fixed_ips else wanted or None)
+        desired = [ports.Wanted(each.subnet, each.ip_address) for each in props.fixed_ips or ()]
+        ports.set_addresses(edit, record, [] if props.no_fixed_ips else desired or None)
 
     def release(self, ctx: Context, props: PortProperties) -> Ready:
         with self.editing(ctx) as edit:

@@ -74,8 +74,8 @@ def _set_gateway(edit: Edit, router: model.Router, gateway: Gateway | None) -> N
         port = ports.new_port(edit, network, **edit.part(), owner=router.id)
         ports.plug(edit.records, port, router)
     router.gateway_port, router.snat = port.id, gateway.enable_snat is not False
-    wanted = [ports.Wanted(ip.subnet, ip.ip_address) for ip in gateway.external_fixed_ips or ()]
-    ports.set_addresses(edit, port, wanted or None)
+    desired = [ports.Wanted(ip.subnet, ip.ip_address) for ip in gateway.external_fixed_ips or ()]
+    ports.set_addresses(edit, port, desired or None)
     _check_overlaps(edit.records, router, port)
 
 
@@ -85,10 +85,10 @@ def _check_overlaps(records: model.Records, router: model.Router, new: model.Por
         return [subnets.block(subnet.cidr) for subnet in found]
 
     others = [port for port in records.all(model.Port) if port.device == router.id and port != new]
-    for wanted in ranges(new):
+    for desired in ranges(new):
         for held in (held for port in others for held in ranges(port)):
-            if wanted.overlaps(held):
-                raise Failure(f"{wanted} overlaps {held}, which {router} already has")
+            if desired.overlaps(held):
+                raise Failure(f"{desired} overlaps {held}, which {router} already has")
 
 
 class RouterInterface(
@@ -175,9 +175,9 @@ class RouterGateway(
         return {"router_id": record.router, "network_id": record.network}
 
 
-def _has_gateway(records: model.Records, wanted: model.Gateway) -> bool:
-    port = records.get(model.Port, records.need(model.Router, wanted.router).gateway_port)
-    return port is not None and port.network == wanted.network
+def _has_gateway(records: model.Records, desired: model.Gateway) -> bool:
+    port = records.get(model.Port, records.need(model.Router, desired.router).gateway_port)
+    return port is not None and port.network == desired.network
 
 
 class ExtraRoute(Recorded[model.Route, networking.ExtraRoute.Properties], networking.ExtraRoute):

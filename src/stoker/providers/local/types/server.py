@@ -45,8 +45,8 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
 
     def collides(self, props: ServerProperties, old: ServerProperties) -> bool:
         held = {mapped.volume for mapped in server_disks.mapped_volumes(old)}
-        wanted = (mapped.volume for mapped in server_disks.mapped_volumes(props))
-        return (bool(held) and not held.isdisjoint(wanted)) or super().collides(props, old)
+        desired = (mapped.volume for mapped in server_disks.mapped_volumes(props))
+        return (bool(held) and not held.isdisjoint(desired)) or super().collides(props, old)
 
     def make(self, edit: Edit, props: ServerProperties) -> model.Server:
         hostname = instance.hostname_for(props.name or edit.ctx.physical_name)

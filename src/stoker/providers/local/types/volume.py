@@ -133,8 +133,8 @@ class _Attachment(Recorded[model.Attachment, P]):
 
     def settle(self, ctx: Context) -> Ready:
         done = super().settle(ctx)
-        if trouble := done.attributes["show"].get("fault"):
-            raise Failure(trouble["message"])
+        if problem := done.attributes["show"].get("fault"):
+            raise Failure(problem["message"])
         return done
 
     def describe(

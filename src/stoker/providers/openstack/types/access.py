@@ -23,18 +23,18 @@ class Access(Apart):
     """For a project."""
     of: Kind
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
-        if real.get(self.public, True) or not wanted:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
+        if real.get(self.public, True) or not desired:
             return UNREAD
-        granted = spelled_as(site, kinds.PROJECT, self._granted(site), wanted)
-        return [each for each in granted if each in wanted]
+        granted = spelled_as(site, kinds.PROJECT, self._granted(site), desired)
+        return [each for each in granted if each in desired]
 
-    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+    def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
         if real.get(self.public, True):
             return
         granted = set(self._granted(site))
         before = {site.last_id_of(kinds.PROJECT, each) for each in old or ()}
-        after = {site.id_of(kinds.PROJECT, each) for each in wanted or ()}
+        after = {site.id_of(kinds.PROJECT, each) for each in desired or ()}
         if old is None and not after and kind is kinds.FLAVOR:
             after = {site.project}
         for verb, projects in zip(

@@ -45,13 +45,13 @@ class Alarm(Rest):
 
     def properties(self, site: Site, props: Any, real: Real) -> Values:
         rule, seen = real.get(f"{self.alarm_type}_rule", {}), {}
-        for name, wanted in values_of(props).items():
+        for name, desired in values_of(props).items():
             key, holder = self.renamed.get(name, name), real if name in _OUTSIDE_THE_RULE else rule
             if key in holder and name not in ("time_constraints", "stack", *self.rewritten):
-                seen[name] = respelled(holder[key], wanted)
-            if name.endswith("_actions") and type(wanted) is list:
+                seen[name] = respelled(holder[key], desired)
+            if name.endswith("_actions") and type(desired) is list:
                 urls = [url for url in seen.get(name, ()) if not url.startswith("trust+zaqar:")]
-                seen[name] = wanted if set(urls) == set(filter(None, wanted)) else urls
+                seen[name] = desired if set(urls) == set(filter(None, desired)) else urls
         if "pool" in seen:
             seen["pool"] = site.spelling(kinds.POOL, seen["pool"], [props.pool])
         return seen

@@ -38,14 +38,14 @@ def _held(site: Site, kind: Kind, holder: str) -> set[_Grant]:
     }
 
 
-def _still_held(site: Site, kind: Kind, holder: str, wanted: Iterable[Real]) -> list[Real]:
-    held, afresh = _held(site, kind, holder), not site.looking
-    return [each for each in wanted if _grant(site, holder, each, afresh=afresh) in held]
+def _still_held(site: Site, kind: Kind, holder: str, desired: Iterable[Real]) -> list[Real]:
+    held, afresh = _held(site, kind, holder), not site.observing
+    return [each for each in desired if _grant(site, holder, each, afresh=afresh) in held]
 
 
-def _assign(site: Site, kind: Kind, holder: str, wanted: Iterable[Real]) -> None:
+def _assign(site: Site, kind: Kind, holder: str, desired: Iterable[Real]) -> None:
     """What it is about to grant is stored first, as its own."""
-    after = {_grant(site, holder, each, afresh=True) for each in wanted}
+    after = {_grant(site, holder, each, afresh=True) for each in desired}
     missing = after - _held(site, kind, holder) if after else set()
     ours: set[Any] = set(map(tuple, site.ctx.data.get("granted", ())))
     shared = {grant for grant in after - ours if site.is_shared(site.share_in(*grant))}
@@ -63,8 +63,8 @@ def _assign(site: Site, kind: Kind, holder: str, wanted: Iterable[Real]) -> None
     site.ctx.data["granted"] = sorted(ours & after)
 
 
-def claim(site: Site, holder: str, wanted: Iterable[Real]) -> None:
-    site.ctx.data["granted"] = sorted({_grant(site, holder, e, afresh=True) for e in wanted})
+def claim(site: Site, holder: str, desired: Iterable[Real]) -> None:
+    site.ctx.data["granted"] = sorted({_grant(site, holder, e, afresh=True) for e in desired})
     for grant in site.ctx.data["granted"]:
         site.share_in(*grant).take([site.ctx.token])
 
@@ -73,11 +73,11 @@ def claim(site: Site, holder: str, wanted: Iterable[Real]) -> None:
 class Roles(Apart):
     of: Kind
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
-        return _still_held(site, self.of, real["id"], wanted)
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
+        return _still_held(site, self.of, real["id"], desired)
 
-    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
-        _assign(site, kind, real["id"], wanted or ())
+    def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
+        _assign(site, kind, real["id"], desired or ())
 
 
 class _Assignment(ResourceType):
@@ -93,7 +93,7 @@ class _Assignment(ResourceType):
         return None  # its id is stored before it grants anything
 
     def observe(self, ctx: Context, props: Any) -> Observed | Gone:
-        site = Site(ctx, looking=True)
+        site = Site(ctx, observing=True)
         holder = site.last_id_of(self.of, getattr(props, self.of.noun))
         return Observed(
             properties={"roles": _still_held(site, self.of, holder, self._wanted(props))}

@@ -48,13 +48,16 @@ class Project(_InKeystone, schema.Project):
 
 @dataclass(frozen=True)
 class _Groups(Apart):
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
-        joined = spelled_as(site, kinds.GROUP, list(self._joined(site)), wanted)
-        return [each for each in joined if each in wanted]
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
+        joined = spelled_as(site, kinds.GROUP, list(self._joined(site)), desired)
+        return [each for each in joined if each in desired]
 
-    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+    def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
         before = {site.last_id_of(kinds.GROUP, text) for text in old or ()}
-        after, joined = {site.id_of(kinds.GROUP, text) for text in wanted or ()}, self._joined(site)
+        after, joined = (
+            {site.id_of(kinds.GROUP, text) for text in desired or ()},
+            self._joined(site),
+        )
         for group in after - joined:
             site.send("PUT", kinds.GROUP, group, "users", site.id)
         for group in joined & before - after:

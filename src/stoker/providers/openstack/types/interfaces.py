@@ -104,12 +104,12 @@ def pins_something(plug: Plug) -> bool:
     return bool(asked.get("port") or asked.get("fixed_ip") or mac)
 
 
-def still_plugged(site: Site, wanted: Sequence[Real], attached: Sequence[Real]) -> list[Real]:
+def still_plugged(site: Site, desired: Sequence[Real], attached: Sequence[Real]) -> list[Real]:
     """Those of the template's entries whose ports the server has. Others' ports are no drift."""
     ids, plugs = {each["id"] for each in attached}, _plugs_of(site)
-    if len(plugs) != len(wanted):
-        return list(wanted)
-    return [each for each, plug in zip(wanted, plugs, strict=True) if plug["port"] in ids]
+    if len(plugs) != len(desired):
+        return list(desired)
+    return [each for each, plug in zip(desired, plugs, strict=True) if plug["port"] in ids]
 
 
 def take_over(site: Site, values: Mapping[str, Any], given: Mapping[str, Any]) -> None:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from stoker.plugin import Context, Failure
-from stoker.providers.dns import naming
+from stoker.providers.dns import named_in
 from stoker.providers.dns.zone import is_zone
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.kinds import Real
@@ -77,10 +77,10 @@ class _DesignateZone:
         return next(iter(self._site.where(self._kind, name=name, type=kind)), None)
 
 
-class NamedIn(naming.NamedIn):
+class NamedIn(named_in.NamedIn):
     """From a server, a group, a port or a floating IP to a zone: one A or AAAA record each."""
 
-    def zone(self, ctx: Context, props: naming.NamedIn.Properties) -> naming.Records:
+    def zone(self, ctx: Context, props: named_in.NamedIn.Properties) -> named_in.Records:
         if "zone" in ctx.data or is_zone(ctx.stoker.properties_of(props.target)):
             return super().zone(ctx, props)
         return _DesignateZone(ctx, props.target)

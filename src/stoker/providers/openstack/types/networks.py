@@ -27,7 +27,7 @@ class _Network(Rest):
         def segments() -> list[Real]:
             try:
                 return site.session.every(
-                    kinds.SEGMENT, **{} if site.looking else {"network_id": real["id"]}
+                    kinds.SEGMENT, **{} if site.observing else {"network_id": real["id"]}
                 )
             except Refusal:
                 return []
@@ -82,10 +82,10 @@ class Subnet(Rest, subnet.Subnet):
         return body
 
     def properties(self, site: Site, props: subnet.SubnetProperties, real: Real) -> Values:
-        seen, wanted = super().properties(site, props, real), props.gateway_ip
-        if wanted not in (None, "auto"):
-            none = wanted if wanted in subnet.NO_GATEWAY else "~"
-            seen["gateway_ip"] = respelled(real["gateway_ip"], wanted) or none
+        seen, desired = super().properties(site, props, real), props.gateway_ip
+        if desired not in (None, "auto"):
+            none = desired if desired in subnet.NO_GATEWAY else "~"
+            seen["gateway_ip"] = respelled(real["gateway_ip"], desired) or none
         if "dns_nameservers" in seen:
             seen["dns_nameservers"] += [each for each in props.dns_nameservers if not each]
         return seen
@@ -93,14 +93,14 @@ class Subnet(Rest, subnet.Subnet):
 
 @dataclass(frozen=True)
 class _Prefixes(Field):
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         """Neutron joins ranges that touch."""
 
         def joined(ranges: Any) -> set[Any]:
             blocks: list[Any] = [ipaddress.ip_network(each, strict=False) for each in ranges]
             return set(ipaddress.collapse_addresses(blocks))
 
-        return wanted if joined(wanted) == joined(real[name]) else real[name]
+        return desired if joined(desired) == joined(real[name]) else real[name]
 
 
 class SubnetPool(Rest, networking.SubnetPool):
@@ -119,20 +119,20 @@ class _SubPorts(Field):
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         return {} if site.id else {name: _sub_ports(site, value)}
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         def spelled(port_id: str) -> Any:
-            return site.spelling(kinds.PORT, port_id, [each["port"] for each in wanted])
+            return site.spelling(kinds.PORT, port_id, [each["port"] for each in desired])
 
         return [
             {"port": spelled(each["port_id"]), **{k: v for k, v in each.items() if k != "port_id"}}
             for each in real[name]
-            if any(site.means(kinds.PORT, own["port"], each["port_id"]) for own in wanted)
+            if any(site.means(kinds.PORT, own["port"], each["port_id"]) for own in desired)
         ]
 
-    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
-        new, present = _sub_ports(site, wanted or ()), real["sub_ports"]
+    def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
+        new, present = _sub_ports(site, desired or ()), real["sub_ports"]
         known = {
-            site.last_id_of(kinds.PORT, each["port"]) for each in (*(old or ()), *(wanted or ()))
+            site.last_id_of(kinds.PORT, each["port"]) for each in (*(old or ()), *(desired or ()))
         }
         going = [
             {"port_id": e["port_id"]} for e in present if e not in new and e["port_id"] in known
@@ -143,14 +143,14 @@ class _SubPorts(Field):
             site.send("PUT", kind, site.id, "add_subports", json={"sub_ports": coming})
 
 
-def _sub_ports(site: Site, wanted: Any) -> list[Real]:
+def _sub_ports(site: Site, desired: Any) -> list[Real]:
     return [
         {
             "port_id": site.id_of(kinds.PORT, each["port"]),
             "segmentation_type": each["segmentation_type"],
             "segmentation_id": each["segmentation_id"],
         }
-        for each in wanted
+        for each in desired
     ]
 
 

@@ -29,10 +29,10 @@ class Agents(Apart):
     listing: str
     hosted: str
 
-    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
-        wanted, old = ({v} if type(v) is str else set(v or ()) for v in (wanted, old))
+    def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
+        desired, old = ({v} if type(v) is str else set(v or ()) for v in (desired, old))
         present = {agent["id"] for agent in site.ask(kind, site.id, self.listing)["agents"]}
-        for agent in (present if wanted else present & old) - wanted:
+        for agent in (present if desired else present & old) - desired:
             site.remove(kinds.AGENT, agent, self.hosted, site.id)
-        for agent in wanted - present:
+        for agent in desired - present:
             site.send("POST", kinds.AGENT, agent, self.hosted, json={f"{kind.one}_id": site.id})

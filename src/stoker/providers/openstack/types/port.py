@@ -31,23 +31,23 @@ class Addresses(Field):
         ]
         return {name: asked} if asked else {}
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         """Those that the cloud adds by itself, as for SLAAC, do not count."""
-        texts = [each.get("subnet") for each in wanted]
+        texts = [each.get("subnet") for each in desired]
         left = [
             {
                 "subnet": site.spelling(kinds.SUBNET, ip["subnet_id"], texts),
                 "ip_address": ip["ip_address"],
             }
-            for ip in respelled(real[name], [each.get("ip_address") for each in wanted])
+            for ip in respelled(real[name], [each.get("ip_address") for each in desired])
         ]
         everything = list(left)
-        for each in sorted(wanted, key=lambda each: not each.get("ip_address")):
+        for each in sorted(desired, key=lambda each: not each.get("ip_address")):
             fits = (ip for ip in left if all(not v or ip[k] == v for k, v in each.items()))
             if (found := next(fits, None)) is None:
                 return everything
             left.remove(found)
-        return wanted
+        return desired
 
 
 def fixed_ip(site: Site, subnet: str | None, address: str | None) -> Real:
@@ -60,20 +60,20 @@ class _AddressPairs(Field):
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         return {name: [{key: v for key, v in each.items() if v} for each in value]}
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         """Where no MAC address is asked for, the cloud fills in the port's."""
-        blank = {each["ip_address"]: each for each in wanted if not each.get("mac_address")}
+        blank = {each["ip_address"]: each for each in desired if not each.get("mac_address")}
         return [
             blank.get(each["ip_address"], each)
-            for each in respelled(real.get(name, wanted), wanted)
+            for each in respelled(real.get(name, desired), desired)
         ]
 
 
 @dataclass(frozen=True)
 class _Device(Field):
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         """Nova writes its own, when it plugs the port in."""
-        return wanted if real["device_owner"].startswith("compute:") else real[name]
+        return desired if real["device_owner"].startswith("compute:") else real[name]
 
 
 FIELDS: Mapping[str, Field] = {

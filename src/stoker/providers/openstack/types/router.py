@@ -31,13 +31,13 @@ class _Gateway(Field):
             gateway["enable_snat"] = value["enable_snat"]
         return {name: {**gateway, **Addresses().write(site, _IPS, value.get(_IPS) or ())}}
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         if not (found := real.get(name)):
             return None
         return {
-            "network": site.spelling(kinds.NETWORK, found["network_id"], [wanted["network"]]),
-            "enable_snat": found.get("enable_snat", wanted.get("enable_snat")),
-            _IPS: Addresses().read(site, _IPS, found, wanted.get(_IPS) or []),
+            "network": site.spelling(kinds.NETWORK, found["network_id"], [desired["network"]]),
+            "enable_snat": found.get("enable_snat", desired.get("enable_snat")),
+            _IPS: Addresses().read(site, _IPS, found, desired.get(_IPS) or []),
         }
 
 
@@ -71,7 +71,7 @@ class RouterInterface(Link, router.RouterInterface):
         if site.get(kinds.ROUTER, ends["router"]) is None:
             return None
         found = self._among(site.where(kinds.PORT, device_id=ends["router"]), ends)
-        if found is None and site.looking:  # the ports of another project's router are not listed
+        if found is None and site.observing:  # the ports of another project's router are not listed
             found = self._among(site.session.every(kinds.PORT, device_id=ends["router"]), ends)
         return found
 

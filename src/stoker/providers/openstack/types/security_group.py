@@ -67,25 +67,25 @@ def _has_egress(rules: Iterable[Mapping[str, Any]]) -> bool:
 class _Rules(Apart):
     """The cloud's default rules are not the template's, nor are other resources' rules."""
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         present = {traffic(rule): rule for rule in real[_RULES]}
-        asked = [(traffic(_as_sent(site, rule, afresh=False)), rule) for rule in wanted]
+        asked = [(traffic(_as_sent(site, rule, afresh=False)), rule) for rule in desired]
         expected = {key for key, _ in asked} | {
-            *([] if _has_egress(wanted) else map(traffic, _ALL_EGRESS))
+            *([] if _has_egress(desired) else map(traffic, _ALL_EGRESS))
         }
         extra = (rule for key, rule in present.items() if key not in expected)
         return [rule for key, rule in asked if key in present] + [
             _as_written(rule) for rule in extra if not self._is_anothers(site, rule)
         ]
 
-    def apply(self, site: Site, kind: Kind, real: Real, wanted: Any, old: Any) -> None:
+    def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
         before = {traffic(s): s for s in (_as_sent(site, rule, afresh=False) for rule in old or ())}
-        after = {traffic(s): s for s in (_as_sent(site, rule, afresh=True) for rule in wanted)}
+        after = {traffic(s): s for s in (_as_sent(site, rule, afresh=True) for rule in desired)}
         if not _has_egress(old or ()):
             before |= {traffic(rule): rule for rule in _ALL_EGRESS}
-        if not _has_egress(wanted) and _has_egress(old or ()):
+        if not _has_egress(desired) and _has_egress(old or ()):
             after |= {traffic(rule): rule for rule in _ALL_EGRESS}
-        elif not _has_egress(wanted):
+        elif not _has_egress(desired):
             before = {key: rule for key, rule in before.items() if key[0] != "egress"}
         present = {traffic(rule): rule for rule in real[_RULES]}
         for key in present.keys() & after.keys() & before.keys():

@@ -14,7 +14,7 @@ from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import Busy, Refusal
 from stoker.providers.openstack.rest import Rest, Values, values_of
 from stoker.providers.openstack.site import Site, action, unless_gone
-from stoker.providers.openstack.types import booting, disks, interfaces
+from stoker.providers.openstack.types import boot_requests, disks, interfaces
 from stoker.providers.schemas import server as schema
 from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties
@@ -38,16 +38,16 @@ class Server(Rest, schema.Server):
     fields: ClassVar = {"metadata": Pairs("metadata"), "tags": Tags()}
 
     def check(self, props: ServerProperties) -> Iterable[Problem]:
-        yield from booting.unused(props)
+        yield from boot_requests.unused(props)
         yield from super().check(props)
 
     def body(self, site: Site, props: ServerProperties, names: Collection[str]) -> Values:
         if site.id:
             return super().body(site, props, {"name"} & set(names))
-        return super().body(site, props, ("name", "metadata")) | booting.request(site, props)
+        return super().body(site, props, ("name", "metadata")) | boot_requests.request(site, props)
 
     def post(self, site: Site, props: ServerProperties, body: Values) -> Real:
-        return booting.post(site, props, body)
+        return boot_requests.post(site, props, body)
 
     def finish(self, site: Site, props: ServerProperties, real: Real, old: Any) -> None:
         values = values_of(props)
@@ -62,8 +62,10 @@ class Server(Rest, schema.Server):
 
     def ready(self, site: Site, props: Any, real: Real | None = None) -> Ready:
         attributes = dict(super().ready(site, props, real).attributes)
-        wanted = site.ctx.stoker.is_read("console_urls")  # Nova logs a fault for each that it lacks
-        return Ready(attributes | {"console_urls": self._consoles(site) if wanted else {}})
+        desired = site.ctx.stoker.is_read(
+            "console_urls"
+        )  # Nova logs a fault for each that it lacks
+        return Ready(attributes | {"console_urls": self._consoles(site) if desired else {}})
 
     def is_busy(self, real: Real) -> bool:
         return super().is_busy(real) or bool(real.get("OS-EXT-STS:task_state"))
@@ -83,7 +85,9 @@ class Server(Rest, schema.Server):
         }
         if "flavor" in values:
             name = real["flavor"].get("original_name")
-            seen["flavor"] = props.flavor if booting.has_flavor(site, props.flavor, name) else name
+            seen["flavor"] = (
+                props.flavor if boot_requests.has_flavor(site, props.flavor, name) else name
+            )
         if "image" in values and real["image"]:
             seen["image"] = site.spelling(kinds.IMAGE, real["image"]["id"], [props.image])
         if "networks" in values:
@@ -138,7 +142,7 @@ class Server(Rest, schema.Server):
 
     def take_over(self, site: Site, props: ServerProperties, real: Real, given: Values) -> Values:
         interfaces.take_over(site, values_of(props), given)
-        booting.remember(site, props, real)
+        boot_requests.remember(site, props, real)
         if props.user_data_format == "SOFTWARE_CONFIG":
             agent_settings(site.ctx)
         return {}
@@ -195,7 +199,7 @@ class Server(Rest, schema.Server):
     def _resize(self, site: Site, props: ServerProperties, old: ServerProperties) -> None:
         if props.flavor == old.flavor:
             return
-        real, flavor = self.settled(site, props), booting.flavor_of(site, props.flavor)
+        real, flavor = self.settled(site, props), boot_requests.flavor_of(site, props.flavor)
         if real["status"] == "VERIFY_RESIZE":
             self._once(site, "confirmResize", None)
             raise Busy("waiting for the resize to be confirmed")
@@ -208,10 +212,12 @@ class Server(Rest, schema.Server):
         changed = self.rebuilt_for(props, old)
         if not changed or "rebuild" in site.ctx.progress:
             return
-        if request := booting.rebuild_request(site, props, self.settled(site, props), changed):
+        if request := boot_requests.rebuild_request(
+            site, props, self.settled(site, props), changed
+        ):
             site.send("POST", self.kind, site.id, "action", json={"rebuild": request})
             site.ctx.progress["rebuild"] = True
-            booting.built_from(site, props, changed)
+            boot_requests.built_from(site, props, changed)
             raise Busy("waiting for the server")
 
     def _once(self, site: Site, verb: str, body: Real | None, again: str | None = None) -> None:

@@ -69,13 +69,13 @@ class Volume(Rest, schema.Volume):
             self._once(site, "os-extend", {"new_size": props.size})
             raise Failure(f"Cinder could not extend the volume to {props.size} GB")
         if old and props.volume_type and props.volume_type != old.volume_type:
-            wanted = site.resolve(kinds.VOLUME_TYPE, props.volume_type)
-            if real["volume_type"] not in (wanted["name"], wanted["id"]):
+            desired = site.resolve(kinds.VOLUME_TYPE, props.volume_type)
+            if real["volume_type"] not in (desired["name"], desired["id"]):
                 self._once(
-                    site, "os-retype", {"new_type": wanted["id"], "migration_policy": "never"}
+                    site, "os-retype", {"new_type": desired["id"], "migration_policy": "never"}
                 )
                 raise Failure(
-                    f"Cinder could not give the volume the type {wanted['name']} in place"
+                    f"Cinder could not give the volume the type {desired['name']} in place"
                 )
         if bool(props.read_only) != _is_read_only(real) and (
             props.read_only or (old and old.read_only)

@@ -40,9 +40,9 @@ class _Records(Field):
     def write(self, site: Site, name: str, value: Any) -> Mapping[str, Any]:
         return {name: list(dict.fromkeys(map(str, value)))}
 
-    def read(self, site: Site, name: str, real: Real, wanted: Any) -> Any:
-        seen = super().read(site, name, real, wanted)
-        return wanted if set(map(str, seen)) == set(map(str, wanted)) else seen
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
+        seen = super().read(site, name, real, desired)
+        return desired if set(map(str, seen)) == set(map(str, desired)) else seen
 
 
 class RecordSet(_InDesignate, schema.RecordSet):

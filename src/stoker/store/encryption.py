@@ -17,7 +17,7 @@ _NONCE = 12
 _PLAIN = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
-class Seal:
+class Cipher:
     """Encrypts and decrypts values under one key.
 
     An encrypted value is the format's byte, a nonce, and AES-256-GCM of a tag, a newline and JSON.
@@ -28,7 +28,7 @@ class Seal:
     def __init__(self, key: bytes) -> None:
         self._cipher = AESGCM(key)
 
-    def close(self, value: Any) -> bytes:
+    def dump(self, value: Any) -> bytes:
         tag = ""
 
         def tagged(secret: Any) -> Any:
@@ -44,8 +44,8 @@ class Seal:
             text = json.dumps(value, default=tagged, separators=(",", ":"), check_circular=False)
         return self.encrypt(f"{tag}\n{text}".encode())
 
-    def open(self, sealed: bytes) -> Any:
-        tag, _, text = self.decrypt(sealed).decode().partition("\n")
+    def load(self, encrypted: bytes) -> Any:
+        tag, _, text = self.decrypt(encrypted).decode().partition("\n")
         if not tag:
             return json.loads(text)
         return json.loads(text, object_hook=lambda item: Secret(item[tag]) if tag in item else item)
@@ -54,8 +54,8 @@ class Seal:
         nonce = os.urandom(_NONCE)
         return _FORMAT + nonce + self._cipher.encrypt(nonce, plain, None)
 
-    def decrypt(self, sealed: bytes) -> bytes:
+    def decrypt(self, encrypted: bytes) -> bytes:
         try:
-            return self._cipher.decrypt(sealed[1 : 1 + _NONCE], sealed[1 + _NONCE :], None)
+            return self._cipher.decrypt(encrypted[1 : 1 + _NONCE], encrypted[1 + _NONCE :], None)
         except (InvalidTag, ValueError):
             raise StoreError("a record is damaged, or was encrypted with another key") from None

@@ -24,7 +24,7 @@ class Connection:
 
 
 @dataclass
-class Standing:
+class OperatorSettings:
     environments: dict[str, Any] = field(default_factory=dict)
     """The environments by name, with only the sections that a user's may also have."""
     files: dict[str, Any] = field(default_factory=dict)
@@ -38,15 +38,17 @@ class Standing:
         return {**kept, "connections": names} if self.environments else {}
 
 
-def read_standing(
+def read_operator_settings(
     files: Mapping[str, Any], environments: Collection[str], problems: Problems
-) -> Standing:
-    standing = Standing(files={k: v for k, v in files.items() if k not in environments})
+) -> OperatorSettings:
+    operator_settings = OperatorSettings(
+        files={k: v for k, v in files.items() if k not in environments}
+    )
     for name in environments:
         top = Place(Source(name, files[name], problems))
         data = as_map(top.source.data, top, "an environment", problems)
         check_keys(data, _SECTIONS, top, "an operator's environment", problems)
-        standing.environments[name] = {key: data[key] for key in _SHARED if key in data}
+        operator_settings.environments[name] = {key: data[key] for key in _SHARED if key in data}
         registry = as_map(data.get(_REGISTRY), top.at(_REGISTRY), "a registry", problems)
         if "resources" in registry:
             message = "an operator's mappings are for types, and not for resources by name"
@@ -57,11 +59,11 @@ def read_standing(
                 message = '"locked" is a list of the types that this file maps'
                 problems.error(message, top.at("locked", index), did_you_mean(str(each), registry))
             else:
-                standing.locked.append(each)
+                operator_settings.locked.append(each)
         place = top.at("connections")
         for key, body in as_map(data.get("connections"), place, '"connections"', problems).items():
             settings = dict(as_map(body, place.at(key), "a connection", problems))
             if type(is_open := settings.pop("open", False)) is not bool:
                 problems.error('"open" is true or false', place.at(key, "open"))
-            standing.connections[key] = Connection(settings, is_open is True)
-    return standing
+            operator_settings.connections[key] = Connection(settings, is_open is True)
+    return operator_settings

@@ -14,14 +14,14 @@ from stoker.cli.main import main
 from stoker.engine.runtime.calls import Call, Caller, Then
 
 if __name__ == "__main__":
-    start, doom = Caller.start, Path(os.environ["STOKER_HOME"], "doom")
+    start, marker = Caller.start, Path(os.environ["STOKER_HOME"], "crash-at")
 
     def start_and_die(self: Caller, call: Call, then: Then, root_id: str) -> None:
         def die(call: Call) -> None:
             made = call.method == "create" and before is None and call.context.id
-            if made and doom.exists() and doom.read_text() == call.context.name:
-                doom.with_name("lost").write_text(call.context.id or "")
-                doom.unlink()
+            if made and marker.exists() and marker.read_text() == call.context.name:
+                marker.with_name("lost").write_text(call.context.id or "")
+                marker.unlink()
                 os.kill(os.getpid(), signal.SIGKILL)
             then(call)
 

@@ -70,16 +70,16 @@ def _findings(call: Call) -> models.Findings:
 
 def _resource(call: Call, stack: Stack) -> Instance:
     """By its path, as `show` lists it."""
-    wanted = call.path["resource"]
+    requested = call.path["resource"]
     with call.database.reading() as tx:
-        paths = {s.id: s.path for s in stacks.of_root(tx, stack.root_id, unseal=False)}
-        named = stacks.instances_named(tx, stack.root_id, _endings(wanted))
+        paths = {s.id: s.path for s in stacks.of_root(tx, stack.root_id, decrypt=False)}
+        named = stacks.instances_named(tx, stack.root_id, _endings(requested))
         found = {".".join([*paths[i.stack_id], i.name]): i for i in named if i.current}
-        if wanted in found:
-            return found[wanted]
-        every = stacks.instances_of_root(tx, stack.root_id, unseal=False)
-    hint = did_you_mean(wanted, (".".join([*paths[i.stack_id], i.name]) for i in every))
-    raise no_such(stack.name, "resource", wanted, hint)
+        if requested in found:
+            return found[requested]
+        every = stacks.instances_of_root(tx, stack.root_id, decrypt=False)
+    hint = did_you_mean(requested, (".".join([*paths[i.stack_id], i.name]) for i in every))
+    raise no_such(stack.name, "resource", requested, hint)
 
 
 def _endings(path: str) -> list[str]:

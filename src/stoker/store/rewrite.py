@@ -9,8 +9,8 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from stoker.store import tables
+from stoker.store.encryption import Cipher
 from stoker.store.errors import StoreError
-from stoker.store.sealing import Seal
 from stoker.store.transaction import Transaction
 
 _AT_ONCE = 500
@@ -53,7 +53,7 @@ def copy(source: Transaction, target: Transaction) -> None:
         target.backend.count_from(target.connection, table.name, max(highest, places))
 
 
-def reseal(tx: Transaction, old: Seal, new: Seal) -> int:
+def reencrypt(tx: Transaction, old: Cipher, new: Cipher) -> int:
     """Encrypt every record under the new key, and return how many there were."""
     count = 0
     for table in (table for table in _COPIED if "sealed" in table.c):

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
-from stoker.cli.bundling import gather
-from stoker.cli.printing import Failed, print_reports, summary
+from stoker.cli.bundles import gather
+from stoker.cli.terminal import Failed, print_reports, summary
 from stoker.graph.model.blueprint import Blueprint, Bundle
 from stoker.hot.diagnostics import Problems, reports
+from stoker.hot.operator_settings import OperatorSettings, read_operator_settings
 from stoker.hot.registry import TEMPLATE_ENDINGS
 from stoker.hot.source import OPERATORS, Source
-from stoker.hot.standing import Standing, read_standing
 from stoker.hot.versions import VERSION_KEYS
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -35,9 +35,9 @@ plugin_dir_option = click.option(
 )
 
 
-def read_folder(folder: Path | None) -> Standing:
+def read_folder(folder: Path | None) -> OperatorSettings:
     if folder is None:
-        return Standing()
+        return OperatorSettings()
     listed = sorted(path for path in folder.iterdir() if path.name.endswith(TEMPLATE_ENDINGS))
     found = gather(None, [path for path in listed if path.name[0] != "."], {})
     start = f"file://{os.path.normpath(folder.absolute())}/"
@@ -46,15 +46,17 @@ def read_folder(folder: Path | None) -> Standing:
     files = {OPERATORS + name.removeprefix(start): text for name, text in found.files.items()}
     named = [OPERATORS + name.removeprefix(start) for name in found.environment_files]
     problems = Problems()
-    standing = read_standing(files, [n for n in named if not _is_template(n, files[n])], problems)
-    blueprint = Blueprint(Bundle(None, operator=standing.for_a_revision()))
+    operator_settings = read_operator_settings(
+        files, [n for n in named if not _is_template(n, files[n])], problems
+    )
+    blueprint = Blueprint(Bundle(None, operator=operator_settings.for_a_revision()))
     problems.extend(blueprint.operators_problems())
     # A line of an environment may hold a connection's secret.
     said = reports(dataclasses.replace(each, private=True) for each in problems)
     print_reports(said)
     if problems.errors:
         raise Failed(f"{folder} has {summary(said)}")
-    return standing
+    return operator_settings
 
 
 def _is_template(name: str, text: str) -> bool:

@@ -10,8 +10,8 @@ import click
 
 from stoker.cli.client import Client, with_client
 from stoker.cli.completion import resource_paths, stack_names
-from stoker.cli.following import follow
-from stoker.cli.printing import Failed, json_option, plain, print_json, print_table, say
+from stoker.cli.event_stream import follow
+from stoker.cli.terminal import Failed, json_option, plain, print_json, print_table, say
 from stoker.hot.source import parse_json
 
 _QUIET_SECONDS = 15
@@ -101,8 +101,8 @@ def drift(client: Client, name: str, as_json: bool) -> None:
 
 
 def _print_drift(name: str, found: dict[str, Any]) -> None:
-    calm = not found["resources"] and found["health"] != "converged"
-    click.echo(f"{plain(name)} is {found['health']}." + (" No drift was seen." if calm else ""))
+    no_drift = not found["resources"] and found["health"] != "converged"
+    click.echo(f"{plain(name)} is {found['health']}." + (" No drift was seen." if no_drift else ""))
     for each in found["resources"]:
         head = f"{click.style(plain(each['resource']), bold=True)}  {plain(each['type'])}"
         click.echo(f"\n{head}\n  {each['health']}: {plain(each['reason'])}")

@@ -12,8 +12,8 @@ import click
 
 from stoker.cli.client import Client, with_client
 from stoker.cli.completion import stack_names
-from stoker.cli.following import event_line, poll
-from stoker.cli.printing import (
+from stoker.cli.event_stream import event_line, poll
+from stoker.cli.terminal import (
     Failed,
     json_option,
     plain,

@@ -15,7 +15,7 @@ _THIS = _roots.id == sa.bindparam("root")
 _LOST = _roots.queued_at < sa.bindparam("lost_before")
 HERE = sa.or_(_roots.host.is_(None), _roots.host == sa.bindparam("my_host"))
 _MAY_RUN = sa.and_(HERE, sa.or_(_roots.node.is_(None), _roots.node == sa.bindparam("me")))
-RESTING = sa.and_(_roots.queued_at.is_(None), ~_roots.in_pass)
+IDLE = sa.and_(_roots.queued_at.is_(None), ~_roots.in_pass)
 _MARK_QUEUED = (
     tables.roots.update()
     .where(_THIS, ~_roots.in_pass, sa.or_(_roots.queued_at.is_(None), _LOST))
@@ -29,12 +29,12 @@ _BEGIN_PASS = (
 )
 _DUE = (
     sa.select(_roots.id)
-    .where(_MAY_RUN, sa.or_(sa.and_(_roots.next_due <= sa.bindparam("now"), RESTING), _LOST))
+    .where(_MAY_RUN, sa.or_(sa.and_(_roots.next_due <= sa.bindparam("now"), IDLE), _LOST))
     .limit(500)
 )
 _NEXT_DUE = (
     sa.select(_roots.next_due)
-    .where(_roots.next_due.is_not(None), _MAY_RUN, RESTING)
+    .where(_roots.next_due.is_not(None), _MAY_RUN, IDLE)
     .order_by(_roots.next_due)
     .limit(1)
 )

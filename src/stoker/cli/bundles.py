@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
-from stoker.cli.printing import Failed, short_name
+from stoker.cli.terminal import Failed, short_name
 from stoker.graph.model.blueprint import Bundle
 from stoker.hot import limits
 from stoker.hot.diagnostics import Problems

@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from stoker.cli.home import Home
-from stoker.cli.printing import Failed, count, say
 from stoker.cli.settings import database_options, database_place
+from stoker.cli.terminal import Failed, count, say
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from stoker.cli.client import Client, Unreachable
-from stoker.cli.printing import plain, say, status_colour
+from stoker.cli.terminal import plain, say, status_colour
 
 Event = dict[str, Any]
 

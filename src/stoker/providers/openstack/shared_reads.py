@@ -13,7 +13,7 @@ T = TypeVar("T")
 _KEPT_SECONDS = 20.0
 
 
-class Sightings:
+class SharedReads:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._reads: dict[Hashable, tuple[float, Future[Any]]] = {}
