@@ -61,7 +61,7 @@ class _Census:
         yield GaugeMetricFamily("stoker_servers", "Servers that share the database.", servers)
         yield GaugeMetricFamily("stoker_passes_queued", "Stacks that wait for a pass.", work.queued)
         yield GaugeMetricFamily(
-            "stoker_look_delay_seconds", "Of the most overdue look.", work.delay
+            "stoker_look_delay_seconds", "The delay of the most overdue poll for drift.", work.delay
         )
         yield GaugeMetricFamily("stoker_deliveries", "Hooks and sinks that are behind.", work.owed)
 

@@ -86,7 +86,7 @@ class _Server(uvicorn.Server):
         self.servers = started
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._runtime.stopping.set()  # agents that wait for news would hold it up
+        self._runtime.stopping.set()  # agents that wait for a deployment would hold it up
         self._runtime.notifications.hear(notifications.DEPLOYMENTS)
         await super().shutdown(sockets)
 
@@ -124,7 +124,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         server = _Server(config, runtime, tls)
         for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises them again when it is done
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-        # What is imported by now lives for ever, and a pass makes few cycles: spare the collector.
+        # What is imported by now lives for ever, and a pass makes few cycles: collect less often.
         gc.freeze()
         gc.set_threshold(20_000, 20, 50)
         # A small request gives up the interpreter hundreds of times, and waits this long for each.

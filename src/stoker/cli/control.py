@@ -86,7 +86,7 @@ def signal(client: Client, name: str, resource: str, data: Any) -> None:
 @json_option
 @with_client
 def drift(client: Client, name: str, as_json: bool) -> None:
-    """Look at a stack's real resources now, and show how they differ from its template.
+    """Check a stack's real resources now, and show how they differ from its template.
 
     \b
     Example:
@@ -126,7 +126,7 @@ def _print_drift(name: str, found: dict[str, Any]) -> None:
 @click.argument("name", shell_complete=stack_names)
 @with_client
 def pause(client: Client, name: str) -> None:
-    """Stop a stack's background work, and ignore its scaling signals. Looking goes on.
+    """Stop a stack's background work, and ignore its scaling signals. Polling goes on.
 
     \b
     Example:

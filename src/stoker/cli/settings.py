@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
@@ -52,8 +52,6 @@ def database_place(db: str | None, key_file: Path | None) -> tuple[str, Path]:
 
 
 def _read_config(ctx: click.Context, option: click.Parameter, given: Path | None) -> None:
-    from stoker.cli.serve import serve
-
     path = given or Home().path / "config.toml"
     if ctx.resilient_parsing or not path.exists():
         return
@@ -64,6 +62,8 @@ def _read_config(ctx: click.Context, option: click.Parameter, given: Path | None
         raise Failed(f"{path} cannot be read: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise Failed(f"{path} is not TOML: {error}") from None
+    root = ctx.find_root()  # `serve` imports this module, so it is reached through its group
+    serve = cast(click.Command, cast(click.Group, root.command).get_command(root, "serve"))
     flags = {flag.name or "": flag for flag in serve.params if flag.expose_value}
     ctx.default_map = {}
     for key, value in written.items():

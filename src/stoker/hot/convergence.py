@@ -92,7 +92,7 @@ def _seconds(value: Any) -> float:
         raise _Wrong("a number of seconds", "write it with no unit, such as 30") from None
     if type(value) is bool or not _SHORTEST_INTERVAL <= seconds <= _LONGEST_INTERVAL:
         expected = f"between {_SHORTEST_INTERVAL} and {_LONGEST_INTERVAL} seconds"
-        raise _Wrong(expected, 'to stop looking, write "drift: ignore"')
+        raise _Wrong(expected, 'to stop polling, write "drift: ignore"')
     return seconds
 
 

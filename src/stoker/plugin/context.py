@@ -151,7 +151,7 @@ class Context:
     """Seconds since the action started."""
     asked_at: float = field(default_factory=time.monotonic)
     """By `time.monotonic`. A listing that began later is fresh enough for `observe`, and one
-    such listing can serve all the resources that are looked at together."""
+    such listing can serve all the resources that are observed together."""
 
     @property
     def physical_name(self) -> str:

@@ -1,4 +1,4 @@
-"""A resource type: a schema, a few actions on the world, and a few pure questions."""
+"""A resource type: a schema, a few actions on real things, and a few pure questions."""
 
 from __future__ import annotations
 
@@ -133,7 +133,7 @@ class ResourceType:
         raise NotImplementedError
 
     def observe(self, ctx: Context, props: Any) -> Answer[Observed | Gone]:
-        """Look at the real thing with `ctx.id`, and change nothing.
+        """Read the real thing with `ctx.id`, and change nothing.
 
         For an `external_id` the template need give no properties, so any of them may be None.
         """

@@ -1,6 +1,6 @@
 """What is stored, beside `stoker.instance`.
 
-A field that has no column of its name goes in the record's encrypted column, `encrypted`.
+A field that has no column of its name goes in the record's encrypted column, `sealed`.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ class Stack:
 
 @dataclass(eq=False, kw_only=True)
 class Root:
-    """How work on a root stack is steered."""
+    """The state that controls work on a root stack."""
 
     id: str
     cloud: str

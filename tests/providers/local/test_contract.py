@@ -183,7 +183,7 @@ CASES = [
 
 @pytest.fixture(scope="module")
 def crashing(tmp_path_factory):
-    stoker = crashing_server(tmp_path_factory.mktemp("doomed"))
+    stoker = crashing_server(tmp_path_factory.mktemp("crashing"))
     yield stoker
     stoker.close()
 

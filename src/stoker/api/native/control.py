@@ -1,4 +1,4 @@
-"""Steering a stack between updates: scaling, signals, pausing, and looking for drift."""
+"""Controlling a stack between updates: scaling, signals, restarts, pausing and drift checks."""
 
 from __future__ import annotations
 

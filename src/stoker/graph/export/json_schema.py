@@ -115,7 +115,7 @@ def _convergence() -> Json:
             _TYPES["boolean"], "Whether background work may replace or interrupt it."
         ),
         "ignore": _or_call(_TYPES["list"], "Property paths that someone else owns."),
-        "interval": _or_call(_TYPES["number"], "Seconds between looks."),
+        "interval": _or_call(_TYPES["number"], "Seconds between polls for drift."),
     }
     return _or_call(_closed(keys))
 

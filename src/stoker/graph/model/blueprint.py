@@ -47,13 +47,13 @@ class Blueprint:
         )
         for name, value in bundle.parameters.items():
             self.environment.parameters[name] = Given(value, None)
-        self._standing = self._operators_environment(self.problems)
+        self._operators = self._operators_environment(self.problems)
         self.connections: Mapping[str, bool] = bundle.operator.get("connections", {})
         """Their names, each with whether it is open to all."""
         locked = bundle.operator.get("locked", ())
         self.registry = dataclasses.replace(
             self.environment.registry,
-            operator_entries=self._standing.registry.entries,
+            operator_entries=self._operators.registry.entries,
             locked=locked,
         )
         for entry in (each for name, each in self.registry.entries.items() if name in locked):
@@ -63,7 +63,7 @@ class Blueprint:
     def defaults_for(self, template: Template) -> Mapping[str, Given]:
         """A user's defaults do not reach into the operator's templates."""
         own = {} if template.source.is_operators else self.environment.parameter_defaults
-        operator_entries = self._standing.parameter_defaults
+        operator_entries = self._operators.parameter_defaults
         return {**operator_entries, **own} if operator_entries else own
 
     def mentions(self, word: str) -> bool:

@@ -55,7 +55,7 @@ class KeeperClient:
         raise Retry(f"the local cloud's keeper does not answer; see {self._state_dir}/keeper.log")
 
     def sync(self, ports: Collection[str] = (), *, start: bool = False) -> list[str]:
-        """Make the machine match the records, and give the news about these ports."""
+        """Make the machine match the records, and return the notices about these ports."""
         answer = self.ask("sync", start=start, ports=list(ports))
         return answer["news"] if answer else []
 

@@ -33,7 +33,7 @@ class Disk:
             self._log.replace(self._older_log)
 
     def log(self) -> str:
-        """The end of what the server printed, with nothing that would steer a terminal."""
+        """Return the end of what the server printed, with no terminal control codes."""
         data = b""
         for path in (self._older_log, self._log):
             with contextlib.suppress(FileNotFoundError):

@@ -128,8 +128,8 @@ class Pairs(Field):
         present, texts = real.get(self.to) or {}, self._texts(desired)
         for key in present.keys() & (old or {}).keys() - texts.keys():
             site.remove(kind, site.id, self.path, key)
-        if news := {key: text for key, text in texts.items() if present.get(key) != text}:
-            site.send("POST", kind, site.id, self.path, json={self.to: news})
+        if changed := {key: text for key, text in texts.items() if present.get(key) != text}:
+            site.send("POST", kind, site.id, self.path, json={self.to: changed})
 
     def _texts(self, values: Any) -> dict[str, str]:
         return {str(key): self.text(value) for key, value in (values or {}).items()}

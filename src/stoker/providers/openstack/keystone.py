@@ -1,4 +1,4 @@
-"""Who acts: the entry in clouds.yaml, a user's token, or a stack's trust."""
+"""The identity that acts: the entry in clouds.yaml, a user's token, or a stack's trust."""
 
 from __future__ import annotations
 
@@ -150,7 +150,7 @@ class Keystone:
         )
 
     def _configured(self) -> CloudRegion:
-        """The variables of whoever started the server choose the files, and nothing else."""
+        """Read clouds.yaml. Environment variables choose its files, and set nothing else."""
         files = [*_named_by("OS_CLIENT_CONFIG_FILE"), *loader.CONFIG_FILES]
         secure = [*_named_by("OS_CLIENT_SECURE_FILE"), *loader.SECURE_FILES]
         try:

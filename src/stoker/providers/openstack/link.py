@@ -1,4 +1,4 @@
-"""A type whose resource is no thing of its own, but a tie between two."""
+"""A type whose resource is an association between two things, with no id of its own."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ _DETAILS = ("address", "device")
 
 
 class Link(ResourceType):
-    """A tie takes no token. It is ours if it was not there before, or is another resource's too."""
+    """An association carries no token. It is ours if it is new, or another resource shares it."""
 
     expendable = True
     noun: ClassVar[str]
     tolerant: ClassVar[bool] = False
-    """A tie that is there already is used, and left in place. Otherwise it is refused."""
+    """If True, an existing association is used and left in place. Otherwise it is refused."""
 
     def ends(self, site: Site, props: Any) -> Ends:
-        """The ids of what it ties, and all else that tells it from another."""
+        """Return the ids of both ends, and whatever else tells this association from another."""
         raise NotImplementedError
 
     def present(self, site: Site, ends: Ends) -> Real | None:
-        """The attribute `show`, if they are tied."""
+        """Return the attribute `show` if the association exists."""
         raise NotImplementedError
 
     def tie(self, site: Site, ends: Ends) -> None:
@@ -36,7 +36,7 @@ class Link(ResourceType):
         raise NotImplementedError
 
     def id_for(self, site: Site, ends: Ends) -> str:
-        """In Heat's form, where Heat needs that to adopt it."""
+        """Return the id, in Heat's form where Heat needs that to adopt the resource."""
         return site.ctx.token
 
     @action
@@ -111,7 +111,7 @@ class Link(ResourceType):
         return Ready({"show": self.complete(site, ends)})
 
     def complete(self, site: Site, ends: Ends) -> Real:
-        """Raises Busy until the tie holds."""
+        """Raises Busy until the association is in effect."""
         if (found := self.present(site, ends)) is None:
             raise Busy(f"{self.noun} cannot be read yet", patience=PATIENCE)
         return found

@@ -1,4 +1,4 @@
-"""Knowing what a create has made, when its answer was lost."""
+"""Finding what a create has made, when its answer was lost."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def marked(ctx: Context, text: str | None, longest: int = 255) -> str:
 
 
 def own_name(ctx: Context, longest: int) -> str:
-    """It ends with a part of the token, so it is a mark too."""
+    """Return a name that ends with a part of the token, so that it identifies the thing too."""
     name = ctx.physical_name
     return name if len(name) <= longest else f"{name[:2]}-{name[3 - longest :]}"
 
@@ -62,6 +62,6 @@ def sending(ctx: Context) -> Iterator[None]:
 
 
 def doubt(ctx: Context) -> None:
-    """Nothing has been found. Raises Retry until that can be believed."""
+    """Raise Retry until enough time has passed to believe that an empty search is right."""
     if time.time() < ctx.progress.setdefault("doubted", time.time()) + _DOUBT_SECONDS:
         raise Retry("making sure that an interrupted create has made nothing")

@@ -45,9 +45,9 @@ class Rest(ResourceType):
     parent: ClassVar[str | None] = None
     """The property that names what it is under."""
     longest_name: ClassVar[int] = 255
-    """Of the name that it gets if the template gives none. With 0, it gets none."""
+    """The length limit of a generated name. With 0, no name is generated."""
     marked: ClassVar[str | None] = "description"
-    """The field that takes the token. With none, it is told from its namesakes by being new."""
+    """The field that carries the token. With none, the thing is recognised by being new."""
     longest_mark: ClassVar[int] = 255
     status: ClassVar[str] = "status"
     busy: ClassVar[Collection[str]] = ()
@@ -83,7 +83,7 @@ class Rest(ResourceType):
                 field.apply(site, self.where(site, props), real, new.get(name), before.get(name))
 
     def properties(self, site: Site, props: Any, real: Real) -> Values:
-        """Those that can be put back. The others cannot change either."""
+        """Return the real values of the properties that an update can change."""
         schema = declared_properties(self.Properties)
         seen = {
             name: self.fields.get(name, _PLAIN).read(site, name, real, desired)
@@ -145,7 +145,7 @@ class Rest(ResourceType):
         return self.ready(site, props, real if site.writes == writes else None)
 
     def unmark(self, site: Site, props: Any, description: str) -> None:
-        """The id is stored, so the description can be the template's alone."""
+        """Remove the token from the description, now that the id is stored."""
         if not site.ctx.progress.get("stored"):
             site.ctx.progress["stored"] = True
             raise commit()
@@ -273,5 +273,5 @@ class Rest(ResourceType):
         ]
 
     def listed(self, site: Site, props: Any, kind: Kind) -> list[Real]:
-        """All that may be the one that was being made."""
+        """Return every thing that may be the one that was being made."""
         return site.ours(kind)

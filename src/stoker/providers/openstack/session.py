@@ -17,7 +17,7 @@ from keystoneauth1.adapter import Adapter
 from keystoneauth1.session import TCPKeepAliveAdapter
 from openstack.config.cloud_region import CloudRegion
 
-from stoker.plugin import Failure
+from stoker.plugin import Failure, back_off
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.refusals import BadCredentials, Busy, NoAnswer, Refusal, classify
 from stoker.providers.openstack.shared_reads import SharedReads
@@ -39,7 +39,7 @@ _MICROVERSIONS = {"compute": ((2, 61), (2, 79)), "block_storage": ((3, 42), (3, 
 """The oldest that will do, and the newest whose bodies these types are written for."""
 _TIMEOUT = 120.0
 _CONNECTIONS = 32
-_SHORT_WAITS = (0.2, 1.0, 2.0)
+_READ_RETRIES, _LONGEST_BACK_OFF = 3, 2.0
 _MOST_PAGES = 10_000
 _PAUSE_AFTER_REFUSAL = 2.0
 """A login that fails is not tried again by each resource, which could lock the account."""
@@ -61,7 +61,7 @@ class Session:
 
     @property
     def spent(self) -> bool:
-        """It has been refused, and it is time to read its settings again."""
+        """Whether its login was refused, so that its settings must be read again."""
         return (
             self._refused_at is not None
             and time.monotonic() > self._refused_at + _PAUSE_AFTER_REFUSAL
@@ -76,7 +76,7 @@ class Session:
             return self.region.get_auth().get_access(self._http)  # type: ignore[union-attr]
 
     def confirm(self) -> None:
-        """That Keystone still honours its token."""
+        """Check that Keystone still honours its token."""
         try:
             self.request("identity", "GET", "/auth/catalog")
         except Refusal as refusal:
@@ -106,13 +106,14 @@ class Session:
             options["microversion"] = "{}.{}".format(
                 *version or min(newest, _MICROVERSIONS[service][1])
             )
-        for pause in (*_SHORT_WAITS, None):
+        for tries in range(_READ_RETRIES + 1):
             with self._reaching(service):
                 response = proxy.request(path, method, skip_cache=True, **options)
-            if response.status_code != 429 or method != "GET" or pause is None:
+            if response.status_code != 429 or method != "GET" or tries == _READ_RETRIES:
                 break
+            pause = back_off(tries, first=0.5, longest=_LONGEST_BACK_OFF)
             pause = max(pause, getattr(self._error(service, response), "seconds", 0) or 0)
-            if pause > _SHORT_WAITS[-1]:
+            if pause > _LONGEST_BACK_OFF:
                 break
             time.sleep(pause)
         if response.status_code >= 300:
@@ -135,7 +136,7 @@ class Session:
         return found if type(found) is dict and kind.key in found else None
 
     def every(self, kind: Kind, **params: Any) -> list[Real]:
-        """Every page. Only the query of a link is used, since a token must go to no other host."""
+        """Read every page. Only a link's query is used, so that the token goes to no other host."""
         found: list[Real] = []
         query: dict[str, Any] | None = {**kind.query, **params}
         for _ in range(_MOST_PAGES):

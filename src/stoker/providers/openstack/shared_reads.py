@@ -1,4 +1,4 @@
-"""Sharing one read among all the resources that are looked at together."""
+"""Sharing one read among all the resources that are observed together."""
 
 from __future__ import annotations
 

@@ -40,7 +40,7 @@ class Site:
         return self.ctx.id or ""
 
     def ask(self, kind: Kind, *steps: str) -> Any:
-        """A GET of something under one of a kind."""
+        """Send a GET for a path under one thing of this kind."""
         return self.shared(
             kind.at(*steps), lambda: self.session.request(kind.service, "GET", kind.at(*steps))
         )
@@ -89,7 +89,7 @@ class Site:
         return [each for each in found if all(each.get(k) == v for k, v in equal.items())]
 
     def ours(self, kind: Kind) -> list[Real]:
-        """All of the project's."""
+        """List all of the project's things of this kind."""
         query = {kind.project_filter: self.project} if kind.project_filter else {}
         try:
             return self.session.every(kind, **query)
@@ -106,7 +106,7 @@ class Site:
         )
 
     def resolve(self, kind: Kind, text: Any) -> Real:
-        """What a name or an id means now. It is remembered, since a name can move on."""
+        """Resolve a name or an id, and remember the result, since a name can be reused."""
         if type(text) not in (str, int):
             raise Failure(f"a {kind.noun} is given by its name or its id")
         found: Real = self.shared(
@@ -123,7 +123,7 @@ class Site:
         return str(self.resolve(kind, text)[kind.key])
 
     def last_id_of(self, kind: Kind, text: Any) -> str:
-        """What it meant when it was last resolved, though that may be gone."""
+        """Return what the name meant when it was last resolved, though that may be gone."""
         return str(self.ctx.data.get("names", {}).get(f"{kind.noun} {text}", text))
 
     def means(self, kind: Kind, text: Any, key: str | None) -> bool:
@@ -142,7 +142,7 @@ class Site:
         return next(known, None) or next((t for t in texts if self.means(kind, t, key)), key)
 
     def share_in(self, *what: str) -> Leases:
-        """Those who hold a tie or a role together. The last of them to go undoes it."""
+        """Return the holders of a shared association or role. The last one to go removes it."""
         return self.ctx.stoker.leases(json.dumps(["openstack", self.session.cloud, *what]))
 
     def is_shared(self, share: Leases) -> bool:

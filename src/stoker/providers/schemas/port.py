@@ -110,7 +110,7 @@ class Port(ResourceType):
         return props.replacement_policy == "REPLACE_ALWAYS"
 
     def collides(self, props: PortProperties, old: PortProperties) -> bool:
-        # The old port may have been given the wanted address without asking for it.
+        # The old port may have been given the requested address without asking for it.
         pinned = props.has("mac_address") or any(
             entry.has("ip_address") for entry in props.fixed_ips or ()
         )

@@ -50,7 +50,7 @@ class _Running:
         rows = self._process.servers() if changed else {}
         for key in changed:
             self._put(key, desired[key], rows.get(key))
-        self._tidy()
+        self._finish_member_changes()
 
     def forget(self, member_id: str) -> None:
         """Have a member set again, whatever it is thought to be."""
@@ -129,7 +129,7 @@ class _Running:
         ask(f"set server {name} weight {server.weight}")
         self._applied[key] = server
 
-    def _tidy(self) -> None:
+    def _finish_member_changes(self) -> None:
         """As in Octavia, a new member's first check decides. Later it takes `max_retries`."""
         ask = self._process.ask
         for name in sorted(self._leaving):
@@ -157,16 +157,16 @@ class Balancers:
         self._state_dir, self._identity, self._fabric = state_dir, identity, fabric
         self._running: dict[str, _Running] = {}
         self._records = Records()
-        self._wanted: dict[str, tuple[Layout, dict[str, Server]]] = {}
+        self._desired: dict[str, tuple[Layout, dict[str, Server]]] = {}
         """By load balancer, as worked out from `_records`."""
         self._errors: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def apply(self, records: Records) -> None:
-        """This also restarts a process that has died. One's trouble stops no other."""
+        """Apply the records, and restart any HAProxy that has died. One failure stops no other."""
         with self._lock:
             if records is not self._records:
-                self._wanted = {
+                self._desired = {
                     each.id: (
                         haproxy_config.layout(records, each),
                         haproxy_config.servers(records, each),
@@ -174,7 +174,7 @@ class Balancers:
                     for each in records.all(Balancer)
                 }
                 self._records = records
-            desired, errors = self._wanted, {}
+            desired, errors = self._desired, {}
             for key in self._running.keys() - desired.keys():
                 self._running.pop(key).stop()
             for key, (layout, servers) in desired.items():

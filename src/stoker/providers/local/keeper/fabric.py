@@ -43,7 +43,7 @@ class Fabric:
         self._macs: dict[tuple[str, str], str] = {}
         """The last holder of each address on each network."""
         self.errors: dict[str, str] = {}
-        """Why a device is not as wanted. Its trouble stops no other."""
+        """Why each device could not be set up. One device's failure stops no other."""
 
     def namespace(self, device_id: str | None) -> NetworkNamespace | None:
         made = self._made.get(device_id or "")

@@ -40,7 +40,7 @@ class _Forwarder:
     fixed: str = ""
     namespace: NetworkNamespace | None = None
     allowed: dict[str, list[range]] = field(default_factory=dict)
-    news: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
     _open: dict[_Service, tuple[asyncio.Task[None], socket.socket]] = field(default_factory=dict)
     _outer: dict[_Service, int] = field(default_factory=dict)
 
@@ -50,7 +50,7 @@ class _Forwarder:
         return {_label(service): outer for service, outer in sorted(self._outer.copy().items())}
 
     async def refresh(self) -> None:
-        desired = self._wanted() if self.claim else []
+        desired = self._desired() if self.claim else []
         for service in self._open.keys() - set(desired):
             del self._outer[service]
             await relay.close(*self._open.pop(service))
@@ -58,7 +58,7 @@ class _Forwarder:
             if service not in self._open:
                 self._listen(service, desired)
 
-    def _wanted(self) -> list[_Service]:
+    def _desired(self) -> list[_Service]:
         services: list[_Service] = []
         for name, spans in self.allowed.items():
             services += [(name, port) for span in spans if len(span) <= _NARROW for port in span]
@@ -90,7 +90,10 @@ class _Forwarder:
             self._outer[service] = listener.getsockname()[1]
             if refusal:
                 moved = f"{self.address}:{self._outer[service]}"
-                self.news = [*self.news[-9:], f"port {_label(service)} is at {moved}, as {refusal}"]
+                self.notices = [
+                    *self.notices[-9:],
+                    f"port {_label(service)} is at {moved}, as {refusal}",
+                ]
             return
 
     async def _dial(self, service: _Service) -> socket.socket:

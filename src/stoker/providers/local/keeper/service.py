@@ -29,7 +29,7 @@ class Keeper:
         self._sync_lock = threading.Lock()
 
     def serve(self, listener: socket.socket, lock_file: int) -> NoReturn:
-        threading.Thread(target=self._look, args=(lock_file,), daemon=True).start()
+        threading.Thread(target=self._poll, args=(lock_file,), daemon=True).start()
         while True:
             try:
                 connection, _ = listener.accept()
@@ -38,7 +38,7 @@ class Keeper:
             else:
                 threading.Thread(target=self._answer, args=(connection,), daemon=True).start()
 
-    def _look(self, lock_file: int) -> None:
+    def _poll(self, lock_file: int) -> None:
         """Catch up with a Stoker that died before it could ask, and with new listeners."""
         complaint = ""
         while True:
@@ -80,7 +80,7 @@ class Keeper:
         match verb:
             case "sync":
                 self._sync(client)
-                return {"news": self._news(set(request["ports"]))}
+                return {"news": self._notices_for(set(request["ports"]))}
             case "status":
                 self._sync(None)
             case "balancer":
@@ -128,18 +128,18 @@ class Keeper:
                         messages.send(client, {"news": [], "leaving": True})
                 os._exit(0)
 
-    def _news(self, port_ids: set[str]) -> list[str]:
-        """What became of these ports. Trouble with any other is not this caller's."""
+    def _notices_for(self, port_ids: set[str]) -> list[str]:
+        """Return the notices about these ports. Errors of other ports are not the caller's."""
         machine = self._machine
         for port in filter(None, (machine.records.get(Port, key) for key in port_ids)):
             if error := machine.fabric.errors.get(port.device or ""):
                 raise MachineError(error)
-        news: list[str] = []
+        notices: list[str] = []
         for forwarder in list(machine.forwarding.by_id.values()):
             if forwarder.port_id in port_ids:
-                told, forwarder.news = forwarder.news, []
-                news += told
-        return news
+                told, forwarder.notices = forwarder.notices, []
+                notices += told
+        return notices
 
     def _status(self, record_id: str) -> dict[str, Any]:
         machine = self._machine

@@ -44,7 +44,7 @@ class Signals:
                     self._open[key] = (task, listener)
 
     async def notify(self, path: str) -> None:
-        """Tell Stoker to look at a server. It looks by itself too, so this may be lost."""
+        """Ask Stoker to observe a server. It also polls, so a lost request does no harm."""
         request = f"POST {path} HTTP/1.1\r\nHost: stoker\r\nConnection: close\r\n\r\n"
         with contextlib.suppress(OSError), await self._dial() as stoker:
             await asyncio.get_running_loop().sock_sendall(stoker, request.encode())

@@ -93,7 +93,7 @@ def plug(edit: Edit, balancer: Balancer, subnet: Subnet, address: str | None = N
     port = ports.new_port(edit, network, **edit.part(), owner=balancer.id)
     port.port_security, port.groups = False, [edit.group(DEFAULT_GROUP).id]
     port.project, port.stack_id = balancer.project, balancer.stack_id
-    ports.set_addresses(edit, port, [ports.Wanted(subnet.id, address)])
+    ports.set_addresses(edit, port, [ports.AddressRequest(subnet.id, address)])
     ports.plug(edit.records, port, balancer)
     return port
 

@@ -26,7 +26,7 @@ def claim(address: str) -> socket.socket | None:
 
 
 def choose_address(records: Records, desired: str | None) -> str:
-    """The wanted address if it is in the pool, or else any free one."""
+    """Return the requested address if it is in the pool, or else any free one."""
     ours = {floating.address: floating for floating in records.all(FloatingIP)}
     if desired and subnets.address(desired) in POOL:
         if desired in ours:

@@ -99,7 +99,7 @@ def _configure(edit: Edit, port: Port, interface: Interface, groups: Sequence[An
     if options.no_fixed_ips:
         ports.set_addresses(edit, port, [])
     elif not port.addresses:
-        asked = ports.Wanted(interface.subnet, interface.fixed_ip)
+        asked = ports.AddressRequest(interface.subnet, interface.fixed_ip)
         ports.set_addresses(edit, port, [asked] if any(asked) else None)
         if not port.addresses:
             network = edit.records.need(Network, port.network)

@@ -15,7 +15,7 @@ from stoker.providers.local.model.records import Network, Port, Record, Records,
 from stoker.providers.schemas.port import PortOptions
 
 
-class Wanted(NamedTuple):
+class AddressRequest(NamedTuple):
     """One address for a port. Either part may be left to the cloud."""
 
     subnet: str | None = None
@@ -53,7 +53,7 @@ def set_options(edit: Edit, port: Port, options: PortOptions, groups: Sequence[A
     port.details["binding:vnic_type"] = options.vnic_type
 
 
-def set_addresses(edit: Edit, port: Port, desired: Sequence[Wanted] | None) -> None:
+def set_addresses(edit: Edit, port: Port, desired: Sequence[AddressRequest] | None) -> None:
     """Give a port addresses, keeping those that still fit. None asks for one of each version."""
     network = edit.records.need(Network, port.network)
     before, port.addresses = port.addresses, {}

@@ -44,7 +44,10 @@ def port_options(props: Schema, inside: str = "") -> Iterator[Problem]:
 
 
 def is_registered(image: str | None) -> bool:
-    """The one look outside the template that a check takes. It only ever drops warnings."""
+    """Whether the image is registered. No other check reads outside the template.
+
+    The answer can only remove warnings.
+    """
     try:
         return bool(images.named(_ledger(state_folder()).read(), image))
     except (Failure, OSError):

@@ -41,9 +41,11 @@ class Port(Recorded[model.Port, PortProperties], schema.Port):
             "propagate_uplink_status": bool(props.propagate_uplink_status),
         }
         ports.set_options(edit, record, props, props.security_groups)
-        # A port that was released, and is wanted again, has its addresses back first.
+        # A port that was released, and is needed again, has its addresses back first.
         ports.restore(edit.records, record)
-        desired = [ports.Wanted(each.subnet, each.ip_address) for each in props.fixed_ips or ()]
+        desired = [
+            ports.AddressRequest(each.subnet, each.ip_address) for each in props.fixed_ips or ()
+        ]
         ports.set_addresses(edit, record, [] if props.no_fixed_ips else desired or None)
 
     def release(self, ctx: Context, props: PortProperties) -> Ready:

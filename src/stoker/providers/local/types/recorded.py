@@ -126,8 +126,8 @@ class Recorded(ResourceType, Generic[R, P]):
         cloud = cloud_of(ctx)
         records = cloud.ledger.read()
         record = self.living(ctx, records)
-        for news in cloud.keeper.sync(self.ports(records, record), start=records.need_keeper):
-            ctx.stoker.note(news)
+        for notices in cloud.keeper.sync(self.ports(records, record), start=records.need_keeper):
+            ctx.stoker.note(notices)
         return Ready(self._attributes(ctx, records, record))
 
     def _attributes(self, ctx: Context, records: Records, record: R) -> dict[str, Any]:

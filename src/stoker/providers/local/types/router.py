@@ -74,7 +74,9 @@ def _set_gateway(edit: Edit, router: model.Router, gateway: Gateway | None) -> N
         port = ports.new_port(edit, network, **edit.part(), owner=router.id)
         ports.plug(edit.records, port, router)
     router.gateway_port, router.snat = port.id, gateway.enable_snat is not False
-    desired = [ports.Wanted(ip.subnet, ip.ip_address) for ip in gateway.external_fixed_ips or ()]
+    desired = [
+        ports.AddressRequest(ip.subnet, ip.ip_address) for ip in gateway.external_fixed_ips or ()
+    ]
     ports.set_addresses(edit, port, desired or None)
     _check_overlaps(edit.records, router, port)
 
@@ -110,7 +112,7 @@ class RouterInterface(
                 raise Failure(f"{subnet} has no gateway address for a router to take")
             network = edit.records.need(model.Network, subnet.network)
             port = ports.new_port(edit, network, **edit.part(), owner=fields["id"])
-            ports.set_addresses(edit, port, [ports.Wanted(subnet.id, subnet.gateway)])
+            ports.set_addresses(edit, port, [ports.AddressRequest(subnet.id, subnet.gateway)])
         ports.plug(edit.records, port, router)
         _check_overlaps(edit.records, router, port)
         fields["name"] = edit.ctx.name

@@ -16,11 +16,11 @@ class Access(Apart):
     """The projects that may use a private flavor or volume type."""
 
     public: str
-    """The field that says that all may."""
+    """The field that says whether every project may use it."""
     listing: str
     verbs: tuple[str, str]
     word: str
-    """For a project."""
+    """The service's word for a project."""
     of: Kind
 
     def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:

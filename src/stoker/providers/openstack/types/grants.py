@@ -86,7 +86,7 @@ class _Assignment(ResourceType):
     @action
     def create(self, site: Site, props: Any) -> Ready:
         site.ctx.id = site.ctx.token
-        _assign(site, self.of, self._holder(site, props), self._wanted(props))
+        _assign(site, self.of, self._holder(site, props), self._desired(props))
         return Ready()
 
     def find(self, ctx: Context, props: Any) -> str | None:
@@ -96,12 +96,12 @@ class _Assignment(ResourceType):
         site = Site(ctx, observing=True)
         holder = site.last_id_of(self.of, getattr(props, self.of.noun))
         return Observed(
-            properties={"roles": _still_held(site, self.of, holder, self._wanted(props))}
+            properties={"roles": _still_held(site, self.of, holder, self._desired(props))}
         )
 
     @action
     def update(self, site: Site, props: Any, old: Any) -> Ready:
-        _assign(site, self.of, self._holder(site, props), self._wanted(props))
+        _assign(site, self.of, self._holder(site, props), self._desired(props))
         return Ready()
 
     @action
@@ -111,13 +111,13 @@ class _Assignment(ResourceType):
 
     @action
     def adopt(self, site: Site, props: Any) -> Ready:
-        claim(site, self._holder(site, props), self._wanted(props))
+        claim(site, self._holder(site, props), self._desired(props))
         return Ready()
 
     def _holder(self, site: Site, props: Any) -> str:
         return site.id_of(self.of, getattr(props, self.of.noun))
 
-    def _wanted(self, props: Any) -> list[Real]:
+    def _desired(self, props: Any) -> list[Real]:
         return list(props.as_dict().get("roles") or ())
 
 

@@ -142,7 +142,10 @@ def _store(site: Site, plugs: list[Plug]) -> None:
 def _match(
     site: Site, asked: Sequence[Real], plugs: Sequence[tuple[Plug, Real | None]]
 ) -> dict[int, Plug]:
-    """By the entries' places. An unchanged entry keeps its port, and then the strictest choose."""
+    """Match ports to entries.
+
+    An unchanged entry keeps its port, then the strictest choose first.
+    """
     left, matched = [(plug, port) for plug, port in plugs if port], {}
     by_turn = sorted(enumerate(asked), key=lambda pair: -len(pair[1]))
     for exact in (True, False):
