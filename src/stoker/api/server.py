@@ -28,7 +28,7 @@ from stoker.engine.runtime.process import Retention, Runtime
 from stoker.engine.service.requests import Requests
 from stoker.engine.workers.dispatch import DbosDispatcher
 from stoker.engine.workers.worker import Worker
-from stoker.hot.standing import Standing
+from stoker.hot.operator_settings import OperatorSettings
 from stoker.plugin import Failure
 from stoker.plugin.catalog import PluginError
 from stoker.plugin.remote import RemoteCloud
@@ -56,7 +56,7 @@ class Settings:
     public_url: str | None
     tls_cert: Path | None
     tls_key: Path | None
-    standing: Standing
+    operator_settings: OperatorSettings
     plugin_dir: Path | None
     allow_local_cloud: bool
     allow_egress: Sequence[IPv4Network | IPv6Network]
@@ -86,7 +86,7 @@ class _Server(uvicorn.Server):
         self.servers = started
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._runtime.stopping.set()  # agents that wait for news would hold it up
+        self._runtime.stopping.set()  # agents that wait for a deployment would hold it up
         self._runtime.notifications.hear(notifications.DEPLOYMENTS)
         await super().shutdown(sockets)
 
@@ -124,7 +124,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         server = _Server(config, runtime, tls)
         for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises them again when it is done
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-        # What is imported by now lives for ever, and a pass makes few cycles: spare the collector.
+        # What is imported by now lives for ever, and a pass makes few cycles: collect less often.
         gc.freeze()
         gc.set_threshold(20_000, 20, 50)
         # A small request gives up the interpreter hundreds of times, and waits this long for each.
@@ -144,7 +144,7 @@ def _runtime(settings: Settings, public_url: str) -> Runtime:
             "local_egress": settings.local_egress,
             "local_memory": settings.local_memory,
         },
-        standing=settings.standing,
+        operator_settings=settings.operator_settings,
         plugin_dir=settings.plugin_dir,
         retention=Retention(settings.keep_events, settings.keep_deleted),
     )

@@ -55,7 +55,7 @@ class Stack:
 
 @dataclass(eq=False, kw_only=True)
 class Root:
-    """How work on a root stack is steered."""
+    """The state that controls work on a root stack."""
 
     id: str
     cloud: str

@@ -19,15 +19,15 @@ _LONGEST_POLL = 5.0
 
 
 class Site:
-    def __init__(self, ctx: Context, *, looking: bool = False) -> None:
-        """While `looking`, reads are answered from listings that all the resources share."""
+    def __init__(self, ctx: Context, *, observing: bool = False) -> None:
+        """While `observing`, reads are answered from listings that all the resources share."""
         cloud = ctx.stoker.cloud
         if not isinstance(cloud, OpenStackCloud):
             raise Failure(f"{ctx.name} is a resource of OpenStack, and its stack is not")
-        self.ctx, self.looking = ctx, looking
+        self.ctx, self.observing = ctx, observing
         self.writes = 0
         self.session = cloud.keystone.session(trust := ctx.stoker.credentials)
-        if trust and looking:  # other services go on taking a removed user's token for minutes
+        if trust and observing:  # other services go on taking a removed user's token for minutes
             self.shared("trust", self.session.confirm)
         # Seen from another project, all that it has would seem to be gone.
         self.project = self.session.access.project_id
@@ -40,7 +40,7 @@ class Site:
         return self.ctx.id or ""
 
     def ask(self, kind: Kind, *steps: str) -> Any:
-        """A GET of something under one of a kind."""
+        """Send a GET for a path under one thing of this kind."""
         return self.shared(
             kind.at(*steps), lambda: self.session.request(kind.service, "GET", kind.at(*steps))
         )
@@ -72,7 +72,7 @@ class Site:
 
     def get(self, kind: Kind, key: str) -> Real | None:
         """Only the service's 404 for this very thing means that it is gone."""
-        listed = self._listing(kind).get(key) if self.looking else None
+        listed = self._listing(kind).get(key) if self.observing else None
         return listed or self.shared((kind, key), lambda: self.session.get(kind, key))
 
     def need(self, kind: Kind, key: str) -> Real:
@@ -83,13 +83,13 @@ class Site:
     def where(self, kind: Kind, **equal: str) -> list[Real]:
         found = (
             self._listing(kind).values()
-            if self.looking
+            if self.observing
             else self.session.every(kind, **equal if kind.filters else {})
         )
         return [each for each in found if all(each.get(k) == v for k, v in equal.items())]
 
     def ours(self, kind: Kind) -> list[Real]:
-        """All of the project's."""
+        """List all of the project's things of this kind."""
         query = {kind.project_filter: self.project} if kind.project_filter else {}
         try:
             return self.session.every(kind, **query)
@@ -100,11 +100,13 @@ class Site:
 
     def shared(self, key: Any, read: Callable[[], Any]) -> Any:
         return (
-            self.session.sightings.share(key, self.ctx.asked_at, read) if self.looking else read()
+            self.session.shared_reads.share(key, self.ctx.asked_at, read)
+            if self.observing
+            else read()
         )
 
     def resolve(self, kind: Kind, text: Any) -> Real:
-        """What a name or an id means now. It is remembered, since a name can move on."""
+        """Resolve a name or an id, and remember the result, since a name can be reused."""
         if type(text) not in (str, int):
             raise Failure(f"a {kind.noun} is given by its name or its id")
         found: Real = self.shared(
@@ -121,7 +123,7 @@ class Site:
         return str(self.resolve(kind, text)[kind.key])
 
     def last_id_of(self, kind: Kind, text: Any) -> str:
-        """What it meant when it was last resolved, though that may be gone."""
+        """Return what the name meant when it was last resolved, though that may be gone."""
         return str(self.ctx.data.get("names", {}).get(f"{kind.noun} {text}", text))
 
     def means(self, kind: Kind, text: Any, key: str | None) -> bool:
@@ -140,7 +142,7 @@ class Site:
         return next(known, None) or next((t for t in texts if self.means(kind, t, key)), key)
 
     def share_in(self, *what: str) -> Leases:
-        """Those who hold a tie or a role together. The last of them to go undoes it."""
+        """Return the holders of a shared association or role. The last one to go removes it."""
         return self.ctx.stoker.leases(json.dumps(["openstack", self.session.cloud, *what]))
 
     def is_shared(self, share: Leases) -> bool:

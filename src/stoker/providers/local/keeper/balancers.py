@@ -39,18 +39,18 @@ class _Running:
         self._leaving: set[str] = set()
         self._newcomers: set[str] = set()
 
-    def apply(self, layout: Layout, wanted: Mapping[str, Server]) -> None:
-        kept = wanted.keys() & self._applied.keys()
-        altered = any(wanted[key].options != self._applied[key].options for key in kept)
+    def apply(self, layout: Layout, desired: Mapping[str, Server]) -> None:
+        kept = desired.keys() & self._applied.keys()
+        altered = any(desired[key].options != self._applied[key].options for key in kept)
         if layout != self._layout or altered or not self._process.running:
-            self._reload(layout, wanted)
-        for key in self._applied.keys() - wanted.keys():
+            self._reload(layout, desired)
+        for key in self._applied.keys() - desired.keys():
             self._leaving.add(self._applied.pop(key).name)
-        changed = [key for key, server in wanted.items() if server != self._applied.get(key)]
+        changed = [key for key, server in desired.items() if server != self._applied.get(key)]
         rows = self._process.servers() if changed else {}
         for key in changed:
-            self._put(key, wanted[key], rows.get(key))
-        self._tidy()
+            self._put(key, desired[key], rows.get(key))
+        self._finish_member_changes()
 
     def forget(self, member_id: str) -> None:
         """Have a member set again, whatever it is thought to be."""
@@ -84,14 +84,14 @@ class _Running:
             listener.close()
         self._admin.unlink(missing_ok=True)
 
-    def _reload(self, layout: Layout, wanted: Mapping[str, Server]) -> None:
+    def _reload(self, layout: Layout, desired: Mapping[str, Server]) -> None:
         """Members that were not serving start switched off, and are then let in like new ones."""
         old, new = self._process, HAProxy(self._admin)
         rows = old.servers() if old.running else None
-        down = {k for k in wanted if rows is not None and not _serves(rows.get(k))}
+        down = {k for k in desired if rows is not None and not _serves(rows.get(k))}
         written = {
             key: dataclasses.replace(server, enabled=False) if key in down else server
-            for key, server in wanted.items()
+            for key, server in desired.items()
         }
         for port in layout.frontends.keys() - self._sockets.keys():
             self._sockets[port] = self._network.call(
@@ -129,7 +129,7 @@ class _Running:
         ask(f"set server {name} weight {server.weight}")
         self._applied[key] = server
 
-    def _tidy(self) -> None:
+    def _finish_member_changes(self) -> None:
         """As in Octavia, a new member's first check decides. Later it takes `max_retries`."""
         ask = self._process.ask
         for name in sorted(self._leaving):
@@ -157,16 +157,16 @@ class Balancers:
         self._state_dir, self._identity, self._fabric = state_dir, identity, fabric
         self._running: dict[str, _Running] = {}
         self._records = Records()
-        self._wanted: dict[str, tuple[Layout, dict[str, Server]]] = {}
+        self._desired: dict[str, tuple[Layout, dict[str, Server]]] = {}
         """By load balancer, as worked out from `_records`."""
         self._errors: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def apply(self, records: Records) -> None:
-        """This also restarts a process that has died. One's trouble stops no other."""
+        """Apply the records, and restart any HAProxy that has died. One failure stops no other."""
         with self._lock:
             if records is not self._records:
-                self._wanted = {
+                self._desired = {
                     each.id: (
                         haproxy_config.layout(records, each),
                         haproxy_config.servers(records, each),
@@ -174,10 +174,10 @@ class Balancers:
                     for each in records.all(Balancer)
                 }
                 self._records = records
-            wanted, errors = self._wanted, {}
-            for key in self._running.keys() - wanted.keys():
+            desired, errors = self._desired, {}
+            for key in self._running.keys() - desired.keys():
                 self._running.pop(key).stop()
-            for key, (layout, servers) in wanted.items():
+            for key, (layout, servers) in desired.items():
                 try:
                     self._started(key).apply(layout, servers)
                 except (MachineError, OSError) as error:
@@ -192,9 +192,9 @@ class Balancers:
                     running.forget(member_id)
             self.apply(self._records)
         with self._lock:
-            running, trouble = self._running.get(balancer_id), self._errors.get(balancer_id)
-            member = running.status(member_id) if running and member_id and not trouble else None
-            return {"trouble": trouble, "member": member}
+            running, problem = self._running.get(balancer_id), self._errors.get(balancer_id)
+            member = running.status(member_id) if running and member_id and not problem else None
+            return {"trouble": problem, "member": member}
 
     def _started(self, key: str) -> _Running:
         if key not in self._running:

@@ -27,14 +27,14 @@ class Signals:
 
     async def apply(self, records: Records, fabric: Fabric) -> None:
         self._path = Path(records.signal_socket)
-        wanted = {
+        desired = {
             (server.id, host, port)
             for server in records.all(Server)
             for host, port in records.signal_addresses
         }
-        for key in self._open.keys() - wanted:
+        for key in self._open.keys() - desired:
             await relay.close(*self._open.pop(key))
-        for key in wanted - self._open.keys():
+        for key in desired - self._open.keys():
             server_id, host, port = key
             # Stoker may have moved to a port that a running server has taken for itself.
             with contextlib.suppress(OSError):
@@ -44,7 +44,7 @@ class Signals:
                     self._open[key] = (task, listener)
 
     async def notify(self, path: str) -> None:
-        """Tell Stoker to look at a server. It looks by itself too, so this may be lost."""
+        """Ask Stoker to observe a server. It also polls, so a lost request does no harm."""
         request = f"POST {path} HTTP/1.1\r\nHost: stoker\r\nConnection: close\r\n\r\n"
         with contextlib.suppress(OSError), await self._dial() as stoker:
             await asyncio.get_running_loop().sock_sendall(stoker, request.encode())

@@ -104,12 +104,12 @@ def pins_something(plug: Plug) -> bool:
     return bool(asked.get("port") or asked.get("fixed_ip") or mac)
 
 
-def still_plugged(site: Site, wanted: Sequence[Real], attached: Sequence[Real]) -> list[Real]:
+def still_plugged(site: Site, desired: Sequence[Real], attached: Sequence[Real]) -> list[Real]:
     """Those of the template's entries whose ports the server has. Others' ports are no drift."""
     ids, plugs = {each["id"] for each in attached}, _plugs_of(site)
-    if len(plugs) != len(wanted):
-        return list(wanted)
-    return [each for each, plug in zip(wanted, plugs, strict=True) if plug["port"] in ids]
+    if len(plugs) != len(desired):
+        return list(desired)
+    return [each for each, plug in zip(desired, plugs, strict=True) if plug["port"] in ids]
 
 
 def take_over(site: Site, values: Mapping[str, Any], given: Mapping[str, Any]) -> None:
@@ -142,7 +142,10 @@ def _store(site: Site, plugs: list[Plug]) -> None:
 def _match(
     site: Site, asked: Sequence[Real], plugs: Sequence[tuple[Plug, Real | None]]
 ) -> dict[int, Plug]:
-    """By the entries' places. An unchanged entry keeps its port, and then the strictest choose."""
+    """Match ports to entries.
+
+    An unchanged entry keeps its port, then the strictest choose first.
+    """
     left, matched = [(plug, port) for plug, port in plugs if port], {}
     by_turn = sorted(enumerate(asked), key=lambda pair: -len(pair[1]))
     for exact in (True, False):

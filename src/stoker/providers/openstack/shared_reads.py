@@ -1,4 +1,4 @@
-"""Sharing one read among all the resources that are looked at together."""
+"""Sharing one read among all the resources that are observed together."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ T = TypeVar("T")
 _KEPT_SECONDS = 20.0
 
 
-class Sightings:
+class SharedReads:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._reads: dict[Hashable, tuple[float, Future[Any]]] = {}
