@@ -32,7 +32,7 @@ outputs:
 
 
 def megabytes(pid):
-    """The proportional set size of a server's processes, and of the launcher that is their parent."""
+    """The proportional set size of a server's processes, with the launcher that started them."""
 
     def with_descendants(pid):
         children = (p.read_text().split() for p in Path(f"/proc/{pid}/task").glob("*/children"))

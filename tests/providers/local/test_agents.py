@@ -167,9 +167,10 @@ def test_a_killed_server_is_drift_and_so_is_a_reboot(stoker):
     stoker.kill()
     os.kill(keeper, signal.SIGKILL)
     stoker.serve()
-    eventually(lambda: stoker.ids("s", "OS::Nova::Server") != before)
+    eventually(lambda: stoker.run("logs", "s", "server").stdout.count("deploy again") == 2)
     eventually(lambda: stoker.health("s") == "converged")
-    assert reasons(stoker).count("to run CREATE") == 3
+    assert stoker.ids("s", "OS::Nova::Server") == before
+    assert reasons(stoker).count("boots again from its disk") == 2
 
 
 def test_heats_own_agents_run_deployments(stoker):

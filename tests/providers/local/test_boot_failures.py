@@ -78,7 +78,7 @@ def test_a_failed_boot_is_an_event_while_the_wait_goes_on_which_then_quotes_that
     assert "4 of 5 received" in said and "none-such: not found" in said
     assert said.count("The log of") == 1 and "The log of group.4" in said
     failed = [e for e in stoker.json("events", "s") if e["status"].endswith("FAILED")]
-    assert [each["resource"] for each in failed] == ["group.4", "wait", ""]
+    assert [each["resource"] for each in failed] == ["group.4", "wait", None]
     assert "failed with status 127" in failed[0]["reason"]
     assert "`stoker image build debian --alias 'Ubuntu [[]22]'`" in failed[0]["reason"]
 

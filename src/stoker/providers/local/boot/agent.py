@@ -1,6 +1,7 @@
 """Runs a server's software deployments. This file is copied into servers, and runs there.
 
-It uses only the standard library. Its one argument is the file with its settings.
+It uses only the standard library. Its argument is the file with its settings. With `--again`, in a
+sandbox that has been started again, it first runs the deployments that had run before.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from typing import Any, TextIO
 _WORK = Path("/var/lib/heat-config")
 _RESULTS = _WORK / "deployed"
 _BOOTED = Path("/run/stoker-booted")
+_REPORTS = Path("/run/stoker/report")
 _OWN_AGENT = Path("/etc/os-collect-config.conf")
 _BOOT_SECONDS = 60
 _LONGEST_OUTPUT = 64 * 1024
@@ -52,7 +54,7 @@ class _CannotRunError(Exception):
     """The deployment fails with this text, and nothing is run."""
 
 
-def main(settings: Path) -> None:
+def main(settings: Path, *, again: bool) -> None:
     url = json.loads(settings.read_text())["os-collect-config"]["request"]["metadata_url"]
     deadline = time.monotonic() + _BOOT_SECONDS  # user_data goes first, unless it never ends
     while not _BOOTED.exists() and time.monotonic() < deadline:
@@ -64,6 +66,9 @@ def main(settings: Path) -> None:
             request = urllib.request.Request(f"{url}&wait=true", headers={"If-None-Match": version})
             with _OPENER.open(request, timeout=600) as response:
                 deployments, fetched = json.load(response)["deployments"], response.headers["ETag"]
+            if again:
+                again = False
+                _deploy_again(deployments)
             # One at a time, since the list may have changed by the time that it ends.
             unanswered = (d for d in deployments if not (_RESULTS / f"{d['id']}.sent").exists())
             if deployment := next(unanswered, None):
@@ -73,12 +78,44 @@ def main(settings: Path) -> None:
             if getattr(error, "code", None) != 304:
                 time.sleep(1)
     print(f"stoker: {_OWN_AGENT} exists, so deployments are left to that agent", flush=True)
+    if again:
+        _report("finished", "boot finished")
+
+
+def _deploy_again(deployments: list[dict[str, Any]]) -> None:
+    """As a new server would, each as a CREATE with its latest inputs, but sending no answer."""
+    for deployment in deployments:
+        inputs = _inputs_of(deployment)
+        name, last = inputs.get("deploy_resource_name"), inputs.get("deploy_action")
+        has_run = last == "CREATE" and (_RESULTS / f"{deployment['id']}.json").exists()
+        parts = deployment["config"]["configs"] if deployment["group"] == "component" else None
+        creates = parts is None or any("CREATE" in part["actions"] for part in parts)
+        if creates and (has_run or last in ("UPDATE", "SUSPEND", "RESUME")):
+            print(f"stoker: running CREATE of the deployment {name} again", flush=True)
+            inputs["deploy_action"] = "CREATE"
+            given = [{**each, "value": inputs[each["name"]]} for each in deployment["inputs"]]
+            result = _run(
+                {**deployment, "id": f"{deployment['id']}-again", "inputs": given}, inputs
+            )
+            if status := result["deploy_status_code"]:
+                print(result["deploy_stderr"][-2000:], flush=True)
+                _report("failed", f"the deployment {name} failed with status {status}")
+    _report("finished", "boot finished")
+
+
+def _report(outcome: str, text: str) -> None:
+    print(f"stoker: {text}", flush=True)
+    if _REPORTS.is_fifo():
+        _REPORTS.write_text(f"{outcome} {' '.join(text.split())}\n")
+
+
+def _inputs_of(deployment: dict[str, Any]) -> dict[str, Any]:
+    return {each["name"]: each.get("value") for each in deployment["inputs"] or ()}
 
 
 def _deploy(deployment: dict[str, Any]) -> None:
     """A result is kept before it is sent, so that nothing runs twice for want of a connection."""
-    inputs = {each["name"]: each.get("value") for each in deployment["inputs"] or ()}
-    result = _RESULTS / f"{deployment['id']}.json"
+    inputs, result = _inputs_of(deployment), _RESULTS / f"{deployment['id']}.json"
     if not result.exists():
         name, action = inputs.get("deploy_resource_name"), inputs.get("deploy_action")
         print(f"stoker: running {action} of the deployment {name}", flush=True)
@@ -224,4 +261,4 @@ def _end_of(path: Path) -> str:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), again="--again" in sys.argv)
