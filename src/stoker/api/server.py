@@ -158,6 +158,8 @@ def _runtime(settings: Settings, public_url: str) -> Runtime:
 def _open_to(settings: Settings, runtime: Runtime) -> Gate:
     """Keystone's users are strangers, who get no more of this machine than the operator gives."""
     cloud = runtime.cloud(settings.cloud)
+    if runtime.cloud_settings("local").state_dir.exists():
+        runtime.cloud("local")  # its running servers must follow today's local_egress
     if isinstance(cloud, RemoteCloud):
         cloud.verify(as_trustee=settings.keystone)
     if not settings.keystone:

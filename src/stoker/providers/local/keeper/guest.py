@@ -116,7 +116,7 @@ class Guest(abc.ABC):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.cgroup.remove()
         self.cgroup = self.hardware.new_cgroup()
-        self.mounts, self.boot_failures, self.boot_ended = Mounts(self.identity), [], False
+        self.boot_failures, self.boot_ended = [], False
         draft = self._seed.with_name(f"pipe-{threading.get_ident()}")
         os.mkfifo(draft, 0o600)
         self.identity.give(draft)
@@ -128,8 +128,12 @@ class Guest(abc.ABC):
         """Take hold of its process 1, which waits, and give it its volumes."""
         self._process = os.pidfd_open(pid)
         held = {n: kernel.Namespace(f"/proc/{pid}/ns/{n}") for n in ("mnt", "pid", "uts", "ipc")}
-        self.namespaces, self.pid = held | {"user": users}, pid
-        self.mounts.apply(self.namespaces, self.hardware.volumes())
+        held["user"] = users
+        # First out of sight, or a look during a reboot would find its volumes missing.
+        mounts = Mounts(self.identity)
+        mounts.apply(held, self.hardware.volumes())
+        self.mounts, self.namespaces, self.pid = mounts, held, pid
+        mounts.apply(held, self.hardware.volumes())  # with any that was attached meanwhile
 
     def _follow(self, parent: subprocess.Popen[bytes], output: int, reports: int) -> int:
         """Keep the log until the parent of its process 1 ends, and give that one's status."""

@@ -94,5 +94,6 @@ def failure_report(
         advice = ""
     log = Disk(cloud_of(ctx).state_dir, server_id).log()
     until = log.rpartition(f"stoker: {failures[0]}")[0] or log  # later lines change, and say less
-    lines = "".join(f"\n  {line[:200]}" for line in until.strip().splitlines()[-_LOG_LINES:])
+    # Lines stay whole, since a secret that is cut could not be masked.
+    lines = "".join(f"\n  {line}" for line in until.strip().splitlines()[-_LOG_LINES:])
     return f"its boot failed: {'; '.join(failures)}.{advice}\nIts log had reached:{lines}"
