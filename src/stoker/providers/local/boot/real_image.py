@@ -36,6 +36,8 @@ _MASKED = (
 
 _STAGES = ("cloud-init-local", "cloud-init", "cloud-init-network", "cloud-config", "cloud-final")
 _TO_THE_LOG = "StandardOutput=append:/dev/console\nStandardError=inherit\n"
+_NO_METADATA_ADDRESS = "[Service]\nEnvironment=OS_EC2__METADATA_URL=http://127.0.0.1:9/\n"
+"""Heat's agents may rewrite the collector's settings, which brings back its `ec2` default."""
 _UNIT = """\
 [Unit]
 Description={description}
@@ -83,6 +85,7 @@ def settings(
     )
     if has_agent:
         texts["etc/os-collect-config.conf"] = _collector_settings(agent)
+        texts[f"{_UNITS}/os-collect-config.service.d/stoker.conf"] = _NO_METADATA_ADDRESS
         wanted += ["os-collect-config.service"] if agent else []
     elif agent:
         texts[_AGENT_SETTINGS] = json.dumps({"os-collect-config": agent})
