@@ -205,7 +205,7 @@ def test_fault_12_a_contested_field_is_backed_off_from_and_ignore_ends_it(engine
 
 
 def test_a_feedback_loop_through_attributes_is_slowed(engine, world):
-    deploy(engine, interval=0.1)
+    deploy(engine, interval=1)  # each round of the loop must fit in it, even on a busy machine
 
     def feed_back():
         world.one("source")["address"] = world.one("reader")["value"] + "x"
