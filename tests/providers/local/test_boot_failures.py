@@ -3,6 +3,9 @@
 import os
 import signal
 
+import pytest
+
+from stoker.plugin import Failure
 from tests.support.outside import Knot
 from tests.support.server import eventually
 
@@ -91,8 +94,13 @@ def test_a_wait_quotes_the_server_that_hangs(stoker):
 
 def test_a_package_that_cannot_be_installed_is_no_silent_success(stoker):
     text = ONLY_ONCE.replace("mkdir /data", "apt-get install -y nginx; echo done")
-    stoker.run("up", "s", stoker.write("t.yaml", text))
+    stoker.serve().run("up", "s", stoker.write("t.yaml", text))
     eventually(lambda: stoker.health("s") == "degraded")
+    before = stoker.ids("s", "OS::Nova::Server")
+    os.kill(stoker.pid_of("s", "group", "0"), signal.SIGKILL)
+    eventually(lambda: stoker.run("logs", "s", "group.0").stdout.count("boot finished") == 2)
+    eventually(lambda: stoker.json("drift", "s")["health"] == "degraded")
+    assert stoker.ids("s", "OS::Nova::Server") == before, "its script ended well"
     assert "stoker image build debian" in stoker.run("logs", "s", "lone").stdout
     assert "which runs no sshd" in stoker.run("ssh", "s", "lone", status=1).stderr
 
@@ -142,3 +150,31 @@ def test_servers_resolve_their_projects_names_and_no_others(stoker, tmp_path_fac
         assert resolved("default") == []
     finally:
         stoker.run("down", "lone", "--project", "other")
+
+
+def test_a_restart_that_a_user_asked_for_never_costs_a_member_its_disk(stoker):
+    stoker.run("up", "s", stoker.write("t.yaml", ONLY_ONCE))
+    eventually(lambda: "finished" in stoker.run("logs", "s", "group.0").stdout)
+    before = stoker.ids("s", "OS::Nova::Server")
+    assert "degraded" in stoker.run("restart", "s", "group.0", status=1).stderr
+    assert stoker.json("drift", "s")["health"] == "degraded"
+    assert stoker.ids("s", "OS::Nova::Server") == before
+
+
+def test_a_failed_restart_that_is_tried_again_as_an_update_starts_the_server(rig):
+    server = rig.server(user_data="#!/bin/sh\nmkdir /once || ! mkdir /twice || sleep 60").booted()
+    while "booted_at" not in server.ctx.progress:
+        server.kind.restart(server.ctx, server.props)
+    eventually(lambda: server.run("test -d /twice").returncode == 0)
+    os.kill(server.observe().attributes["show"]["pid"], signal.SIGKILL)
+    eventually(lambda: server.observe().stopped)
+    with pytest.raises(Failure, match="stopped again"):
+        server.kind.restart(server.ctx, server.props)
+    server.update()
+    assert server.observe().stopped is None
+
+
+def test_a_disk_of_the_first_release_keeps_its_system_files(rig):
+    server = rig.server(personality={"/etc/motd": "given"}).booted()
+    server.out("echo edited >/etc/motd; : >/var/lib/cloud/instance/boot-started")
+    assert server.do("restart").out("cat /etc/motd") == "edited"

@@ -191,3 +191,19 @@ def test_subordinate_ids_are_found_by_name_or_number_if_there_are_enough(tmp_pat
 
 def test_the_machines_own_addresses_are_known():
     assert {"127.0.0.0/8", "127.0.0.1/32"} <= machine_addresses()
+
+
+@pytest.mark.parametrize("origin_is_kept", [True, False])
+def test_undoing_a_refused_rebuild_leaves_the_disk_alone(rig, add, origin_is_kept):
+    for name in ("first", "second"):
+        add(tarball(), name, "*buntu*")
+    server = rig.server().booted()
+    server.out("echo data >/root/mine")
+    if not origin_is_kept:
+        (rig.cloud.state_dir / "servers" / server.id / "origin.json").unlink()
+    with pytest.raises(Failure, match="aliases"):
+        server.update(image="Ubuntu")
+    server.do("update", server.kind.Properties.of(**server.given | {"image": "Ubuntu"}))
+    assert server.out("cat /root/mine") == "data"
+    server.update(image="another")
+    assert server.run("cat /root/mine").returncode == 1

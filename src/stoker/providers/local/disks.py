@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import json
+import os
 import re
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from stoker.plugin import Failure
@@ -24,6 +27,23 @@ class Disk:
         self.folder = state_dir / "servers" / server_id
         self._log = self.folder / "boot.log"
         self._older_log = self.folder / "boot.log.1"
+        self._origin = self.folder / "origin.json"
+
+    def origin(self) -> dict[str, str] | None:
+        """What it was made from, or None if the release that made it kept no record of that."""
+        try:
+            return dict(json.loads(self._origin.read_bytes()))
+        except FileNotFoundError:
+            return None if self.folder.exists() else {}
+
+    def set_origin(self, origin: Mapping[str, str]) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = self._origin.with_suffix(".new")
+        with draft.open("w") as file:
+            json.dump(origin, file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._origin)
 
     def append_log(self, data: bytes) -> None:
         with self._log.open("ab") as file:

@@ -263,3 +263,15 @@ def test_a_server_cannot_take_more_than_its_share(either):
         assert either.run(*python, "b'x' * (500 << 20)", status=None).returncode == 137
         assert 3900 < int(either.run(*python, threads).stdout) < 4096
     assert either.json("drift", "s")["resources"] == []
+
+
+def test_user_data_that_a_power_cut_ended_is_a_failure_and_one_that_reboots_is_not(island):
+    template = island.write("t.yaml", LONE)
+    island.run("up", "s", template, "-p", "user_data=#!/bin/sh\necho midway; sleep 200")
+    island.run("up", "t", template, "-p", "user_data=#!/bin/sh\nreboot; sleep 200")
+    eventually(lambda: "midway" in island.run("logs", "s", "server").stdout, 120, pause=0.5)
+    island.sh(f"kill -9 {pid(island)}")
+    eventually(lambda: island.health("s") == "degraded", 120, pause=0.5)
+    assert "switched off while its user data ran" in reasons(island)
+    island.booted("t", "server")
+    assert island.json("drift", "t")["health"] == "converged"

@@ -10,6 +10,9 @@ from typing import Iterator  # noqa: UP035
 
 _RESULT = Path("/run/cloud-init/result.json")
 _LOG = Path("/var/log/cloud-init.log")
+_REPORTED = Path("/var/lib/cloud/instance/stoker-reported")
+_REBOOTED = Path("/run/stoker/rebooted")
+"""It is there if the server itself asked for this boot, as user data often does."""
 _ONLY_WARNED_OF = {
     "Failed loading yaml blob": "its cloud-config is not valid YAML",
     "Unhandled non-multipart": "its user_data starts with neither #! nor #cloud-config",
@@ -23,6 +26,8 @@ def main() -> None:
         print("stoker:", failure, flush=True)
     print("stoker: boot finished", flush=True)
     Path("/run/stoker-booted").touch()
+    if _REPORTED.parent.is_dir():
+        _REPORTED.touch()
     lines = [*(f"failed {failure}\n" for failure in failures), "finished\n"]
     Path("/run/stoker/report").write_text("".join(lines))
 
@@ -33,6 +38,9 @@ def _failures() -> Iterator[str]:
         return
     whole = _LOG.read_text(errors="replace") if _LOG.exists() else ""
     log = whole.rpartition("running 'init-local'")[2]  # of this boot
+    skipped = re.search(r"config-scripts[-_]user already ran", log)
+    if skipped and not (_REPORTED.exists() or _REBOOTED.exists()):
+        yield "it was switched off while its user data ran, which cloud-init does not take up again"
     failed = re.findall(r"^Command: \['([^']*/scripts/[^']*)'\]\nExit code: (\S+)", log, re.M)
     for script, status in dict.fromkeys(failed):
         yield f"the script {Path(script).name} failed with status {status}"

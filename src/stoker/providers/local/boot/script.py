@@ -84,7 +84,8 @@ def seed(
     lines = [
         _PRELUDE,
         shlex.join(["echo", f"stoker: {server.hostname} is booting"]),
-        f"if ! grep -qsx {server.id} {_STARTED}; then",
+        # An earlier release left this file empty, and a root volume may hold another server's.
+        f"if [ ! -e {_STARTED} ] || grep -qvx {server.id} {_STARTED}; then",
         *map(put, system_files),
         f"echo {server.id} >{_STARTED}",
         "fi",

@@ -124,6 +124,7 @@ class Container(Guest):
                 with self._lock:
                     if self._stopping:
                         return
+                    self.seed({"rebooted": b""})
                     parent, console, reports, far = self._power_on()
         except (kernel.MachineError, OSError) as error:
             self.hardware.disk.append_log(f"stoker: it could not reboot: {error}\n".encode())

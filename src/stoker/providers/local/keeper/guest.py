@@ -65,6 +65,8 @@ class Guest(abc.ABC):
         self.suspended = False
         self.mounts = Mounts(self.identity)
         self.boot_failures: list[str] = []
+        self.step_failed = False
+        """A script failed as a whole, and not only a package that it asked for."""
         self.boot_ended = False
         self._seed = SCRATCH / f"seed-{hardware.disk.folder.name}"
         self._ended = threading.Event()
@@ -116,7 +118,7 @@ class Guest(abc.ABC):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.cgroup.remove()
         self.cgroup = self.hardware.new_cgroup()
-        self.boot_failures, self.boot_ended = [], False
+        self.boot_failures, self.step_failed, self.boot_ended = [], False, False
         draft = self._seed.with_name(f"pipe-{threading.get_ident()}")
         os.mkfifo(draft, 0o600)
         self.identity.give(draft)
@@ -160,8 +162,9 @@ class Guest(abc.ABC):
         before = len(self.boot_failures), self.boot_ended
         for line in data.decode(errors="replace").splitlines():
             word, _, text = line.partition(" ")
-            if word == "failed" and len(self.boot_failures) < _MOST_FAILURES:
+            if word in ("failed", "lacks") and len(self.boot_failures) < _MOST_FAILURES:
                 self.boot_failures.append("".join(filter(str.isprintable, text[:500])))
+            self.step_failed |= word == "failed"
             self.boot_ended |= word == "finished"
         if before != (len(self.boot_failures), self.boot_ended):
             self.hardware.on_report(self)

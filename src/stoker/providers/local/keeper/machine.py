@@ -40,7 +40,7 @@ class Boot:
     notify: str
     """The path at which Stoker is told how the boot went."""
     again: bool
-    """It has booted on this disk before."""
+    """It had stopped by itself, and is started on the same disk."""
     has_booted: bool
     """On any disk. So Stoker may hold that its last boot failed, and is told of a good one too."""
 

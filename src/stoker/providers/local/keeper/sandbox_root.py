@@ -48,8 +48,8 @@ name=${0##*/}
 PATH=/usr/sbin:/usr/bin "$name" "$@" && exit
 status=$?
 cat /run/stoker/hint >&2
-case " $* " in *" install "* | *" start "* | *" restart "* | *" enable "*)
-    [ ! -w "$STOKER_REPORT" ] || echo "failed $name failed with status $status" >"$STOKER_REPORT"
+case " $* " in *" install "*)
+    [ ! -w "$STOKER_REPORT" ] || echo "lacks $name could not install a package" >"$STOKER_REPORT"
 esac
 exit $status
 """

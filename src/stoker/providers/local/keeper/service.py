@@ -155,6 +155,7 @@ class Keeper:
             booting = {
                 "booting": not guest.boot_ended,
                 "boot_failures": guest.boot_failures,
+                "step_failed": guest.step_failed,
                 "again": bool(boot and boot.again),
             }
             return status | {"pid": guest.pid, "suspended": guest.suspended, **volumes, **booting}

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import base64
+import enum
 import glob
+import hashlib
 import shlex
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
@@ -16,14 +18,28 @@ from stoker.providers.local.model.records import Records, Server
 from stoker.providers.local.types import server_disks, server_limits
 from stoker.providers.local.types.recorded import cloud_of
 from stoker.providers.schemas.agent import agent_settings
-from stoker.providers.schemas.server import ServerProperties
+from stoker.providers.schemas.server import ServerProperties, boot_text
 from stoker.providers.schemas.user_data import wrapped
 
 _LOG_LINES = 12
 
 
-def boot(ctx: Context, props: ServerProperties, server: Server, text: str, *, fresh: bool) -> None:
-    """`fresh` erases its own disk first. A volume that it boots from is never erased."""
+class Cause(enum.Enum):
+    NEW_DISK = enum.auto()
+    """Its own disk is erased first. A volume that it boots from never is."""
+    STOPPED = enum.auto()
+    RESTART = enum.auto()
+    """A user asked for it, so a failure is only reported, and never leads to a replacement."""
+
+
+def origin(props: ServerProperties) -> dict[str, str]:
+    """The properties that a rebuild follows. The user data may be secret, so it is a digest."""
+    digest = hashlib.sha256(props.user_data.encode(errors="replace")).hexdigest()
+    return {"image": props.image or "", "user_data": digest}
+
+
+def boot(ctx: Context, props: ServerProperties, server: Server, cause: Cause) -> None:
+    text, fresh = boot_text(ctx, props), cause is Cause.NEW_DISK
     cloud = cloud_of(ctx)
     records = cloud.ledger.read()
     agent = agent_settings(ctx) if props.user_data_format == "SOFTWARE_CONFIG" else None
@@ -54,6 +70,7 @@ def boot(ctx: Context, props: ServerProperties, server: Server, text: str, *, fr
             ctx.stoker.note(warning)
         cloud.keeper.ask("stop", server=server.id)
         disk.erase()
+        disk.set_origin(origin(props))
     cloud.keeper.ask(
         "boot",
         start=True,
@@ -61,7 +78,7 @@ def boot(ctx: Context, props: ServerProperties, server: Server, text: str, *, fr
         seed=encoded(seed | instance.seed(records, server, props)),
         settings=encoded(settings),
         notify=f"{urlsplit(ctx.stoker.signal_url).path}/changed?token={ctx.stoker.signal_token}",
-        again=not fresh,
+        again=cause is Cause.STOPPED,
         has_booted=has_booted,
     )
 
@@ -85,13 +102,13 @@ def failure_report(
     server_id = ctx.id or ""
     if not images.booted_by(records, server_id):
         advice = f"\nNote that {sandbox_hint(props)}."
-    elif not records.settings.get("local_egress"):
-        advice = (
-            "\nNote that servers have no way out. To download anything, they need "
-            '`local_egress = "internet"` in the state folder\'s config.toml, and `stoker stop`.'
-        )
     else:
-        advice = ""
+        advice = "\nNote that a restart does not run its user data again: that takes a new server."
+        if not records.settings.get("local_egress"):
+            advice += (
+                " Servers have no way out. To download anything, they need `local_egress = "
+                '"internet"` in the state folder\'s config.toml, and `stoker stop`.'
+            )
     log = Disk(cloud_of(ctx).state_dir, server_id).log()
     until = log.rpartition(f"stoker: {failures[0]}")[0] or log  # later lines change, and say less
     # Lines stay whole, since a secret that is cut could not be masked.

@@ -22,7 +22,7 @@ class _InPool(Balanced[model.Member, P]):
     def patience(self, props: P) -> float:
         return DRAIN_SECONDS
 
-    def update(self, ctx: Context, props: P, old: P) -> Ready:
+    def update(self, ctx: Context, props: P, old: P) -> Ready | NotReady:
         done = super().update(ctx, props, old)
         self.status(ctx, member=True, reset=True)
         return done

@@ -92,7 +92,7 @@ class Recorded(ResourceType, Generic[R, P]):
         cloud.keeper.sync(start=cloud.ledger.read().need_keeper)
         return Ready()
 
-    def update(self, ctx: Context, props: P, old: P) -> Ready:
+    def update(self, ctx: Context, props: P, old: P) -> Ready | NotReady:
         with self.editing(ctx) as edit:
             self.configure(edit, self.living(ctx, edit.records), props, old)
         return self.settle(ctx)

@@ -15,6 +15,7 @@ from stoker.providers.local.model import images, interfaces, views
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import booting, server_disks, server_limits
+from stoker.providers.local.types.booting import Cause
 from stoker.providers.local.types.recorded import Recorded, cloud_of
 from stoker.providers.schemas import server as schema
 from stoker.providers.schemas.agent import agent_settings
@@ -77,18 +78,19 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             "OS-EXT-AZ:availability_zone": props.availability_zone or "nova",
         }
         interfaces.connect(edit, record, props.networks or (), props.security_groups)
-        if old is not None and self.rebuilt_for(props, old):
-            if images.root_volume(edit.records, record.id) and images.booted_by(
-                edit.records, record.id
-            ):
+        if old is not None and self._must_rebuild(edit.ctx, props, old):
+            volume = images.root_volume(edit.records, record.id)
+            if volume and images.under(edit.records, volume):
                 raise Failure(
                     "a server that boots from a volume is not rebuilt: set the policy to REPLACE"
                 )
             server_disks.choose_image(edit, record, props)
             _require_the_means(edit, record)
+            # Nothing is left to refuse it. From here on, even a rollback must rebuild.
+            Disk(cloud_of(edit.ctx).state_dir, record.id).set_origin({})
 
     def create(self, ctx: Context, props: ServerProperties) -> Ready:
-        text = schema.boot_text(ctx, props)
+        schema.boot_text(ctx, props)  # which may refuse it
         if props.user_data_format == "SOFTWARE_CONFIG":
             agent_settings(ctx)
         if any(server_disks.mapped_volumes(props)) and "maps_volumes" not in ctx.data:
@@ -97,7 +99,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             if outdated:
                 ctx.stoker.note(f"its block devices have no effect, since {outdated}")
         if not self.record_once(ctx, props).attributes["show"]["pid"]:
-            self._boot(ctx, props, text, fresh=True)
+            self._boot(ctx, props, Cause.NEW_DISK)
         return self.settle(ctx)
 
     def observe(self, ctx: Context, props: ServerProperties) -> Observed | Gone:
@@ -114,15 +116,23 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             return replace(seen, degraded=status.get("no_way_out"))
         report = booting.failure_report(ctx, props, records, failures)
         # Only its user data and deployments bring a sandbox's services back.
-        lost = status["again"] and not images.booted_by(records, ctx.id or "")
+        lost = (
+            status["again"]
+            and status["step_failed"]
+            and not images.booted_by(records, ctx.id or "")
+        )
         return replace(seen, degraded=report, error=report.partition("\n")[0] if lost else None)
 
-    def update(self, ctx: Context, props: ServerProperties, old: ServerProperties) -> Ready:
-        rebuild = self.rebuilt_for(props, old)
-        text = schema.boot_text(ctx, props) if rebuild else ""
+    def update(
+        self, ctx: Context, props: ServerProperties, old: ServerProperties
+    ) -> Ready | NotReady:
+        if props == old and ctx.data.get("starting"):  # a failed start is being tried again
+            return self.resume(ctx, props)
+        if rebuild := self._must_rebuild(ctx, props, old):
+            schema.boot_text(ctx, props)  # which may refuse it
         super().update(ctx, props, old)
         if rebuild:
-            self._boot(ctx, props, text, fresh=True)
+            self._boot(ctx, props, Cause.NEW_DISK)
         else:
             records = cloud_of(ctx).ledger.read()
             seed = instance.seed(records, self.living(ctx, records), props)
@@ -167,14 +177,16 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         if "booted_at" not in ctx.progress:
             status = cloud_of(ctx).keeper.ask("resume", server=ctx.id)
             if status and status.get("pid"):
+                ctx.data.pop("starting", None)
                 return self.settle(ctx)
             ctx.stoker.note("the server had stopped, and boots again from its disk")
-        return self._boot_again(ctx, props)
+        return self._boot_again(ctx, props, Cause.STOPPED)
 
     def restart(self, ctx: Context, props: ServerProperties) -> Ready | NotReady:
         self.living(ctx, cloud_of(ctx).ledger.read())
+        ctx.data["starting"] = True
         stopping = None if "booted_at" in ctx.progress else self._shut_down(ctx)
-        return stopping or self._boot_again(ctx, props)
+        return stopping or self._boot_again(ctx, props, Cause.RESTART)
 
     def log(self, ctx: Context, props: ServerProperties) -> str | None:
         server = self.record(ctx, cloud_of(ctx).ledger.read())
@@ -203,13 +215,23 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             "os_collect_config": ctx.metadata.get("os-collect-config", {}),
         }
 
-    def _boot(self, ctx: Context, props: ServerProperties, text: str, *, fresh: bool) -> None:
-        booting.boot(ctx, props, self.living(ctx, cloud_of(ctx).ledger.read()), text, fresh=fresh)
+    def _must_rebuild(self, ctx: Context, props: ServerProperties, old: ServerProperties) -> bool:
+        """Not if its disk is made from these already, as when a refused rebuild is undone."""
+        if not (changed := self.rebuilt_for(props, old)):
+            return False
+        disk = Disk(cloud_of(ctx).state_dir, self.living(ctx, cloud_of(ctx).ledger.read()).id)
+        if (made_from := disk.origin()) is None:
+            disk.set_origin(made_from := booting.origin(old))
+        return any(made_from.get(name) != booting.origin(props)[name] for name in changed)
 
-    def _boot_again(self, ctx: Context, props: ServerProperties) -> Ready | NotReady:
+    def _boot(self, ctx: Context, props: ServerProperties, cause: Cause) -> None:
+        booting.boot(ctx, props, self.living(ctx, cloud_of(ctx).ledger.read()), cause)
+
+    def _boot_again(self, ctx: Context, props: ServerProperties, cause: Cause) -> Ready | NotReady:
         """Wait for the boot's end, but not for ever: user data may never end."""
         if "booted_at" not in ctx.progress:
-            self._boot(ctx, props, schema.boot_text(ctx, props), fresh=False)
+            ctx.data["starting"] = True
+            self._boot(ctx, props, cause)
             ctx.progress["booted_at"] = ctx.elapsed
         keeper = cloud_of(ctx).keeper
         status = keeper.ask("status", id=ctx.id) or {}
@@ -219,6 +241,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             return NotReady(0.2, "waiting for its boot to end")
         if "version" in status:  # a report that came during this action was not looked into
             keeper.ask("report", server=ctx.id)
+        ctx.data.pop("starting", None)
         return self.settle(ctx)
 
     def _shut_down(self, ctx: Context) -> NotReady | None:
