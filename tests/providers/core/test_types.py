@@ -58,6 +58,7 @@ def test_batch_create_makes_a_few_at_a_time(engine, world):
         properties: {count: 5, resource_def: {type: Thing}}
     """)
     engine.until(lambda: world.labels() == ["0"])
+    engine.until(lambda: "1" in engine.members("group"))
     assert engine.members("group") == ["0", "1"]
     world.faults.clear()
     engine.wait()
