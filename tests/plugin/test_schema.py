@@ -236,7 +236,6 @@ def test_other_faults_of_a_class_are_refused_by_name():
         (Bare, "Bare.ttl: it has no annotation"),
         (Twice, 'Twice.type: another property is named "type"'),
         (Tree, "Tree.children: Tree contains itself"),
-        (declare(str, "", field="has"), "Mine.has: Schema has a method"),
         (declare(list[Bare], prop("Nested.")), "Bare.ttl: it has no annotation"),
     ]:
         with pytest.raises(SchemaError, match=words):
@@ -314,3 +313,20 @@ def test_a_secret_is_checked_like_any_value_and_stays_secret(value):
         if not mistakes:
             assert marks(hidden).secret
             assert build(schema, hidden) == build(schema, plain)
+
+
+@pytest.mark.parametrize("name", ["entries", "has", "of", "as_dict"])
+def test_a_property_may_have_the_name_of_a_method(name):
+    record = type("Record", (Schema,), {"__annotations__": {name: str}, name: prop("It.")})
+    props = record.of(**{name: "given"})
+    assert getattr(props, name) == "given"
+    assert props == record.of(**{name: "given"}) != record.of(**{name: "other"})
+
+
+def test_constants_that_were_annotated_for_the_first_release_can_still_be_read():
+    class Record(Schema):
+        PATTERN: re.Pattern = re.compile("a")
+        LIMIT: int = 3
+
+    assert (Record.PATTERN.pattern, Record.of().PATTERN.pattern) == ("a", "a")
+    assert (Record.LIMIT, Record.of().LIMIT) == (3, 3)

@@ -81,6 +81,20 @@ def prop(
     return _Declared(rule, name, required)
 
 
+@dataclasses.dataclass(frozen=True)
+class _Shadowing:
+    """A property whose name means something else on the class: its default, or a method."""
+
+    name: str
+    on_the_class: Any
+
+    def __get__(self, props: Any, owner: type) -> Any:
+        if props is not None:
+            return props.__getattr__(self.name)
+        is_method = isinstance(self.on_the_class, classmethod)
+        return self.on_the_class.__get__(None, owner) if is_method else self.on_the_class
+
+
 class Schema:
     """The properties of a type, or the keys of a map inside them.
 
@@ -110,10 +124,16 @@ class Schema:
                 cls._declared[key] = value
             elif hasattr(value, "__get__") or not (inherited or key in annotated):
                 continue
+            elif key.isupper() and value is not _ABSENT and not _is_data(value):
+                continue  # a constant that no template could give, such as a compiled pattern
             else:
                 cls._declared[key] = _with_default(inherited or prop(""), value)
-            if value is not _ABSENT:
+            if key in vars(Schema) and not cls._declared[key].rule.verbatim:
+                setattr(cls, key, _Shadowing(key, vars(Schema)[key]))
+            elif isinstance(value, _Declared):
                 delattr(cls, key)
+            elif value is not _ABSENT:
+                setattr(cls, key, _Shadowing(key, value))
 
     @classmethod
     def of(cls, **given: Any) -> Self:
@@ -141,7 +161,7 @@ class Schema:
         return {key: read_plain(value) for key, value in self._values.items()}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Schema) and self.as_dict() == other.as_dict()
+        return isinstance(other, Schema) and Schema.as_dict(self) == Schema.as_dict(other)
 
     def __repr__(self) -> str:
         return f"<{type(self).__qualname__}>"  # the values may be secret
@@ -215,11 +235,6 @@ def _resolve(schema: type[Schema], around: tuple[type, ...]) -> dict[str, _Field
     fields: dict[str, _Field] = {}
     for attribute, declared in schema._declared.items():
         try:
-            if attribute in vars(Schema):
-                raise Unsupported(
-                    "Schema has a method of that name; call the field something else, "
-                    f'and give prop() name="{attribute}"'
-                )
             name = declared.name or attribute
             if any(field.name == name for field in fields.values()):
                 raise Unsupported(f'another property is named "{name}" too')
@@ -266,3 +281,11 @@ def _with_default(declared: _Declared, value: Any) -> _Declared:
     if value is _ABSENT:
         return declared
     return _Declared(dataclasses.replace(declared.rule, default=value), declared.name, False)
+
+
+def _is_data(value: Any) -> bool:
+    try:
+        as_written(value)
+    except Unsupported:
+        return False
+    return True
