@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from stoker.store.errors import StoreError
 
-HEAD = "0003"
+HEAD = "0004"
 """The newest file in `versions`. Knowing it lets most starts avoid importing Alembic."""
 
 
