@@ -41,7 +41,6 @@ def ended(served, name):
     ],
 )
 def test_a_receiver_may_call_back_from_inside_its_handler(served, receiver, name, body, status):
-    """Fault 13."""
     accepted = []
     receiver.answer = lambda call: accepted.append(post(call["callback_url"], json=body)) or 202
     create(served, name, receiver.url)

@@ -176,7 +176,7 @@ def test_a_member_that_stays_after_all_is_announced_again(engine, world, receive
 
 
 def test_a_pre_delete_hook_blocks_on_a_failed_resource_too(engine, world, receiver):
-    """Fault 13. tests/api/test_hooks.py has its callback."""
+    """tests/api/test_hooks.py has its callback."""
     template = stack(receiver.url, ["pre-delete"])
     template["resources"]["it"]["properties"]["fail"] = "no"
     engine.up(template, ends="FAILED")

@@ -129,7 +129,6 @@ def test_a_member_that_cannot_be_made_keeps_no_other_from_joining(engine, world)
 
 
 def test_a_member_in_error_leaves_the_pool_is_replaced_and_joins(engine, world):
-    """Fault 14."""
     engine.up(TIER)
     world.take_writes()
     world.one("w1")["error"] = "ERROR"

@@ -136,13 +136,13 @@ def test_no_request_fails_from_2_members_to_6_to_2_and_through_a_replacement(sto
 
 
 def test_a_dead_member_leaves_the_pool_and_its_replacement_joins(stoker):
-    """Fault 14, and then the same for a member that is taken out by hand, and for a reboot."""
-    stoker.run("up", "t", stoker.write("tier.json", tier("relationship")))
+    """So does one that is taken out by hand. One that has only stopped is started, and stays."""
+    stoker.serve().run("up", "t", stoker.write("tier.json", tier("relationship")))
     stoker.run("scale", "t", "web", 3, "--wait")
 
-    def repaired(since):
+    def repaired(since, sign):
         events = stoker.json("events", "t")[since:]
-        return [e for e in events if e["status"] == "DELETE_COMPLETE"] and (
+        return any(sign in e["status"] + e["reason"] for e in events) and (
             stoker.health("t") == "converged"
         )
 
@@ -150,15 +150,16 @@ def test_a_dead_member_leaves_the_pool_and_its_replacement_joins(stoker):
         name = "{pxname}/{svname}".format(**haproxy.members(admin)[0])
         haproxy.ask(admin, f"set server {name} state maint; del server {name}")
 
-    for harm in (
-        lambda outputs: os.kill(outputs["pids"]["m2"], signal.SIGKILL),
-        lambda outputs: break_by_hand(outputs["admin"]),
-        lambda outputs: os.kill(keeper_of(outputs["pids"]["m2"]), signal.SIGKILL),
+    for harm, sign in (
+        (lambda outputs: stoker.mark_unhealthy("t", "web", "m2"), "DELETE_COMPLETE"),
+        (lambda outputs: os.kill(outputs["pids"]["m2"], signal.SIGKILL), "boots again"),
+        (lambda outputs: break_by_hand(outputs["admin"]), "DELETE_COMPLETE"),
+        (lambda outputs: os.kill(keeper_of(outputs["pids"]["m2"]), signal.SIGKILL), "boots again"),
     ):
         since = len(stoker.json("events", "t"))
-        harm(agree(stoker, 3))
-        eventually(functools.partial(repaired, since))
-    outputs = agree(stoker, 3)
+        harm(agree(stoker, 3, soon=True))
+        eventually(functools.partial(repaired, since, sign))
+    outputs = agree(stoker, 3, soon=True)
     with load(outputs["address"], outputs["port"]) as (answers, _):
         eventually(lambda: len(set(answers)) == 3)
 
