@@ -57,7 +57,7 @@ def test_the_list_is_right_after_everything(registry, stoker):
     assert not {*outputs["ids"]} & {*before["ids"]}
 
     victim, id = next(iter(stoker.ids("g", "OS::Nova::Server").items()))
-    os.kill(stoker.pid_of("g", *victim.split(".")), signal.SIGKILL)
+    stoker.mark_unhealthy("g", *victim.split("."))
     settled(3, without=id)
 
     for which, size in (("out", 4), ("in", 3)):
