@@ -35,7 +35,9 @@ def test_one_server_is_killed_again_and_again(tmp_path):
     with Counter(0.08) as counter, Cluster(tmp_path, f"sqlite:///{tmp_path}/db", 1) as cluster:
         (server,) = cluster.servers
         with Workload(cluster, counter, 5, SEED) as workload:
-            for _ in range(KILLS):
+            for kills in range(KILLS + 50):
+                if kills >= KILLS and counter.calls["find"]:
+                    break  # by chance, the first few may all have missed a create under way
                 time.sleep(dice.uniform(0, 1.2))
                 server.kill()
                 server.serve()

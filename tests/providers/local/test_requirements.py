@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from stoker.plugin import Failure
@@ -7,7 +9,9 @@ from stoker.providers.local.keeper.identity import spare_ids
 
 def test_this_machine_meets_them_and_asking_leaves_nothing(rig):
     found = rig.cloud.requirements()
-    assert [each for each in found if not each.met] == []
+    # An ordinary user may have been given no cgroup and no ids, which only real images need.
+    unmet = [each for each in found if not each.met]
+    assert [each for each in unmet if os.geteuid() == 0 or not (each.optional and each.fix)] == []
     assert {"bubblewrap", "user namespaces", "overlayfs"} <= {each.name for each in found}
     assert list(rig.settings.state_dir.parent.iterdir()) == []
 

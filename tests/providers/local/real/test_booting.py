@@ -111,6 +111,7 @@ def pid(island):
 
 
 def test_the_example_goes_from_nothing_to_a_page(either):
+    assert [each for each in either.json("doctor") if not each["met"]] == []
     said = either.run("up", "s", either.shown(EXAMPLES / "real-server/nginx.yaml")).stderr
     assert "warning" not in said
     assert either.fetch(either.json("outputs", "s")["url"]) == "Hello from web"
