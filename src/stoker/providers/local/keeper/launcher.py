@@ -1,8 +1,8 @@
 """Starts a container's systemd, and stays as its parent. The container ends when the keeper does.
 
 It follows systemd's container interface. bubblewrap will not do, since it switches off setuid and
-so sudo, and crun refuses machines with both versions of cgroups. One runs for each server, so it
-is a script that imports little, and nothing of Stoker's.
+so sudo, and crun refuses some machines with two versions of cgroups. One runs for each server, so
+it is a script that imports little, and nothing of Stoker's.
 """
 
 from __future__ import annotations
