@@ -47,6 +47,7 @@ class Method(enum.StrEnum):
     SUSPEND = "suspend"
     RESUME = "resume"
     RESTART = "restart"
+    REPAIR = "repair"
     SIGNAL = "signal"
     LOG = "log"
 

@@ -36,12 +36,18 @@ class Observed:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     properties: Mapping[str, Any] = field(default_factory=dict)
     error: str | None = None
-    """Why the resource, though it exists, does not work."""
+    """Why the resource, though it exists, is broken. Repair may interrupt or replace it for this,
+    so one that is known to be serving is only `degraded`."""
     stopped: str | None = None
     """How it has been switched off. It is whole, so its repair is `resume`."""
     secrets: Sequence[Sequence[str]] = ()
     degraded: str | None = None
     """What does not work, though all is as the template says. It is reported, and not repaired."""
+    pending: str | None = None
+    """A state that it will leave by itself, such as a migration. Nothing is repaired meanwhile,
+    and its properties and attributes are not believed."""
+    healthy: bool | None = None
+    """Whether it passes its health monitor. None if it has none, or has not been checked yet."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,10 @@ class RelationshipType(ResourceType):
     def change(self, name: str, props: Any, old: Any) -> Change:
         return Change.REPLACING if name in ENDS else super().change(name, props, old)
 
+    def replaces_unhealthy(self, props: Any) -> bool:
+        """Pure. Whether its source counts as broken when a link that was `healthy` no longer is."""
+        return False
+
 
 def fed_property(kind: ResourceType | None) -> str | None:
     return kind.feeds if isinstance(kind, RelationshipType) else None

@@ -101,6 +101,8 @@ class ResourceType:
     """A new one is no substitute for it, so repair makes one only under `replace: true`."""
     has_disk: ClassVar[bool] = False
     """If it is broken, repair replaces it only as a group's member, or under `replace: true`."""
+    carries_traffic: ClassVar[bool] = False
+    """Requests pass through it, as through a load balancer. Repair treats it as `has_disk`."""
     role: ClassVar[str | None] = None
     """What it is to a relationship, such as "pool". Software can be deployed to a "server"."""
     lends: ClassVar[Mapping[str, str]] = {}
@@ -180,6 +182,13 @@ class ResourceType:
         """Optional. Stop it if it runs, and start it again, losing nothing that it has stored."""
         raise Failure(f"{ctx.name} cannot be restarted")
 
+    def repair(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
+        """Optional. Mend in place what `observe` finds broken, losing nothing that it has stored.
+
+        It is tried once, before a replacement is considered. `Failure` says that it did not help.
+        """
+        raise NotImplementedError
+
     def signal(self, ctx: Context, props: Any, details: Any) -> Answer[str | None]:
         """Optional. Take a signal, and return the text of its event. `Failure` refuses it."""
         raise Failure(f"{ctx.name} takes no signals")
@@ -205,6 +214,10 @@ class ResourceType:
 
     def replaced_by_every_update(self, props: Any) -> bool:
         """Pure. Whether each update of the stack replaces the resource, changed or not."""
+        return False
+
+    def deletes_data(self, props: Any) -> bool:
+        """Pure. Whether its delete takes a volume with it. Repair then needs `replace: true`."""
         return False
 
     def collides(self, props: Any, old: Any) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 from stoker.plugin import (
+    AllowedValues,
     Attribute,
     Expansion,
     Failure,
@@ -44,6 +45,11 @@ class MemberOf(RelationshipType):
             default=DRAIN_SECONDS,
             constraints=[Range(0)],
         )
+        unhealthy: str = prop(
+            "Whether a member that stops passing the monitor is reported, or counts as broken.",
+            default="report",
+            constraints=[AllowedValues(["report", "replace"])],
+        )
 
     attributes: ClassVar = {
         "address": Attribute("The member's address.", "string"),
@@ -51,6 +57,9 @@ class MemberOf(RelationshipType):
     }
     sources, targets = ("server", "component"), ("pool", "load balancer")
     inverse = "member"
+
+    def replaces_unhealthy(self, props: Properties) -> bool:
+        return props.unhealthy == "replace"
 
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         return parts_around(me.refers_to("target"), siblings)
