@@ -15,7 +15,8 @@ clouds.yaml holds "demo" (role member), "admin", and "stoker" (role member in
 the project "service"). Seeded: flavors m1.tiny, m1.small and m1.medium, images
 tiny and tiny2, networks private and public (external) with a router between
 them, and Gnocchi's resource type "instance". Nova, Neutron and Cinder list at
-most 20 items to a page.
+most 20 items to a page. Volumes can be backed up and servers imaged, which fails
+for those with the metadata testcloud_backup=fail or testcloud_image=fail.
 
 A server boots for real if its image has the property testcloud_guest_ports. It is
 a container of Debian 12 with systemd, cloud-init and Heat's agents, which reads

@@ -73,8 +73,12 @@ def load_cinder(cloud: Cloud, load: Load) -> Any:
     application = load()
     from cinder import service
 
+    from .drivers.backups import attach_nothing
+
+    attach_nothing()
     # Volume last: Cinder keeps one service id per process, that of the last started.
     service.Service.create(binary="cinder-scheduler").start()
+    service.Service.create(binary="cinder-backup", service_name="backup").start()
     service.Service.create(host=f"{NODE}@null", binary="cinder-volume", service_name="null").start()
     return application
 

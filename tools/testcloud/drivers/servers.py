@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from nova import exception
 from nova.api.metadata.base import InstanceMetadata
 from nova.compute import task_states
 from nova.virt import configdrive, fake
@@ -12,6 +13,8 @@ from ..seed import connect
 
 PORTS = "image_testcloud_guest_ports"
 """How Nova keeps the image's property that asks for a guest, and lists the ports it may reach."""
+FAULT = "testcloud_image"
+"""Imaging a server fails if its metadata has this key with the value "fail"."""
 
 
 class Driver(fake.FakeDriverWithoutFakeNodes):
@@ -72,11 +75,11 @@ class Driver(fake.FakeDriverWithoutFakeNodes):
 
     def snapshot(self, context: Any, instance: Any, image_id: str, update_task_state: Any) -> None:
         """The disk stays on this host, and Glance gets a placeholder."""
-        if not (guest := self.guests.get(instance.uuid)):
-            super().snapshot(context, instance, image_id, update_task_state)
-            return
         update_task_state(task_state=task_states.IMAGE_PENDING_UPLOAD)
-        guest.snapshot(self.snapshots / image_id)
+        if instance.metadata.get(FAULT) == "fail":
+            raise exception.NovaException("the disk cannot be read")
+        if guest := self.guests.get(instance.uuid):
+            guest.snapshot(self.snapshots / image_id)
         update_task_state(
             task_state=task_states.IMAGE_UPLOADING, expected_state=task_states.IMAGE_PENDING_UPLOAD
         )
