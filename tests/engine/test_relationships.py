@@ -97,6 +97,13 @@ def test_a_link_is_observed_and_repaired(engine, world):
     assert world.serving() == servers(world)
 
 
+def test_a_weight_that_the_template_does_not_give_drifts_too(engine, world):
+    engine.up(TIER)
+    next(iter(world.pool.values()))["weight"] = 0
+    engine.look()
+    assert [link["weight"] for link in world.pool.values()] == [1] * 3
+
+
 def test_a_rollback_leaves_the_original_linked(engine, world):
     engine.up(ONE)
     original, failing = (

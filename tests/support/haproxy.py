@@ -43,5 +43,6 @@ http.server.HTTPServer.server_bind = http.server.socketserver.TCPServer.server_b
 http.server.ThreadingHTTPServer(("", 8080), App).serve_forever()
 END
 python3 /srv/app.py >/srv/log 2>&1 &
+echo $! >/srv/pid
 """
 """A script that starts a web server, on which /slow/N takes N seconds."""

@@ -55,6 +55,8 @@ class Property:
     """An update that changes it is refused."""
     one_of: tuple[Property, ...] = ()
     """The alternatives of a union, whose own type is "any"."""
+    default_drifts: bool = False
+    """Its real value is compared with its default, where the template gives none."""
 
 
 class Mistake(NamedTuple):

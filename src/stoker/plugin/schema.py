@@ -55,6 +55,7 @@ def prop(
     formerly: Sequence[str] = (),
     status: Status = "supported",
     verbatim: bool = False,
+    default_drifts: bool = False,
 ) -> Any:
     """Declare a property. It is required unless it has a default or its type allows None.
 
@@ -65,6 +66,7 @@ def prop(
     formerly:  older spellings, which templates may still use.
     status:    "deprecated" warns of its use; "hidden" leaves it out of listings.
     verbatim:  a group hands the value to its members and does not look inside.
+    default_drifts: a real value other than the default is drift, though the template gives none.
     """
     rule = Property(
         "any",
@@ -77,6 +79,7 @@ def prop(
         formerly=tuple(formerly),
         verbatim=verbatim,
         immutable=immutable,
+        default_drifts=default_drifts,
     )
     return _Declared(rule, name, required)
 

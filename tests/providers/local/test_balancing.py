@@ -154,8 +154,35 @@ def test_what_is_done_to_haproxy_by_hand_is_seen(rig):
     assert member.observe().properties == {"weight": 1}
     haproxy.ask(tier.admin, f"set server {name} state maint")
     assert "MAINT" in member.observe().error
+    assert member.do("repair").observe().error is None and tier.pages(1) == ["a"]
+    haproxy.ask(tier.admin, f"set server {name} state maint")
     haproxy.ask(tier.admin, f"del server {name}")
     assert member.observe() == Gone()
+
+
+def test_a_member_that_fails_its_monitor_is_degraded_with_the_reason(rig):
+    """Its server, whose boot failed, is degraded only while it does not pass."""
+    tier = Tier(rig)
+    server = rig.server(name="a", user_data=f"#!/bin/sh\n{haproxy.APP}exit 3").booted()
+    given = {"pool": tier.pool.id, "address": server["first_address"], "protocol_port": 8080}
+    member = rig.create("PoolMember", **given)
+    assert member.observe().healthy is None and "boot failed" in server.observe().degraded
+    monitor = tier.monitor(delay=0, timeout=1, max_retries=1)
+    eventually(lambda: member.observe().healthy and not server.observe().degraded)
+    assert member.observe().degraded is None
+
+    def fails(why):
+        said = f"{server['first_address']}, port 8080, fails its monitor: {why}"
+        eventually(lambda: member.observe().degraded == said)
+        assert (member.observe().healthy, member.observe().error) == (False, None)
+
+    monitor.update(http_method="PUT")
+    fails("it answered 501")
+    monitor.update(http_method="GET", url_path="/slow/30")
+    fails("the request timed out")
+    server.out("kill $(cat /srv/pid)")
+    fails("the connection was refused")
+    assert "boot failed" in server.observe().degraded
 
 
 def test_haproxy_is_started_again_when_it_dies_and_ends_with_the_keeper(rig):

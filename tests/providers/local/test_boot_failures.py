@@ -178,3 +178,17 @@ def test_a_disk_of_the_first_release_keeps_its_system_files(rig):
     server = rig.server(personality={"/etc/motd": "given"}).booted()
     server.out("echo edited >/etc/motd; : >/var/lib/cloud/instance/boot-started")
     assert server.do("restart").out("cat /etc/motd") == "edited"
+
+
+def test_repair_boots_a_broken_server_again_on_its_own_disk(rig):
+    server = rig.server(user_data="#!/bin/sh\necho boot >>/boots\n! test -e /broken").booted()
+    server.out("touch /broken")
+    os.kill(server["show"]["pid"], signal.SIGKILL)
+    eventually(lambda: server.observe().stopped)
+    assert "boot failed" in server.do("resume").observe().error
+    with pytest.raises(Failure, match="boot failed"):
+        server.do("repair")
+    server.out("rm /broken")
+    seen = server.do("repair").observe()
+    assert (seen.error, seen.degraded) == (None, None)
+    assert server.out("cat /boots").split() == ["boot"] * 4

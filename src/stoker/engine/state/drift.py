@@ -15,6 +15,7 @@ from stoker.hot.convergence import Convergence
 from stoker.hot.values import same
 from stoker.instance import Drift, Instance, Observation
 from stoker.plugin import Failure, Gone, Observed
+from stoker.plugin.schema import rules
 from stoker.status import CHECK, COMPLETE, DELETE, FAILED, INIT, RESUME, UPDATE
 
 _POLLS_TO_FORGET = 10
@@ -49,7 +50,10 @@ def compare(instance: Instance, call: Call) -> Finding:
     try:
         attributes = steady(call.kind, instance.attributes, copied(dict(seen.attributes)))
         real, ignored = copied(dict(seen.properties)), spec.convergence.ignore
-        comparable = () if spec.external or instance.execution.previous else spec.given
+        defaulted = (k for k, rule in rules(call.kind.Properties).items() if rule.default_drifts)
+        comparable = (
+            () if spec.external or instance.execution.previous else (*spec.given, *defaulted)
+        )
         given = {k: v for k, v in instance.applied.properties.items() if k in comparable}
         return Finding(
             Drift(stopped=str(seen.stopped or ""), properties=between(given, real, ignored)),

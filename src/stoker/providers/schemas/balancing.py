@@ -33,7 +33,7 @@ _JOINED_BY = {
 
 
 class Switchable(Schema):
-    admin_state_up: bool = prop("Whether it is in use.", default=True)
+    admin_state_up: bool = prop("Whether it is in use.", default=True, default_drifts=True)
 
 
 class Named(Switchable):
@@ -152,7 +152,9 @@ class PoolMember(ResourceType):
         monitor_port: int | None = prop(
             "Another port to check.", constraints=_A_PORT, replaces=True
         )
-        weight: int = prop("Its share of the traffic.", default=1, constraints=[Range(0, 256)])
+        weight: int = prop(
+            "Its share of the traffic.", default=1, constraints=[Range(0, 256)], default_drifts=True
+        )
         subnet: str | None = an_id("The subnet of the address.", "neutron.subnet", replaces=True)
         tags: list[Any] | None = prop("Its tags.")
 

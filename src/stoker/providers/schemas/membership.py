@@ -39,7 +39,9 @@ class MemberOf(RelationshipType):
             constraints=[Range(1, 65535)],
             replaces=True,
         )
-        weight: int = prop("Its share of the traffic.", default=1, constraints=[Range(0, 256)])
+        weight: int = prop(
+            "Its share of the traffic.", default=1, constraints=[Range(0, 256)], default_drifts=True
+        )
         drain: float = prop(
             "The most seconds that leaving waits for open requests.",
             default=DRAIN_SECONDS,

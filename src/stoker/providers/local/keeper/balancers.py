@@ -15,16 +15,15 @@ from pathlib import Path
 from typing import Any
 
 from stoker.providers.local import messages
-from stoker.providers.local.keeper import haproxy_config, relay
+from stoker.providers.local.keeper import haproxy_checks, haproxy_config, relay
 from stoker.providers.local.keeper.fabric import Fabric
 from stoker.providers.local.keeper.haproxy import HAProxy
+from stoker.providers.local.keeper.haproxy_checks import serves
 from stoker.providers.local.keeper.haproxy_config import Layout, Server
 from stoker.providers.local.keeper.identity import Identity
 from stoker.providers.local.keeper.kernel import MachineError, NetworkNamespace
 from stoker.providers.local.keeper.socket_tables import connections_to
 from stoker.providers.local.model.records import Balancer, Records
-
-_PASSED = ("L4OK", "L6OK", "L7OK")
 
 
 class _Running:
@@ -56,25 +55,30 @@ class _Running:
         """Have a member set again, whatever it is thought to be."""
         self._applied.pop(member_id, None)
 
+    def end_if_hung(self) -> None:
+        """End a process that does not answer, so that `apply` starts another."""
+        try:
+            self._process.servers()
+        except OSError:
+            self._process.kill()
+
     def status(self, member_id: str) -> dict[str, Any] | None:
         rows, server = self._process.servers(), self._applied.get(member_id)
         if (row := rows.pop(member_id, None)) is None:
             return None
         others = [key for key, other in rows.items() if other["pxname"] == row["pxname"]]
-        relieved = any(_serves(rows[key]) and rows[key]["weight"] != "0" for key in others)
+        relieved = any(serves(rows[key]) and rows[key]["weight"] != "0" for key in others)
         starting = any(key in self._newcomers and rows[key]["weight"] != "0" for key in others)
         self._retired = [each for each in self._retired if each.running]
         busy = int(row["scur"]) + int(row["qcur"] or 0)
         if self._retired and server:  # those can no longer be asked, so the kernel is
             busy += self._network.call(lambda: connections_to(server.address, server.port))
-        check = _last_check(row)
-        healthy = not check or (row["status"].startswith(("UP", "DRAIN")) and check in _PASSED)
         return {
             "state": row["status"],
             "weight": int(row["weight"]),
             "busy": busy,
-            "healthy": healthy,
-            "awaits_relief": _serves(row) and starting and not relieved,
+            **haproxy_checks.report(row),
+            "awaits_relief": serves(row) and starting and not relieved,
         }
 
     def stop(self) -> None:
@@ -88,7 +92,7 @@ class _Running:
         """Members that were not serving start switched off, and are then let in like new ones."""
         old, new = self._process, HAProxy(self._admin)
         rows = old.servers() if old.running else None
-        down = {k for k in desired if rows is not None and not _serves(rows.get(k))}
+        down = {k for k in desired if rows is not None and not serves(rows.get(k))}
         written = {
             key: dataclasses.replace(server, enabled=False) if key in down else server
             for key, server in desired.items()
@@ -139,17 +143,9 @@ class _Running:
         self._newcomers &= self._applied.keys()
         rows = self._process.servers() if self._newcomers else {}
         for key in [k for k in self._newcomers if k in rows]:
-            if _last_check(rows[key]) in _PASSED:
+            if haproxy_checks.passed(rows[key]):
                 ask(f"set server {self._applied[key].name} health up")
                 self._newcomers.remove(key)
-
-
-def _last_check(row: Mapping[str, str]) -> str:
-    return row["check_status"].removeprefix("* ")  # the star marks a check under way
-
-
-def _serves(row: Mapping[str, str] | None) -> bool:
-    return row is not None and not row["status"].startswith(("DOWN", "MAINT"))
 
 
 class Balancers:
@@ -185,15 +181,23 @@ class Balancers:
             self._errors = errors
 
     def status(self, balancer_id: str, member_id: str, *, reset: bool) -> dict[str, Any]:
-        """With `reset`, what was done to the member by hand is undone first."""
+        """With `reset`, what was done to the member by hand is undone first.
+
+        Without a member, `reset` replaces an HAProxy that hangs.
+        """
         if reset:
             with self._lock:
-                if running := self._running.get(balancer_id):
+                if (running := self._running.get(balancer_id)) and member_id:
                     running.forget(member_id)
+                elif running:
+                    running.end_if_hung()
             self.apply(self._records)
         with self._lock:
             running, problem = self._running.get(balancer_id), self._errors.get(balancer_id)
-            member = running.status(member_id) if running and member_id and not problem else None
+            try:
+                member = running.status(member_id) if running and not problem else None
+            except OSError as error:
+                return {"trouble": f"HAProxy does not answer: {error}", "member": None}
             return {"trouble": problem, "member": member}
 
     def _started(self, key: str) -> _Running:

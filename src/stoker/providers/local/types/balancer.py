@@ -29,6 +29,12 @@ _POOLS_FOR = {
 """By the listener's protocol, as in Octavia."""
 
 
+def status_of(ctx: Context, balancer: str, member: str, *, reset: bool = False) -> dict[str, Any]:
+    """What the keeper says of a load balancer's HAProxy, and of one member in it."""
+    answer = cloud_of(ctx).keeper.ask("balancer", id=balancer, member=member, reset=reset)
+    return answer or {"trouble": NOT_RUNNING, "member": None}
+
+
 class Balanced(Recorded[R, P]):
     """A part of a load balancer. Its action fails if HAProxy does not take the result."""
 
@@ -41,9 +47,7 @@ class Balanced(Recorded[R, P]):
     def status(self, ctx: Context, *, member: bool = False, reset: bool = False) -> dict[str, Any]:
         records = cloud_of(ctx).ledger.read()
         balancer = balancing.balancer_of(records, self.living(ctx, records))
-        which = {"id": balancer, "member": ctx.id if member else "", "reset": reset}
-        answer = cloud_of(ctx).keeper.ask("balancer", start=False, **which)
-        return answer or {"trouble": NOT_RUNNING, "member": None}
+        return status_of(ctx, balancer, (member and ctx.id) or "", reset=reset)
 
     def remove(self, edit: Edit, record: R) -> None:
         super().remove(edit, record)
@@ -88,6 +92,10 @@ class LoadBalancer(Balanced[model.Balancer, schema.LoadBalancer.Properties], sch
     def configure(self, edit: Edit, record: model.Balancer, props: Any, old: Any) -> None:
         _name(edit, record, props)
         record.up = props.admin_state_up
+
+    def repair(self, ctx: Context, props: schema.LoadBalancer.Properties) -> Ready:
+        self.status(ctx, reset=True)
+        return self.settle(ctx)
 
     def describe(
         self, ctx: Context, records: model.Records, record: model.Balancer

@@ -2,16 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from stoker.plugin import Context, Failure, Gone, NotReady, Observed, Ready
 from stoker.providers.local.model import balancing, subnets, views
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.types.balancer import Balanced
-from stoker.providers.local.types.recorded import P, cloud_of
+from stoker.providers.local.types.balancer import Balanced, status_of
+from stoker.providers.local.types.recorded import NOT_RUNNING, P, cloud_of
 from stoker.providers.schemas import balancing as schema
 from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf
+
+
+def verdict(real: Mapping[str, Any]) -> bool | None:
+    """Whether the monitor counts a member as up. An older keeper does not say `checked`."""
+    if real["state"].startswith(("MAINT", "no check")) or not real.get("checked", True):
+        return None
+    return not real["state"].startswith("DOWN")
+
+
+def is_serving(ctx: Context, records: model.Records, server: model.Server) -> bool:
+    """Whether a server is a member of a pool, and has just passed its monitor."""
+    ports = (port for port in records.all(model.Port) if port.device == server.id)
+    places = {place for port in ports for place in port.addresses.items()}
+    for member in records.all(model.Member):
+        if (member.address, member.subnet) in places:
+            real = status_of(ctx, balancing.balancer_of(records, member), member.id)["member"]
+            if real and verdict(real) and real["healthy"]:
+                return True
+    return False
+
+
+def _place(record: model.Member) -> str:
+    return f"{record.address}, port {record.port},"
 
 
 class _InPool(Balanced[model.Member, P]):
@@ -28,19 +52,33 @@ class _InPool(Balanced[model.Member, P]):
         return done
 
     def observe(self, ctx: Context, props: P) -> Observed | Gone:
-        record = self.record(ctx, cloud_of(ctx).ledger.read())
+        records = cloud_of(ctx).ledger.read()
+        record = self.record(ctx, records)
         seen = super().observe(ctx, props)
         if record is None or isinstance(seen, Gone):
             return Gone()
         status = self.status(ctx, member=True)
-        if status["trouble"]:
-            raise Failure(status["trouble"])
+        if status["trouble"] == NOT_RUNNING:
+            return Observed(seen.attributes, stopped=NOT_RUNNING)
+        if status["trouble"]:  # which is for the load balancer to repair
+            return Observed(seen.attributes, degraded=f"it gets no traffic: {status['trouble']}")
         if (real := status["member"]) is None:
             return Gone()
         sidelined = record.up and record.weight == real["weight"] > 0
         sidelined &= real["state"].startswith(("MAINT", "DRAIN"))
         error = f"HAProxy has it in the state {real['state']}" if sidelined else None
-        return Observed(seen.attributes, {"weight": real["weight"]}, error)
+        monitor = balancing.monitor_of(records, records.need(model.Pool, record.pool))
+        healthy, degraded = verdict(real) if monitor else None, None
+        if healthy is False and real.get("fault"):
+            degraded = f"{_place(record)} fails its monitor: {real['fault']}"
+        elif real["state"].startswith("DOWN"):
+            degraded = f"{_place(record)} has yet to pass its monitor"
+        properties = {"weight": real["weight"]}
+        return Observed(seen.attributes, properties, error, degraded=degraded, healthy=healthy)
+
+    def repair(self, ctx: Context, props: P) -> Ready:
+        self.status(ctx, member=True, reset=True)
+        return self.settle(ctx)
 
     def delete(self, ctx: Context, props: P) -> Ready | NotReady:
         record = self.record(ctx, cloud_of(ctx).ledger.read())

@@ -92,6 +92,13 @@ class Recorded(ResourceType, Generic[R, P]):
         cloud.keeper.sync(start=cloud.ledger.read().need_keeper)
         return Ready()
 
+    def repair(self, ctx: Context, props: P) -> Ready | NotReady:
+        """The keeper tries again whatever it could not set up."""
+        done = self.settle(ctx)
+        if fault := done.attributes["show"].get("fault"):
+            raise Failure(fault["message"])
+        return done
+
     def update(self, ctx: Context, props: P, old: P) -> Ready | NotReady:
         with self.editing(ctx) as edit:
             self.configure(edit, self.living(ctx, edit.records), props, old)

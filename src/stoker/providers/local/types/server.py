@@ -14,7 +14,7 @@ from stoker.providers.local.disks import Disk
 from stoker.providers.local.model import images, interfaces, views
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.types import booting, server_disks, server_limits
+from stoker.providers.local.types import booting, member, server_disks, server_limits
 from stoker.providers.local.types.booting import Cause
 from stoker.providers.local.types.recorded import Recorded, cloud_of
 from stoker.providers.schemas import server as schema
@@ -48,6 +48,10 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         held = {mapped.volume for mapped in server_disks.mapped_volumes(old)}
         desired = (mapped.volume for mapped in server_disks.mapped_volumes(props))
         return (bool(held) and not held.isdisjoint(desired)) or super().collides(props, old)
+
+    def deletes_data(self, props: ServerProperties) -> bool:
+        """A volume that Nova would make is its own disk here, and no other goes with it."""
+        return not props.image and server_disks.own_image(props) is not None
 
     def make(self, edit: Edit, props: ServerProperties) -> model.Server:
         hostname = instance.hostname_for(props.name or edit.ctx.physical_name)
@@ -109,10 +113,13 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         show, records = seen.attributes["show"], cloud_of(ctx).ledger.read()
         if not show["pid"]:
             return replace(seen, stopped=_STOPPED)
+        status = cloud_of(ctx).keeper.ask("status", id=ctx.id) or {}
+        failures = status.get("boot_failures")
+        if (seen.error or failures) and member.is_serving(ctx, records, self.living(ctx, records)):
+            return replace(seen, error=None, degraded=seen.error or status.get("no_way_out"))
         if seen.error:
             return seen
-        status = cloud_of(ctx).keeper.ask("status", id=ctx.id) or {}
-        if not (failures := status.get("boot_failures")):
+        if not failures:
             return replace(seen, degraded=status.get("no_way_out"))
         report = booting.failure_report(ctx, props, records, failures)
         # Only its user data and deployments bring a sandbox's services back.
@@ -188,6 +195,20 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         stopping = None if "booted_at" in ctx.progress else self._shut_down(ctx)
         return stopping or self._boot_again(ctx, props, Cause.RESTART)
 
+    def repair(self, ctx: Context, props: ServerProperties) -> Ready | NotReady:
+        """Set up its network again and, if its boot has failed, boot it again from its disk."""
+        if "reboots" not in ctx.progress:
+            self.settle(ctx)
+            ctx.progress["reboots"] = self._fault(ctx, props) is not None
+        if ctx.progress["reboots"]:
+            stopping = None if "booted_at" in ctx.progress else self._shut_down(ctx)
+            answer = stopping or self._boot_again(ctx, props, Cause.STOPPED)
+            if isinstance(answer, NotReady):
+                return answer
+        if fault := self._fault(ctx, props):
+            raise Failure(fault)
+        return self.settle(ctx)
+
     def log(self, ctx: Context, props: ServerProperties) -> str | None:
         server = self.record(ctx, cloud_of(ctx).ledger.read())
         return Disk(cloud_of(ctx).state_dir, server.id).log() if server else None
@@ -214,6 +235,10 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             "console_urls": {},
             "os_collect_config": ctx.metadata.get("os-collect-config", {}),
         }
+
+    def _fault(self, ctx: Context, props: ServerProperties) -> str | None:
+        seen = self.observe(ctx, props)
+        return (seen.error or seen.stopped) if isinstance(seen, Observed) else "it is gone"
 
     def _must_rebuild(self, ctx: Context, props: ServerProperties, old: ServerProperties) -> bool:
         """Not if its disk is made from these already, as when a refused rebuild is undone."""
