@@ -45,6 +45,7 @@ def cloud(engine, project, tmp_path, monkeypatch):
     project.kept = set()
     yield project
     project.wire.rules.clear()
+    project.wire.fields.clear()
     if engine.id and engine.stack.deleted_at is None:
         engine.down()
     assert project.census() - before == project.kept

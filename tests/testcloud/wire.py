@@ -18,6 +18,13 @@ def answer(request, status, body=None, **headers):
     return response
 
 
+def page(request, status=404):
+    """What a proxy answers when it has no route."""
+    response = answer(request, status, **{"Content-Type": "text/html"})
+    response._content = b"<html><h1>Not Found</h1><hr>nginx</html>"
+    return response
+
+
 def rewritten(response, change):
     body = response.json()
     change(body)
@@ -29,7 +36,14 @@ class Wire:
     """The test's own requests, which come from the main thread, pass unseen."""
 
     def __init__(self, monkeypatch):
-        self.seen, self.rules = [], []
+        self.seen, self.rules, self.fields = [], [], {}
+        """`fields` has, by a thing's id, values that it is given wherever an answer describes it."""
+
+        def forward(adapter, request, options):
+            response = SEND(adapter, request, **options)
+            if request.method == "GET" and response.status_code == 200 and self.fields:
+                return rewritten(response, self._alter)
+            return response
 
         def send(adapter, request, **options):
             if threading.current_thread() is threading.main_thread():
@@ -37,10 +51,16 @@ class Wire:
             self.seen.append(line := f"{request.method} {request.path_url}")
             for pattern, rule in self.rules:
                 if re.search(pattern, line):
-                    return rule(request, lambda: SEND(adapter, request, **options))
-            return SEND(adapter, request, **options)
+                    return rule(request, lambda: forward(adapter, request, options))
+            return forward(adapter, request, options)
 
         monkeypatch.setattr(HTTPAdapter, "send", send)
+
+    def _alter(self, part):
+        if type(part) is dict and len(part) > 2 and type(part.get("id")) is str:
+            part.update(self.fields.get(part["id"], {}))
+        for inner in part.values() if type(part) is dict else part if type(part) is list else ():
+            self._alter(inner)
 
     def on(self, pattern, rule):
         """`rule` is given the request, and a function that sends it on."""

@@ -13,7 +13,7 @@ from stoker.plugin.coordination import Leases, Mailbox
 from stoker.plugin.group import Batch, Expansion, GroupState, GroupType, Member, Members
 from stoker.plugin.outcomes import Failure, Gone, NotReady, Observed, Ready, Retry
 from stoker.plugin.relationship import RelationshipType
-from stoker.plugin.remote import Credentials, Login, RemoteCloud
+from stoker.plugin.remote import Credentials, Location, Login, Made, RemoteCloud
 from stoker.plugin.resource import Attribute, Change, Problem, ResourceType, Sibling, Siblings
 from stoker.plugin.schema import Schema, declared_properties, prop
 
@@ -35,7 +35,9 @@ __all__ = [
     "GroupType",
     "Leases",
     "Length",
+    "Location",
     "Login",
+    "Made",
     "Mailbox",
     "Member",
     "Members",

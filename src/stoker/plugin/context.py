@@ -37,6 +37,10 @@ class Services(Protocol):
         """What the cloud gave this stack to act with, on a server that has several users."""
 
     @property
+    def location(self) -> Mapping[str, Any]:
+        """What the cloud's `locate` first said of this stack. This one may block."""
+
+    @property
     def signal_url(self) -> str:
         """Where a POST reaches this resource's `signal`, given `signal_token`.
 

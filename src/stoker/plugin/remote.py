@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from stoker.plugin.cloud import Cloud
+from stoker.plugin.resource import ResourceType
 
 Credentials: TypeAlias = Mapping[str, Any]
 """JSON data that only the cloud reads. Where there are none, it uses its own."""
+Location: TypeAlias = Mapping[str, Any]
+"""JSON data that only the cloud reads: where in it a stack is, such as its region."""
+
+
+class Made(NamedTuple):
+    """A stack's resource of one of the cloud's types, with its `ctx.id` and `ctx.data`."""
+
+    type: ResourceType
+    id: str
+    data: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,14 @@ class RemoteCloud(Cloud):
     def revoke(self, credentials: Credentials) -> None:
         """End what `delegate` gave."""
         raise NotImplementedError
+
+    def locate(self, resources: Sequence[Made], credentials: Credentials | None) -> Location:
+        """Optional. Where a stack is, which is then recorded. A new one has no resources."""
+        return {}
+
+    def at(self, location: Location) -> RemoteCloud:
+        """Optional. The cloud whose `objection` answers for that location. It must not block."""
+        return self
 
     def objection(self, constraint: str, value: str, credentials: Credentials | None) -> str | None:
         """Why a value does not meet a constraint such as `nova.flavor`."""

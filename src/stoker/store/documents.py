@@ -8,6 +8,8 @@ from stoker.store.transaction import Transaction
 
 NO_PROJECT = ""
 """The project of the server's own documents, which no project's routes can reach."""
+LOCATION = "location"
+"""The kind that says where in its cloud a root stack is. It goes with the stack's records."""
 _documents = tables.documents.c
 
 
@@ -24,3 +26,8 @@ def search(tx: Transaction, project: str, kind: str, subject: str | None = None)
 def forget(tx: Transaction, project: str, kind: str, *, before: float) -> None:
     where = (_documents.project == project, _documents.kind == kind, _documents.created_at < before)
     tx.connection.execute(tables.documents.delete().where(*where))
+
+
+def forget_location(tx: Transaction, root_id: str) -> None:
+    where = (_documents.project == NO_PROJECT, _documents.kind == LOCATION)
+    tx.connection.execute(tables.documents.delete().where(*where, _documents.subject == root_id))

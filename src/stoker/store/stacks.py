@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from stoker.instance import Instance
-from stoker.store import tables
+from stoker.store import documents, tables
 from stoker.store.errors import NameTaken
 from stoker.store.records import Stack
 from stoker.store.transaction import Transaction, selecting
@@ -50,6 +50,7 @@ def purge(tx: Transaction, root_id: str) -> None:
         if "root_id" in table.c:
             tx.connection.execute(table.delete().where(table.c.root_id == root_id))
     tx.connection.execute(tables.roots.delete().where(tables.roots.c.id == root_id))
+    documents.forget_location(tx, root_id)
 
 
 def named(tx: Transaction, project: str, name: str) -> Stack | None:

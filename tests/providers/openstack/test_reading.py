@@ -10,7 +10,14 @@ from hypothesis import strategies as st
 
 from stoker.plugin.catalog import Catalog, deployable
 from stoker.providers.openstack.fields import respelled
-from stoker.providers.openstack.refusals import Busy, NoAnswer, Refusal, classify
+from stoker.providers.openstack.refusals import (
+    Busy,
+    Changing,
+    Misrouted,
+    NoAnswer,
+    Refusal,
+    classify,
+)
 from stoker.providers.openstack.shared_reads import SharedReads
 from stoker.providers.openstack.types.security_group import traffic
 
@@ -25,7 +32,12 @@ def test_every_type_of_the_local_cloud_is_made_on_openstack_from_the_same_schema
 @pytest.mark.parametrize(
     ("status", "body", "kind", "says"),
     [
-        (409, {"faultstring": "Load Balancer 1 is immutable and cannot be updated."}, Busy, "busy"),
+        (
+            409,
+            {"faultstring": "Load Balancer 1 is immutable and cannot be updated."},
+            Changing,
+            "busy",
+        ),
         (409, {"NeutronError": {"type": "OverQuota", "message": "Too many."}}, Refusal, "quota"),
         (
             409,
@@ -36,7 +48,8 @@ def test_every_type_of_the_local_cloud_is_made_on_openstack_from_the_same_schema
         (409, {"conflictingRequest": {"message": "Key exists."}}, Refusal, "Key exists."),
         (400, {"errors": {"errors": [{"message": "bad ttl"}]}}, Refusal, "bad ttl"),
         (504, "<html><h1>Gateway Timeout</h1></html>", NoAnswer, "not available"),
-        (404, "<html><h1>No such</h1>\n image</html>", Refusal, "No such image"),
+        (400, "<html><h1>No such</h1>\n image</html>", Refusal, "No such image"),
+        (404, "<html><h1>No such</h1>\n image</html>", Misrouted, "No such image"),
         (400, [[[None]]], Refusal, "the status 400"),
     ],
 )

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from stoker.engine.actions import trusts
+from stoker.engine.actions import locations, trusts
 from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.mailboxes import StoredLeases, StoredMailbox
 from stoker.engine.runtime import clock
@@ -57,6 +57,10 @@ class StackServices:
     def credentials(self) -> Mapping[str, Any] | None:
         with self.context.runtime.database.reading() as tx:
             return trusts.credentials_of(tx, self.context.state.root)
+
+    @property
+    def location(self) -> Mapping[str, Any]:
+        return locations.of_stack(self.context)
 
     @property
     def signal_url(self) -> str:

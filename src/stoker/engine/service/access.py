@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from stoker.engine.actions import trusts
+from stoker.engine.actions import locations, trusts
 from stoker.engine.runtime.errors import Forbidden, Refused, Unavailable
 from stoker.engine.runtime.process import Runtime
 from stoker.graph.planner.lookups import Ask
@@ -67,9 +67,11 @@ class Access:
         if (cloud := self._remote(name)) is None:
             return None
         credentials = self.login.credentials if self.login else None
-        if stack and not (self.login and self.login.project == stack.project):
+        if stack:
             with self.runtime.database.reading() as tx:
-                credentials = trusts.credentials_of(tx, stack)
+                cloud = cloud.at(locations.recorded(tx, stack.root_id) or {})
+                if not (self.login and self.login.project == stack.project):
+                    credentials = trusts.credentials_of(tx, stack)
 
         @functools.cache
         def ask(constraint: str, value: str) -> str | None:

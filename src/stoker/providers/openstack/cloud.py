@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from stoker.plugin import Credentials, Login, RemoteCloud
+from stoker.plugin import Credentials, Location, Login, Made, RemoteCloud
 from stoker.providers import schemas
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ class OpenStackCloud(RemoteCloud):
         "Stoker::Relationship::named_in": f"{_TYPES}.named_in:NamedIn",
     }
 
+    _region: str | None = None
+
     @functools.cached_property
     def keystone(self) -> Keystone:
         from stoker.providers.openstack.keystone import Keystone
@@ -77,10 +80,21 @@ class OpenStackCloud(RemoteCloud):
     def revoke(self, credentials: Credentials) -> None:
         self.keystone.revoke(credentials)
 
+    def locate(self, resources: Sequence[Made], credentials: Credentials | None) -> Location:
+        from stoker.providers.openstack.regions import locate
+
+        return locate(self.keystone.session(credentials), resources)
+
+    def at(self, location: Location) -> OpenStackCloud:
+        there = copy.copy(self)
+        there.keystone, there._region = self.keystone, location.get("region")
+        return there
+
     def objection(self, constraint: str, value: str, credentials: Credentials | None) -> str | None:
         from stoker.providers.openstack.naming import objection
 
-        return objection(self.keystone.session(credentials), constraint, value)
+        session = self.keystone.session(credentials).in_region(self._region)
+        return objection(session, constraint, value)
 
     def read(self, service: str, path: str, **query: Any) -> Any:
         return self.keystone.session(None).request(service, "GET", path, params=query)

@@ -22,7 +22,7 @@ from openstack.config.cloud_region import CloudRegion
 
 from stoker.plugin import Credentials, Failure, Login
 from stoker.providers.openstack.refusals import BadCredentials, NoAnswer, Refusal
-from stoker.providers.openstack.session import Session
+from stoker.providers.openstack.session import Session, is_misrouted
 
 _TRUSTS = "/OS-TRUST/trusts"
 _BELIEVED_SECONDS = 30.0
@@ -114,7 +114,9 @@ class Keystone:
             )
             known = access.create(body=response.json(), auth_token=token)
         except (auth_errors.ClientException, ValueError) as error:
-            if getattr(error, "http_status", None) in (400, 401, 403, 404):
+            if getattr(error, "http_status", None) in (400, 401, 403, 404) and not is_misrouted(
+                error
+            ):
                 return None
             raise NoAnswer("Keystone does not answer") from None
         with self._lock:

@@ -33,9 +33,11 @@ class Kind:
     """Without it, an admin is given every project's."""
     query: Mapping[str, str] = field(default_factory=dict, compare=False)
     parent: Kind | None = None
+    parent_ids: tuple[str, ...] = ()
 
     def under(self, parent_id: str) -> Kind:
-        return dataclasses.replace(self, path=self.path.format(_step(parent_id)))
+        path = self.path.format(_step(parent_id))
+        return dataclasses.replace(self, path=path, parent_ids=(parent_id,))
 
     def at(self, *steps: str) -> str:
         return "/".join([self.path, *map(_step, steps)])

@@ -29,6 +29,10 @@ class Link(ResourceType):
         """Return the attribute `show` if the association exists."""
         raise NotImplementedError
 
+    def under_way(self, found: Real) -> str | None:
+        """Say so if what is `present` is still being made, or taken apart."""
+        return None
+
     def tie(self, site: Site, ends: Ends) -> None:
         raise NotImplementedError
 
@@ -60,8 +64,9 @@ class Link(ResourceType):
             raise Failure(f"{self.noun} cannot be found by its id alone: give its properties")
         if "moving" in ctx.data:
             return Observed()
-        found = self.present(site, ctx.data.get("ends") or self.ends(site, props))
-        return Observed({"show": found}) if found else Gone()
+        ends = ctx.data.get("ends") or self.ends(site, props)
+        found = self.present(site, ends) or self.present(site.directly(), ends)
+        return Observed({"show": found}, pending=self.under_way(found)) if found else Gone()
 
     @action
     def update(self, site: Site, props: Any, old: Any) -> Ready:

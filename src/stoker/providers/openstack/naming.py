@@ -7,10 +7,11 @@ import re
 from stoker.plugin import Failure
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.kinds import Kind, Real
-from stoker.providers.openstack.refusals import Refusal
+from stoker.providers.openstack.refusals import NoAnswer, NoRoute, Refusal
 from stoker.providers.openstack.session import Session
 
 _IN_DOMAIN = re.compile(r"(.+)\{(.+)\}")
+_ID = re.compile(r"[0-9a-f-]{32,64}|\d+", re.IGNORECASE)
 _MOST_LISTED = 10
 
 
@@ -22,6 +23,9 @@ def resolve(session: Session, kind: Kind, text: str) -> Real:
     try:
         if "/" not in text and text.strip(".") and (found := session.get(kind, text)):
             return found
+    except (NoAnswer, NoRoute):  # a name may spell another route, such as "detail"
+        if _ID.fullmatch(text):
+            raise
     except Refusal as refusal:
         if refusal.status == 403 and kind.service == "identity":
             return _unreadable(session, kind, text)

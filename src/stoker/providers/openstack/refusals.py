@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import json
+import operator
 import re
 from typing import Any
 
@@ -17,6 +20,20 @@ _CHANGING = re.compile(r"immutable|PENDING_|task_state|ConcurrentUpdate|is being
 _IN_USE = re.compile(r"in ?use|ExternalGatewayForFloatingIPNotFound", re.IGNORECASE)
 _QUOTA = re.compile(r"quota|over_?limit|LimitExceeded", re.IGNORECASE)
 _TEXT_KEYS = ("message", "faultstring", "description")
+_OWN_404 = {
+    "Aodh": ("error_message.faultstring",),
+    "Cinder": ("itemNotFound.message",),
+    "Designate": ("type",),
+    "Glance": ("message",),
+    "Heat": ("error.message",),
+    "Keystone": ("error.message",),
+    "Neutron": ("NeutronError.message",),
+    "Nova": ("itemNotFound.message",),
+    "Octavia": ("faultstring", "description"),
+}
+"""Where in the body of a 404 each service says what it lacks."""
+_NO_ROUTE = re.compile(r"\W*((the )?resource (could )?|404 )?not.(be )?found", re.IGNORECASE)
+"""What a web framework says when no code of the service has run."""
 
 
 class Busy(Retry):
@@ -29,8 +46,23 @@ class Busy(Retry):
         self.seconds, self.patience = seconds, patience
 
 
+class Changing(Busy):
+    """The thing, or what it is a part of, takes no change in its present state."""
+
+
 class NoAnswer(Busy):
     """The service may have done what it was asked."""
+
+
+class Misrouted(NoAnswer):
+    """A 404 from a proxy, another service or a wrong route. It says nothing about the thing."""
+
+    def __init__(self, service: str, said: str) -> None:
+        super().__init__(f"the answer 404 is not {service}'s own, so nothing is gone: {said[:120]}")
+
+
+class NoRoute(Busy):
+    """Neutron lacks the extension, or its policy hides the thing. That too is no absence."""
 
 
 class Refusal(Failure):
@@ -39,6 +71,26 @@ class Refusal(Failure):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Missing(Refusal):
+    """The service's own 404."""
+
+    def __init__(self, service: str, said: str, word: str) -> None:
+        super().__init__(f"{service}: {said}", 404)
+        self.service, self.said, self._word = service, said, word
+
+    def is_about(self, *keys: str) -> bool:
+        """Whether one of these ids is what it lacks. Designate names only the kind of thing."""
+        if self.service == "Designate":
+            return self._word in ("zone_not_found", "recordset_not_found")
+        # After a slash, it is only a path that someone quotes back.
+        names = (rf"(?<![\w/]){re.escape(' '.join(key.split()))}(?!\w)" for key in keys)
+        return any(re.search(name, self.said, re.IGNORECASE) for name in names)
+
+
+class NoService(Failure):
+    """The catalog has no such service in the region."""
 
 
 class BadCredentials(Failure):
@@ -59,10 +111,24 @@ def classify(service: str, status: int, text: str, retry_after: str) -> Busy | R
     if status >= 500 and status != 501:
         return NoAnswer(message, 2, _SERVER_ERROR_PATIENCE)
     if status == 409 and _CHANGING.search(text):
-        return Busy(f"{service} is busy with another change")
+        return Changing(f"{service} is busy with another change")
+    word = _own_word(service, text) if status == 404 else ""
+    if status == 404 and (not word or _NO_ROUTE.match(word)):
+        if word and service == "Neutron":
+            return NoRoute("Neutron has no such route, or its policy hides it", 2, PATIENCE)
+        return Misrouted(service, said)
     if status in (404, 409) and _IN_USE.search(text):
         return Busy(message, 1, PATIENCE)
-    return Refusal(message, status)
+    return Missing(service, said, word) if word else Refusal(message, status)
+
+
+def _own_word(service: str, text: str) -> str:
+    for path in _OWN_404.get(service, ()):
+        with contextlib.suppress(ValueError, RecursionError, LookupError, TypeError):
+            found = functools.reduce(operator.getitem, path.split("."), json.loads(text))
+            if found and type(found) is str and (path != "type" or found.endswith("_not_found")):
+                return found
+    return ""
 
 
 def _message(text: str) -> str:

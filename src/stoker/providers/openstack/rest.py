@@ -13,6 +13,7 @@ from stoker.plugin import (
     Observed,
     Ready,
     ResourceType,
+    Retry,
     Schema,
     declared_properties,
 )
@@ -21,11 +22,14 @@ from stoker.providers.openstack.fields import UNREAD, Field
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.refusals import Busy
 from stoker.providers.openstack.site import Site, action, commit, renewable
+from stoker.providers.openstack.statuses import Reading, State, Statuses
 
 Values = dict[str, Any]
 
 _PLAIN = Field()
 _LAG_SECONDS = 120.0
+_RECOVERY_SECONDS = 600.0
+"""How long an action waits for a service to retry. Designate does so every two minutes."""
 
 
 def values_of(props: Schema) -> Values:
@@ -49,9 +53,8 @@ class Rest(ResourceType):
     marked: ClassVar[str | None] = "description"
     """The field that carries the token. With none, the thing is recognised by being new."""
     longest_mark: ClassVar[int] = 255
-    status: ClassVar[str] = "status"
-    busy: ClassVar[Collection[str]] = ()
-    broken: ClassVar[Collection[str]] = ("ERROR",)
+    statuses: ClassVar[Statuses | None] = None
+    """None if the service gives this kind no status."""
 
     def body(self, site: Site, props: Any, names: Collection[str]) -> Values:
         """The fields for these properties. Once it exists, also for those that are unset."""
@@ -95,18 +98,29 @@ class Rest(ResourceType):
     def more_attributes(self, site: Site, real: Real) -> Values:
         return {}
 
+    def reading(self, real: Real) -> Reading:
+        """What its status means, to an action and to a poll."""
+        return self.statuses.read(self.kind.noun, real) if self.statuses else Reading(State.SERVING)
+
+    def diagnose(self, site: Site, props: Any, real: Real) -> Reading:
+        """What a poll reports. A subclass adds here what must hold up no action."""
+        reading = self.reading(real)
+        wanted = getattr(props, "admin_state_up", True)
+        if real.get("admin_state_up") is False and reading.state in (State.SERVING, State.DEGRADED):
+            by_hand = Reading(State.DEGRADED, f"the {self.kind.noun} has admin_state_up false")
+            return by_hand if wanted else Reading(State.SERVING)
+        return reading
+
     def fault(self, real: Real) -> str | None:
-        state = real.get(self.status)
-        return f"the {self.kind.noun} is in the state {state}" if state in self.broken else None
+        state, reason = self.reading(real)
+        return reason if state in (State.FAILED, State.BROKEN) else None
 
     def is_busy(self, real: Real) -> bool:
-        return real.get(self.status) in self.busy
+        return self.reading(real).state in (State.PENDING, State.UNKNOWN)
 
     def fetch(self, site: Site, props: Any) -> Real | None:
         real = site.get(self.where(site, props), site.id)
-        return (
-            None if real is None or real.get(self.status) in ("DELETED", "SOFT_DELETED") else real
-        )
+        return None if real is None or self.reading(real).state is State.GONE else real
 
     def where(self, site: Site, props: Any) -> Kind:
         if self.kind.parent is None:
@@ -164,18 +178,28 @@ class Rest(ResourceType):
 
     def observe(self, ctx: Context, props: Any) -> Observed | Gone:
         site = Site(ctx, observing=True)
-        if (real := self.fetch(site, props)) is None:
-            return Gone()
-        return self.seen(site, props, real)
+        real = self.fetch(site, props)
+        if real and self.reading(real).state in (State.BROKEN, State.STOPPED):
+            real = self.fetch(site.directly(), props)  # the listing may be stale
+        return Gone() if real is None else self.seen(site, props, real)
 
     def seen(self, site: Site, props: Any, real: Real) -> Observed:
+        state, reason = self.diagnose(site, props, real)
+        if state is State.UNKNOWN:
+            raise Retry(reason)
         return Observed(
-            self.attributes_of(site, real), self.properties(site, props, real), self.fault(real)
+            self.attributes_of(site, real),
+            self.properties(site, props, real),
+            error=reason if state is State.BROKEN else None,
+            stopped=reason if state is State.STOPPED else None,
+            degraded=reason if state in (State.DEGRADED, State.FAILED) else None,
+            pending=reason if state in (State.PENDING, State.RETRIED) else None,
         )
 
     @action
     def update(self, site: Site, props: Any, old: Any) -> Ready:
-        real, progress = self.settled(site, props), site.ctx.progress
+        progress = site.ctx.progress
+        real = self.settled(site, props) if progress.get("sent") else self.changeable(site, props)
         if "managed" not in site.ctx.data:  # it came by an external_id
             self.take_over(site, old, real, {})
             site.ctx.data["managed"] = True
@@ -214,6 +238,8 @@ class Rest(ResourceType):
         try:
             if (real := self.fetch(site, props)) is None:
                 raise Failure(f"the {self.kind.noun} {site.id} can not be found")
+            if (reading := self.reading(real)).state is State.UNKNOWN:
+                raise Busy(reading.reason)
             kept = self.take_over(site, props, real, given)
             self.properties(site, props, real)  # which remembers what each name means
         except Busy:
@@ -225,15 +251,28 @@ class Rest(ResourceType):
         """Set the data that a create would have. Returns attributes that only `given` holds."""
         return {}
 
-    def settled(self, site: Site, props: Any, real: Real | None = None) -> Real:
+    def idle(self, site: Site, props: Any, real: Real | None = None) -> Real:
+        """Raises Busy while the service works on it, or cannot say how it is."""
         if (real := real or self.fetch(site, props)) is None:
             hint = "`stoker up --repair` makes it again"
             raise Failure(f"the {self.kind.noun} {site.id} no longer exists: {hint}")
         if self.is_busy(real):
-            raise Busy(f"waiting for the {self.kind.noun}")
+            state, reason = self.reading(real)
+            raise Busy(reason if state is State.UNKNOWN else f"waiting for the {self.kind.noun}")
+        return real
+
+    def settled(self, site: Site, props: Any, real: Real | None = None) -> Real:
+        """It is idle, and its last change has taken effect."""
+        state, reason = self.reading(real := self.idle(site, props, real))
+        if state is State.RETRIED:
+            raise Busy(reason, patience=_RECOVERY_SECONDS)
         if fault := self.fault(real):
             raise Failure(fault)
         return real
+
+    def changeable(self, site: Site, props: Any) -> Real:
+        """What an update starts from. Some services take a change after one that has failed."""
+        return self.settled(site, props)
 
     def ready(self, site: Site, props: Any, real: Real | None = None) -> Ready:
         return Ready(self.attributes_of(site, self.settled(site, props, real)))

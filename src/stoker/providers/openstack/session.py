@@ -7,6 +7,7 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -19,7 +20,16 @@ from openstack.config.cloud_region import CloudRegion
 
 from stoker.plugin import Failure, back_off
 from stoker.providers.openstack.kinds import Kind, Real
-from stoker.providers.openstack.refusals import BadCredentials, Busy, NoAnswer, Refusal, classify
+from stoker.providers.openstack.refusals import (
+    BadCredentials,
+    Busy,
+    Misrouted,
+    Missing,
+    NoAnswer,
+    NoService,
+    Refusal,
+    classify,
+)
 from stoker.providers.openstack.shared_reads import SharedReads
 
 Version = tuple[int, int]
@@ -37,6 +47,9 @@ _NAMES = {
 }
 _MICROVERSIONS = {"compute": ((2, 61), (2, 79)), "block_storage": ((3, 42), (3, 59))}
 """The oldest that will do, and the newest whose bodies these types are written for."""
+_OF_ONE_REGION = ("endpoint_override", "_endpoint", "_region_name")
+"""How those keys of clouds.yaml end that send one service to a place of its own."""
+_RANKS = {"compute": 0, "network": 1}
 _TIMEOUT = 120.0
 _CONNECTIONS = 32
 _READ_RETRIES, _LONGEST_BACK_OFF = 3, 2.0
@@ -45,12 +58,24 @@ _PAUSE_AFTER_REFUSAL = 2.0
 """A login that fails is not tried again by each resource, which could lock the account."""
 
 
+@dataclass
+class _Login:
+    """What an identity's sessions in all regions share."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    refused_at: float | None = None
+    error: str | None = None
+
+    def refuse(self) -> None:
+        self.refused_at = self.refused_at or time.monotonic()
+
+
 class Session:
-    def __init__(self, cloud: str, region: CloudRegion) -> None:
+    def __init__(self, cloud: str, region: CloudRegion, login: _Login | None = None) -> None:
         self.cloud, self.region, self.shared_reads = cloud, region, SharedReads()
-        self._refused_at: float | None = None
-        self._login_error: str | None = None
-        self._login_lock = threading.Lock()
+        self._login = login or _Login()
+        self._elsewhere: dict[str, Session] = {}
+        self._settings = dict(region.config)  # the SDK adds the addresses that it discovers
         self._connection = openstack.connection.Connection(config=region)
         self._http = region.get_session()
         self._http.timeout = self._http.timeout or _TIMEOUT
@@ -62,18 +87,62 @@ class Session:
     @property
     def spent(self) -> bool:
         """Whether its login was refused, so that its settings must be read again."""
-        return (
-            self._refused_at is not None
-            and time.monotonic() > self._refused_at + _PAUSE_AFTER_REFUSAL
-        )
+        refused_at = self._login.refused_at
+        return refused_at is not None and time.monotonic() > refused_at + _PAUSE_AFTER_REFUSAL
 
     @property
     def access(self) -> Any:
         """Its token, with the user and the project. One that is about to expire is renewed."""
-        with self._login_lock, self._reaching("identity"):
-            if self._login_error:
-                raise BadCredentials(self.cloud, self._login_error)
+        with self._login.lock, self._reaching("identity"):
+            if self._login.error:
+                raise BadCredentials(self.cloud, self._login.error)
             return self.region.get_auth().get_access(self._http)  # type: ignore[union-attr]
+
+    def check_project(self, made_in: str) -> None:
+        if (project := self.access.project_id) != made_in:
+            why = f"they are for the project {project}, and this was made in {made_in}"
+            raise BadCredentials(self.cloud, why)
+
+    @property
+    def region_name(self) -> str:
+        """The one in clouds.yaml, or else the catalog's first."""
+        return self.region.get_region_name() or next((name for _, name in self._catalog()), "")
+
+    def region_names(self) -> set[str]:
+        return {name for _, name in self._catalog()}
+
+    @property
+    def has_fixed_endpoints(self) -> bool:
+        return any(key.endswith(_OF_ONE_REGION) for key in self._settings)
+
+    def in_region(self, name: str | None) -> Session:
+        """The same identity in a region that clouds.yaml may no longer name, or never did."""
+        if not name or name == self.region.get_region_name():
+            return self
+        if name not in self._elsewhere:
+            self._elsewhere.setdefault(
+                name, Session(self.cloud, self._config_of(name), self._login)
+            )
+        return self._elsewhere[name]
+
+    def _config_of(self, name: str) -> CloudRegion:
+        identity = self.region.get_auth()
+        if name != self.region_name:  # the addresses in clouds.yaml are another region's
+            kept = {k: v for k, v in self._settings.items() if not k.endswith(_OF_ONE_REGION)}
+            return CloudRegion(self.cloud, name, kept, auth_plugin=identity)
+        # With no region, the SDK takes each service's first endpoint, which a new region can be.
+        own = (service.replace("-", "_") for service, region in self._catalog() if region == name)
+        named = {f"{service}_region_name": name for service in own}
+        return CloudRegion(self.cloud, None, named | self._settings, auth_plugin=identity)
+
+    def _catalog(self) -> list[tuple[str, str]]:
+        """Each endpoint's service and region. Nova's come first, and then Neutron's."""
+        services = self.access.service_catalog.catalog or ()
+        return [
+            (service["type"], endpoint.get("region_id") or endpoint.get("region") or "")
+            for service in sorted(services, key=lambda s: _RANKS.get(s["type"], len(_RANKS)))
+            for endpoint in service.get("endpoints", ())
+        ]
 
     def confirm(self) -> None:
         """Check that Keystone still honours its token."""
@@ -126,14 +195,14 @@ class Session:
             raise NoAnswer(f"{_NAMES[service]} answered what is not JSON", 2, 20) from None
 
     def get(self, kind: Kind, key: str, **params: str) -> Real | None:
-        try:
+        """None only if the service itself says that it lacks this very thing, or its parent."""
+        with unless_missing(key, *kind.parent_ids):
             answer = self.request(kind.service, "GET", kind.at(key), params=params)
-        except Refusal as refusal:
-            if refusal.status == 404:
-                return None
-            raise
-        found = answer.get(kind.one) if kind.one and type(answer) is dict else answer
-        return found if type(found) is dict and kind.key in found else None
+            found = answer.get(kind.one) if kind.one and type(answer) is dict else answer
+            if type(found) is not dict or kind.key not in found:
+                raise NoAnswer(f"{_NAMES[kind.service]} answered with no {kind.noun}", 2, 20)
+            return found
+        return None
 
     def every(self, kind: Kind, **params: Any) -> list[Real]:
         """Read every page. Only a link's query is used, so that the token goes to no other host."""
@@ -171,10 +240,15 @@ class Session:
 
     def _error(self, service: str, response: requests.Response) -> Busy | Failure:
         if response.status_code == 401:  # keystoneauth has already tried a new token
-            self._refused_at = self._refused_at or time.monotonic()
+            self._login.refuse()
             return BadCredentials(self.cloud, f"{_NAMES[service]} refuses their token")
         retry_after = response.headers.get("Retry-After", "")
-        return classify(_NAMES[service], response.status_code, response.text, retry_after)
+        error = classify(_NAMES[service], response.status_code, response.text, retry_after)
+        if isinstance(error, Misrouted):  # its endpoint may have been discovered amid such answers
+            with self._lock:
+                if self._proxies.pop(service, None):
+                    self._connection = openstack.connection.Connection(config=self.region)
+        return error
 
     @contextlib.contextmanager
     def _reaching(self, service: str) -> Iterator[None]:
@@ -187,13 +261,14 @@ class Session:
                 raise NoAnswer(f"the TLS connection to {name} broke") from None
             raise Failure(f"the TLS connection to {name} fails: {error}") from None
         except auth_errors.HttpError as error:
-            if error.http_status == 429 or error.http_status >= 500:
+            if error.http_status == 429 or error.http_status >= 500 or is_misrouted(error):
                 raise Busy(f"Keystone is not available ({error.http_status})") from None
-            self._refused_at = self._refused_at or time.monotonic()
-            self._login_error = f"Keystone answers {error.http_status}"
-            raise BadCredentials(self.cloud, self._login_error) from None
+            self._login.refuse()
+            self._login.error = f"Keystone answers {error.http_status}"
+            raise BadCredentials(self.cloud, self._login.error) from None
         except (auth_errors.EndpointNotFound, openstack.exceptions.ServiceDisabledException):
-            raise Failure(f"the cloud {self.cloud} has no {name}") from None
+            where = f" in the region {known}" if (known := self.region.get_region_name()) else ""
+            raise NoService(f"the cloud {self.cloud} has no {name}{where}") from None
         except (
             auth_errors.ConnectionError,
             auth_errors.DiscoveryFailure,
@@ -205,6 +280,23 @@ class Session:
             ) from None
         except (auth_errors.ClientException, openstack.exceptions.SDKException) as error:
             raise Failure(f"the cloud {self.cloud} cannot be used: {error}") from None
+
+
+@contextlib.contextmanager
+def unless_missing(*keys: str) -> Iterator[None]:
+    """Pass over the service's word that one of these is gone. Any other 404 is tried again."""
+    try:
+        yield
+    except Missing as missing:
+        if not missing.is_about(*keys):
+            raise Misrouted(missing.service, missing.said) from None
+
+
+def is_misrouted(error: Exception) -> bool:
+    """Whether this error of keystoneauth's is a 404 that did not come from Keystone."""
+    if not isinstance(error, auth_errors.NotFound) or error.response is None:
+        return False
+    return isinstance(classify("Keystone", 404, error.response.text, ""), Misrouted)
 
 
 def _next_query(kind: Kind, answer: Any) -> dict[str, Any] | None:

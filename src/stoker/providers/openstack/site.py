@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,8 +13,8 @@ from stoker.plugin import Context, Failure, Leases, NotReady, Ready, Retry
 from stoker.providers.openstack import naming
 from stoker.providers.openstack.cloud import OpenStackCloud
 from stoker.providers.openstack.kinds import Kind, Real
-from stoker.providers.openstack.refusals import BadCredentials, Busy, NoAnswer, Refusal
-from stoker.providers.openstack.session import Version
+from stoker.providers.openstack.refusals import BadCredentials, Busy, Missing, NoAnswer, Refusal
+from stoker.providers.openstack.session import Version, unless_missing
 
 _LONGEST_POLL = 5.0
 
@@ -26,14 +27,14 @@ class Site:
             raise Failure(f"{ctx.name} is a resource of OpenStack, and its stack is not")
         self.ctx, self.observing = ctx, observing
         self.writes = 0
-        self.session = cloud.keystone.session(trust := ctx.stoker.credentials)
+        # Seen from another region or project, all that it has would seem to be gone.
+        location, trust = ctx.stoker.location, ctx.stoker.credentials
+        self.session = cloud.keystone.session(trust).in_region(location["region"])
         if trust and observing:  # other services go on taking a removed user's token for minutes
             self.shared("trust", self.session.confirm)
-        # Seen from another project, all that it has would seem to be gone.
-        self.project = self.session.access.project_id
-        if (made_in := ctx.data.setdefault("project", self.project)) != self.project:
-            why = f"they are for the project {self.project}, and this was made in {made_in}"
-            raise BadCredentials(self.session.cloud, why)
+        self.project: str = location["project"]
+        self.session.check_project(self.project)
+        self.session.check_project(ctx.data.setdefault("project", self.project))
 
     @property
     def id(self) -> str:
@@ -67,13 +68,26 @@ class Site:
         self.send(kind.change, kind, key, json=kind.wrapped(body))
 
     def remove(self, kind: Kind, *steps: str) -> None:
-        with unless_gone():
+        with unless_missing(*steps, *kind.parent_ids):
             self.send("DELETE", kind, *steps)
+
+    def exists(self, kind: Kind, *steps: str) -> bool:
+        """Ask for one association, such as a user's role, that a listing lacks."""
+        with unless_missing(*steps[::2]):
+            self.ask(kind, *steps)
+            return True
+        return False
 
     def get(self, kind: Kind, key: str) -> Real | None:
         """Only the service's 404 for this very thing means that it is gone."""
         listed = self._listing(kind).get(key) if self.observing else None
         return listed or self.shared((kind, key), lambda: self.session.get(kind, key))
+
+    def directly(self) -> Site:
+        """The same, with no shared listings, to confirm what one of them has shown."""
+        direct = copy.copy(self)
+        direct.observing = False
+        return direct
 
     def need(self, kind: Kind, key: str) -> Real:
         if (found := self.get(kind, key)) is None:
@@ -91,12 +105,9 @@ class Site:
     def ours(self, kind: Kind) -> list[Real]:
         """List all of the project's things of this kind."""
         query = {kind.project_filter: self.project} if kind.project_filter else {}
-        try:
+        with unless_missing(*kind.parent_ids):
             return self.session.every(kind, **query)
-        except Refusal as refusal:
-            if kind.parent and refusal.status == 404:
-                return []
-            raise
+        return []
 
     def shared(self, key: Any, read: Callable[[], Any]) -> Any:
         return (
@@ -159,13 +170,9 @@ class Site:
         return found
 
 
-@contextlib.contextmanager
-def unless_gone() -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        if refusal.status != 404:
-            raise
+def unless_gone() -> contextlib.suppress:
+    """Pass over the service's own 404."""
+    return contextlib.suppress(Missing)
 
 
 def commit() -> Busy:

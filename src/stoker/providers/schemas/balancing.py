@@ -58,6 +58,7 @@ class LoadBalancer(ResourceType):
             "Its zone.", "octavia.availabilityzone", replaces=True
         )
 
+    carries_traffic = True
     attributes: ClassVar = {
         "vip_address": Attribute("Its address.", "string"),
         "vip_port_id": Attribute("The port of its address.", "string"),
@@ -87,6 +88,7 @@ class Listener(ResourceType):
         tenant_id: str | None = prop("The project that owns it.", replaces=True)
         allowed_cidrs: list[str] | None = prop("The ranges that may connect.")
 
+    carries_traffic = True
     attributes: ClassVar = {
         "loadbalancers": Attribute("Its load balancers.", "list"),
         "default_pool_id": Attribute("Where its traffic goes.", "string"),
@@ -123,6 +125,7 @@ class Pool(ResourceType):
         protocol: str = prop("What members speak.", constraints=_A_PROTOCOL, replaces=True)
         tls_enabled: bool = prop("Whether members are reached by TLS.", default=False)
 
+    carries_traffic = True
     attributes: ClassVar = {
         "healthmonitor_id": Attribute("Its monitor.", "string"),
         "listeners": Attribute("Its listeners.", "string"),

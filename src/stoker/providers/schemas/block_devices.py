@@ -45,6 +45,13 @@ class BlockDeviceV2(Schema):
     volume_type: str | None = an_id("The type of the volume to make.", "cinder.vtype")
 
 
+def takes_a_volume(devices: Sequence[BlockDevice], devices_v2: Sequence[BlockDeviceV2]) -> bool:
+    """Whether a volume is deleted with the server, be it one that was given or one made for it."""
+    return any(each.delete_on_termination for each in devices) or any(
+        each.delete_on_termination and any(map(each.has, _BOOTABLE)) for each in devices_v2
+    )
+
+
 def check_disks(
     has_image: bool, devices: Sequence[BlockDevice], devices_v2: Sequence[BlockDeviceV2]
 ) -> Iterator[Problem]:

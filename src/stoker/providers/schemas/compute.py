@@ -70,6 +70,7 @@ class FloatingIP(ResourceType):
     class Properties(Schema):
         pool: str | None = prop("The external network.", replaces=True)
 
+    carries_traffic = True
     attributes: ClassVar = {
         "pool": Attribute("The external network.", "string"),
         "ip": Attribute("The address.", "string"),

@@ -51,6 +51,7 @@ class FloatingIP(ResourceType):
     Properties = FloatingIPProperties
     role = "floating IP"
     lends: ClassVar[Mapping[str, str]] = {"address": "floating_ip_address"}
+    carries_traffic = True
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "router_id": Attribute("The id of the router that serves it.", "string"),
         "tenant_id": Attribute("The project that owns it.", "string"),

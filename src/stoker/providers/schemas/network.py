@@ -27,6 +27,7 @@ class Net(ResourceType):
     """A layer 2 network."""
 
     Properties = NetProperties
+    carries_traffic = True
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "status": Attribute("Its status.", "string"),
         "name": Attribute("Its name.", "string"),

@@ -43,6 +43,7 @@ class ProviderNet(ResourceType):
         availability_zone_hints: list[Any] | None = prop("The zones to prefer.")
         tenant_id: str | None = prop("The project that owns it.", replaces=True)
 
+    carries_traffic = True
     attributes: ClassVar = {
         "status": Attribute("Its status.", "string"),
         "subnets": Attribute("The ids of its subnets.", "list"),
@@ -104,6 +105,7 @@ class Trunk(ResourceType):
         description: str | None = prop("What it is for.")
         admin_state_up: bool | None = prop("Whether its ports may be changed.")
 
+    carries_traffic = True
     attributes: ClassVar = {"port_id": Attribute("The port that carries the others.", "string")}
 
 

@@ -81,6 +81,7 @@ class Port(ResourceType):
     Properties = PortProperties
     role = "port"
     lends: ClassVar[Mapping[str, str]] = {"address": "fixed_ips.0.ip_address"}
+    carries_traffic = True
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "admin_state_up": Attribute("Whether it carries traffic.", "string"),
         "device_id": Attribute("The id of what uses it.", "string"),

@@ -54,6 +54,7 @@ class Router(ResourceType):
     """Routes between subnets, and to an external network."""
 
     Properties = RouterProperties
+    carries_traffic = True
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "status": Attribute("Its status.", "string"),
         "external_gateway_info": Attribute("Its link to an external network.", "map"),

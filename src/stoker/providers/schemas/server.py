@@ -22,7 +22,12 @@ from stoker.plugin import (
     prop,
 )
 from stoker.providers.schemas.agent import SECRET_PART, TRANSPORTS
-from stoker.providers.schemas.block_devices import BlockDevice, BlockDeviceV2, check_disks
+from stoker.providers.schemas.block_devices import (
+    BlockDevice,
+    BlockDeviceV2,
+    check_disks,
+    takes_a_volume,
+)
 from stoker.providers.schemas.conflicts import at_least_one, at_most_one
 from stoker.providers.schemas.ordering import entries, meaning, named, subnets_of
 from stoker.providers.schemas.port import PortOptions
@@ -114,7 +119,7 @@ class Server(ResourceType):
     """A server, with its network interfaces and what it runs at first boot."""
 
     Properties = ServerProperties
-    role = "server"
+    has_disk, role = True, "server"
     lends: ClassVar[Mapping[str, str]] = {"address": "first_address"}
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "name": Attribute("Its name.", "string"),
@@ -168,6 +173,9 @@ class Server(ResourceType):
             if getattr(props, name) != getattr(old, name)
             and self.change(name, props, old) is Change.DISRUPTIVE
         ]
+
+    def deletes_data(self, props: ServerProperties) -> bool:
+        return takes_a_volume(props.block_device_mapping or (), props.block_device_mapping_v2 or ())
 
     def collides(self, props: ServerProperties, old: ServerProperties) -> bool:
         if any(map(_pins_an_address, props.networks or ())):

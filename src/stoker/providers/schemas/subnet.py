@@ -74,6 +74,7 @@ class Subnet(ResourceType):
     """A range of IP addresses on a network."""
 
     Properties = SubnetProperties
+    carries_traffic = True
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "name": Attribute("Its name.", "string"),
         "network_id": Attribute("The id of its network.", "string"),

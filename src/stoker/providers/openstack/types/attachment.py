@@ -23,10 +23,17 @@ class _Attachment(Link):
         if volume is None or (server := site.get(kinds.SERVER, ends["server"])) is None:
             return None
         found = next((e for e in volume["attachments"] if e["server_id"] == ends["server"]), None)
+        if found is None and server.get("status") == "UNKNOWN":
+            raise Busy("Nova cannot reach the server's cell, so its volumes are not known")
         listed = server.get("os-extended-volumes:volumes_attached", ())
         begun = any(each["id"] == ends["volume"] for each in listed)
         return found or (
             {"volume_id": ends["volume"], "server_id": ends["server"]} if begun else None
+        )
+
+    def under_way(self, found: Real) -> str | None:
+        return (
+            None if "attachment_id" in found else "Nova lists the attachment, and Cinder does not"
         )
 
     def tie(self, site: Site, ends: Ends) -> None:

@@ -11,7 +11,8 @@ from stoker.providers.openstack.fields import Apart, Field, Pairs, Ref
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.refusals import Refusal
 from stoker.providers.openstack.rest import Rest, Values
-from stoker.providers.openstack.site import Site, commit, unless_gone
+from stoker.providers.openstack.session import unless_missing
+from stoker.providers.openstack.site import Site, commit
 from stoker.providers.openstack.types.access import Access
 from stoker.providers.schemas import compute, keypair
 
@@ -69,7 +70,7 @@ class KeyPair(Rest, keypair.KeyPair):
         owner = self._owner(site)
         try:
             if self.fetch(site, props):
-                with unless_gone():
+                with unless_missing(site.id):
                     site.session.request("compute", "DELETE", self.kind.at(site.id), params=owner)
         except Refusal as refusal:
             if not (owner and refusal.status == 403):

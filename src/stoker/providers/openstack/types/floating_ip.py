@@ -12,14 +12,20 @@ from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.link import Ends, Link
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site, unless_gone
+from stoker.providers.openstack.statuses import Statuses
 from stoker.providers.openstack.types.neutron import NEUTRON_FIELDS
 from stoker.providers.schemas import compute, floating_ip
 
 
-class FloatingIP(Rest, floating_ip.FloatingIP):
+class _Floating(Rest):
+    kind, longest_name = kinds.FLOATING_IP, 0
+    # It is DOWN while it points at no port, and Neutron's table allows it no status at all.
+    statuses = Statuses(serving=("ACTIVE", "DOWN", None), broken=("ERROR",))
+
+
+class FloatingIP(_Floating, floating_ip.FloatingIP):
     """An address by which a port is reached from outside."""
 
-    kind, longest_name = kinds.FLOATING_IP, 0
     fields: ClassVar = {
         **NEUTRON_FIELDS,
         "floating_network": Ref("floating_network_id", of=kinds.NETWORK),
@@ -34,10 +40,9 @@ class FloatingIP(Rest, floating_ip.FloatingIP):
         super().put(site, props, real, {*changed, *(together if moves else ())})
 
 
-class NovaFloatingIP(Rest, compute.FloatingIP):
+class NovaFloatingIP(_Floating, compute.FloatingIP):
     """A floating IP, by its older name."""
 
-    kind, longest_name = kinds.FLOATING_IP, 0
     fields: ClassVar = {"pool": Ref("floating_network_id", of=kinds.NETWORK)}
 
     def body(self, site: Site, props: Any, names: Collection[str]) -> Values:
@@ -76,14 +81,10 @@ class _Association(Link):
 
 def floating_id(site: Site, text: str) -> str:
     """A floating IP has no name, and goes by its address."""
-    found = site.get(kinds.FLOATING_IP, text) if text else None
-    listed = (
-        [found]
-        if found
-        else site.where(kinds.FLOATING_IP, floating_ip_address=text)
-        if "." in text
-        else []
-    )
+    if "." in text:
+        listed = site.where(kinds.FLOATING_IP, floating_ip_address=text)
+    else:
+        listed = [found] if text and (found := site.get(kinds.FLOATING_IP, text)) else []
     if len(listed) != 1:
         raise Failure(f'the cloud {site.session.cloud} has no floating IP "{text}"')
     return str(listed[0]["id"])

@@ -40,13 +40,21 @@ def _held(site: Site, kind: Kind, holder: str) -> set[_Grant]:
 
 def _still_held(site: Site, kind: Kind, holder: str, desired: Iterable[Real]) -> list[Real]:
     held, afresh = _held(site, kind, holder), not site.observing
-    return [each for each in desired if _grant(site, holder, each, afresh=afresh) in held]
+    grants = ((each, _grant(site, holder, each, afresh=afresh)) for each in desired)
+    return [each for each, grant in grants if grant in held or _is_held(site, kind, grant)]
+
+
+def _is_held(site: Site, kind: Kind, grant: _Grant) -> bool:
+    """Keystone cuts a long listing short."""
+    scope, scope_id, holder, role = grant
+    return site.exists(_SCOPES[scope], scope_id, f"{kind.noun}s", holder, "roles", role)
 
 
 def _assign(site: Site, kind: Kind, holder: str, desired: Iterable[Real]) -> None:
     """What it is about to grant is stored first, as its own."""
     after = {_grant(site, holder, each, afresh=True) for each in desired}
     missing = after - _held(site, kind, holder) if after else set()
+    missing = {grant for grant in missing if not _is_held(site, kind, grant)}
     ours: set[Any] = set(map(tuple, site.ctx.data.get("granted", ())))
     shared = {grant for grant in after - ours if site.is_shared(site.share_in(*grant))}
     if (missing | shared) - ours:

@@ -50,7 +50,9 @@ class Project(_InKeystone, schema.Project):
 class _Groups(Apart):
     def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         joined = spelled_as(site, kinds.GROUP, list(self._joined(site)), desired)
-        return [each for each in joined if each in desired]
+        unlisted = ((t, site.last_id_of(kinds.GROUP, t)) for t in desired if t not in joined)
+        joined += [t for t, group in unlisted if site.exists(kinds.GROUP, group, "users", site.id)]
+        return [each for each in desired if each in joined]
 
     def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
         before = {site.last_id_of(kinds.GROUP, text) for text in old or ()}
@@ -60,7 +62,7 @@ class _Groups(Apart):
         )
         for group in after - joined:
             site.send("PUT", kinds.GROUP, group, "users", site.id)
-        for group in joined & before - after:
+        for group in before - after:
             site.remove(kinds.GROUP, group, "users", site.id)
 
     def _joined(self, site: Site) -> set[str]:

@@ -59,9 +59,19 @@ def prepare(site: Site, values: Mapping[str, Any]) -> list[Plug]:
     return ordered
 
 
+def ports_of(site: Site) -> list[Real]:
+    """The server's ports. One that a listing lacks is asked for by its id."""
+    found = site.where(kinds.PORT, device_id=site.id)
+    listed = {each["id"] for each in found}
+    for plug in site.ctx.data.get("plugs", ()):
+        port = None if plug["port"] in listed else site.directly().get(kinds.PORT, plug["port"])
+        found += [port] if port and port["device_id"] == site.id else []
+    return found
+
+
 def connect(site: Site, values: Mapping[str, Any]) -> None:
     """Bring a living server's interfaces to what is asked for."""
-    plugs, attached = prepare(site, values), site.where(kinds.PORT, device_id=site.id)
+    plugs, attached = prepare(site, values), ports_of(site)
     if asked_for(values) == "auto" and not attached and site.ctx.progress.get("unplugged"):
         site.send("POST", kinds.SERVER, site.id, "os-interface", json={"interfaceAttachment": {}})
         attached = site.where(kinds.PORT, device_id=site.id)

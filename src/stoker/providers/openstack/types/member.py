@@ -2,23 +2,51 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection
 from typing import Any, ClassVar
 
-from stoker.plugin import Failure
+from stoker.plugin import Failure, Observed
 from stoker.providers.openstack import kinds, naming
 from stoker.providers.openstack.fields import Apart, Ref, Tags, canonical
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import Busy
 from stoker.providers.openstack.rest import Values
 from stoker.providers.openstack.site import Site, unless_gone
-from stoker.providers.openstack.types.balancer import Balanced
+from stoker.providers.openstack.statuses import Reading, State, Statuses
+from stoker.providers.openstack.types.balancer import BalancerPart
 from stoker.providers.schemas import balancing as schema
 from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf
 
+_VERDICTS = {"ONLINE": True, "ERROR": False}
 
-class _InPool(Balanced):
+
+class _InPool(BalancerPart):
     kind = kinds.MEMBER
+    operating: ClassVar = Statuses(
+        "operating_status",
+        serving=("ONLINE", "NO_MONITOR", "DRAINING"),
+        degraded={
+            "ERROR": "it fails its pool's health monitor",
+            "DEGRADED": "a part of it is in ERROR",
+            "OFFLINE": "it gets no traffic",
+        },
+    )
+
+    def diagnose(self, site: Site, props: Any, real: Real) -> Reading:
+        reading = super().diagnose(site, props, real)
+        if reading.state is not State.DEGRADED:
+            return reading
+        if real["operating_status"] == "OFFLINE" and real["admin_state_up"]:
+            pool = site.get(kinds.POOL, site.ctx.data["parent"]) or {}
+            if pool.get("operating_status") == "OFFLINE":  # a spare one, or one that is off
+                return Reading(State.SERVING)
+        where = f"{real['address']}, port {real['protocol_port']}"
+        return Reading(State.DEGRADED, f"{reading.reason} ({where})")
+
+    def seen(self, site: Site, props: Any, real: Real) -> Observed:
+        healthy = _VERDICTS.get(real.get("operating_status", ""))
+        return dataclasses.replace(super().seen(site, props, real), healthy=healthy)
 
     def patience(self, props: Any) -> float:
         return DRAIN_SECONDS
@@ -29,7 +57,7 @@ class _InPool(Balanced):
         real = None if progress.get("erased") else self.fetch(site, props)
         if real and not self.fault(real) and self.patience(props):
             if real["weight"]:
-                with unless_gone():
+                with unless_gone(), self.unless_stuck(site, props):
                     site.change(self.where(site, props), site.id, {"weight": 0})
                 raise Busy("it is given no new requests")
             if self.is_busy(real):
@@ -63,7 +91,7 @@ class Membership(_InPool, MemberOf):
     """From a server, a group or a component to a pool. It is ready once the member is healthy."""
 
     fields: ClassVar = dict.fromkeys(
-        ("source", "target", "source_address", "port", "drain"), Apart()
+        ("source", "target", "source_address", "port", "drain", "unhealthy"), Apart()
     )
 
     def patience(self, props: MemberOf.Properties) -> float:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
 import threading
 from collections import defaultdict
 from collections.abc import Collection
 
-from stoker.plugin import Context, Failure
+from stoker.plugin import Context, Failure, Gone, Observed
 from stoker.providers.dns import named_in
 from stoker.providers.dns.zone import is_zone
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import Busy
 from stoker.providers.openstack.site import Site
+from stoker.providers.openstack.statuses import State
+from stoker.providers.openstack.types import zones
 
 _turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -69,12 +72,25 @@ class _DesignateZone:
             elif found:
                 self._site.remove(self._kind, found["id"])
             elif records:
-                self._site.make(
-                    self._kind, {"name": name, "type": kind, "records": records, "ttl": ttl}
-                )
+                body = {"name": name, "type": kind, "records": records, "ttl": ttl}
+                self._site.ctx.data["record_set"] = self._site.make(self._kind, body)["id"]
 
     def _set(self, name: str, kind: str) -> Real | None:
-        return next(iter(self._site.where(self._kind, name=name, type=kind)), None)
+        """A listing may be partial, so the set that was last seen is also asked for by its id."""
+        data = self._site.ctx.data
+        found = next(iter(self._site.where(self._kind, name=name, type=kind)), None)
+        if found is None and "record_set" in data:
+            found = self._site.get(self._kind, data["record_set"])
+        if found is None:
+            return None
+        state, reason = zones.STATUSES.read(self._kind.noun, found)
+        if state is State.UNKNOWN:
+            raise Busy(reason)
+        if state is State.GONE:
+            return None
+        data["record_set"] = found["id"]
+        self._site.ctx.progress["lag"] = reason if state is State.RETRIED else None
+        return found
 
 
 class NamedIn(named_in.NamedIn):
@@ -84,3 +100,8 @@ class NamedIn(named_in.NamedIn):
         if "zone" in ctx.data or is_zone(ctx.stoker.properties_of(props.target)):
             return super().zone(ctx, props)
         return _DesignateZone(ctx, props.target)
+
+    def observe(self, ctx: Context, props: named_in.NamedIn.Properties) -> Observed | Gone:
+        seen = super().observe(ctx, props)
+        lag = ctx.progress.get("lag")
+        return dataclasses.replace(seen, pending=lag) if isinstance(seen, Observed) else seen

@@ -10,16 +10,19 @@ from typing import Any, ClassVar
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Apart, Field, Ref, respelled
 from stoker.providers.openstack.kinds import Kind, Real
-from stoker.providers.openstack.refusals import Refusal
+from stoker.providers.openstack.refusals import NoRoute, Refusal
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site
+from stoker.providers.openstack.statuses import Reading, Statuses
 from stoker.providers.openstack.types.neutron import NEUTRON_FIELDS, Agents
 from stoker.providers.schemas import network, networking, subnet
 
 
 class _Network(Rest):
     kind = kinds.NETWORK
-    busy = ("BUILD",)
+    statuses = Statuses(
+        serving=("ACTIVE",), pending=("BUILD",), degraded=("DOWN",), broken=("ERROR",)
+    )
 
     def more_attributes(self, site: Site, real: Real) -> Values:
         """Few users may list segments, and few clouds have them."""
@@ -29,7 +32,7 @@ class _Network(Rest):
                 return site.session.every(
                     kinds.SEGMENT, **{} if site.observing else {"network_id": real["id"]}
                 )
-            except Refusal:
+            except (Refusal, NoRoute):
                 return []
 
         found = site.shared("segments", segments)
@@ -158,9 +161,18 @@ class Trunk(Rest, networking.Trunk):
     """Carries several ports, each as a VLAN, on one."""
 
     kind = kinds.TRUNK
-    busy = ("BUILD",)
+    statuses = Statuses(
+        serving=("ACTIVE", "DOWN"),  # DOWN while no server has its port
+        pending=("BUILD",),
+        degraded={"DEGRADED": "some of its subports could not be wired"},
+        broken=("ERROR",),
+    )
     fields: ClassVar = {
         "port": Ref("port_id", of=kinds.PORT),
         "sub_ports": _SubPorts(),
         "admin_state_up": Field(unset=True),
     }
+
+    def diagnose(self, site: Site, props: Any, real: Real) -> Reading:
+        """A trunk's admin_state_up only locks its list of subports."""
+        return self.reading(real)

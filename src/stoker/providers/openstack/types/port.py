@@ -14,6 +14,7 @@ from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import Busy, Refusal
 from stoker.providers.openstack.rest import Rest, Values, values_of
 from stoker.providers.openstack.site import Site, action, commit
+from stoker.providers.openstack.statuses import Reading, State, Statuses
 from stoker.providers.openstack.types.neutron import NEUTRON_FIELDS
 from stoker.providers.schemas import port as schema
 from stoker.providers.schemas.port import PortProperties
@@ -94,6 +95,17 @@ class Port(Rest, schema.Port):
 
     kind = kinds.PORT
     fields: ClassVar = FIELDS
+    statuses = Statuses(
+        serving=("ACTIVE", "DOWN", "N/A"),  # DOWN while nothing is plugged in
+        pending=("BUILD",),
+        broken=("ERROR",),
+    )
+
+    def diagnose(self, site: Site, props: Any, real: Real) -> Reading:
+        reading = super().diagnose(site, props, real)
+        if reading.state is State.SERVING and real.get("binding:vif_type") == "binding_failed":
+            return Reading(State.DEGRADED, "Neutron could not bind the port to its host")
+        return reading
 
     def body(self, site: Site, props: PortProperties, names: Collection[str]) -> Values:
         body = super().body(site, props, names)

@@ -11,9 +11,10 @@ from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Field, canonical
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.link import Ends, Link
-from stoker.providers.openstack.refusals import Refusal
+from stoker.providers.openstack.refusals import NoRoute
 from stoker.providers.openstack.rest import Rest
 from stoker.providers.openstack.site import Site, unless_gone
+from stoker.providers.openstack.statuses import Statuses
 from stoker.providers.openstack.types.neutron import NEUTRON_FIELDS, Agents
 from stoker.providers.openstack.types.port import Addresses
 from stoker.providers.schemas import networking, router
@@ -45,7 +46,9 @@ class Router(Rest, router.Router):
     """Routes between subnets, and to an external network."""
 
     kind = kinds.ROUTER
-    busy = ("BUILD", "ALLOCATING")
+    statuses = Statuses(
+        serving=("ACTIVE",), pending=("BUILD", "ALLOCATING"), degraded=("DOWN",), broken=("ERROR",)
+    )
     fields: ClassVar = {
         **NEUTRON_FIELDS,
         _GATEWAY: _Gateway(unset={}),
@@ -71,8 +74,14 @@ class RouterInterface(Link, router.RouterInterface):
         if site.get(kinds.ROUTER, ends["router"]) is None:
             return None
         found = self._among(site.where(kinds.PORT, device_id=ends["router"]), ends)
-        if found is None and site.observing:  # the ports of another project's router are not listed
-            found = self._among(site.session.every(kinds.PORT, device_id=ends["router"]), ends)
+        known = ends["id"] if ends["key"] == "port_id" else site.ctx.data.get("port")
+        if found is None and known:  # a listing may be partial
+            port = site.get(kinds.PORT, known)
+            found = self._among(
+                [port] if port and port["device_id"] == ends["router"] else [], ends
+            )
+        if found:
+            site.ctx.data["port"] = found["port_id"]
         return found
 
     def _among(self, ports: list[Real], ends: Ends) -> Real | None:
@@ -159,9 +168,7 @@ class ExtraRoute(Link, networking.ExtraRoute):
             site.send(
                 "PUT", kinds.ROUTER, ends["router"], verb, json={"router": {"routes": [route]}}
             )
-        except Refusal as refusal:
-            if refusal.status != 404:
-                raise
+        except NoRoute:
             with _whole_tables:  # this Neutron lacks the extension extraroute-atomic
                 routes = site.need(kinds.ROUTER, ends["router"])["routes"]
                 routes = [each for each in routes if not _is(each, ends)]

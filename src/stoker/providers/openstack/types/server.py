@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 from collections.abc import Collection, Iterable
 from typing import Any, ClassVar
 
-from stoker.plugin import Context, Failure, Observed, Problem, Ready
+from stoker.plugin import Context, Failure, Problem, Ready
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Pairs, Tags
 from stoker.providers.openstack.kinds import Real
-from stoker.providers.openstack.refusals import Busy, Refusal
+from stoker.providers.openstack.refusals import Busy, NoRoute, Refusal
 from stoker.providers.openstack.rest import Rest, Values, values_of
 from stoker.providers.openstack.site import Site, action, unless_gone
+from stoker.providers.openstack.statuses import Reading, State, Statuses
 from stoker.providers.openstack.types import boot_requests, disks, interfaces
 from stoker.providers.schemas import server as schema
 from stoker.providers.schemas.agent import agent_settings
@@ -25,7 +25,15 @@ _WAKING = {
     "PAUSED": "unpause",
     "SHELVED": "unshelve",
     "SHELVED_OFFLOADED": "unshelve",
+    "SOFT_DELETED": "restore",
 }
+_LOST_HOSTS = {
+    "DOWN": "the server's host is down",
+    "UNKNOWN": "the server's host has stopped reporting to Nova",
+}
+"""By `host_status`, which Nova's default policy shows only to admins."""
+_DEAD_GUESTS = {0: "its host does not have it", 6: "it has crashed"}
+"""By `power_state`."""
 _CONSOLES = {"novnc": "vnc", "spice-html5": "spice", "serial": "serial", "webmks": "mks"}
 _LOG_LINES = 500
 
@@ -34,7 +42,18 @@ class Server(Rest, schema.Server):
     """A server, with its network interfaces and what it runs at first boot."""
 
     kind, has_parts, longest_name = kinds.SERVER, True, 53
-    busy = ("BUILD", "REBUILD", "RESIZE", "REVERT_RESIZE", "REBOOT", "HARD_REBOOT", "PASSWORD")
+    statuses = Statuses(
+        serving=("ACTIVE",),
+        pending=(
+            *("BUILD", "REBUILD", "REBOOT", "HARD_REBOOT", "PASSWORD", "MIGRATING"),
+            *("RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE"),
+        ),
+        degraded={"RESCUE": "someone has booted it from a rescue image"},
+        stopped=tuple(_WAKING),
+        broken=("ERROR",),
+        gone=("DELETED",),
+        unknown={"UNKNOWN": "Nova cannot reach its cell"},
+    )
     fields: ClassVar = {"metadata": Pairs("metadata"), "tags": Tags()}
 
     def check(self, props: ServerProperties) -> Iterable[Problem]:
@@ -68,15 +87,28 @@ class Server(Rest, schema.Server):
         return Ready(attributes | {"console_urls": self._consoles(site) if desired else {}})
 
     def is_busy(self, real: Real) -> bool:
-        return super().is_busy(real) or bool(real.get("OS-EXT-STS:task_state"))
+        """A resize waits for its confirmation, which may be the action's own to give."""
+        awaits = real.get("status") == "VERIFY_RESIZE" and not real.get("OS-EXT-STS:task_state")
+        return super().is_busy(real) and not awaits
 
-    def fault(self, real: Real) -> str | None:
-        said = (real.get("fault") or {}).get("message")
-        return (fault := super().fault(real)) and (f"{fault}: {said}" if said else fault)
+    def reading(self, real: Real) -> Reading:
+        state, reason = super().reading(real)
+        if (task := real.get("OS-EXT-STS:task_state")) and state not in (State.GONE, State.UNKNOWN):
+            return Reading(State.PENDING, f"the server is {real['status']}, with the task {task}")
+        said = state is State.BROKEN and (real.get("fault") or {}).get("message")
+        return Reading(state, f"{reason}: {said}" if said else reason)
 
-    def seen(self, site: Site, props: Any, real: Real) -> Observed:
-        stopped = f"the server is {real['status']}" if real["status"] in _WAKING else None
-        return dataclasses.replace(super().seen(site, props, real), stopped=stopped)
+    def diagnose(self, site: Site, props: Any, real: Real) -> Reading:
+        """Nova's status is the last that the host gave, and a lost host can carry out nothing."""
+        reading = self.reading(real)
+        if reading.state is State.UNKNOWN:
+            return reading
+        if lost := _LOST_HOSTS.get(real.get("host_status", "")):
+            return Reading(State.DEGRADED, f"{lost}, and the server was last {real['status']}")
+        dead = _DEAD_GUESTS.get(real.get("OS-EXT-STS:power_state", 1))
+        if dead and reading.state is State.SERVING:
+            return Reading(State.DEGRADED, f"the server is ACTIVE, but {dead}")
+        return reading
 
     def properties(self, site: Site, props: ServerProperties, real: Real) -> Values:
         everything, values = super().properties(site, props, real), values_of(props)
@@ -91,14 +123,14 @@ class Server(Rest, schema.Server):
         if "image" in values and real["image"]:
             seen["image"] = site.spelling(kinds.IMAGE, real["image"]["id"], [props.image])
         if "networks" in values:
-            attached = site.where(kinds.PORT, device_id=site.id)
+            attached = interfaces.ports_of(site)
             seen["networks"] = interfaces.still_plugged(site, values["networks"], attached)
         return seen
 
     def more_attributes(self, site: Site, real: Real) -> Values:
         """From Neutron, since Nova's own list lags behind it."""
         order = [plug["port"] for plug in site.ctx.data.get("plugs", ())]
-        attached = site.where(kinds.PORT, device_id=real["id"])
+        attached = interfaces.ports_of(site)
         attached.sort(
             key=lambda p: (order.index(p["id"]) if p["id"] in order else len(order), p["id"])
         )
@@ -106,7 +138,7 @@ class Server(Rest, schema.Server):
         by_id: dict[str, list[Real]] = {}
         for port in attached:
             fixed = [(each["ip_address"], "fixed") for each in port["fixed_ips"]]
-            floating = _floating(site, port)
+            floating = _floating(site, port, real)
             found = [
                 {
                     "addr": address,
@@ -131,12 +163,12 @@ class Server(Rest, schema.Server):
         }
 
     def erase(self, site: Site, props: Any) -> None:
-        if site.id:
-            super().erase(site, props)
-        if site.id and site.get(self.kind, site.id):  # a soft delete, which holds on to its ports
+        real = self.fetch(site, props) if site.ctx.progress.get("erased") else None
+        if real and real["status"] == "SOFT_DELETED":  # which holds on to its ports
             with unless_gone():
                 self._once(site, "forceDelete", None)
-            raise Busy("waiting for the server to go")
+        if site.id:
+            super().erase(site, props)
         interfaces.drop(site, lambda plug: True)
         interfaces.sweep(site)
 
@@ -150,6 +182,8 @@ class Server(Rest, schema.Server):
     @action
     def release(self, site: Site, props: ServerProperties) -> Ready:
         real = self.fetch(site, props)
+        if real and (reading := self.reading(real)).state is State.UNKNOWN:
+            raise Busy(reading.reason)
         if site.ctx.progress.get("erased") or (real and real["status"] == "ERROR"):
             if not site.ctx.progress.get("erased") and disks.takes_a_volume_along(values_of(props)):
                 hint = "set delete_on_termination to false in Nova, and delete the server yourself"
@@ -177,12 +211,19 @@ class Server(Rest, schema.Server):
         return self.ready(site, props)
 
     @action
+    def repair(self, site: Site, props: ServerProperties) -> Ready:
+        """A hard reboot makes the guest again from its disks, and Nova takes one in ERROR."""
+        if self.idle(site, props)["status"] == "ERROR":
+            self._once(site, "reboot", {"type": "HARD"})
+        return self.ready(site, props)
+
+    @action
     def restart(self, site: Site, props: ServerProperties) -> Ready:
         """A soft reboot. Nova refuses that for a server that is off, so such a one is started."""
         status, progress = self.settled(site, props)["status"], site.ctx.progress
         if status in _WAKING and "reboot" not in progress:
             self._once(site, _WAKING[status], None, again="the server did not start")
-        if not {"os-start", "unshelve"} & progress.keys():
+        if not {"os-start", "unshelve", "restore"} & progress.keys():
             self._once(site, "reboot", {"type": "SOFT"})
             # After a reboot that failed, a server that still runs is ACTIVE as before.
             actions = site.ask(self.kind, site.id, "os-instance-actions")["instanceActions"]
@@ -239,7 +280,19 @@ class Server(Rest, schema.Server):
         return urls
 
 
-def _floating(site: Site, port: Real) -> list[Real]:
-    with unless_gone():  # a cloud with provider networks alone has no such collection
-        return site.where(kinds.FLOATING_IP, port_id=port["id"])
-    return []
+def _floating(site: Site, port: Real, server: Real) -> list[Real]:
+    """If Nova knows of more than a shared listing has, Neutron is asked about this port."""
+    known = {
+        each["addr"]
+        for found in (server.get("addresses") or {}).values()
+        for each in found
+        if each.get("OS-EXT-IPS:type") == "floating"
+        and each.get("OS-EXT-IPS-MAC:mac_addr") == port["mac_address"]
+    }
+    try:
+        listed = site.where(kinds.FLOATING_IP, port_id=port["id"])
+    except NoRoute:  # a cloud with provider networks alone has no such collection
+        return []
+    if site.observing and known - {each["floating_ip_address"] for each in listed}:
+        return site.directly().where(kinds.FLOATING_IP, port_id=port["id"])
+    return listed

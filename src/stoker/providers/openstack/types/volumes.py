@@ -12,6 +12,7 @@ from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import PATIENCE, Busy
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site
+from stoker.providers.openstack.statuses import Statuses
 from stoker.providers.openstack.types.access import Access
 from stoker.providers.schemas import volumes as schema
 
@@ -22,8 +23,21 @@ class Volume(Rest, schema.Volume):
     """A disk that outlives its servers."""
 
     kind = kinds.VOLUME
-    busy = ("creating", "downloading", "restoring-backup", "extending", "retyping", "deleting")
-    broken = ("error", "error_deleting", "error_restoring", "error_extending", "error_managing")
+    statuses = Statuses(
+        serving=("available", "in-use", "reserved"),  # a shelved server's stay reserved
+        pending=(
+            *("creating", "downloading", "managing", "attaching", "detaching", "extending"),
+            *("retyping", "maintenance", "uploading", "backing-up", "restoring-backup"),
+            *("reverting", "deleting", "unmanaging", "error_managing_deleting"),
+        ),
+        degraded={
+            "awaiting-transfer": "it is offered to another project",
+            "error_backing-up": "its data is whole",
+        },
+        failed={"error_extending": "it has its data, at the old size"},
+        broken=("error", "error_deleting", "error_restoring", "error_managing", "error_unmanaging"),
+        gone=("deleted",),
+    )
     fields: ClassVar = {
         "snapshot_id": Ref(of=kinds.SNAPSHOT),
         "backup_id": Ref(of=kinds.BACKUP, readable=False),

@@ -11,12 +11,24 @@ from stoker.providers.openstack.fields import Field
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site
+from stoker.providers.openstack.statuses import Statuses
 from stoker.providers.schemas import zones as schema
+
+STATUSES = Statuses(
+    serving=("ACTIVE",),
+    pending=("PENDING",),
+    retried={"ERROR": "its name servers lag, and Designate sends it to them again"},
+    gone=("DELETED",),
+)
 
 
 class _InDesignate(Rest):
-    longest_name, longest_mark = 0, 160
-    busy = ("PENDING",)
+    """Name servers answer with what they last took, so nothing here is ever broken."""
+
+    longest_name, longest_mark, statuses = 0, 160, STATUSES
+
+    def changeable(self, site: Site, props: Any) -> Real:
+        return self.idle(site, props)
 
 
 class Zone(_InDesignate, schema.Zone):
