@@ -79,6 +79,8 @@ class Execution(NamedTuple):
     """An earlier create was never heard from, so what that made may yet turn up."""
     former_ids: tuple[str, ...] = ()
     """The physical ids that it has had since then."""
+    awaits_twins: bool = False
+    """The thing is deleted, and its delete ends when no twin of it is left."""
 
 
 class Question(NamedTuple):

@@ -38,6 +38,7 @@ class Method(enum.StrEnum):
 
     CREATE = "create"
     FIND = "find"
+    FIND_TWINS = "find_twins"
     OBSERVE = "observe"
     UPDATE = "update"
     DELETE = "delete"

@@ -134,6 +134,21 @@ class ResourceType:
         """The id of the real thing that carries `ctx.token`, if a create got that far."""
         raise NotImplementedError
 
+    def find_twins(self, ctx: Context, props: Any) -> Answer[Sequence[str]]:
+        """Optional. The ids of all that certainly carries `ctx.token`, whether or not it is wanted.
+
+        After a create of unknown outcome, Stoker asks from time to time and at the delete, and
+        deletes each that no resource has. Without this it asks `find`, which can name only one.
+        """
+        raise NotImplementedError
+
+    def may_have_made(self, ctx: Context) -> bool:
+        """Optional. Whether an earlier call may yet make something whose id is not stored.
+
+        It is asked before each create, update or delete but the first, and may read only `ctx`.
+        """
+        return ctx.id is None
+
     def observe(self, ctx: Context, props: Any) -> Answer[Observed | Gone]:
         """Read the real thing with `ctx.id`, and change nothing.
 

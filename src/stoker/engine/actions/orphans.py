@@ -14,24 +14,32 @@ from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call
 from stoker.engine.state.stack import State
 from stoker.instance import Applied, Execution, Instance, Spec
-from stoker.status import CREATE
+from stoker.status import CREATE, FAILED
 from stoker.store import documents
 from stoker.store.documents import NO_PROJECT
 from stoker.store.records import Document, Message
 from stoker.store.transaction import Transaction
 
 LATE_RESULT = "late result"
+WATCH = "watch for twins"
 _TOMBSTONE = "tombstone"
 _KEPT_SECONDS = 30 * 86400
 REASON = "made by a create that had been given up"
 
 
-def late_result(instance: Instance, call: Call) -> Message:
+def described(instance: Instance) -> dict[str, Any]:
+    """What it takes to delete a thing of its making, when the instance itself may be gone."""
     made = {
         name: getattr(instance, name) for name in ("stack_id", "name", "type", "implementation")
     }
-    made |= {"properties": instance.applied.properties, "by_operator": instance.spec.by_operator}
-    made |= {"physical_id": str(call.context.id), "data": call.context.data}
+    return made | {
+        "properties": instance.applied.properties,
+        "by_operator": instance.spec.by_operator,
+    }
+
+
+def late_result(instance: Instance, call: Call) -> Message:
+    made = described(instance) | {"physical_id": str(call.context.id), "data": call.context.data}
     return Message(root_id=instance.root_id, kind=LATE_RESULT, instance_id=instance.id, body=made)
 
 
@@ -44,7 +52,8 @@ def leave_tombstone(state: State, instance: Instance) -> None:
 
 
 def forget_old_tombstones(tx: Transaction) -> None:
-    documents.forget(tx, NO_PROJECT, _TOMBSTONE, before=clock.now() - _KEPT_SECONDS)
+    for kind in (_TOMBSTONE, WATCH):
+        documents.forget(tx, NO_PROJECT, kind, before=clock.now() - _KEPT_SECONDS)
 
 
 def take_in(context: StackContext, token: str, made: dict[str, Any]) -> Instance | None:
@@ -60,8 +69,15 @@ def take_in(context: StackContext, token: str, made: dict[str, Any]) -> Instance
         shown = state.safe(physical_id, instance)
         state.assign(instance, physical_id=physical_id, shown_id=shown, data=made["data"])
     elif instance.execution.sent_again and physical_id not in instance.execution.former_ids:
-        return _add(state, made, physical_id=physical_id)
+        return add(context, made, instance)
     return None
+
+
+def add(context: StackContext, made: dict[str, Any], owner: Instance) -> Instance:
+    """An instance of a second thing with the owner's token. Parts in the data are the owner's."""
+    data = {} if context.kind_of(owner).has_parts else made["data"]
+    place = {"data": data, "stack_id": owner.stack_id, "requires": owner.spec.requires}
+    return _add(context.state, made | place, physical_id=made["physical_id"])
 
 
 def _add(state: State, made: dict[str, Any], **identity: str) -> Instance:
@@ -72,9 +88,10 @@ def _add(state: State, made: dict[str, Any], **identity: str) -> Instance:
         made["type"],
         current=False,
         action=CREATE,
+        status=FAILED,  # so that no update takes it for the resource
         implementation=made["implementation"],
         data=made["data"],
-        spec=Spec(by_operator=made.get("by_operator", False)),
+        spec=Spec(by_operator=made.get("by_operator", False), requires=made.get("requires", ())),
         applied=Applied(made["properties"]),
         execution=Execution(may_exist=True),
         **identity,

@@ -18,8 +18,9 @@ from typing import Any
 from stoker.backoff import back_off
 from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.in_flight import Finished, InFlight, Pending
-from stoker.engine.actions.orphans import leave_tombstone
+from stoker.engine.actions.orphans import REASON, leave_tombstone
 from stoker.engine.actions.services import StackServices, prepare
+from stoker.engine.actions.twins import Twins
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.answers import copied
 from stoker.engine.runtime.calls import Call, Interrupted
@@ -41,24 +42,27 @@ from stoker.status import (
     Method,
     Status,
 )
+from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 
 _SHORTEST_WAIT = 0.01
 _FORMER_IDS = 3
+_MAKING = (Method.CREATE, Method.UPDATE, Method.DELETE)
 _write = writer_of(Execution)
 
 Signalled = Callable[[Call, StackServices], None]
 
 
 class Actions:
-    def __init__(self, context: StackContext, calls: InFlight) -> None:
+    def __init__(self, context: StackContext, calls: InFlight, tx: Transaction) -> None:
         self.calls, self.timeout = calls, math.inf
         self.context, self.state = context, context.state
         self.ended: collections.deque[Instance] = collections.deque()
         """Instances whose call has returned, or whose action has ended."""
         self.failed: list[tuple[Instance, str]] = []
         """Each with the name of the error class that failed it."""
+        self.twins = Twins(context, self, tx)
         self.started = 0
         self.needs_host = False
         """The stack has something that only this machine can reach."""
@@ -110,6 +114,7 @@ class Actions:
             retries=0,
             progress={},
             previous=before.previous if previous is None else previous,
+            awaits_twins=False,
             released=before.released or method == Method.RELEASE,
             intact=action == DELETE and (before.intact if instance.action == action else whole),
         )
@@ -145,8 +150,12 @@ class Actions:
         for call, pending in self.calls.pending.items():
             if give_up:
                 call.deadline = 0
-            elif pending.instance.execution.method is None:
-                _write(self.state, pending.instance, unreturned=call.method)
+            elif (
+                its := self.state.instances.get(pending.instance.id)
+            ) and not its.execution.method:
+                _write(self.state, its, unreturned=call.method)
+        if give_up:
+            self.twins.let_go()
 
     def signal(self, instance: Instance, details: Any, finished: Signalled) -> None:
         call, services = prepare(self.context, instance, Method.SIGNAL, details)
@@ -154,7 +163,12 @@ class Actions:
 
     def observe(self, instance: Instance, finished: Finished) -> None:
         """Call `observe`, and store nothing."""
-        call, services = prepare(self.context, instance, Method.OBSERVE)
+        self.read(instance, *prepare(self.context, instance, Method.OBSERVE), finished)
+
+    def read(
+        self, instance: Instance, call: Call, services: StackServices, finished: Finished
+    ) -> None:
+        """Make a call that changes nothing."""
         self._dispatch(call, Pending(instance, services, finished, stores=False))
 
     def receive(self, call: Call) -> None:
@@ -181,11 +195,15 @@ class Actions:
         method = instance.execution.method
         assert method is not None
         try:
+            if instance.execution.awaits_twins and instance.id in self.twins.watches:
+                searched = functools.partial(self._await_twins, instance)
+                return self.read(instance, *self.twins.search(instance), searched)
             call, services = prepare(self.context, instance, method)
         except PluginError as error:
             instance.action = announce[0] if announce else instance.action
-            self.fail(instance, str(error))
-            return
+            return self.fail(instance, str(error))
+        if instance.execution.may_exist and method in _MAKING and _may_have_made(call):
+            self.twins.expect(instance, call)
         call.find_first = instance.execution.may_exist and instance.physical_id is None
         if call.find_first or (method == Method.CREATE and not call.kind.virtual):
             sent_again = instance.execution.sent_again or call.find_first
@@ -193,7 +211,7 @@ class Actions:
         if announce:
             self.state.move(instance, announce[0], IN_PROGRESS, announce[1])
         finished = functools.partial(self._conclude, instance)
-        self._dispatch(call, Pending(instance, services, finished))
+        return self._dispatch(call, Pending(instance, services, finished))
 
     def _dispatch(self, call: Call, pending: Pending) -> None:
         instance = pending.instance
@@ -273,7 +291,11 @@ class Actions:
 
     def _conclude(self, instance: Instance, call: Call) -> None:
         retries, abandoned = instance.execution.retries, instance.execution.method is None
+        watched = instance.id in self.twins.watches and not instance.execution.awaits_twins
         match call.error or call.answer:
+            case Ready() if call.method == Method.DELETE and watched and not abandoned:
+                _write(self.state, instance, awaits_twins=True, intact=False)
+                self._wait(instance, 0, "", 0)
             case Ready() | Observed(error=None, stopped=None):
                 self._succeed(instance, call.method)
             case _ if abandoned:
@@ -297,6 +319,22 @@ class Actions:
                     _write(self.state, instance, intact=False)
                 self._end(instance, FAILED, self.explain(instance, call, error), _label(error))
 
+    def _await_twins(self, instance: Instance, call: Call) -> None:
+        """A twin would keep what the resource used from being deleted, so it goes before that."""
+        if instance.execution.method is None or instance.id not in self.twins.watches:
+            return
+        tried = instance.execution.progress.get("deleting twins")
+        if call.error:
+            self._conclude(instance, call)
+        elif tried and (stuck := self.twins.failed(instance)):
+            why = f"{stuck[0].shown_id}, {REASON}, cannot be deleted: {stuck[0].reason}"
+            self._end(instance, FAILED, why)
+        elif left := self.twins.delete_found(instance, call):
+            _write(self.state, instance, progress={"deleting twins": True})
+            self._wait(instance, 1, f"waiting for {left[0].shown_id} to go", 0)
+        else:
+            self._succeed(instance, Method.DELETE)
+
     def explain(self, instance: Instance, call: Call, error: Exception) -> str:
         if isinstance(error, NotImplementedError):
             return f"{instance.implementation} lacks a method that {call.method} needs"
@@ -319,6 +357,7 @@ class Actions:
         self._end(instance, COMPLETE)
         if method != Method.DELETE:
             return
+        self.twins.note_deleted(instance)
         if instance.execution.sent_again:
             leave_tombstone(state, instance)
         if instance.spec.hooks or instance.spec.webhooks:  # the record stays for post-delete
@@ -350,6 +389,13 @@ def abort(state: State, instance: Instance, reason: str) -> None:
     """End its action, so that no pass continues it."""
     _write(state, instance, method=None, due=None, actor="", intact=False)
     state.move(instance, instance.action, FAILED, f"{instance.action} aborted ({reason})")
+
+
+def _may_have_made(call: Call) -> bool:
+    try:
+        return bool(call.kind.may_have_made(call.context))
+    except Exception:  # a fault in the type must not stop the pass, and looking does no harm
+        return True
 
 
 def _label(error: Exception | None) -> str:

@@ -33,6 +33,7 @@ METADATA_PATH = "/stoker/v1/metadata"
 CONFIG, DEPLOYMENT, SNAPSHOT = "config", "deployment", "snapshot"
 _MOST_LOGS = 20
 _READ_SECONDS = 120.0
+_READS = (Method.OBSERVE, Method.LOG, Method.FIND, Method.FIND_TWINS)
 
 
 @dataclass
@@ -240,7 +241,7 @@ def prepare(
         owned = instance.observed.foreign if instance.spec.convergence.ignore else {}
         versions = [overlay(each, owned) for each in (properties, execution.previous or properties)]
     args = (*(build(kind.Properties, each) for each in versions), *more)
-    timeout = _READ_SECONDS if method in (Method.OBSERVE, Method.LOG) else math.inf
+    timeout = _READ_SECONDS if method in _READS else math.inf
     return Call(kind, method, ctx, args, kind.call_timeout or timeout), services
 
 

@@ -61,7 +61,7 @@ class LiveStack:
         self._blueprint = blueprint
         context = StackContext(runtime, self.state, root.cloud)
         self.calls = InFlight(context, post)
-        self._actions = Actions(context, self.calls)
+        self._actions = Actions(context, self.calls, tx)
         self._runtime, self._root, self._lease = runtime, root, runtime.membership.lease
         self._inbox = Inbox(self._actions, self)
         self._observer = Observer(self._actions, self.reconsider)
@@ -135,6 +135,10 @@ class LiveStack:
         idle = not (running.active or running.just_ended or self._root.suspended)
         return idle and self.state.root.deleted_at is None
 
+    @property
+    def _may_delete_twins(self) -> bool:
+        return self._running.active or not self._root.paused or bool(self.state.root.deleted_at)
+
     def run(self, lease: Lease, stopping: threading.Event) -> Root:
         """Returns the root as it was left. Raises Fenced."""
         self._lease = lease
@@ -171,6 +175,8 @@ class LiveStack:
         # The operation goes first, since it may give up an action that is due.
         more = self._advance(until)
         self._actions.run_due()
+        if self._may_delete_twins:
+            self._actions.twins.run_due()
         if self._polling:
             self._observer.observe()
         return self._advance(until) or more
@@ -202,6 +208,8 @@ class LiveStack:
             moments.append(deadline if deadline > clock.now() else None)
         if self._background:
             moments.append(self._background.next_due(self._root))
+        if self._may_delete_twins:
+            moments.append(self._actions.twins.next_due())
         if self._polling and not self._idle:
             moments.append(self._observer.next_due())
         return min((moment for moment in moments if moment is not None), default=None)
@@ -277,7 +285,8 @@ class LiveStack:
         if (stack := self.state.root).deleted_at is not None:
             snapshots = documents.search(tx, stack.project, SNAPSHOT, stack.id)
             tx.delete(Document, [snapshot.id for snapshot in snapshots])
-            trusts.retire(tx, stack)
+            if not self._actions.twins.watches:  # or the last of those does it
+                trusts.retire(tx, stack)
         if operation.status == COMPLETE and operation.action == RESUME:
             root.suspended = False
         elif operation.status == COMPLETE and operation.revision_id is not None:

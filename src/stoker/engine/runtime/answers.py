@@ -29,6 +29,9 @@ def checked(method: Method, context: Context, answer: Any) -> Any:
 def _fault(method: Method, answer: Any) -> str:
     if method == Method.FIND:
         return "and not an id or None" * isinstance(answer, _OUTCOMES | bool | dict | list | tuple)
+    if method == Method.FIND_TWINS:
+        fits = isinstance(answer, list | tuple | set) and all(type(e) in (str, int) for e in answer)
+        return "" if fits else "and not a list of ids"
     if method == Method.SIGNAL:
         return "and not text or None" * bool(answer and not isinstance(answer, str))
     if method == Method.LOG or isinstance(answer, Gone):

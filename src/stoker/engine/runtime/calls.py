@@ -157,7 +157,7 @@ class Caller:
         call, key = flight.call, (flight.owner, flight.call.method)
         if cancelled:
             flight.error = Failure(f"{name} was cancelled")
-        if name == Method.FIND and flight.error is None and flight in self._flights:
+        if name != call.method and flight.error is None and flight in self._flights:
             call.context.id, flight.answer = flight.answer, None
             parts = call.method == Method.DELETE and call.kind.has_parts
             if call.context.id is not None or call.method == Method.CREATE or parts:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from stoker.plugin import Context, Failure, Gone, Leases, Observed, Ready, ResourceType
+from stoker.providers.openstack import marks
 from stoker.providers.openstack.kinds import Real
-from stoker.providers.openstack.refusals import PATIENCE, Busy
+from stoker.providers.openstack.refusals import PATIENCE, Busy, NoAnswer, Refusal
 from stoker.providers.openstack.site import Site, action, commit, renewable
 
 Ends = dict[str, str]
@@ -57,6 +58,10 @@ class Link(ResourceType):
                 if self.present(site, ctx.data["ends"])
                 else None
             )
+
+    def may_have_made(self, ctx: Context) -> bool:
+        """It cannot be doubled, and once it is deleted nothing proves that another is ours."""
+        return False
 
     def observe(self, ctx: Context, props: Any) -> Observed | Gone:
         site = Site(ctx, observing=True)
@@ -111,9 +116,22 @@ class Link(ResourceType):
         if not ctx.data.get("theirs"):
             self._share(site, ends).take([ctx.token])
         if not ctx.progress.get("tied") and not self.present(site, ends):
-            self.tie(site, ends)
+            self._tie(site, ends)
         ctx.id, ctx.progress["tied"] = self.id_for(site, ends), True
         return Ready({"show": self.complete(site, ends)})
+
+    def _tie(self, site: Site, ends: Ends) -> None:
+        """An earlier request, whose answer was lost, may get there first."""
+        try:
+            self.tie(site, ends)
+        except NoAnswer:
+            site.ctx.data["unanswered"] = True
+            raise
+        except Refusal as refusal:
+            if marks.may_be_own_doing(site.ctx, refusal):
+                raise Busy(str(refusal), 1, PATIENCE) from None
+            if not self.present(site, ends):
+                raise
 
     def complete(self, site: Site, ends: Ends) -> Real:
         """Raises Busy until the association is in effect."""

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import time
 import uuid
 from collections.abc import Iterator
 
 from stoker.plugin import Context, Retry
-from stoker.providers.openstack.refusals import NoAnswer
+from stoker.providers.openstack.refusals import Busy, NoAnswer, Refusal
 
 _DOUBT_SECONDS = 12.0
 """How long something may exist, or be in the making, before a listing has it."""
@@ -57,11 +56,36 @@ def sending(ctx: Context) -> Iterator[None]:
     except (NoAnswer, LookupError, TypeError):
         raise
     except Exception:
-        nothing_sent(ctx)
+        if not ctx.data.get("unanswered"):  # or the obstacle may be what that one has made
+            nothing_sent(ctx)
         raise
+
+
+@contextlib.contextmanager
+def sending_part(ctx: Context) -> Iterator[None]:
+    """For the create of something that the resource holds, such as a server's port."""
+    if ctx.id and "part" not in ctx.progress:  # so that a crash in an update leaves a trace
+        ctx.progress["part"] = _PROCESS
+        raise Busy(seconds=0)
+    try:
+        yield
+    except NoAnswer:
+        ctx.data["unanswered"], ctx.progress["part"] = True, "unanswered"
+        raise
+
+
+def may_have_sent_part(ctx: Context) -> bool:
+    return bool(ctx.progress.get("part", _PROCESS) != _PROCESS)
+
+
+def may_be_own_doing(ctx: Context, refusal: Refusal) -> bool:
+    """Whether what a create conflicts with may have been made by an earlier, unanswered one."""
+    return bool(ctx.data.get("unanswered")) and refusal.status in (400, 403, 409, 413)
 
 
 def doubt(ctx: Context) -> None:
     """Raise Retry until enough time has passed to believe that an empty search is right."""
-    if time.time() < ctx.progress.setdefault("doubted", time.time()) + _DOUBT_SECONDS:
+    ctx.data["unanswered"] = True
+    since = ctx.progress["doubted"] = min(ctx.progress.get("doubted", ctx.elapsed), ctx.elapsed)
+    if ctx.elapsed < since + _DOUBT_SECONDS:
         raise Retry("making sure that an interrupted create has made nothing")

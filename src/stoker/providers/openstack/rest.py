@@ -20,7 +20,7 @@ from stoker.plugin import (
 from stoker.providers.openstack import marks
 from stoker.providers.openstack.fields import UNREAD, Field
 from stoker.providers.openstack.kinds import Kind, Real
-from stoker.providers.openstack.refusals import Busy
+from stoker.providers.openstack.refusals import PATIENCE, Busy, Refusal
 from stoker.providers.openstack.site import Site, action, commit, renewable
 from stoker.providers.openstack.statuses import Reading, State, Statuses
 
@@ -170,11 +170,20 @@ class Rest(ResourceType):
             return None
         with renewable(ctx):
             found = self._candidates(Site(ctx), props)
-        if len(found) > 1:
+        if len(found) > 1 and "namesakes" in ctx.data:
             raise Failure(f"an interrupted create made one of {', '.join(found)}: delete that one")
         if not found:
             marks.doubt(ctx)
         return found[0] if found else None
+
+    def may_have_made(self, ctx: Context) -> bool:
+        return marks.may_have_sent_part(ctx) or (ctx.id is None and marks.may_have_sent(ctx))
+
+    def find_twins(self, ctx: Context, props: Any) -> list[str]:
+        if "namesakes" in ctx.data:
+            return []  # being new is no proof, once some time has passed
+        with renewable(ctx):
+            return self._candidates(Site(ctx), props)
 
     def observe(self, ctx: Context, props: Any) -> Observed | Gone:
         site = Site(ctx, observing=True)
@@ -295,8 +304,13 @@ class Rest(ResourceType):
             ctx.data["namesakes"] = [each[self.kind.key] for each in namesakes]
             raise commit()
         self.where(site, props)
-        with marks.sending(ctx):
-            ctx.id = str(self.post(site, props, body)[self.kind.key])
+        try:
+            with marks.sending(ctx):
+                ctx.id = str(self.post(site, props, body)[self.kind.key])
+        except Refusal as refusal:
+            if not marks.may_be_own_doing(ctx, refusal):
+                raise
+            raise Busy(str(refusal), 1, PATIENCE) from None
 
     def _candidates(self, site: Site, props: Any) -> list[str]:
         ctx, kind = site.ctx, self.where(site, props)
@@ -307,9 +321,8 @@ class Rest(ResourceType):
             named = (each[kind.key] for each in listed if each["name"] == values["name"])
             return [k for k in named if k not in ctx.data["namesakes"] and not site.is_sibling(k)]
         places = ("name", self.marked or "name")
-        return [
-            e[kind.key] for e in listed if any(marks.bears_token(ctx, e.get(p)) for p in places)
-        ]
+        ours = [e for e in listed if any(marks.bears_token(ctx, e.get(p)) for p in places)]
+        return [each[kind.key] for each in sorted(ours, key=lambda each: bool(self.fault(each)))]
 
     def listed(self, site: Site, props: Any, kind: Kind) -> list[Real]:
         """Return every thing that may be the one that was being made."""

@@ -54,6 +54,11 @@ class KeyPair(Rest, keypair.KeyPair):
         found = site.session.every(kind, **self._owner(site))
         return [each for each in found if each["public_key"].strip() == ours]
 
+    def find_twins(self, ctx: Context, props: Any) -> list[str]:
+        """A key that was made for this resource is as good as a token."""
+        made = "public_key" in ctx.data and not props.public_key
+        return [each["name"] for each in self.listed(Site(ctx), props, self.kind)] if made else []
+
     def observe(self, ctx: Context, props: Any) -> Observed | Gone:
         try:
             return super().observe(ctx, props)

@@ -14,6 +14,7 @@ from stoker.plugin import Failure
 from stoker.providers.openstack import kinds, marks
 from stoker.providers.openstack.fields import Field, canonical
 from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.refusals import PATIENCE, Busy, Refusal
 from stoker.providers.openstack.site import Site, commit, unless_gone
 from stoker.providers.openstack.types import port as ports
 from stoker.providers.openstack.types.floating_ip import floating_id
@@ -101,10 +102,14 @@ def drop(site: Site, goes: Callable[[Plug], bool]) -> None:
 
 def sweep(site: Site) -> None:
     """Remove the ports that were made for the server, and whose ids a crash has lost."""
+    for port_id in strays(site):
+        site.remove(kinds.PORT, port_id)
+
+
+def strays(site: Site) -> list[str]:
     known = {plug["port"] for plug in _plugs_of(site)}
-    for port in site.where(kinds.PORT, description=marks.mark(site.ctx)):
-        if port["id"] not in known:
-            site.remove(kinds.PORT, port["id"])
+    made = site.where(kinds.PORT, description=marks.mark(site.ctx))
+    return [port["id"] for port in made if port["id"] not in known]
 
 
 def pins_something(plug: Plug) -> bool:
@@ -205,7 +210,13 @@ def _new_plug(site: Site, asked: Real, index: int, groups: Sequence[Any] | None)
             body.update(ports.FIELDS.get(name, Field()).write(site, name, value))
     body |= {"fixed_ips": []} if extra.get("no_fixed_ips") else {}
     sweep(site)
-    made = site.make(kinds.PORT, body | {"description": marks.mark(site.ctx)})
+    try:
+        with marks.sending_part(site.ctx):
+            made = site.make(kinds.PORT, body | {"description": marks.mark(site.ctx)})
+    except Refusal as refusal:
+        if marks.may_be_own_doing(site.ctx, refusal):
+            raise Busy(str(refusal), 1, PATIENCE) from None
+        raise
     return {"asked": asked, "port": made["id"], "whose": _OURS}
 
 

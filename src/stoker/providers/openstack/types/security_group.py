@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Apart, Field, Ref
 from stoker.providers.openstack.kinds import Kind, Real
+from stoker.providers.openstack.refusals import PATIENCE, Busy, Refusal
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site, commit
 from stoker.providers.schemas import security_group as schema
@@ -63,6 +64,16 @@ def _has_egress(rules: Iterable[Mapping[str, Any]]) -> bool:
     return any(rule["direction"] == "egress" for rule in rules)
 
 
+def _add(site: Site, rules: list[Real]) -> None:
+    """One may have come since the group was read, by a request of ours that had no answer."""
+    try:
+        site.send("POST", kinds.RULE, json={_RULES: rules})
+    except Refusal as refusal:
+        if refusal.status == 409 and "already exists" in str(refusal):
+            raise Busy(str(refusal), 1, PATIENCE) from None
+        raise
+
+
 @dataclass(frozen=True)
 class _Rules(Apart):
     """The cloud's default rules are not the template's, nor are other resources' rules."""
@@ -95,7 +106,7 @@ class _Rules(Apart):
         if coming := [
             {**rule, "security_group_id": site.id} for k, rule in after.items() if k not in present
         ]:
-            site.send("POST", kinds.RULE, json={_RULES: coming})
+            _add(site, coming)
         for key in present.keys() & before.keys() - after.keys():
             if not _is_marked(present[key]):
                 site.remove(kinds.RULE, present[key]["id"])

@@ -36,6 +36,8 @@ _DEAD_GUESTS = {0: "its host does not have it", 6: "it has crashed"}
 """By `power_state`."""
 _CONSOLES = {"novnc": "vnc", "spice-html5": "spice", "serial": "serial", "webmks": "mks"}
 _LOG_LINES = 500
+_PORT = "port:"
+"""Comes before the id of a twin that is only one of a server's ports."""
 
 
 class Server(Rest, schema.Server):
@@ -162,7 +164,14 @@ class Server(Rest, schema.Server):
             "show": {key: value for key, value in real.items() if "user_data" not in key},
         }
 
+    def find_twins(self, ctx: Context, props: Any) -> list[str]:
+        ports = [_PORT + each for each in interfaces.strays(Site(ctx))]
+        return [*super().find_twins(ctx, props), *ports]
+
     def erase(self, site: Site, props: Any) -> None:
+        if site.id.startswith(_PORT):
+            site.remove(kinds.PORT, site.id.removeprefix(_PORT))
+            return
         real = self.fetch(site, props) if site.ctx.progress.get("erased") else None
         if real and real["status"] == "SOFT_DELETED":  # which holds on to its ports
             with unless_gone():
