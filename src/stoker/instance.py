@@ -1,6 +1,6 @@
 """The stored state of one resource, which the graph reads, the engine writes and the store keeps.
 
-An `Instance` is an identity, a status and seven parts. A part is immutable, and only the module
+An `Instance` is an identity, a status and eight parts. A part is immutable, and only the module
 that its docstring names may replace it (`engine.state.stack.writer_of` enforces that).
 
 To add a field, add it to the part that it belongs to, with a default that is right for every
@@ -229,6 +229,19 @@ class Grouping(NamedTuple):
     """This member is no longer among its peers."""
 
 
+class Disk(NamedTuple):
+    """Its disk's snapshots, as the fields of a `Snapshot`. Written by `engine/actions/disks.py`."""
+
+    source: dict[str, Any] = _EMPTY
+    """The `restore` that its last create or update was part of, and the `snapshot` for it."""
+    final: dict[str, Any] = _EMPTY
+    """The one that its last delete began with."""
+    saving: bool = False
+    """That one is not whole yet."""
+    outdated: tuple[dict[str, Any], ...] = ()
+    """Those of earlier tries, which are removed once that one is whole."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Instance:
     """One real thing, or one nested stack. A resource has several while it is being replaced."""
@@ -271,6 +284,7 @@ class Instance:
     observed: Final[Observation] = Observation()
     blocked: Final[Blocked] = Blocked()
     group: Final[Grouping] = Grouping()
+    disk: Final[Disk] = Disk()
 
 
 PARTS: dict[Any, str] = {

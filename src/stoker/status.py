@@ -49,11 +49,13 @@ class Method(enum.StrEnum):
     RESUME = "resume"
     RESTART = "restart"
     REPAIR = "repair"
+    SNAPSHOT = "snapshot"
+    DELETE_SNAPSHOT = "delete_snapshot"
     SIGNAL = "signal"
     LOG = "log"
 
 
 INIT, CREATE, UPDATE, DELETE = Action.INIT, Action.CREATE, Action.UPDATE, Action.DELETE
 ROLLBACK, SUSPEND, RESUME, CHECK = Action.ROLLBACK, Action.SUSPEND, Action.RESUME, Action.CHECK
-ADOPT, CANCEL, PRUNE = Action.ADOPT, Action.CANCEL, Action.PRUNE
+ADOPT, CANCEL, PRUNE, RESTORE = Action.ADOPT, Action.CANCEL, Action.PRUNE, Action.RESTORE
 IN_PROGRESS, COMPLETE, FAILED = Status.IN_PROGRESS, Status.COMPLETE, Status.FAILED

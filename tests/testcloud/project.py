@@ -17,7 +17,7 @@ OWNED = {
     "subnetpools trunks",
     "load_balancer": "lbaas/loadbalancers lbaas/listeners lbaas/pools lbaas/healthmonitors",
     "compute": "servers os-keypairs os-server-groups",
-    "block_storage": "volumes",
+    "block_storage": "volumes backups",
     "dns": "zones",
     "alarm": "alarms",
 }

@@ -64,7 +64,7 @@ def build(
     """
     name = distribution if name is None else name
     packages = [package for listed in include for package in listed.split(",")]
-    with _cloud() as cloud, _progress() as progress:
+    with machine_cloud() as cloud, _progress() as progress:
         cloud.build_image(name, packages, aliases, output and output.absolute(), progress)
     say(f"Registered the image {name}.")
 
@@ -82,7 +82,7 @@ def add(name: str, file: Path, aliases: tuple[str, ...]) -> None:
     """
     if not file.is_file():
         raise Failed(f"{file} is not a regular file: save the tarball first")
-    with _cloud() as cloud, _progress() as progress:
+    with machine_cloud() as cloud, _progress() as progress:
         cloud.add_image(name, file, aliases, progress)
     say(f"Registered the image {name}.")
 
@@ -97,7 +97,7 @@ def alias(name: str, globs: tuple[str, ...]) -> None:
     Example:
       stoker image alias debian '*buntu*' 'Debian*'
     """
-    with _cloud() as cloud:
+    with machine_cloud() as cloud:
         cloud.set_aliases(name, globs)
 
 
@@ -110,7 +110,7 @@ def list_images(as_json: bool) -> None:
     Example:
       stoker image list
     """
-    with _cloud() as cloud:
+    with machine_cloud() as cloud:
         found = cloud.images()
     if as_json:
         print_json([dataclasses.asdict(each) for each in found])
@@ -133,13 +133,13 @@ def remove(name: str) -> None:
     Example:
       stoker image remove debian
     """
-    with _cloud() as cloud:
+    with machine_cloud() as cloud:
         cloud.remove_image(name)
     say(f"Removed the image {name}.")
 
 
 @contextlib.contextmanager
-def _cloud() -> Iterator[MachineCloud]:
+def machine_cloud() -> Iterator[MachineCloud]:
     home = Home()
     home.make()
     try:

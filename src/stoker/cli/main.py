@@ -28,6 +28,7 @@ _COMMANDS = {
     "logs": "servers:logs",
     "restart": "servers:restart",
     "image": "images:image",
+    "disk": "disks:disk",
     "import": "transfers:import_stacks",
     "export": "transfers:export",
     "config": "config:config",

@@ -16,6 +16,7 @@ from stoker.plugin.relationship import RelationshipType
 from stoker.plugin.remote import Credentials, Location, Login, Made, RemoteCloud
 from stoker.plugin.resource import Attribute, Change, Problem, ResourceType, Sibling, Siblings
 from stoker.plugin.schema import Schema, declared_properties, prop
+from stoker.plugin.snapshot import Snapshot
 
 __all__ = [
     "AllowedPattern",
@@ -56,6 +57,7 @@ __all__ = [
     "Services",
     "Sibling",
     "Siblings",
+    "Snapshot",
     "back_off",
     "declared_properties",
     "prop",

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from stoker.plugin.cloud import Cloud
 from stoker.plugin.coordination import Leases, Mailbox
+from stoker.plugin.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,10 @@ class Context:
     """Private too, and empty at the start of each action."""
     metadata: dict[str, Any] = field(default_factory=dict)
     """The template's `metadata`, which the API shows."""
+    deletion_policy: str = "Delete"
+    """Under "Snapshot", only `delete` may destroy the resource, since its disk is saved first."""
+    restore_from: Snapshot | None = None
+    """In the `create` or `update` of a restore: what the resource must hold afterwards."""
     elapsed: float = 0.0
     """Seconds since the action started."""
     asked_at: float = field(default_factory=time.monotonic)

@@ -32,6 +32,21 @@ class ImageSummary:
     used_by: Sequence[str]
 
 
+@dataclass(frozen=True)
+class SavedDiskSummary:
+    id: str
+    of: str
+    """It is the disk of a "server" or of a "volume"."""
+    project: str
+    stack: str
+    resource: str
+    created_at: float
+    final: bool
+    """`deletion_policy: Snapshot` saved it. Any other is part of a stack's snapshot."""
+    size: int | None
+    """In bytes. None while it is not whole."""
+
+
 class MachineCloud(Cloud):
     """Each method runs in the command's own process, without `start`, and may raise Failure."""
 
@@ -58,6 +73,12 @@ class MachineCloud(Cloud):
         raise NotImplementedError
 
     def remove_image(self, name: str) -> None:
+        raise NotImplementedError
+
+    def saved_disks(self) -> Sequence[SavedDiskSummary]:
+        raise NotImplementedError
+
+    def remove_saved_disk(self, saved_id: str) -> None:
         raise NotImplementedError
 
     def ssh(

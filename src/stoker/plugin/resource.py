@@ -11,6 +11,7 @@ from stoker.hot.properties import PropertyType
 from stoker.plugin.context import Context
 from stoker.plugin.outcomes import Failure, Gone, NotReady, Observed, Ready
 from stoker.plugin.schema import Schema, rules
+from stoker.plugin.snapshot import Snapshot
 
 T = TypeVar("T")
 Answer: TypeAlias = T | Awaitable[T]
@@ -204,6 +205,26 @@ class ResourceType:
         """
         raise NotImplementedError
 
+    def snapshot(
+        self, ctx: Context, props: Any, snapshot: Snapshot
+    ) -> Answer[Ready | NotReady | Gone]:
+        """Optional. Save its disk, with `snapshot.token` on the copy, and set `snapshot.id`.
+
+        After a crash the id may be lost, so look for the token first. `Ready` means that the copy
+        is whole or, with no id, that there is no disk. A type that has this also has
+        `delete_snapshot`, and its `create` starts from `ctx.restore_from` if that is set.
+        """
+        raise NotImplementedError
+
+    def delete_snapshot(
+        self, ctx: Context, props: Any, snapshot: Snapshot
+    ) -> Answer[Ready | NotReady]:
+        """Remove what `snapshot` has made, by its token if it has no id. It may be gone already.
+
+        So may the resource: `ctx.id`, `ctx.data` and `props` are as they were when it was saved.
+        """
+        raise NotImplementedError
+
     def signal(self, ctx: Context, props: Any, details: Any) -> Answer[str | None]:
         """Optional. Take a signal, and return the text of its event. `Failure` refuses it."""
         raise Failure(f"{ctx.name} takes no signals")
@@ -234,6 +255,14 @@ class ResourceType:
     def deletes_data(self, props: Any) -> bool:
         """Pure. Whether its delete takes a volume with it. Repair then needs `replace: true`."""
         return False
+
+    def snapshot_refusal(self, props: Any, *, final: bool) -> str | None:
+        """Pure. Why `snapshot` could not save all its data. A delete follows a `final` one."""
+        return None
+
+    def restore_replaces(self, props: Any, old: Any, snapshot: Snapshot) -> bool:
+        """Pure. Whether a restore needs a new resource. If not, `update` has `ctx.restore_from`."""
+        return True
 
     def collides(self, props: Any, old: Any) -> bool:
         """Pure. Whether a replacement cannot exist beside the old resource.

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-FILES = ["servers", "traffic", "signals", "crashes", "requirements", "balancing"]
+FILES = ["servers", "traffic", "signals", "crashes", "requirements", "balancing", "snapshots"]
 
 if os.geteuid() == 0:
 

@@ -14,6 +14,7 @@ from stoker.api.heat import (
     offerings,
     previews,
     resources,
+    snapshots,
     software,
     sources,
     stacks,
@@ -75,14 +76,14 @@ _ENDPOINTS = [
     Endpoint(_STACK + "/abandon", {"DELETE": lifecycle.abandon}),
     Endpoint(_STACK + "/export", {"GET": lifecycle.export}, role="member"),
     Endpoint(
-        _STACK + "/snapshots", {"GET": lifecycle.list_snapshots, "POST": lifecycle.take_snapshot}
+        _STACK + "/snapshots", {"GET": snapshots.list_snapshots, "POST": snapshots.take_snapshot}
     ),
     Endpoint(
         _SNAPSHOT,
-        {"GET": lifecycle.show_snapshot, "DELETE": lifecycle.delete_snapshot},
+        {"GET": snapshots.show_snapshot, "DELETE": snapshots.delete_snapshot},
         role="member",
     ),
-    Endpoint(_SNAPSHOT + "/restore", {"POST": lifecycle.restore}),
+    Endpoint(_SNAPSHOT + "/restore", {"POST": snapshots.restore}),
     Endpoint(_STACK + "/template", {"GET": sources.show_template}),
     Endpoint(_STACK + "/environment", {"GET": sources.show_environment}),
     Endpoint(_STACK + "/files", {"GET": sources.show_files}),

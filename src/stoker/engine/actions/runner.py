@@ -16,6 +16,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stoker.backoff import back_off
+from stoker.engine.actions import disks
 from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.in_flight import Finished, InFlight, Pending
 from stoker.engine.actions.orphans import REASON, leave_tombstone
@@ -118,6 +119,8 @@ class Actions:
             released=before.released or method == Method.RELEASE,
             intact=action == DELETE and (before.intact if instance.action == action else whole),
         )
+        if method == Method.DELETE:
+            disks.begin_delete(self.state, instance)
         self.started += 1
         self._continue(instance, announce=(action, reason))
 
@@ -163,12 +166,12 @@ class Actions:
 
     def observe(self, instance: Instance, finished: Finished) -> None:
         """Call `observe`, and store nothing."""
-        self.read(instance, *prepare(self.context, instance, Method.OBSERVE), finished)
+        self.call_aside(instance, *prepare(self.context, instance, Method.OBSERVE), finished)
 
-    def read(
+    def call_aside(
         self, instance: Instance, call: Call, services: StackServices, finished: Finished
     ) -> None:
-        """Make a call that changes nothing."""
+        """Make a call that is no part of an action, and store nothing."""
         self._dispatch(call, Pending(instance, services, finished, stores=False))
 
     def receive(self, call: Call) -> None:
@@ -197,8 +200,8 @@ class Actions:
         try:
             if instance.execution.awaits_twins and instance.id in self.twins.watches:
                 searched = functools.partial(self._await_twins, instance)
-                return self.read(instance, *self.twins.search(instance), searched)
-            call, services = prepare(self.context, instance, method)
+                return self.call_aside(instance, *self.twins.search(instance), searched)
+            call, services = prepare(self.context, instance, *disks.next_call(instance) or [method])
         except PluginError as error:
             instance.action = announce[0] if announce else instance.action
             return self.fail(instance, str(error))
@@ -221,7 +224,7 @@ class Actions:
                 raise error.cause  # or a signal would be refused for it
             return self._finish(call, pending)
         if pending.stores:
-            acting = instance.execution.method == call.method and instance.execution.started_at
+            acting = call.method != Method.SIGNAL and instance.execution.started_at
             call.deadline = (acting or clock.now()) + self.timeout
         self.needs_host = self.needs_host or self.context.is_on_this_machine(instance)
         return self.calls.add(call, pending)
@@ -292,6 +295,11 @@ class Actions:
     def _conclude(self, instance: Instance, call: Call) -> None:
         retries, abandoned = instance.execution.retries, instance.execution.method is None
         watched = instance.id in self.twins.watches and not instance.execution.awaits_twins
+        if call.method in (Method.SNAPSHOT, Method.DELETE_SNAPSHOT):
+            why = self.explain(instance, call, call.error) if call.error else ""
+            if disks.conclude(self.state, instance, call, why):
+                _write(self.state, instance, progress={})
+                call.error, call.answer = None, NotReady(0)
         match call.error or call.answer:
             case Ready() if call.method == Method.DELETE and watched and not abandoned:
                 _write(self.state, instance, awaits_twins=True, intact=False)
@@ -387,7 +395,8 @@ class Actions:
 
 def abort(state: State, instance: Instance, reason: str) -> None:
     """End its action, so that no pass continues it."""
-    _write(state, instance, method=None, due=None, actor="", intact=False)
+    intact = instance.execution.intact and disks.is_saving(instance)
+    _write(state, instance, method=None, due=None, actor="", intact=intact)
     state.move(instance, instance.action, FAILED, f"{instance.action} aborted ({reason})")
 
 

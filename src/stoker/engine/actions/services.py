@@ -21,7 +21,7 @@ from stoker.graph.model.wrappers import WRAPS
 from stoker.graph.planner.drift import overlay
 from stoker.hot.values import reveal
 from stoker.instance import Instance
-from stoker.plugin import Cloud, Context, Failure, Gone, Leases, Mailbox, Observed, Resize
+from stoker.plugin import Cloud, Context, Failure, Gone, Leases, Mailbox, Observed, Resize, Snapshot
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
 from stoker.status import SUSPEND, Method
@@ -30,7 +30,7 @@ from stoker.store.records import Document, Root
 
 SIGNAL_PATH = "/stoker/v1/signals"
 METADATA_PATH = "/stoker/v1/metadata"
-CONFIG, DEPLOYMENT, SNAPSHOT = "config", "deployment", "snapshot"
+CONFIG, DEPLOYMENT = "config", "deployment"
 _MOST_LOGS = 20
 _READ_SECONDS = 120.0
 _READS = (Method.OBSERVE, Method.LOG, Method.FIND, Method.FIND_TWINS)
@@ -49,6 +49,8 @@ class StackServices:
     resizes: list[tuple[str, Resize]] = field(default_factory=list)
     watched: set[str] = field(default_factory=set)
     documents: dict[str, Document | None] = field(default_factory=dict)
+    former: Instance | None = None
+    """What is known of the resource, for a call that may come after its delete."""
 
     @property
     def cloud(self) -> Cloud:
@@ -160,7 +162,7 @@ class StackServices:
 
     @property
     def by_operator(self) -> bool:
-        instance = self.context.state.instances.get(self.instance_id)
+        instance = self.context.state.instances.get(self.instance_id, self.former)
         return bool(instance and instance.spec.by_operator)
 
     @property
@@ -234,8 +236,11 @@ def prepare(
         data=copied(instance.data),
         progress=copied(execution.progress),
         metadata=copied(instance.metadata),
+        deletion_policy=instance.spec.deletion_policy,
         elapsed=now - (execution.started_at or now),
     )
+    if instance.disk.source and method in (Method.CREATE, Method.UPDATE):
+        ctx.restore_from = Snapshot(**copied(instance.disk.source["snapshot"]))
     versions = [properties]
     if method == Method.UPDATE:  # what someone else owns stays as it was last seen
         owned = instance.observed.foreign if instance.spec.convergence.ignore else {}

@@ -43,7 +43,7 @@ class Runner(Protocol):
         self, instance: Instance, action: Action, method: Method, actor: str, reason: str = ""
     ) -> None: ...
 
-    def read(
+    def call_aside(
         self, instance: Instance, call: Call, services: StackServices, finished: Finished
     ) -> None: ...
 
@@ -102,7 +102,9 @@ class Twins:
             except PluginError:
                 self._end_if_old(subject, sure=False)
                 continue
-            self._runner.read(subject, call, services, functools.partial(self._searched, subject))
+            self._runner.call_aside(
+                subject, call, services, functools.partial(self._searched, subject)
+            )
 
     def search(self, owner: Instance) -> tuple[Call, StackServices]:
         """The call that looks. `find` is asked just as it was after the unanswered create."""

@@ -16,6 +16,7 @@ from stoker.engine.apply.departures import Departures
 from stoker.engine.apply.instances import Instances
 from stoker.engine.apply.nested_stacks import NestedStacks
 from stoker.engine.apply.resources import Resources
+from stoker.engine.apply.restore import Restoring
 from stoker.engine.apply.rollout import Rollouts
 from stoker.engine.apply.work import Work
 from stoker.engine.state import blocked
@@ -37,6 +38,7 @@ class Converge:
         self.work, self.state = work, work.state
         catalog = work.actions.context.catalog
         self.graph = Graph(blueprint, catalog, self.state, self.state.scrubber, follow=True)
+        self.restoring = Restoring(work, self.graph, self.node_of)
         self.deletions = Deletions(work, self._unlinked)
         self.nested, self.instances = (
             NestedStacks(work, self.deletions),
@@ -60,6 +62,7 @@ class Converge:
         return self._root.end.done and not self.deletions.marked and not self.deletions.busy
 
     def step(self) -> bool:
+        self.restoring.end_with_operation()
         while self.work.failed:
             self.departures.hurry(self.work.failed.pop())
         match node := self.graph.next():
@@ -133,7 +136,7 @@ class Converge:
         if step.action is Action.REFUSE:
             return self._refuse(node, step.reason, untouched=True)
         changes = step.action is not Action.KEEP
-        if changes and not self.rollouts.admits(node):
+        if changes and (self.restoring.waits(node, step) or not self.rollouts.admits(node)):
             return None
         again = functools.partial(self.graph.flow.again, node)
         updated = current and self._is_updated(current, changes)

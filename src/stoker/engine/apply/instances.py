@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from stoker.engine.actions import disks
 from stoker.engine.apply import holds, hooks, scaling
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.links import ends_of
 from stoker.engine.apply.work import Work
 from stoker.engine.state import blocked, drift
 from stoker.engine.state.stack import State, writer_of
-from stoker.graph.model.desired import DELETE, RETAIN, Desired
+from stoker.graph.model.desired import DELETE, Desired
 from stoker.graph.model.nodes import ResourceNode
 from stoker.hot.values import reveal
 from stoker.instance import Applied, Instance, Spec
@@ -107,6 +108,7 @@ def aim(state: State, instance: Instance, desired: Desired) -> None:
     added = {k: v for k, v in instance.metadata.items() if k not in instance.applied.metadata}
     instance.metadata = added | reveal(desired.metadata)
     _write_applied(state, instance, properties=desired.properties, metadata=desired.metadata)
+    disks.set_source(state, instance, desired.disk_source)
     state.save(instance)
 
 
@@ -118,8 +120,8 @@ def set_webhooks(state: State, instance: Instance, webhooks: Sequence[Any]) -> N
     _write_spec(state, instance, webhooks=tuple(webhooks))
 
 
-def retain(state: State, instance: Instance) -> None:
-    _write_spec(state, instance, deletion_policy=RETAIN)
+def set_deletion_policy(state: State, instance: Instance, policy: str) -> None:
+    _write_spec(state, instance, deletion_policy=policy)
 
 
 def hand_over(state: State, old: Instance, new: Instance, *, wrapped: bool) -> None:

@@ -11,7 +11,9 @@ from stoker.engine.apply.work import Work
 from stoker.graph.evaluation.definitions import deletion_policy
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.export.outline import declared
-from stoker.graph.model.desired import RETAIN, Desired
+from stoker.graph.model import wrappers
+from stoker.graph.model.desired import DELETE as DELETE_POLICY
+from stoker.graph.model.desired import RETAIN, SNAPSHOT, Desired
 from stoker.graph.model.nodes import OutputNode, Scope
 from stoker.graph.model.stored import instances_in
 from stoker.graph.model.wrappers import WRAPS, core_of
@@ -140,11 +142,29 @@ class NestedStacks:
         return stack
 
     def _protect(self, scope: Scope) -> None:
-        """Honour `Retain` at once. The update may fail before it reaches the resource."""
+        """Honour `Retain` and `Snapshot` at once, also for what is about to be replaced.
+
+        The update may fail before it reaches the resource. `Snapshot` is lifted from what is being
+        replaced only once its delete has failed, which is the way out if it cannot be saved.
+        """
         members = self.state.members(scope.identity.id)
         for name, node in scope.resources.items():
-            if node.definition.deletion_policy is not NOTHING and name in members:
+            if name not in members:
+                continue
+            inherits = (
+                wrappers.is_wrapped(node) and scope.facade_values["deletion_policy"] == SNAPSHOT
+            )
+            policy = SNAPSHOT if inherits else DELETE_POLICY
+            if node.definition.deletion_policy is not NOTHING:
                 with scope.early():
                     policy = deletion_policy(node)
-                for instance in members[name] if policy == RETAIN else ():
-                    instances.retain(self.state, instance)
+            for instance in members[name]:
+                before = instance.spec.deletion_policy
+                alike = node.target and node.target.implementation == instance.implementation
+                stuck = (instance.action, instance.status) == (DELETE, FAILED)
+                if (
+                    policy == RETAIN
+                    or (policy == SNAPSHOT and before == DELETE_POLICY and alike)
+                    or (before == SNAPSHOT and stuck)
+                ):
+                    instances.set_deletion_policy(self.state, instance, policy)

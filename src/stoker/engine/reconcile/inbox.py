@@ -33,7 +33,7 @@ from stoker.store.records import Message
 
 SIGNAL, WAKE, HOOK_SENT = "signal", "wake", "hook sent"
 SCALE, MARK, OBSERVE, ANSWER = "scale", "mark", "look", "answer"
-CHANGED, RESTART = "changed", "restart"
+CHANGED, RESTART, DELETE_SNAPSHOT = "changed", "restart", "delete snapshot"
 
 
 class NotNow(Exception):
@@ -53,6 +53,9 @@ class StackControl(Protocol):
     def observe(self, then: Callable[[], None]) -> None: ...
 
     def observe_one(self, instance: Instance) -> None: ...
+
+    def delete_snapshot(self, snapshot_id: str) -> None:
+        """Raises Failure."""
 
     def before_restart(self) -> None:
         """Raises Failure."""
@@ -98,6 +101,8 @@ class Inbox:
                 self.actions.start(orphan, DELETE, Method.DELETE, "", orphans.REASON)
         elif message.kind == OBSERVE:
             return self._stack.observe(lambda: self._answer(message))
+        elif message.kind == DELETE_SNAPSHOT:
+            self._stack.delete_snapshot(message.body)
         elif instance is None:
             raise Failure("the resource has been deleted")
         elif message.kind == SCALE:

@@ -10,6 +10,7 @@ from stoker.engine.apply import hooks, stack_actions
 from stoker.engine.apply.cleanup import Cleanup
 from stoker.engine.apply.converge import Converge
 from stoker.engine.apply.progress import Progress
+from stoker.engine.apply.snapshots import Snapshots
 from stoker.engine.apply.work import Phase, Work
 from stoker.engine.runtime import clock
 from stoker.engine.state import health
@@ -42,8 +43,13 @@ class RunningOperation:
     """An operation in memory. All of it can be rebuilt from stored state."""
 
     def __init__(
-        self, operation: Operation, actions: Actions, blueprint: Callable[[str], Blueprint]
+        self,
+        operation: Operation,
+        actions: Actions,
+        blueprint: Callable[[str], Blueprint],
+        snapshots: Snapshots,
     ) -> None:
+        self._snapshots, self._remark = snapshots, ""
         self.operation, self.actions, self.state = operation, actions, actions.state
         self.work = Work(operation, self.state, actions, Progress(self.state, operation.action))
         self.just_ended = False
@@ -74,7 +80,8 @@ class RunningOperation:
             elif self._phase is None or self._phase.finished:
                 self._phase = next(self._phases, None)
                 if self._phase is None and work.failure is None:
-                    self._end(COMPLETE, f"Stack {self.operation.action} completed successfully")
+                    done = f"Stack {self.operation.action} completed successfully"
+                    self._end(COMPLETE, done + self._remark)
             elif not self._phase.step() and not self._phase.finished:
                 return False
             elif time.monotonic() > until:
@@ -116,12 +123,22 @@ class RunningOperation:
         elif operation.revision_id is not None:
             self.converge = Converge(work, self._blueprint(operation.revision_id))
             yield self.converge
+            self._remark = self.converge.restoring.account()
         elif operation.action != Action.SNAPSHOT:
-            yield Cleanup(
-                work,
-                instances_in(state, state.root.id),
-                retain=operation.options.get("abandon", False),
-            )
+            yield from self._delete_all(abandon=operation.options.get("abandon", False))
+        elif "snapshot" in operation.options:  # that of the first release saves no disk
+            yield (saving := self._snapshots.take(operation.options["snapshot"]))
+            work.failure = saving.failure
+
+    def _delete_all(self, *, abandon: bool) -> Iterator[Phase]:
+        """Snapshots go last, so that a delete which fails leaves them to restore from."""
+        deleted = self.operation.action == DELETE
+        if deleted and abandon:
+            self._snapshots.leave_all()
+        yield Cleanup(self.work, instances_in(self.state, self.state.root.id), retain=abandon)
+        if deleted and not abandon:
+            yield (deleting := self._snapshots.delete_all())
+            self.work.failure = deleting.failure
 
     def _prune(self, stack_id: str) -> Iterator[Phase]:
         state = self.state

@@ -13,8 +13,8 @@ from stoker.engine.actions import trusts
 from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.in_flight import InFlight, Post
 from stoker.engine.actions.runner import Actions
-from stoker.engine.actions.services import SNAPSHOT
 from stoker.engine.apply import scaling
+from stoker.engine.apply.snapshots import Snapshots
 from stoker.engine.reconcile.background import Background
 from stoker.engine.reconcile.inbox import Ignored, Inbox, NotNow
 from stoker.engine.reconcile.observer import Observer
@@ -23,17 +23,17 @@ from stoker.engine.runtime import clock, notifications
 from stoker.engine.runtime.calls import Call
 from stoker.engine.runtime.membership import Lease
 from stoker.engine.runtime.process import Runtime
-from stoker.engine.state import health
+from stoker.engine.state import health, snapshots
 from stoker.engine.state.operations import start_rollback, timeout_of
 from stoker.engine.state.stack import State
 from stoker.graph.model.blueprint import Blueprint
 from stoker.instance import Instance, Trigger
 from stoker.plugin import Failure
 from stoker.status import COMPLETE, FAILED, RESUME
-from stoker.store import deliveries, documents, scheduling
+from stoker.store import deliveries, scheduling
 from stoker.store.batch import Batch, write_batch
 from stoker.store.errors import Fenced
-from stoker.store.records import Document, Message, Operation, Root, Stack
+from stoker.store.records import Message, Operation, Root, Stack
 from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
@@ -63,6 +63,7 @@ class LiveStack:
         self.calls = InFlight(context, post)
         self._actions = Actions(context, self.calls, tx)
         self._runtime, self._root, self._lease = runtime, root, runtime.membership.lease
+        self._snapshots = Snapshots(self._actions)
         self._inbox = Inbox(self._actions, self)
         self._observer = Observer(self._actions, self.reconsider)
         self._messages: list[Message] = []
@@ -124,6 +125,9 @@ class LiveStack:
     def observe_one(self, instance: Instance) -> None:
         self._observer.observe_one(instance, for_drift=self._polling)
 
+    def delete_snapshot(self, snapshot_id: str) -> None:
+        self._snapshots.delete(snapshot_id, self._running.operation)
+
     def before_restart(self) -> None:
         if not self._polling:
             stack = self.state.root
@@ -177,6 +181,7 @@ class LiveStack:
         self._actions.run_due()
         if self._may_delete_twins:
             self._actions.twins.run_due()
+        self._snapshots.advance(self._running.operation)
         if self._polling:
             self._observer.observe()
         return self._advance(until) or more
@@ -200,7 +205,7 @@ class LiveStack:
             self._actions.receive(call)
 
     def _next_due(self) -> float | None:
-        running, moments = self._running, [self._actions.next_due()]
+        running, moments = self._running, [self._actions.next_due(), self._snapshots.next_due()]
         deadline = running.operation.deadline
         if running.active:
             moments += [deadline, running.work.next_due()]
@@ -283,8 +288,7 @@ class LiveStack:
         tx.update([operation])
         self._observer.start_over()
         if (stack := self.state.root).deleted_at is not None:
-            snapshots = documents.search(tx, stack.project, SNAPSHOT, stack.id)
-            tx.delete(Document, [snapshot.id for snapshot in snapshots])
+            snapshots.forget_all(tx, stack)
             if not self._actions.twins.watches:  # or the last of those does it
                 trusts.retire(tx, stack)
         if operation.status == COMPLETE and operation.action == RESUME:
@@ -301,7 +305,8 @@ class LiveStack:
         self.state.replace_root(stack)
         self._has_sinks = deliveries.has_sinks(tx, root.id)
         self._actions.failed.clear()
-        return RunningOperation(operation, self._actions, self._blueprint)
+        self._snapshots.load(tx)
+        return RunningOperation(operation, self._actions, self._blueprint, self._snapshots)
 
 
 def _leave_root_alone(state: State) -> None:

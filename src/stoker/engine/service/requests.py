@@ -36,6 +36,7 @@ from stoker.engine.workers import sinks
 from stoker.engine.workers.worker import Worker
 from stoker.graph.model.blueprint import Blueprint, Bundle
 from stoker.graph.model.identity import Identity
+from stoker.graph.model.restore import NO_RESTORE, Restore
 from stoker.graph.model.stored import Nothing, Stored
 from stoker.graph.planner import lookups
 from stoker.graph.planner.plan import Plan, plan, validate
@@ -80,6 +81,7 @@ class Options:
     """Take over the resources that this names, in place of making them."""
     imported: bool = False
     """The stack and those in it keep the ids and names in `adopt`, and it starts paused."""
+    restore: Restore = NO_RESTORE
 
 
 @dataclass(frozen=True)
@@ -184,7 +186,10 @@ class Requests:
             state = State.load(tx, stack.id)
         identity = Identity(stack.id, stack.name, stack.project_id)
         ask = self._access.asker(root.cloud, stack)
-        return self._plan(self.blueprint(bundle), root.cloud, identity, state, ask, options.repair)
+        blueprint = self.blueprint(bundle)
+        return self._plan(
+            blueprint, root.cloud, identity, state, ask, options.repair, options.restore
+        )
 
     def delete(self, stack: Stack, *, abandon: bool = False) -> None:
         if not abandon:
@@ -203,14 +208,14 @@ class Requests:
                 start_operation(tx, outer, root, PRUNE, None, announce=False, nested=stack.id)
             self.worker.wake(tx, root.id)
 
-    def act(self, stack: Stack, action: Action, *also: Document) -> None:
+    def act(self, stack: Stack, action: Action, *also: Document, **options: Any) -> None:
         """Suspend, resume, check or snapshot. None of these lends the stack its asker's roles."""
         with self.database.writing(stack.root_id) as tx:
             stack, root = _idle(tx, stack, f"{action.title()} of a nested stack")
             if action == RESUME and not root.suspended:
                 raise Unsupported(f"Resuming a stack when it is {stack.action}_{stack.status}")
             tx.insert(also)
-            start_operation(tx, stack, root, action, None)
+            start_operation(tx, stack, root, action, None, **options)
             self.worker.wake(tx, stack.id)
 
     def pause(self, stack: Stack, paused: bool) -> None:
@@ -295,9 +300,12 @@ class Requests:
         stored: Stored,
         ask: lookups.Ask | None,
         repair: Repair = Repair.NOTHING,
+        restore: Restore = NO_RESTORE,
     ) -> Plan:
         move = functools.partial(moves.move, stored) if isinstance(stored, State) else None
-        found = plan(blueprint, self.catalog(cloud), identity, stored, repair, move).checked()
+        found = plan(
+            blueprint, self.catalog(cloud), identity, stored, repair, move, restore
+        ).checked()
         found.reports += lookups.unmet(found, stored, ask) if ask else ()
         return found.checked()
 
@@ -331,6 +339,7 @@ class Requests:
         root.rollback = root.rollback if options.rollback is None else options.rollback
         sinks.subscribe(tx, root.id, blueprint.environment.event_sinks)
         more = {"mend": int(options.repair), "adopt": options.adopt, "imported": options.imported}
+        more |= {"restore": vars(options.restore)} if options.restore.id else {}
         start_operation(tx, stack, root, action, revision.id, announce=True, **more)
         self.worker.blueprints.offer(revision.id, blueprint)
         self.worker.wake(tx, root.id)

@@ -56,6 +56,7 @@ def start_operation(
         older.status = Status.SUPERSEDED
         tx.update([older])
     rolls_back = root.rollback or bool(options.get("imported"))  # half a stack is of no use
+    rolls_back &= not options.get("restore", {}).get("disks")  # no rollback brings a disk back
     operation = Operation(
         id=str(uuid.uuid4()),
         root_id=root.id,

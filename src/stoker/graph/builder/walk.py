@@ -36,6 +36,7 @@ from stoker.graph.model.nodes import (
     Scope,
     ScopeEnd,
 )
+from stoker.graph.model.restore import NO_RESTORE
 from stoker.graph.model.stored import Stored
 from stoker.graph.relationships.ends import Ends
 from stoker.graph.relationships.links import add_links
@@ -73,7 +74,7 @@ class Graph:
         self.blueprint, self.catalog, self.stored = blueprint, catalog, stored
         self.scrubber, self.sample, self._follow = scrubber, sample, follow
         self._ends = Ends(stored, catalog)
-        self.size = 0
+        self.size, self.restore = 0, NO_RESTORE
         self.flow, self.reading = ReadyQueue(), Reading()
         self.awaiting_peers: dict[tuple[str, ...], Desired] = {}
         """What each resource lacked when it first had to wait for a peer."""
@@ -200,6 +201,8 @@ class Graph:
             if any(problem.severity == "error" for problem in scope.take_problems(node.path)):
                 want.former = None
         reading.following = False
+        for each in filter(None, (want, want.former)):
+            each.disk_source = self.restore.source_for(node.path, node.target.implementation)
         if not want.pending:
             self.flow.unpark(node)
             return True
@@ -273,6 +276,8 @@ class Graph:
             requested=requested,
             has_peers=bool(group.early_readers),
         )
+        if requested and (saved := self.restore.group_data(group.path)) is not None:
+            state = dataclasses.replace(state, data=saved, requested=False)
         try:
             expansion, certain = groups.expand(kind, want.properties, instance, state)
             if expansion is None or (want.pending and not certain and instance):

@@ -65,6 +65,18 @@ def check_update_policy(node: ResourceNode, desired: Desired, place: Place) -> N
         node.scope.report(Diagnostic(message, place.key(), severity="warning"))
 
 
+def check_final_snapshot(node: ResourceNode, kind: ResourceType, desired: Desired) -> None:
+    """Check that `deletion_policy: Snapshot` can save all that a delete would destroy."""
+    if desired.faulty or desired.external_id is not None:
+        return
+    props = build(kind.Properties, desired.properties)
+    with contextlib.suppress(NotKnownYet):
+        if why := kind.snapshot_refusal(props, final=True):
+            message = f'"Snapshot" deletion policy not supported by this {node.definition.type}'
+            place = node.definition.place.key()
+            node.scope.report(Diagnostic(f"{message}: {why}", place, kind=UNDEPLOYABLE))
+
+
 def check_connection(
     node: ResourceNode, kind: ResourceType, desired: Desired, blueprint: Blueprint
 ) -> None:

@@ -9,13 +9,14 @@ from typing import Any
 from stoker.graph.evaluation.checks import (
     UNDEPLOYABLE,
     check_connection,
+    check_final_snapshot,
     check_given,
     check_update_policy,
 )
 from stoker.graph.evaluation.parameters import bind_nested, bind_root
 from stoker.graph.model import wrappers
 from stoker.graph.model.blueprint import Blueprint
-from stoker.graph.model.desired import DELETE, RETAIN, Desired
+from stoker.graph.model.desired import DELETE, RETAIN, SNAPSHOT, Desired
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.target import Target
 from stoker.hot.convergence import Convergence, check_convergence
@@ -32,6 +33,7 @@ from stoker.hot.webhooks import MEMBERS, check_hooks
 from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.catalog import LINKS, deployable
 from stoker.plugin.relationship import ENDS, PREFIX
+from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build
 from stoker.plugin.stack import StackType
 
@@ -60,6 +62,8 @@ def evaluate(
         check_update_policy(node, desired, place)
     if written.deletion_policy is not NOTHING:
         desired.deletion_policy = deletion_policy(node)
+    elif wrappers.is_wrapped(node) and node.scope.facade("deletion_policy") == SNAPSHOT:
+        desired.deletion_policy = SNAPSHOT
     if written.external_id is not NOTHING:
         desired.external_id = _external_id(node, desired)
     if written.hooks is not NOTHING:
@@ -68,6 +72,8 @@ def evaluate(
         _read_parameters(node, target.template, desired, blueprint, scrubber, linked)
     elif target.kind is not None:
         _read_properties(node, target.kind, desired, blueprint, linked)
+        if desired.deletion_policy == SNAPSHOT:
+            check_final_snapshot(node, target.kind, desired)
         if isinstance(target.kind, StackType) and not desired.faulty:
             _read_stack(node, target.kind, desired, blueprint, scrubber)
     if written.type.startswith(PREFIX) and target.implementation != LINKS:
@@ -92,7 +98,7 @@ def convergence_of(
 def deletion_policy(node: ResourceNode) -> str:
     scope, written = node.scope, node.definition
     value = reveal(value_of(written.deletion_policy, scope))
-    names = [DELETE, RETAIN, "Snapshot"]
+    names = [DELETE, RETAIN, SNAPSHOT]
     if scope.template.version.since("2016-10-14"):
         names += [name.lower() for name in names]
     place = written.place.at(scope.template.version.spell("deletion_policy"))
@@ -102,7 +108,10 @@ def deletion_policy(node: ResourceNode) -> str:
         if type(value) is not Unknown:
             hint = did_you_mean(str(value), names[:3])
             scope.report(Diagnostic(f"Invalid deletion policy {show(value)}", place, hint))
-    elif value.title() == "Snapshot":
+    elif value.title() == SNAPSHOT:
+        kind = node.target.core.kind if node.target else None
+        if kind and overrides(kind, "snapshot"):
+            return SNAPSHOT
         if node.target and node.target.kind and not deployable(node.target.kind):
             return RETAIN  # the type is refused anyway
         message = f'"Snapshot" deletion policy not supported by {written.type}'

@@ -135,7 +135,9 @@ def _resource(catalog: Catalog) -> Json:
             "description": "A type, or a template's file.",
         },
         "depends_on": {"type": ["string", "array", "null"]},
-        "deletion_policy": _or_call({"enum": ["Delete", "Retain", "delete", "retain"]}),
+        "deletion_policy": _or_call(
+            {"enum": ["Delete", "Retain", "Snapshot", "delete", "retain", "snapshot"]}
+        ),
         "convergence": {"$ref": "#/definitions/convergence"},
         "hooks": _or_call({"type": "array", "items": _or_call(hook)}, "Web services to call."),
         "relationships": {

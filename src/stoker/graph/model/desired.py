@@ -10,7 +10,7 @@ from stoker.graph.model.target import Target
 from stoker.hot.convergence import DEFAULT, Convergence
 from stoker.hot.template import Template
 
-DELETE, RETAIN = "Delete", "Retain"
+DELETE, RETAIN, SNAPSHOT = "Delete", "Retain", "Snapshot"
 
 
 @dataclass(slots=True)
@@ -43,6 +43,8 @@ class Desired:
     costly: Sequence[str] = ()
     by_operator: bool = False
     """Its properties are in one of the operator's templates."""
+    disk_source: Mapping[str, Any] = field(default_factory=dict)
+    """In a restore, the saved disk that it must hold."""
     former: Desired | None = None
     """What it would be if the groups that it reads were not founded yet."""
 

@@ -15,6 +15,7 @@ from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.model.desired import RETAIN, Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import OutputNode, ResourceNode, Scope, ScopeEnd
+from stoker.graph.model.restore import NO_RESTORE, Restore
 from stoker.graph.model.stored import Nothing, Stored
 from stoker.graph.model.target import Target
 from stoker.graph.planner.peer_warnings import PeerWarnings
@@ -89,8 +90,10 @@ def plan(
     stored: Stored,
     repair: Repair = Repair.NOTHING,
     move: Move | None = None,
+    restore: Restore = NO_RESTORE,
 ) -> Plan:
     planner = _Planner(Graph(blueprint, catalog, stored, Scrubber()), repair, move)
+    planner.graph.restore = restore
     result = planner.walk(identity, need_values=True)
     if type(identity.id) is str:
         gone = removals(stored, identity.id, planner.kept, planner.unopened)

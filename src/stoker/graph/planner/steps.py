@@ -11,7 +11,7 @@ from stoker.graph.model.desired import Desired
 from stoker.graph.model.stored import current_of, is_dead
 from stoker.hot.values import Unknown, leaves, same
 from stoker.instance import Instance
-from stoker.plugin import Change, ResourceType
+from stoker.plugin import Change, ResourceType, Snapshot
 from stoker.plugin.relationship import ENDS
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build, rules
@@ -176,6 +176,8 @@ def _compare(desired: Desired, instance: Instance, occasion: Occasion) -> Step:
     if desired.former and desired.is_scope:
         former = desired.former.properties
         causes = tuple(c for c in causes if not same(c.before, former.get(c.name)))
+    if kind and desired.disk_source and desired.disk_source != instance.disk.source:
+        causes += (_restored_disk(kind, desired, instance),)
     if replacing := [cause for cause in causes if cause.change is Change.REPLACING]:
         return Step(Action.REPLACE, instance, causes, certain=any(c.certain for c in replacing))
     if not same(desired.metadata, instance.applied.metadata) and not desired.pending:
@@ -192,6 +194,17 @@ def _compare(desired: Desired, instance: Instance, occasion: Occasion) -> Step:
     if instance.status == FAILED and instance.action != CHECK and not desired.is_scope:
         return Step(Action.UPDATE, instance, reason="its last action failed", old=old)
     return Step(Action.KEEP, instance)
+
+
+def _restored_disk(kind: ResourceType, desired: Desired, instance: Instance) -> Cause:
+    """What is broken, or half restored, may take no disk in place."""
+    snapshot = Snapshot(**desired.disk_source["snapshot"])
+    props, old = (
+        build(kind.Properties, p) for p in (desired.properties, instance.applied.properties)
+    )
+    unfit = is_dead(instance) or (instance.status == FAILED and instance.disk.source)
+    replaces = unfit or _or_worst(lambda: kind.restore_replaces(props, old, snapshot), True)
+    return Cause("disk", None, snapshot.id, Change.REPLACING if replaces else Change.DISRUPTIVE)
 
 
 def _beyond_repair(desired: Desired, instance: Instance, occasion: Occasion) -> str | None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar
 from urllib.parse import urlsplit
 
 from stoker.plugin import Failure, Requirement, Retry
-from stoker.plugin.machine import ImageSummary, MachineCloud, Progress
+from stoker.plugin.machine import ImageSummary, MachineCloud, Progress, SavedDiskSummary
 from stoker.providers import schemas
 
 if TYPE_CHECKING:
@@ -106,6 +106,7 @@ class LocalCloud(MachineCloud):
     def start(self) -> None:
         """Finish what a crash interrupted, and bring floating IPs back after a reboot."""
         from stoker.providers.local.disks import Disk, ids_on_disk
+        from stoker.providers.local.saved_disks import thaw_all
 
         if not self.state_dir.exists():
             return
@@ -113,6 +114,7 @@ class LocalCloud(MachineCloud):
             with self.change() as records:
                 orphans = set(ids_on_disk(self.state_dir)) - records.by_id.keys()
             self.keeper.sync(start=records.need_keeper)
+            thaw_all(self.state_dir, self.keeper)
             for server_id in orphans:
                 Disk(self.state_dir, server_id).erase()
         except (Failure, Retry, OSError) as error:  # stacks on other clouds must still work
@@ -165,6 +167,16 @@ class LocalCloud(MachineCloud):
 
     def remove_image(self, name: str) -> None:
         self._registry.remove(name)
+
+    def saved_disks(self) -> Sequence[SavedDiskSummary]:
+        from stoker.providers.local import saved_disks
+
+        return saved_disks.summaries(self.ledger)
+
+    def remove_saved_disk(self, saved_id: str) -> None:
+        from stoker.providers.local import saved_disks
+
+        saved_disks.remove(self.state_dir, self.ledger, saved_id)
 
 
 def _is_this_machine(host: str | None) -> bool:

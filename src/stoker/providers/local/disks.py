@@ -73,6 +73,7 @@ class VolumeFolder:
 
     def erase(self) -> None:
         erase(self.root_disk)
+        erase(draft_of(self.folder))
         erase(self.folder)
 
 
@@ -80,6 +81,11 @@ class ImageFolder:
     def __init__(self, state_dir: Path, image_id: str) -> None:
         self.folder = state_dir / "images" / image_id
         self.root = self.folder / "root"
+
+
+def draft_of(folder: Path) -> Path:
+    """Where a restore puts what will replace this folder."""
+    return folder.with_name(f"{folder.name}.restoring")
 
 
 def erase(folder: Path) -> None:

@@ -7,9 +7,9 @@ import copy
 import functools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from stoker.plugin import Context, Failure, Leases, NotReady, Ready, Retry
+from stoker.plugin import Context, Failure, Gone, Leases, NotReady, Ready, Retry
 from stoker.providers.openstack import naming
 from stoker.providers.openstack.cloud import OpenStackCloud
 from stoker.providers.openstack.kinds import Kind, Real
@@ -17,6 +17,7 @@ from stoker.providers.openstack.refusals import BadCredentials, Busy, Missing, N
 from stoker.providers.openstack.session import Version, unless_missing
 
 _LONGEST_POLL = 5.0
+Done = TypeVar("Done", bound=Ready | Gone)
 
 
 class Site:
@@ -180,11 +181,11 @@ def commit() -> Busy:
     return Busy(seconds=0)
 
 
-def action(method: Callable[..., Ready]) -> Callable[..., Ready | NotReady]:
+def action(method: Callable[..., Done]) -> Callable[..., Done | NotReady]:
     """Makes an action of a method that takes a Site, and raises Busy to wait."""
 
     @functools.wraps(method)
-    def run(self: Any, ctx: Context, *props: Any) -> Ready | NotReady:
+    def run(self: Any, ctx: Context, *props: Any) -> Done | NotReady:
         try:
             try:
                 with renewable(ctx):

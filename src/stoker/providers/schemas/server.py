@@ -19,6 +19,7 @@ from stoker.plugin import (
     Schema,
     Sibling,
     Siblings,
+    Snapshot,
     prop,
 )
 from stoker.providers.schemas.agent import SECRET_PART, TRANSPORTS
@@ -176,6 +177,11 @@ class Server(ResourceType):
 
     def deletes_data(self, props: ServerProperties) -> bool:
         return takes_a_volume(props.block_device_mapping or (), props.block_device_mapping_v2 or ())
+
+    def restore_replaces(
+        self, props: ServerProperties, old: ServerProperties, snapshot: Snapshot
+    ) -> bool:
+        return props.image_update_policy == "REPLACE"
 
     def collides(self, props: ServerProperties, old: ServerProperties) -> bool:
         if any(map(_pins_an_address, props.networks or ())):

@@ -14,6 +14,7 @@ from stoker.plugin import (
     RelationshipType,
     ResourceType,
     Schema,
+    Snapshot,
     prop,
 )
 from stoker.providers.schemas.conflicts import at_least_one, at_most_one
@@ -67,6 +68,11 @@ class Volume(ResourceType):
     def change(self, name: str, props: Properties, old: Properties) -> Change:
         overwrites = name == "backup_id" and props.backup_id
         return Change.DISRUPTIVE if overwrites else super().change(name, props, old)
+
+    def restore_replaces(self, props: Properties, old: Properties, snapshot: Snapshot) -> bool:
+        """A volume cannot shrink, nor be taken from under the server that boots from it."""
+        size = props.size or snapshot.data["size"]
+        return bool(snapshot.data["bootable"] or size < (old.size or 0))
 
     def check(self, props: Properties) -> Iterator[Problem]:
         if not props.has("backup_id"):

@@ -6,13 +6,22 @@ import fnmatch
 
 from stoker.plugin import Failure
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.model.records import Attachment, Image, ImageUse, Record, Records
+from stoker.providers.local.model.records import (
+    Attachment,
+    Image,
+    ImageUse,
+    Record,
+    Records,
+    SavedDisk,
+)
 
 
 def named(records: Records, reference: str | None) -> Image | None:
     """By its name or id, and failing that by an alias. None means a sandbox."""
     if not reference:
         return None
+    if SavedDisk.ID.fullmatch(reference):
+        return under(records, reference)
     images = list(records.all(Image))
     found = [image for image in images if reference in (image.name, image.id)] or [
         image
@@ -26,7 +35,7 @@ def named(records: Records, reference: str | None) -> Image | None:
 
 
 def under(records: Records, owner: str) -> Image | None:
-    """The image under the disk of a server or a volume."""
+    """The image under the disk of a server or a volume, or under a saved one."""
     use = next((each for each in records.all(ImageUse) if each.owner == owner), None)
     return records.need(Image, use.image) if use else None
 

@@ -19,20 +19,21 @@ from stoker.providers.local.model.records import (
     ImageUse,
     Records,
     Route,
+    SavedDisk,
 )
 
 _FORMAT = 1
-_LATER_KINDS = (Image, ImageUse, Gateway, Route, HostName)
+_LATER_KINDS = (Image, ImageUse, Gateway, Route, HostName, SavedDisk)
 """A keeper outlives an upgrade, and fails on a kind that it does not know. It skips other keys."""
 
 
 @contextlib.contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[int]:
     """Exclude other threads and other processes."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+        yield descriptor
     finally:
         # A child that is between fork and exec shares the lock, so closing is not enough.
         fcntl.flock(descriptor, fcntl.LOCK_UN)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
@@ -261,6 +262,26 @@ class ImageUse(Record):
     noun = "disk"
     owner: str
     image: str
+
+
+@dataclass(kw_only=True)
+class SavedDisk(Record):
+    """A copy of a server's or a volume's disk. Any `image` is accepted, so its id has a prefix."""
+
+    noun = "saved disk"
+    ID: ClassVar = re.compile(r"saved-[0-9a-f-]{36}")
+
+    of: str
+    """The noun of what it is a copy of."""
+    final: bool
+    created_at: float
+    whole: bool = False
+    size: int = 0
+    """In bytes."""
+
+    @staticmethod
+    def id_for(token: str) -> str:
+        return f"saved-{token}"
 
 
 @dataclass(kw_only=True)

@@ -15,7 +15,7 @@ from stoker.providers.local.boot import instance, real_image, script, user_data
 from stoker.providers.local.disks import Disk
 from stoker.providers.local.model import images, names
 from stoker.providers.local.model.records import Records, Server
-from stoker.providers.local.types import server_disks, server_limits
+from stoker.providers.local.types import server_disks, server_limits, snapshots
 from stoker.providers.local.types.recorded import cloud_of
 from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties, boot_text
@@ -68,8 +68,12 @@ def boot(ctx: Context, props: ServerProperties, server: Server, cause: Cause) ->
         # Nothing tells whether `check` knew the text, so its warnings are repeated here.
         for warning in warnings:
             ctx.stoker.note(warning)
+        saved = server_disks.saved_source(ctx, records, props)
         cloud.keeper.ask("stop", server=server.id)
         disk.erase()
+        if saved:
+            disk.set_origin({})
+            snapshots.fill(ctx, server, saved)
         disk.set_origin(origin(props))
     cloud.keeper.ask(
         "boot",

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from stoker.plugin import Context, Failure, Gone, NotReady, Observed, Problem, Ready
+from stoker.plugin import Context, Failure, Gone, NotReady, Observed, Problem, Ready, Snapshot
 from stoker.providers.local import requirements
 from stoker.providers.local.boot import instance
 from stoker.providers.local.disks import Disk
 from stoker.providers.local.model import images, interfaces, views
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.types import booting, member, server_disks, server_limits
+from stoker.providers.local.types import booting, member, server_disks, server_limits, snapshots
 from stoker.providers.local.types.booting import Cause
 from stoker.providers.local.types.recorded import Recorded, cloud_of
 from stoker.providers.schemas import server as schema
@@ -133,6 +133,8 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
     def update(
         self, ctx: Context, props: ServerProperties, old: ServerProperties
     ) -> Ready | NotReady:
+        if ctx.restore_from:
+            return self._restore_disk(ctx, props, old)
         if props == old and ctx.data.get("starting"):  # a failed start is being tried again
             return self.resume(ctx, props)
         if rebuild := self._must_rebuild(ctx, props, old):
@@ -209,6 +211,12 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
             raise Failure(fault)
         return self.settle(ctx)
 
+    def snapshot(self, ctx: Context, props: ServerProperties, snapshot: Snapshot) -> Ready | Gone:
+        return snapshots.save(ctx, self.record(ctx, cloud_of(ctx).ledger.read()), snapshot)
+
+    def delete_snapshot(self, ctx: Context, props: ServerProperties, snapshot: Snapshot) -> Ready:
+        return snapshots.delete(ctx, snapshot)
+
     def log(self, ctx: Context, props: ServerProperties) -> str | None:
         server = self.record(ctx, cloud_of(ctx).ledger.read())
         return Disk(cloud_of(ctx).state_dir, server.id).log() if server else None
@@ -239,6 +247,19 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
     def _fault(self, ctx: Context, props: ServerProperties) -> str | None:
         seen = self.observe(ctx, props)
         return (seen.error or seen.stopped) if isinstance(seen, Observed) else "it is gone"
+
+    def _restore_disk(
+        self, ctx: Context, props: ServerProperties, old: ServerProperties
+    ) -> Ready | NotReady:
+        if "booted_at" not in ctx.progress:
+            schema.boot_text(ctx, props)  # which may refuse it
+            records = cloud_of(ctx).ledger.read()
+            server = self.living(ctx, records)
+            if saved := server_disks.saved_source(ctx, records, props):
+                snapshots.fill(ctx, server, saved)
+            Disk(cloud_of(ctx).state_dir, server.id).set_origin(booting.origin(props))
+            super().update(ctx, props, old)
+        return self._boot_again(ctx, props, Cause.RESTART)
 
     def _must_rebuild(self, ctx: Context, props: ServerProperties, old: ServerProperties) -> bool:
         """Not if its disk is made from these already, as when a refused rebuild is undone."""

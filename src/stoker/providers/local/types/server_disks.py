@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from stoker.plugin import Context
 from stoker.providers.local.model import images
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.model.records import Attachment, Server, Volume
+from stoker.providers.local.model.records import Attachment, Records, SavedDisk, Server, Volume
+from stoker.providers.local.types import snapshots
 from stoker.providers.local.types.volume import attach
 from stoker.providers.schemas.server import ServerProperties
 
@@ -35,7 +37,20 @@ def own_image(props: ServerProperties) -> str | None:
 
 
 def choose_image(edit: Edit, server: Server, props: ServerProperties) -> None:
-    images.lay_over(edit, server, images.named(edit.records, own_image(props)))
+    saved = saved_source(edit.ctx, edit.records, props)
+    images.lay_over(
+        edit, server, images.named(edit.records, saved.id if saved else own_image(props))
+    )
+
+
+def saved_source(ctx: Context, records: Records, props: ServerProperties) -> SavedDisk | None:
+    """The saved disk that its own starts as, if any."""
+    reference = (ctx.restore_from.id if ctx.restore_from else own_image(props)) or ""
+    return (
+        snapshots.find(ctx, records, reference, Server)
+        if snapshots.is_saved_id(reference)
+        else None
+    )
 
 
 def attach_volumes(edit: Edit, server: Server, props: ServerProperties) -> None:

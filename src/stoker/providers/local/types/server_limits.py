@@ -21,7 +21,7 @@ _IGNORED_IN_A_SANDBOX = {
     "config_drive": "a sandbox's metadata is always in /run/stoker/meta_data.json",
 }
 _IGNORED_OF_A_DISK = {
-    "snapshot_id": "it has no snapshots",
+    "snapshot_id": "it has none of Cinder's snapshots",
     **dict.fromkeys(
         ("swap_size", "ephemeral_size", "ephemeral_format", "device_type", "disk_bus"),
         "a server has no block devices",

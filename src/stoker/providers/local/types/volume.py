@@ -7,12 +7,12 @@ import string
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from stoker.plugin import Context, Failure, Problem, Ready
+from stoker.plugin import Context, Failure, Gone, Problem, Ready, Snapshot
 from stoker.providers.local.disks import VolumeFolder
 from stoker.providers.local.model import images
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.types import limits
+from stoker.providers.local.types import limits, snapshots
 from stoker.providers.local.types.recorded import P, Recorded, cloud_of
 from stoker.providers.schemas import volumes as schema
 
@@ -24,7 +24,7 @@ _NO_IMAGE = (
     'no image "{}" is registered, so the volume starts empty, and a server that boots from it is a '
     "sandbox; see `stoker image build --help`"
 )
-_REFUSED = ("snapshot_id", "backup_id", "source_volid", "read_only")
+_REFUSED = ("snapshot_id", "source_volid", "read_only")
 _DEVICE = re.compile(r"(?:/dev/)?([a-z]{2,8})")
 
 
@@ -41,23 +41,58 @@ class Volume(Recorded[model.Volume, schema.Volume.Properties], schema.Volume):
             if name != "read_only" or props.read_only:
                 yield Problem(name, f'the local cloud does not support "{name}"', undeployable=True)
         yield from super().check(props)
-        if props.image and not limits.is_registered(props.image):
+        if props.image and not (
+            snapshots.is_saved_id(props.image) or limits.is_registered(props.image)
+        ):
             yield Problem("image", _NO_IMAGE.format(props.image), warning=True)
 
     def make(self, edit: Edit, props: schema.Volume.Properties) -> model.Volume:
         volume = edit.records.add(model.Volume(**edit.own()))
-        image = images.named(edit.records, props.image)
+        saved = _saved_source(edit.ctx, edit.records, props)
+        image = images.named(edit.records, saved.id if saved else props.image)
         images.lay_over(edit, volume, image)
-        if props.image and image is None:
+        if saved:
+            volume.details["size"] = props.size or saved.details["size"]
+        elif props.image and image is None:
             edit.notes.append(_NO_IMAGE.format(props.image))
         return volume
 
+    def create(self, ctx: Context, props: schema.Volume.Properties) -> Ready:
+        made = self.record_once(ctx, props)
+        self._fill(ctx, props)
+        return made
+
+    def update(
+        self, ctx: Context, props: schema.Volume.Properties, old: schema.Volume.Properties
+    ) -> Ready:
+        """Going back to the `backup_id` that it has, as after a refused change, erases nothing."""
+        has = ctx.data.setdefault("backup", old.backup_id)
+        if fills := ctx.restore_from or props.backup_id not in (None, "", old.backup_id, has):
+            _saved_source(ctx, cloud_of(ctx).ledger.read(), props)  # which may refuse it
+        super().update(ctx, props, old)
+        if fills:
+            self._fill(ctx, props)
+            ctx.data["backup"] = props.backup_id
+        return self.settle(ctx)
+
+    def snapshot(self, ctx: Context, props: Any, snapshot: Snapshot) -> Ready | Gone:
+        return snapshots.save(ctx, self.record(ctx, cloud_of(ctx).ledger.read()), snapshot)
+
+    def delete_snapshot(self, ctx: Context, props: Any, snapshot: Snapshot) -> Ready:
+        return snapshots.delete(ctx, snapshot)
+
+    def _fill(self, ctx: Context, props: schema.Volume.Properties) -> None:
+        records = cloud_of(ctx).ledger.read()
+        if saved := _saved_source(ctx, records, props):
+            snapshots.fill(ctx, self.living(ctx, records), saved)
+
     def configure(self, edit: Edit, record: model.Volume, props: Any, old: Any) -> None:
-        if (props.size or 0) < record.details.get("size", 0):
+        size = props.size or record.details.get("size", 0)
+        if size < record.details.get("size", 0):
             raise Failure(f"Shrinking volume is not supported: it has {record.details['size']} GB")
         record.name = props.name or edit.ctx.physical_name
         shown = ("description", "size", "metadata", "volume_type", "availability_zone")
-        record.details = {name: getattr(props, name) for name in shown}
+        record.details = {name: getattr(props, name) for name in shown} | {"size": size}
 
     def delete(self, ctx: Context, props: schema.Volume.Properties) -> Ready:
         cloud = cloud_of(ctx)
@@ -87,6 +122,22 @@ class Volume(Recorded[model.Volume, schema.Volume.Properties], schema.Volume):
     ) -> Mapping[str, Any]:
         bootable = "true" if images.under(records, record.id) else "false"
         return schema.older_attributes({"bootable": bootable, "encrypted": False, **show})
+
+
+def _saved_source(
+    ctx: Context, records: model.Records, props: schema.Volume.Properties
+) -> model.SavedDisk | None:
+    if not (backup := ctx.restore_from.id if ctx.restore_from else props.backup_id):
+        image = props.image or ""
+        return (
+            snapshots.find(ctx, records, image, model.Server)
+            if snapshots.is_saved_id(image)
+            else None
+        )
+    saved = snapshots.find(ctx, records, backup, model.Volume)
+    if props.size and props.size < saved.details["size"]:
+        raise Failure(f"{saved.id} needs a volume of {saved.details['size']} GB or more")
+    return saved
 
 
 def attach(

@@ -12,7 +12,7 @@ from stoker.providers.openstack import kinds, naming
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.rest import Values, values_of
 from stoker.providers.openstack.site import Site
-from stoker.providers.openstack.types import disks, interfaces
+from stoker.providers.openstack.types import disks, interfaces, snapshots
 from stoker.providers.schemas import user_data
 from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties, boot_text
@@ -42,7 +42,8 @@ def request(site: Site, props: ServerProperties) -> Values:
     values = values_of(props)
     body = {to: values[name] for name, to in _RENAMED.items() if name in values}
     body["flavorRef"] = flavor_of(site, props.flavor)["id"]
-    body["imageRef"] = site.id_of(kinds.IMAGE, props.image) if props.image else ""
+    saved = snapshots.saved_image(site)
+    body["imageRef"] = saved or (site.id_of(kinds.IMAGE, props.image) if props.image else "")
     if devices := disks.mappings(site, values, body["imageRef"]):
         body["block_device_mapping_v2"] = devices
     if props.personality:
@@ -86,11 +87,15 @@ def rebuild_request(
     if not real["image"]:
         raise Failure("a server that boots from a volume is not rebuilt: set the policy to REPLACE")
     image = real["image"]["id"]
-    if "image" in changed and props.image:
+    if saved := snapshots.saved_image(site):
+        image = saved
+    elif "image" in changed and props.image:
         meaning = site.last_id_of if props.image == built.get("image") else site.id_of
         image = meaning(kinds.IMAGE, props.image)
-    if image == real["image"]["id"] and "user_data" not in changed:
+    if image == real["image"]["id"] and "user_data" not in changed and not saved:
         return None
+    if not saved and image == site.ctx.data.get("saved_image"):  # which may be deleted by now
+        image = site.id_of(kinds.IMAGE, props.image)
     asked: Real = {"imageRef": image}
     asked["preserve_ephemeral"] = props.image_update_policy == "REBUILD_PRESERVE_EPHEMERAL"
     if "user_data" in changed:
@@ -103,6 +108,7 @@ def built_from(
 ) -> None:
     now = {"image": props.image, "user_data": _digest(props)}
     site.ctx.data.setdefault("built", {}).update({name: now[name] for name in names})
+    snapshots.remember_image(site, props)
 
 
 def _digest(props: ServerProperties) -> str:

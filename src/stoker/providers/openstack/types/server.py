@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Collection, Iterable
 from typing import Any, ClassVar
 
-from stoker.plugin import Context, Failure, Problem, Ready
+from stoker.plugin import Context, Failure, Gone, Problem, Ready, Snapshot
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Pairs, Tags
 from stoker.providers.openstack.kinds import Real
@@ -14,7 +14,7 @@ from stoker.providers.openstack.refusals import Busy, NoRoute, Refusal
 from stoker.providers.openstack.rest import Rest, Values, values_of
 from stoker.providers.openstack.site import Site, action, unless_gone
 from stoker.providers.openstack.statuses import Reading, State, Statuses
-from stoker.providers.openstack.types import boot_requests, disks, interfaces
+from stoker.providers.openstack.types import boot_requests, disks, interfaces, snapshots
 from stoker.providers.schemas import server as schema
 from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties
@@ -197,6 +197,10 @@ class Server(Rest, schema.Server):
             if not site.ctx.progress.get("erased") and disks.takes_a_volume_along(values_of(props)):
                 hint = "set delete_on_termination to false in Nova, and delete the server yourself"
                 raise Failure(f"it is in ERROR, and deleting it would delete its volume: {hint}")
+            if not site.ctx.progress.get("erased") and site.ctx.deletion_policy == "Snapshot":
+                raise Failure(
+                    "it is in ERROR, so it cannot be saved, and only a delete frees its ports"
+                )
             self.erase(site, props)  # Nova unplugs nothing from a broken server
         interfaces.drop(site, interfaces.pins_something)
         return Ready()
@@ -242,6 +246,17 @@ class Server(Rest, schema.Server):
             raise Failure(f"the server is {status} after its restart")
         return self.ready(site, props)
 
+    @action
+    def snapshot(self, site: Site, props: ServerProperties, snapshot: Snapshot) -> Ready | Gone:
+        return snapshots.save_server(site, self.fetch(site, props), snapshot)
+
+    @action
+    def delete_snapshot(self, site: Site, props: ServerProperties, snapshot: Snapshot) -> Ready:
+        return snapshots.delete(site, kinds.IMAGE, snapshot)
+
+    def snapshot_refusal(self, props: ServerProperties, *, final: bool) -> str | None:
+        return snapshots.refusal(props, final=final)
+
     def log(self, ctx: Context, props: ServerProperties) -> str:
         asked = {"os-getConsoleOutput": {"length": _LOG_LINES}}
         return str(Site(ctx).send("POST", self.kind, ctx.id or "", "action", json=asked)["output"])
@@ -259,7 +274,7 @@ class Server(Rest, schema.Server):
             self._once(site, "resize", {"flavorRef": flavor["id"]}, again=failed)
 
     def _rebuild(self, site: Site, props: ServerProperties, old: ServerProperties) -> None:
-        changed = self.rebuilt_for(props, old)
+        changed = {*self.rebuilt_for(props, old), *["image"] * bool(site.ctx.restore_from)}
         if not changed or "rebuild" in site.ctx.progress:
             return
         if request := boot_requests.rebuild_request(

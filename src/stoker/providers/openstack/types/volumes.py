@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any, ClassVar
 
-from stoker.plugin import Failure, Problem
+from stoker.plugin import Failure, Gone, Problem, Ready, Snapshot
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Apart, Field, Pairs, Ref
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import PATIENCE, Busy
 from stoker.providers.openstack.rest import Rest, Values
-from stoker.providers.openstack.site import Site
+from stoker.providers.openstack.site import Site, action
 from stoker.providers.openstack.statuses import Statuses
+from stoker.providers.openstack.types import snapshots
 from stoker.providers.openstack.types.access import Access
 from stoker.providers.schemas import volumes as schema
 
@@ -59,10 +60,12 @@ class Volume(Rest, schema.Volume):
     def body(self, site: Site, props: schema.Volume.Properties, names: Collection[str]) -> Values:
         if site.id:
             return super().body(site, props, {"name", "description"} & set(names))
-        sources = ("image", "snapshot_id", "source_volid") if props.backup_id else ()
+        backup = site.ctx.restore_from.id if site.ctx.restore_from else props.backup_id
+        sources = ("image", "snapshot_id", "source_volid", "backup_id") if backup else ()
         body = super().body(site, props, [name for name in names if name not in sources])
-        if props.backup_id and not props.size:
-            body["size"] = site.resolve(kinds.BACKUP, props.backup_id)["size"]
+        if backup:
+            found = site.resolve(kinds.BACKUP, backup)
+            body |= {"backup_id": found["id"], "size": props.size or found["size"]}
         return body
 
     def post(self, site: Site, props: Any, body: Values) -> Real:
@@ -73,10 +76,11 @@ class Volume(Rest, schema.Volume):
         return made
 
     def finish(self, site: Site, props: schema.Volume.Properties, real: Real, old: Any) -> None:
+        if old:
+            snapshots.fill_volume(site, real, props, old)
         super().finish(site, props, real, old)
-        if old and props.backup_id and props.backup_id != old.backup_id:
-            backup = site.id_of(kinds.BACKUP, props.backup_id)
-            self._once(site, "restore", {"volume_id": site.id}, (kinds.BACKUP, backup, "restore"))
+        if site.ctx.progress.get("restored"):  # which has brought the backup's metadata too
+            self.fields["metadata"].apply(site, self.kind, real, props.metadata, None)
         if old and props.size and props.size != old.size and props.size != real["size"]:
             if props.size < real["size"]:
                 raise Failure(f"Shrinking volume is not supported: it has {real['size']} GB")
@@ -119,10 +123,18 @@ class Volume(Rest, schema.Volume):
             raise Busy("waiting for the volume")
         super().erase(site, props)
 
-    def _once(self, site: Site, verb: str, body: Real, at: tuple[Any, ...] = ()) -> None:
+    @action
+    def snapshot(self, site: Site, props: Any, snapshot: Snapshot) -> Ready | Gone:
+        return snapshots.save_volume(site, self.fetch(site, props), snapshot)
+
+    @action
+    def delete_snapshot(self, site: Site, props: Any, snapshot: Snapshot) -> Ready:
+        return snapshots.delete(site, kinds.BACKUP, snapshot)
+
+    def _once(self, site: Site, verb: str, body: Real) -> None:
         """Ask for an action, and wait for it."""
         if verb not in site.ctx.progress:
-            site.send("POST", *(at or (self.kind, site.id, "action")), json={verb: body})
+            site.send("POST", self.kind, site.id, "action", json={verb: body})
             site.ctx.progress[verb] = True
             raise Busy("waiting for the volume")
 
