@@ -45,6 +45,11 @@ class Spec(NamedTuple):
     """None if it is never observed."""
     given: tuple[str, ...] = ()
     """The properties that the template sets. Only these can drift."""
+    once_owned: bool = False
+    """It is external, but this stack made it, so a rollback takes it back."""
+    protect: bool = False
+    lifted_in: str = ""
+    """The operation that took `protect` off, during which it still holds."""
 
 
 class Applied(NamedTuple):
@@ -189,6 +194,7 @@ class HoldKind(enum.Enum):
     REPLACE = "a change of {detail} would replace it"
     INTERRUPT = "a change of {detail} would interrupt it"
     DELETE = "it would be deleted"
+    PROTECTED = "it is kept, since {detail}"
 
 
 class Hold(NamedTuple):

@@ -45,6 +45,8 @@ TABLE = [
     ("DELETE", "dismissed", ALLOW),
     ("DELETE", "expendable", ALLOW),
     ("DELETE", "may_replace", ALLOW),
+    ("DELETE", "protected dismissed may_replace", HoldKind.PROTECTED),
+    ("REPLACE", "protected repair may_replace", HoldKind.PROTECTED),
     ("FORBIDDEN", "may_replace expendable", HoldKind.REFUSED),
 ]
 

@@ -87,6 +87,8 @@ def read_options(body: ChangeRequest) -> Options:
         body.cloud,
         body.after_operation,
         Repair.ALL if body.repair else Repair(body.converge),
+        plan_digest=body.plan_digest,
+        keep_sizes=body.keep_sizes,
     )
 
 

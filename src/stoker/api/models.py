@@ -49,6 +49,12 @@ class ChangeRequest(TemplateRequest, kw_only=True):
     after_operation: Annotated[
         Name | None, doc("From a plan: refuse with 409 if the stack has been updated since.")
     ] = None
+    plan_digest: Annotated[
+        str | None, doc("A plan's digest: destroy only what it showed, or refuse with 409.")
+    ] = None
+    keep_sizes: Annotated[
+        bool, doc("Leave groups at the sizes that they were scaled to, as repair does.")
+    ] = False
 
 
 class AdoptRequest(ChangeRequest, kw_only=True):

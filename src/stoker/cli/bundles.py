@@ -57,7 +57,7 @@ def gather(
     names = [files.add_environment(path) for path in environments]
     if template is None:
         return Bundle(None, files=files.found, environment_files=names, parameters=parameters)
-    name, text = _name_of(template), _read(template)
+    name, text = _name_of(template), read_file(template)
     files.add_named_in(name, text)
     return Bundle(text, name, files.found, (), names, parameters)
 
@@ -66,7 +66,7 @@ def _name_of(path: Path) -> str:
     return "file://" + os.path.normpath(path.absolute())
 
 
-def _read(path: Path) -> str:
+def read_file(path: Path) -> str:
     shown = short_name(_name_of(path))
     try:
         with path.open("rb") as file:
@@ -91,7 +91,7 @@ class _Files:
 
     def add_environment(self, path: Path) -> str:
         name = _name_of(path)
-        self.found[name] = _read(path)
+        self.found[name] = read_file(path)
         data = Source(name, self.found[name], Problems()).data
         data = data if isinstance(data, dict) else {}
         registry = data.get("resource_registry")
@@ -111,7 +111,7 @@ class _Files:
         path = Path(name.removeprefix("file://"))
         with contextlib.suppress(OSError):  # a name too long to be a file's
             if name not in self.found and name.startswith("file://") and path.is_file():
-                self.found[name] = _read(path)
+                self.found[name] = read_file(path)
         if is_template and name in self.found and name not in self._searched:
             self.add_named_in(name, self.found[name])
 

@@ -11,7 +11,7 @@ import click
 from stoker.cli.client import Client, with_client
 from stoker.cli.completion import resource_paths, stack_names
 from stoker.cli.event_stream import follow
-from stoker.cli.terminal import Failed, json_option, plain, print_json, print_table, say
+from stoker.cli.terminal import DIFFERS, Failed, json_option, plain, print_json, print_table, say
 from stoker.hot.source import parse_json
 
 _QUIET_SECONDS = 15
@@ -83,9 +83,10 @@ def signal(client: Client, name: str, resource: str, data: Any) -> None:
 
 @click.command()
 @click.argument("name", shell_complete=stack_names)
+@click.option("--exit-code", is_flag=True, help=f"Exit with {DIFFERS} if something differs.")
 @json_option
 @with_client
-def drift(client: Client, name: str, as_json: bool) -> None:
+def drift(client: Client, name: str, exit_code: bool, as_json: bool) -> None:
     """Check a stack's real resources now, and show how they differ from its template.
 
     \b
@@ -98,6 +99,8 @@ def drift(client: Client, name: str, as_json: bool) -> None:
         plain(each["resource"]) for each in found["resources"] if not each.get("observed", True)
     ]:
         raise Failed(f"Stoker could not tell whether these have drifted: {', '.join(unseen)}")
+    if exit_code and any(r["differences"] or r["health"] != "degraded" for r in found["resources"]):
+        raise click.exceptions.Exit(DIFFERS)
 
 
 def _print_drift(name: str, found: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -9,13 +10,14 @@ from typing import Any
 
 import click
 
+from stoker.cli import saved_plans
 from stoker.cli.bundles import FILE, gather, input_options
 from stoker.cli.client import Client, read_reports, with_client
 from stoker.cli.completion import stack_names
 from stoker.cli.event_stream import follow
-from stoker.cli.plans import print_plan
+from stoker.cli.plans import changes_anything, print_plan
 from stoker.cli.show import print_outputs
-from stoker.cli.terminal import Failed, count, json_option, print_json, print_reports, say
+from stoker.cli.terminal import DIFFERS, Failed, count, json_option, print_json, print_reports, say
 
 _existing = click.option(
     "--existing",
@@ -23,7 +25,12 @@ _existing = click.option(
     help="Keep the template, environments and parameters that are not given again.",
 )
 _repair = click.option(
-    "--repair", is_flag=True, help="Also undo drift, and replace what is gone or broken."
+    "--repair",
+    is_flag=True,
+    help="Also undo drift, and replace what is gone or broken. It implies --keep-sizes.",
+)
+_keep_sizes = click.option(
+    "--keep-sizes", is_flag=True, help="Leave groups at the sizes that they were scaled to."
 )
 _cloud = click.option(
     "--cloud", help="For a new stack: local, or an entry of clouds.yaml.  [default: the server's]"
@@ -37,6 +44,7 @@ def _body(
     parameters: dict[str, str],
     existing: bool,
     repair: bool,
+    keep_sizes: bool,
     cloud: str | None,
 ) -> dict[str, Any]:
     bundle = gather(template, environments, parameters)
@@ -48,6 +56,7 @@ def _body(
         "parameters": bundle.parameters,
         "existing": existing or template is None,
         "repair": repair,
+        "keep_sizes": keep_sizes,
         "cloud": cloud,
     }
 
@@ -55,6 +64,25 @@ def _body(
 def _confirm(question: str, yes: bool) -> None:
     if not yes and sys.stdin.isatty() and not click.confirm(question, err=True):
         raise Failed("nothing was changed")
+
+
+def _review(
+    client: Client, name: str, body: dict[str, Any], yes: bool, as_json: bool
+) -> tuple[dict[str, Any], str | None]:
+    """Plan, and ask if need be. Returns the request to send, and the stack's id if it exists.
+
+    With no terminal nobody has read the plan, so the update is not held to it.
+    """
+    found = client.call("POST", name, "plan", body=body)
+    print_reports(read_reports(found))
+    if sys.stdin.isatty():
+        body = body | {"plan_digest": found.get("digest")}
+    if found["stack"] is None:
+        return body, None
+    print_plan(found, err=as_json)
+    if harmed := sum(change["destroys"] for change in found["changes"]):
+        _confirm(f"This may destroy or interrupt {count(harmed, 'resource')}. Go on?", yes)
+    return body | {"after_operation": found["stack"]["operation"]}, found["stack"]["id"]
 
 
 def _finish(client: Client, accepted: dict[str, Any], expected: str, quiet: bool = False) -> None:
@@ -75,21 +103,39 @@ def _finish(client: Client, accepted: dict[str, Any], expected: str, quiet: bool
 @input_options
 @_existing
 @_repair
+@_keep_sizes
 @_cloud
+@click.option(
+    *("-o", "--out"),
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also save the plan, without its secrets, for `up --plan`.",
+)
+@click.option("--exit-code", is_flag=True, help=f"Exit with {DIFFERS} if something would change.")
 @json_option
 @with_client
-def plan(client: Client, name: str, as_json: bool, **inputs: Any) -> None:
+def plan(
+    client: Client, name: str, out: Path | None, exit_code: bool, as_json: bool, **inputs: Any
+) -> None:
     """Show what `up` would do, and why. Nothing is changed.
 
     \b
-    Example:
+    Examples:
       stoker plan web web.yaml -p count=5
+      stoker plan web web.yaml -o web.plan
     """
-    found = client.call("POST", name, "plan", body=_body(**inputs))
+    body = _body(**inputs)
+    found = client.call("POST", name, "plan", body=body)
     if as_json:
-        return print_json(found)
-    print_reports(read_reports(found))
-    return print_plan(found)
+        print_json(found)
+    else:
+        print_reports(read_reports(found))
+        print_plan(found)
+    if out:
+        secrets = saved_plans.save(out, name, body, found)
+        command = " ".join(["stoker up", name, "--plan", shlex.quote(str(out)), *secrets])
+        say(f"The plan is saved. `{command}` carries it out.")
+    if exit_code and changes_anything(found):
+        raise click.exceptions.Exit(DIFFERS)
 
 
 @click.command()
@@ -98,7 +144,9 @@ def plan(client: Client, name: str, as_json: bool, **inputs: Any) -> None:
 @input_options
 @_existing
 @_repair
+@_keep_sizes
 @_cloud
+@click.option("--plan", "saved", type=FILE, help="Carry out what `plan -o` saved, or refuse.")
 @_yes
 @click.option("--rollback/--no-rollback", default=None, help="Undo a create or update that fails.")
 @click.option(
@@ -109,6 +157,7 @@ def plan(client: Client, name: str, as_json: bool, **inputs: Any) -> None:
 def up(
     client: Client,
     name: str,
+    saved: Path | None,
     yes: bool,
     rollback: bool | None,
     timeout: int | None,
@@ -123,25 +172,23 @@ def up(
     Examples:
       stoker up web web.yaml -e production.yaml
       stoker up web -p count=5
+      stoker up web --plan web.plan
     """
     body = _body(**inputs)
-    found = client.call("POST", name, "plan", body=body)
-    print_reports(read_reports(found))
+    if saved:
+        promised = saved_plans.load(saved, name)
+        body, stack_id = saved_plans.request_of(promised, body), None if promised.creates else name
+    else:
+        body, stack_id = _review(client, name, body, yes, as_json)
     body |= {
         "timeout_mins": timeout,
         "disable_rollback": None if rollback is None else not rollback,
     }
-    if found["stack"] is None:
-        accepted, expected = (
-            client.call("POST", body=body | {"stack_name": name}),
-            "CREATE_COMPLETE",
-        )
+    if stack_id is None:
+        accepted = client.call("POST", body=body | {"stack_name": name})
     else:
-        print_plan(found, err=as_json)
-        if harmed := sum(change["destroys"] for change in found["changes"]):
-            _confirm(f"This may destroy or interrupt {count(harmed, 'resource')}. Go on?", yes)
-        body["after_operation"] = found["stack"]["operation"]
-        accepted, expected = client.call("PUT", found["stack"]["id"], body=body), "UPDATE_COMPLETE"
+        accepted = client.call("PUT", stack_id, body=body)
+    expected = "UPDATE_COMPLETE" if stack_id else "CREATE_COMPLETE"
     _finish(client, accepted, expected, quiet=as_json)
     stack = client.call("GET", accepted["id"])
     if as_json:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from stoker.cli.terminal import plain
+from stoker.cli.terminal import count, plain
 
 _STYLES = {
     "create": ("+", "green"),
@@ -23,10 +23,21 @@ _WIDTH = 50
 
 
 def totals(plan: dict[str, Any]) -> str:
-    counts = collections.Counter(change["action"] for change in plan["changes"])
-    parts = [f"{counts[action]} to {action}" for action in _STYLES if counts[action]]
+    counts = collections.Counter(
+        (change["action"], change["certain"] or change["action"] not in ("replace", "delete"))
+        for change in plan["changes"]
+    )
+    parts = [
+        f"{counts[action, certain]} {'to' if certain else 'may'} {action}"
+        for action in _STYLES
+        for certain in (True, False)
+        if counts[action, certain]
+    ]
     if not parts:
-        return "No changes."
+        outputs = len(plan.get("outputs", ()))
+        return (
+            f"{count(outputs, 'output')} to change, and no resource." if outputs else "No changes."
+        )
     return ", ".join(parts) + (f"; {plan['unchanged']} unchanged." if plan["unchanged"] else ".")
 
 
@@ -36,15 +47,43 @@ def print_plan(plan: dict[str, Any], *, err: bool = False) -> None:
     verbs = [
         change["action"] if change["certain"] else f"may {change['action']}" for change in changes
     ]
+    first_with: dict[str, str] = {}
     for change, verb in zip(changes, verbs, strict=True):
         sign, colour = _STYLES[change["action"]]
         head = click.style(f"{sign} {verb:<{max(map(len, verbs))}}", colour)
         click.echo(
             f"{head}  {plain(change['resource']):<{width}}  {plain(change['type'])}", err=err
         )
-        for line in _reasons(change):
+        for line in (*_reasons(change), *_properties(change, first_with)):
             click.echo(f"      {plain(line)}", err=err)
-    click.echo(("\n" if changes else "") + totals(plan), err=err)
+    outputs = plan.get("outputs", ())
+    if outputs:
+        click.echo("\n" * bool(changes) + "Outputs:", err=err)
+    for output in outputs:
+        click.echo(f"{click.style(*_STYLES[output['action']])} {plain(_output(output))}", err=err)
+    click.echo(("\n" if changes or outputs else "") + totals(plan), err=err)
+
+
+def changes_anything(plan: dict[str, Any]) -> bool:
+    return plan["stack"] is None or bool(plan["changes"] or plan.get("outputs"))
+
+
+def _properties(change: dict[str, Any], first_with: dict[str, str]) -> list[str]:
+    """Those of a new resource. The like members of a group do not each repeat them."""
+    properties = change.get("properties", {})
+    like = first_with.setdefault(json.dumps([change["type"], properties]), change["resource"])
+    if len(properties) > 1 and like != change["resource"]:
+        return [f"with the properties of {like}"]
+    return [f"{name}: {_excerpt(value)}" for name, value in properties.items()]
+
+
+def _output(output: dict[str, Any]) -> str:
+    if output["action"] == "delete":
+        return str(output["output"])
+    if output["action"] == "create":
+        return f"{output['output']}: {_excerpt(output['after'])}"
+    name, before, after = _narrowed(output["output"], output["before"], output["after"])
+    return f"{name}: {' -> '.join(_excerpts(before, after))}"
 
 
 def _reasons(change: dict[str, Any]) -> list[str]:
@@ -54,7 +93,7 @@ def _reasons(change: dict[str, Any]) -> list[str]:
         name, before, after = _narrowed(cause["property"], cause["before"], cause["after"])
         lines.append(f"{name}: {' -> '.join(_excerpts(before, after))}{effect}")
     if change["deletes_first"]:
-        lines.append("the old one is deleted first, since the two cannot both exist")
+        lines.append("the old one is deleted first")
     if change.get("simulated"):
         lines.append(f"simulated: {change['simulated']}")
     return lines
@@ -74,10 +113,18 @@ def _narrowed(name: str, before: Any, after: Any) -> tuple[str, Any, Any]:
     return name, before, after
 
 
+def _excerpt(value: Any) -> str:
+    text = _text(value)
+    return text[: 2 * _WIDTH] + "..." * (len(text) > 2 * _WIDTH)
+
+
+def _text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False).replace('"(known later)"', "(known later)")
+
+
 def _excerpts(before: Any, after: Any) -> list[str]:
     """Long values are cut around the place where they first differ."""
-    texts = [json.dumps(value, ensure_ascii=False) for value in (before, after)]
-    texts = [text.replace('"(known later)"', "(known later)") for text in texts]
+    texts = [_text(before), _text(after)]
     alike = next((i for i, (a, b) in enumerate(zip(*texts, strict=False)) if a != b), 0)
     start = max(0, alike - _WIDTH // 3) if max(map(len, texts)) > _WIDTH else 0
     return [

@@ -19,6 +19,8 @@ _SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 _STATUS_COLOURS = {"COMPLETE": "green", "FAILED": "red", "PROGRESS": "yellow"}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+DIFFERS = 3
+"""The exit status under --exit-code. 1 is a failure, and 2 a mistake in the command."""
 
 
 class Failed(click.ClickException):

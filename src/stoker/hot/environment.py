@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from stoker.hot import convergence
+from stoker.hot import convergence, lifecycle
 from stoker.hot.diagnostics import Place, Problems
 from stoker.hot.merge_strategies import STRATEGIES, merge_values
 from stoker.hot.parameters import ParameterType
@@ -72,7 +72,8 @@ def _is_resource_part(value: Any) -> bool:
         type(value) is dict
         and bool(value)
         and all(
-            key not in convergence.KEYS and (key in _SETTINGS or "::" in key or type(item) is dict)
+            key not in convergence.KEYS
+            and (key in (*_SETTINGS, *lifecycle.KEYS) or "::" in key or type(item) is dict)
             for key, item in value.items()
         )
     )
@@ -200,7 +201,7 @@ class _Merger:
     def by_resource(self, written: dict[str, Any], place: Place) -> dict[str, Any]:
         read = {}
         for name, part in written.items():
-            if (name in _SETTINGS and type(part) is not dict) or (
+            if (name in (*_SETTINGS, *lifecycle.KEYS) and type(part) is not dict) or (
                 name == "convergence" and type(part) is dict and part.keys() & set(convergence.KEYS)
             ):
                 message = f'"{name}" has no effect outside a resource'
@@ -217,6 +218,10 @@ class _Merger:
         for key, value in written.items():
             if key in _SETTINGS and type(value) is not dict:
                 read[key] = self.setting(key, value, place.at(key))
+            elif key in lifecycle.KEYS and type(value) is not dict:
+                setting, mistakes = lifecycle.check_setting(key, value, place.at(key))
+                self.problems.extend(mistakes)
+                read |= setting
             elif key == "convergence" and not _is_resource_part(value):
                 settings, mistakes = convergence.check_convergence(value, place.at(key))
                 self.problems.extend(mistakes)

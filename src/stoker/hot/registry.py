@@ -8,6 +8,7 @@ from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from stoker.hot import lifecycle
 from stoker.hot.diagnostics import Place
 
 TEMPLATE_ENDINGS = (".yaml", ".yml", ".template", ".json")
@@ -140,6 +141,15 @@ class Registry:
             if isinstance(overrides := part.get("convergence"), Overrides):
                 found |= overrides.settings
         return found
+
+    def lifecycle(self, resource: str) -> dict[str, Any]:
+        """A resource's `protect` and `replacement`. The exact name wins."""
+        return {
+            key: part[key]
+            for part in self._matching(resource)
+            for key in lifecycle.KEYS
+            if type(part.get(key)) in (bool, str)
+        }
 
     def inside(self, resource: str, used: Entry | None) -> Registry:
         """The registry of a nested stack. There, the name that led to it means the original."""

@@ -6,7 +6,7 @@ import functools
 from dataclasses import dataclass, field
 from typing import Any
 
-from stoker.hot import limits
+from stoker.hot import lifecycle, limits
 from stoker.hot.compiler import Compiler
 from stoker.hot.convergence import check_convergence
 from stoker.hot.diagnostics import Place, Problems, soften
@@ -28,7 +28,7 @@ _HOT_PSEUDO_PARAMETERS = ("OS::stack_id", "OS::stack_name", "OS::project_id")
 _RESOURCE_KEYS = (
     *("type", "properties", "metadata", "depends_on"),
     *("deletion_policy", "update_policy", "description"),
-    *("convergence", "relationships", "hooks"),
+    *("convergence", "relationships", "hooks", *lifecycle.KEYS),
 )
 
 
@@ -53,6 +53,8 @@ class Definition:
     convergence_place: Place | None = None
     hooks: Expression = NOTHING
     relationships: tuple[Relationship, ...] = ()
+    lifecycle: tuple[tuple[str, Expression], ...] = ()
+    """Its `protect` and `replacement`, where it has them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,6 +229,7 @@ class _Reader:
             *self.convergence(body, place),
             self.part(body, spell("hooks"), place),
             self.relationships(body, place),
+            tuple((key, self.part(body, key, place)) for key in lifecycle.KEYS if key in body),
         )
         if definition.external_id is not NOTHING and definition.depends_on:
             message = f"The external resource {name} cannot depend on other resources"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
@@ -57,6 +57,10 @@ class GroupState:
     """How many extra members to have, while others are out of service."""
     servers_in: Callable[[str], Mapping[str, str] | None] = lambda reference: None
     """The ids of the servers in the nested stack with this reference, by their paths."""
+    protected: frozenset[str] = frozenset()
+    """The members that may not be deleted. Pass over them when choosing who leaves."""
+    ignored: Collection[str] = ()
+    """The properties that its `convergence` leaves to someone else."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
@@ -104,6 +104,8 @@ class ResourceType:
     """If it is broken, repair replaces it only as a group's member, or under `replace: true`."""
     carries_traffic: ClassVar[bool] = False
     """Requests pass through it, as through a load balancer. Repair treats it as `has_disk`."""
+    only_interrupts: ClassVar[Collection[str]] = ()
+    """The properties whose `DISRUPTIVE` change loses nothing, so that `protect` allows it."""
     role: ClassVar[str | None] = None
     """What it is to a relationship, such as "pool". Software can be deployed to a "server"."""
     lends: ClassVar[Mapping[str, str]] = {}

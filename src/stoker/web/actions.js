@@ -47,22 +47,32 @@ export function scale({ api, changed }, group, now) {
   size.select();
 }
 
-/** Show what an update to the stack's own template would do, and then make exactly that update. */
+/** Show what an update to the stack's own template would do, and then make exactly that update. It resizes no group. */
 export async function review({ api, changed }, repair) {
-  const body = { existing: true, repair };
+  const body = { existing: true, repair, keep_sizes: true };
   const plan = await api("POST", ["plan"], { body }).catch(complain);
   if (!plan) return;
-  if (!plan.changes.length) return dialog("Plan", el("p", {}, "An update would change nothing."));
+  if (!plan.changes.length && !plan.outputs.length) return dialog("Plan", el("p", {}, "An update would change nothing."));
   const harmed = plan.changes.filter((change) => change.destroys).length;
-  const row = ({ resource, action, certain, causes, reason, destroys, deletes_first }) => [
+  const row = ({ resource, action, certain, causes, reason, destroys, deletes_first, properties }) => [
     resource,
     el("span", { class: `badge ${destroys ? "bad" : "busy"}` }, certain ? action : `may ${action}`),
     [reason, deletes_first && el("div", {}, "The old one is deleted first."),
-      causes.map(({ property, before, after }) => el("div", {}, `${property}: `, value(before), " → ", value(after)))],
+      causes.map(({ property, before, after }) => el("div", {}, `${property}: `, value(before), " → ", value(after))),
+      Object.entries(properties).map(([name, given]) => el("div", {}, `${name}: `, value(given)))],
   ];
-  const act = () => api("PUT", [], { body: { ...body, after_operation: plan.stack.operation } }).then(changed);
+  const outputRow = ({ output, action, certain, before, after }) => [
+    `outputs.${output}`, el("span", { class: "badge busy" }, certain ? action : `may ${action}`), [value(before), " → ", value(after)],
+  ];
+  const rows = [...plan.changes.slice(0, MOST_CHANGES).map(row), ...plan.outputs.map(outputRow)];
+  const unlisted = plan.changes.length - MOST_CHANGES;
+  const replaced = (certain) => plan.changes.filter((change) => change.action === "replace" && change.certain === certain).length;
+  const act = () => api("PUT", [], { body: { ...body, after_operation: plan.stack.operation, plan_digest: plan.digest } }).then(changed);
   dialog("Plan", [
-    el("div", { class: "scrolls" }, table(["Resource", "Action", "Why"], plan.changes.slice(0, MOST_CHANGES).map(row))),
+    plan.diagnostics.filter(({ kind }) => kind === "room").map(({ message, hint }) => el("p", { class: "error" }, `Warning: ${message}: ${hint}.`)),
+    el("div", { class: "scrolls" }, table(["Resource", "Action", "Why"], rows)),
+    unlisted > 0 && el("p", { class: "error" }, `${count(unlisted, "change")} not listed here. stoker plan lists all.`),
+    replaced(false) > 0 && el("p", { class: "faint" }, `${replaced(true).toLocaleString()} to replace, ${replaced(false).toLocaleString()} may replace.`),
     el("p", { class: "faint" }, `${plan.changes.length.toLocaleString()} to change, ${plan.unchanged.toLocaleString()} unchanged.`),
     harmed > 0 && el("p", { class: "error" }, `This may destroy or interrupt ${count(harmed, "resource")}.`),
   ], { label: "Apply", act, harmful: harmed > 0 });

@@ -56,7 +56,7 @@ def preview_create(call: Call) -> dict[str, Any]:
     view = {
         key: value for key, value in view.items() if not key.startswith(("stack_status", "health"))
     }
-    return {"stack": view | {"resources": listed(found.root)}}
+    return {"stack": view | {"resources": listed(found.root)}, "digest": found.digest}
 
 
 def preview_update(call: Call) -> dict[str, Any]:
@@ -71,7 +71,7 @@ def preview_update(call: Call) -> dict[str, Any]:
             entered = each.action is Action.KEEP and each.is_scope  # Heat always updates these
             listed = lists["updated" if entered else _LISTS[each.action]]
             listed.append(_view(call, each, stack.name, stack.id))
-    return {"resource_changes": lists}
+    return {"resource_changes": lists, "digest": found.digest}
 
 
 def _view(call: Call, planned: Planned, root_name: str, root_id: str) -> dict[str, Any]:

@@ -237,6 +237,25 @@ class Change(Struct):
     deletes_first: bool
     simulated: str
     causes: list[Cause]
+    properties: Annotated[Map, doc("For a create: those that the template sets.")] = {}
+
+
+class OutputChange(Struct):
+    """An output that an update adds, changes or removes."""
+
+    output: str
+    action: Literal["create", "update", "delete"]
+    before: Any
+    after: Any
+    certain: bool
+
+
+class SecretInputs(Struct):
+    """The parts of the request that hold secrets, which a saved plan leaves out."""
+
+    template: bool
+    files: list[str]
+    parameters: list[str]
 
 
 class PlannedStack(Struct):
@@ -251,6 +270,9 @@ class Plan(Struct):
     changes: list[Change]
     unchanged: int
     diagnostics: list[Diagnostic] | UnsetType = UNSET
+    outputs: list[OutputChange] | UnsetType = UNSET
+    digest: Annotated[str, doc("Send this as plan_digest.")] | UnsetType = UNSET
+    secret_inputs: SecretInputs | UnsetType = UNSET
 
 
 class DryRun(Struct):

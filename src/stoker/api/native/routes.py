@@ -13,6 +13,7 @@ from stoker.api.native import (
     guests,
     models,
     openapi,
+    plans,
     resources,
     tickets,
     timeline,
@@ -59,7 +60,7 @@ ENDPOINTS: list[Endpoint] = [
             "DELETE": Operation("deleteStack", changes.delete),
         },
     ),
-    Endpoint(_STACK + "/plan", {"POST": Operation("plan", changes.plan)}),
+    Endpoint(_STACK + "/plan", {"POST": Operation("plan", plans.plan)}),
     Endpoint(
         _STACK + "/import",
         {
@@ -70,7 +71,7 @@ ENDPOINTS: list[Endpoint] = [
     Endpoint(
         _STACK + "/export", {"GET": Operation("exportStack", transfers.export)}, role="member"
     ),
-    Endpoint(_STACK + "/plan-delete", {"GET": Operation("planDelete", changes.plan_delete)}),
+    Endpoint(_STACK + "/plan-delete", {"GET": Operation("planDelete", plans.plan_delete)}),
     Endpoint(_STACK + "/cancel", {"POST": Operation("cancel", changes.cancel)}),
     Endpoint(_STACK + "/drift", {"POST": Operation("drift", control.drift)}, role="reader"),
     Endpoint(_STACK + "/pause", {"POST": Operation("pause", control.pause)}),

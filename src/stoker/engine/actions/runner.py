@@ -281,7 +281,7 @@ class Actions:
             current=False,
             action=CREATE,
             spec=Spec(
-                deletion_policy=spec.deletion_policy,
+                deletion_policy="Retain" if spec.protect else spec.deletion_policy,
                 requires=spec.requires,
                 once_required=spec.once_required,
                 by_operator=spec.by_operator,

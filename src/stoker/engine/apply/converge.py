@@ -10,7 +10,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 
-from stoker.engine.apply import adoption, holds, hooks, moves
+from stoker.engine.apply import adoption, holds, hooks, moves, safeguards
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.departures import Departures
 from stoker.engine.apply.instances import Instances
@@ -53,7 +53,7 @@ class Converge:
         )
         if message := self._message(problems):
             work.failure = message
-        else:
+        elif not safeguards.refuses_departures(work, self._root):
             self.nested.opened(self._root)
             self.departures.opened(self._root)
 
@@ -130,6 +130,11 @@ class Converge:
         if node.path in self.resources.refreshed:
             desired.former = None
         desired, step = choose(desired, instances, self._occasion())
+        if current and safeguards.keeps(work, desired, step, current):
+            node.instance_id = current.id
+            return self.graph.freeze(node, StoredResult(current, self.state, self.graph.catalog))
+        if current and (objection := safeguards.objection(work, desired, step, current)):
+            return self._refuse(node, objection, untouched=True)
         if current and not holds.may_act(work, node, desired, step, current):
             node.instance_id = current.id
             return self.graph.freeze(node, StoredResult(current, self.state, self.graph.catalog))
@@ -181,6 +186,8 @@ class Converge:
 
     def _enter(self, node: ResourceNode, desired: Desired, step: Step) -> None:
         work, kept = self.work, step.instance if step.action is not Action.REPLACE else None
+        if kept is None and self.resources.deletes_first(node, desired, step.instance):
+            return
         facade = kept or self.instances.new(node, desired)
         self.instances.claim(node, desired, facade)
         if facade.action == INIT:
@@ -191,9 +198,7 @@ class Converge:
                 adoption.take_over_group(work, node.path, facade)
         why = holds.because(work, node)
         stack = self.nested.stack_of(facade, why)
-        requested = (
-            not (work.background or work.adopts) and facade.group.resized_in != work.operation.id
-        )
+        requested = work.resizes and facade.group.resized_in != work.operation.id
         identity = Identity(stack.id, stack.name, stack.project_id)
         problems = self.graph.open(node, desired, identity, facade, requested=requested)
         if message := self._message(problems):
@@ -204,6 +209,8 @@ class Converge:
             self.state.move(facade, facade.action, FAILED, message)
             work.fail(facade, facade.action, message)
         elif (scope := node.inner) and node.entered is desired:
+            if safeguards.refuses_departures(work, scope):
+                return
             hooked = any(each.opened_with and each.opened_with.webhooks for each in node.lineage())
             if hooked and self.nested.would_change(scope):  # before any member is marked
                 if not self.rollouts.admits(node):

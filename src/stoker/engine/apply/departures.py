@@ -6,7 +6,7 @@ then it is deleted: after the group's `interval` at the latest, even if a peer d
 
 from __future__ import annotations
 
-from stoker.engine.apply import holds, scaling
+from stoker.engine.apply import holds, protection, scaling
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.instances import set_webhooks
 from stoker.engine.apply.links import attached
@@ -35,7 +35,10 @@ class Departures:
                 departing += instances
             elif instances[-1].current and instances[-1].id in self.deletions.marked:
                 self.deletions.unmark(instances[-1])
-        staying = [i for i in departing if not holds.may_delete(self.work, scope, i)]
+        kept = protection.among(self.work, departing)
+        staying = [
+            i for i in departing if not holds.may_delete(self.work, scope, i, kept.get(i, ""))
+        ]
         going = [i for i in departing if not i.blocked.hold]
         if rollout := self.rollouts.of(scope):
             rollout.departures_queued = False

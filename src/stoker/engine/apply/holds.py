@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from stoker.engine.apply import protection
 from stoker.engine.apply.policy import Case, Change, Verdict, decide
 from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
@@ -60,6 +61,7 @@ def may_act(
         _CHANGES.get(step.action) or (Change.INTERRUPT if harms(step) else Change.UPDATE),
         work.background,
         step.reason.rstrip(".") if step.action is Action.REFUSE else changed,
+        protected=protection.against(work, desired, step, instance),
         may_replace=desired.convergence.replace,
         repair=is_repair(desired, instance),
         gone=instance.observed.drift.gone,
@@ -75,13 +77,14 @@ def may_act(
     return _ask(work, node, instance, case)
 
 
-def may_delete(work: Work, scope: Scope, instance: Instance) -> bool:
+def may_delete(work: Work, scope: Scope, instance: Instance, protected: str) -> bool:
     """Whether an instance whose name is no longer in its stack may be deleted."""
     facade = work.state.facade_of(work.state.stacks[instance.stack_id])
     inside = (_is_expendable(work, each) for each in with_insides(work.state, instance))
     case = Case(
         Change.DELETE,
         work.background,
+        protected=protected,
         may_replace=instance.spec.convergence.replace,
         expendable=bool(instance.spec.link) or all(inside),
         dismissed=not instance.current or bool(facade and instance.name in facade.group.dismissed),

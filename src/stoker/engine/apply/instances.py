@@ -14,6 +14,7 @@ from stoker.engine.state import blocked, drift
 from stoker.engine.state.stack import State, writer_of
 from stoker.graph.model.desired import DELETE, Desired
 from stoker.graph.model.nodes import ResourceNode
+from stoker.hot.lifecycle import Lifecycle
 from stoker.hot.values import reveal
 from stoker.instance import Applied, Instance, Spec
 from stoker.plugin.resource import overrides
@@ -76,6 +77,8 @@ class Instances:
             description=node.definition.description,
             deletion_policy=desired.deletion_policy,
             external=desired.external_id is not None,
+            once_owned=desired.external_id is not None
+            and (spec.once_owned if spec.external else instance.action != INIT),
             by_operator=desired.by_operator,
             costly=tuple(desired.costly),
             requires=tuple(requires),
@@ -88,6 +91,7 @@ class Instances:
             poll_interval=settings.interval if observable else None,
             given=desired.given if polled else (),
         )
+        set_protection(self.work, instance, desired.lifecycle)
         blocked.set_hold(state, instance, None)
         blocked.set_error(state, instance, "")
         scaling.set_left(state, instance, False)
@@ -118,6 +122,14 @@ def set_properties(state: State, instance: Instance, properties: dict[str, Any])
 
 def set_webhooks(state: State, instance: Instance, webhooks: Sequence[Any]) -> None:
     _write_spec(state, instance, webhooks=tuple(webhooks))
+
+
+def set_protection(work: Work, instance: Instance, lifecycle: Lifecycle) -> None:
+    """Only an operation lifts it, whatever values have changed."""
+    if lifecycle.protect and not instance.spec.protect:
+        _write_spec(work.state, instance, protect=True, lifted_in="")
+    elif lifecycle.protect is False and instance.spec.protect and not work.background:
+        _write_spec(work.state, instance, protect=False, lifted_in=work.actor)
 
 
 def set_deletion_policy(state: State, instance: Instance, policy: str) -> None:

@@ -8,14 +8,14 @@ from typing import Any
 from stoker.engine.apply import adoption, instances, scaling
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.work import Work
-from stoker.graph.evaluation.definitions import deletion_policy
+from stoker.graph.evaluation.definitions import deletion_policy, lifecycle_of
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.export.outline import declared
 from stoker.graph.model import wrappers
 from stoker.graph.model.desired import DELETE as DELETE_POLICY
 from stoker.graph.model.desired import RETAIN, SNAPSHOT, Desired
 from stoker.graph.model.nodes import OutputNode, Scope
-from stoker.graph.model.stored import instances_in
+from stoker.graph.model.stored import current_of, instances_in
 from stoker.graph.model.wrappers import WRAPS, core_of
 from stoker.hot.template import NOTHING
 from stoker.hot.values import identical, same
@@ -142,7 +142,7 @@ class NestedStacks:
         return stack
 
     def _protect(self, scope: Scope) -> None:
-        """Honour `Retain` and `Snapshot` at once, also for what is about to be replaced.
+        """Honour `protect`, `Retain` and `Snapshot` at once, also for what is about to be replaced.
 
         The update may fail before it reaches the resource. `Snapshot` is lifted from what is being
         replaced only once its delete has failed, which is the way out if it cannot be saved.
@@ -151,6 +151,9 @@ class NestedStacks:
         for name, node in scope.resources.items():
             if name not in members:
                 continue
+            if node.target and not self.work.background and (current := current_of(members[name])):
+                with scope.early():
+                    instances.set_protection(self.work, current, lifecycle_of(node))
             inherits = (
                 wrappers.is_wrapped(node) and scope.facade_values["deletion_policy"] == SNAPSHOT
             )

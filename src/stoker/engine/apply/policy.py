@@ -55,11 +55,15 @@ class Case(NamedTuple):
     """It is in a group, at any depth."""
     dismissed: bool = False
     """It has been replaced already, or a resize has taken it out of its group."""
+    protected: str = ""
+    """Why `protect` stands against the change. It holds in a rollback too."""
     quiet: bool = False
     """It is contested, and is being left alone for a while."""
 
 
 def decide(case: Case) -> Verdict | Hold:
+    if case.protected:
+        return Hold(HoldKind.PROTECTED, case.protected)
     if not case.background or case.change is Change.NONE:
         return Verdict.ALLOW
     return _hold(case) or (Verdict.DEFER if case.repair and case.quiet else Verdict.ALLOW)

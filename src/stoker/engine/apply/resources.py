@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from stoker.engine.apply import adoption, holds, hooks
+from stoker.engine.apply import adoption, delete_first, holds, hooks
 from stoker.engine.apply.instances import Instances, aim, set_properties
 from stoker.engine.apply.work import Work
 from stoker.engine.state import drift
@@ -48,6 +48,14 @@ class Resources:
     def pauses(self, node: ResourceNode, desired: Desired, instance: Instance, hook: str) -> bool:
         return hooks.pauses(self.work, instance, hook, desired, lambda: self.graph.flow.again(node))
 
+    def deletes_first(self, node: ResourceNode, desired: Desired, old: Instance | None) -> bool:
+        """True if the node must wait for what it replaces to be deleted."""
+        if old and desired.lifecycle.delete_first:
+            self._count_repair(desired, old)
+        return desired.lifecycle.delete_first and delete_first.makes_way(
+            self.instances, node, desired, lambda: self.graph.flow.again(node)
+        )
+
     def _use(self, node: ResourceNode, desired: Desired, chosen: Instance | None) -> None:
         instance = chosen or self.instances.new(node, desired)
         instance.physical_id = desired.external_id
@@ -69,7 +77,7 @@ class Resources:
                 return None
         if old and is_dead(old) and self._unlinks(node, old, "is broken"):
             return None
-        if not self._make_room(node, desired, None):
+        if self.deletes_first(node, desired, old) or not self._make_room(node, desired, None):
             return None
         if old:
             self._count_repair(desired, old)

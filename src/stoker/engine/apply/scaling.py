@@ -104,6 +104,7 @@ def _state(context: StackContext, facade: Instance) -> GroupState:
         context.catalog,
         room=room,
         requested=False,
+        ignored=facade.spec.convergence.ignore,
         policy=policy and build(policy, {}),
     )
 

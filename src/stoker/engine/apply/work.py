@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import heapq
 import itertools
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from stoker.engine.apply.progress import Progress
 from stoker.engine.runtime import clock
 from stoker.engine.state import blocked
 from stoker.engine.state.stack import State
+from stoker.graph.planner.promise import Promise
 from stoker.instance import Instance
 from stoker.status import ADOPT, CHECK, DELETE, FAILED, Action
 from stoker.store.records import Operation
@@ -54,6 +56,17 @@ class Work:
     @property
     def adopts(self) -> bool:
         return self.operation.action == ADOPT and not self.background
+
+    @functools.cached_property
+    def promise(self) -> Promise | None:
+        """What the operation's plan showed, if it was accepted with one."""
+        shown = self.operation.options.get("promise")
+        return Promise.from_data(shown) if shown else None
+
+    @property
+    def resizes(self) -> bool:
+        """Whether groups get their template's size again."""
+        return not (self.background or self.adopts or self.operation.options.get("keep_sizes"))
 
     @property
     def _tolerated(self) -> str | None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from stoker.engine.actions.runner import Actions
-from stoker.engine.apply import hooks, stack_actions
+from stoker.engine.apply import hooks, safeguards, stack_actions
 from stoker.engine.apply.cleanup import Cleanup
 from stoker.engine.apply.converge import Converge
 from stoker.engine.apply.progress import Progress
@@ -81,7 +81,7 @@ class RunningOperation:
                 self._phase = next(self._phases, None)
                 if self._phase is None and work.failure is None:
                     done = f"Stack {self.operation.action} completed successfully"
-                    self._end(COMPLETE, done + self._remark)
+                    self._end(COMPLETE, done + self._remark + safeguards.what_was_kept(work))
             elif not self._phase.step() and not self._phase.finished:
                 return False
             elif time.monotonic() > until:
@@ -133,9 +133,13 @@ class RunningOperation:
     def _delete_all(self, *, abandon: bool) -> Iterator[Phase]:
         """Snapshots go last, so that a delete which fails leaves them to restore from."""
         deleted = self.operation.action == DELETE
+        going = instances_in(self.state, self.state.root.id)
+        if not abandon and safeguards.refuses_to_delete(self.work, going):
+            return
+        kept = () if abandon else safeguards.keep_protected(self.work, going)
         if deleted and abandon:
             self._snapshots.leave_all()
-        yield Cleanup(self.work, instances_in(self.state, self.state.root.id), retain=abandon)
+        yield Cleanup(self.work, [each for each in going if each not in kept], retain=abandon)
         if deleted and not abandon:
             yield (deleting := self._snapshots.delete_all())
             self.work.failure = deleting.failure
@@ -143,6 +147,8 @@ class RunningOperation:
     def _prune(self, stack_id: str) -> Iterator[Phase]:
         state = self.state
         if (stack := state.stacks.get(stack_id)) and (facade := state.facade_of(stack)):
+            if safeguards.refuses_to_delete(self.work, [facade]):
+                return
             holders = list(state.lineage(facade))[1:]
             yield Cleanup(self.work, [facade])
             for holder in holders:

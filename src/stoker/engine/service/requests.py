@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import re
 import uuid
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from stoker.engine.actions import mailboxes
-from stoker.engine.apply import moves
 from stoker.engine.apply.nested_stacks import describe
 from stoker.engine.reconcile.inbox import OBSERVE, SIGNAL, WAKE
 from stoker.engine.runtime import clock
@@ -21,13 +18,15 @@ from stoker.engine.runtime.errors import (
     Exists,
     NotFound,
     Refused,
-    Stale,
     Unavailable,
     Unsupported,
 )
-from stoker.engine.service import imports
+from stoker.engine.service import imports, plans
 from stoker.engine.service.access import Access
+from stoker.engine.service.digests import Basis
 from stoker.engine.service.messages import send
+from stoker.engine.service.options import Options as Options
+from stoker.engine.service.plans import Proposal
 from stoker.engine.service.queries import root_of
 from stoker.engine.state.health import Health, findings
 from stoker.engine.state.operations import start_operation, start_rollback
@@ -36,11 +35,10 @@ from stoker.engine.workers import sinks
 from stoker.engine.workers.worker import Worker
 from stoker.graph.model.blueprint import Blueprint, Bundle
 from stoker.graph.model.identity import Identity
-from stoker.graph.model.restore import NO_RESTORE, Restore
 from stoker.graph.model.stored import Nothing, Stored
 from stoker.graph.planner import lookups
-from stoker.graph.planner.plan import Plan, plan, validate
-from stoker.graph.planner.steps import Repair
+from stoker.graph.planner.plan import Plan, Planned, validate
+from stoker.graph.planner.promise import Promise
 from stoker.hot.diagnostics import Report
 from stoker.instance import Instance
 from stoker.plugin.catalog import Catalog, PluginError
@@ -64,24 +62,6 @@ from stoker.store.records import Document, Message, Operation, Revision, Root, S
 from stoker.store.transaction import Transaction
 
 _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
-
-
-@dataclass(frozen=True)
-class Options:
-    """On an update, None keeps what the stack has."""
-
-    timeout_mins: int | None = None
-    rollback: bool | None = None
-    tags: Sequence[str] | None = None
-    cloud: str | None = None
-    after_operation: str | None = None
-    """Refuse the update if this is no longer the stack's last operation: its plan is stale."""
-    repair: Repair = Repair.NOTHING
-    adopt: dict[str, Any] | None = None
-    """Take over the resources that this names, in place of making them."""
-    imported: bool = False
-    """The stack and those in it keep the ids and names in `adopt`, and it starts paused."""
-    restore: Restore = NO_RESTORE
 
 
 @dataclass(frozen=True)
@@ -131,9 +111,11 @@ class Requests:
             created_at=clock.now(),
         )
         root = Root(id=stack_id, cloud=cloud, operation_id="", revision_id="")
-        blueprint, checked = self._check(stack, cloud, bundle)
+        proposal = self._proposal(cloud, bundle, options)
+        proposal.read_digest(Basis(project, name))
+        blueprint, checked = proposal.blueprint, self._check(stack, proposal)
         if options.adopt is None and (ask := self._access.asker(cloud, None)):
-            self._plan(blueprint, cloud, Identity(stack_id, name, stack.project_id), Nothing(), ask)
+            _ask_about(proposal.plan_create(Identity(stack_id, name, stack.project_id)), None, ask)
         try:
             with (
                 self._access.delegated(stack, cloud) as entrust,
@@ -155,44 +137,60 @@ class Requests:
     ) -> Accepted:
         with self.database.reading() as tx:
             stack, root = _updatable(tx, stack, options)
-        blueprint, checked = self._check(stack, root.cloud, bundle)
-        if self._access.asker(root.cloud, stack):
-            self.plan_update(stack, bundle, dataclasses.replace(options, repair=Repair.NOTHING))
-        self._renew(stack)
-        if options.repair and options.after_operation is None:  # its plan has observed already
+            basis = plans.basis_of(tx, stack, root)
+        proposal = self._proposal(root.cloud, bundle, options)
+        digest = proposal.read_digest(basis)
+        checked = self._check(stack, proposal)
+        observes = options.repair and options.after_operation is None  # or its plan just has
+        if observes:
+            self._renew(stack)
             self._observe_for_repair(stack)
+        with self.database.reading() as tx:
+            if digest:
+                plans.check_unchanged(tx, root, digest.basis)
+            state = State.load(tx, stack.id)
+        found = proposal.check_update(state, digest)
+        if ask := self._access.asker(root.cloud, stack):
+            _ask_about(found or proposal.plan_update(state), state, ask)
+        if not observes:
+            self._renew(stack)
         with self.database.writing(stack.root_id) as tx:
             stack, root = _updatable(tx, stack, options)
-            self._apply(tx, stack, root, action, blueprint, checked, options)
+            if digest:
+                plans.check_unchanged(tx, root, digest.basis)
+            promise = digest.promise if digest else None
+            self._apply(tx, stack, root, action, proposal.blueprint, checked, options, promise)
         return Accepted(stack, checked.reports)
 
     def plan_create(self, project: str, name: str, bundle: Bundle, options: Options) -> Plan:
         _check_name(name)
         cloud, cloud_project = self._access.place_for_new_stack(project, options.cloud)
         ask = self._access.asker(cloud, None) if options.adopt is None else None
-        return self._plan(
-            self.blueprint(bundle),
-            cloud,
-            Identity(name=name, project=cloud_project or project),
-            Nothing(),
-            ask,
-        )
+        proposal = self._proposal(cloud, bundle, options)
+        found = proposal.plan_create(Identity(name=name, project=cloud_project or project))
+        found.digest = proposal.digest(Basis(project, name), _ask_about(found, None, ask))
+        return found
 
     def plan_update(self, stack: Stack, bundle: Bundle, options: Options) -> Plan:
         if options.repair:
             self._observe_for_repair(stack)
         with self.database.reading() as tx:
             stack, root = _updatable(tx, stack, options)
-            state = State.load(tx, stack.id)
-        identity = Identity(stack.id, stack.name, stack.project_id)
-        ask = self._access.asker(root.cloud, stack)
-        blueprint = self.blueprint(bundle)
-        return self._plan(
-            blueprint, root.cloud, identity, state, ask, options.repair, options.restore
+            state, basis = State.load(tx, stack.id), plans.basis_of(tx, stack, root)
+        proposal = self._proposal(root.cloud, bundle, options)
+        found = _ask_about(
+            proposal.plan_update(state), state, self._access.asker(root.cloud, stack)
         )
+        found.digest = proposal.digest(basis, found)
+        return found
+
+    def plan_delete(self, stack: Stack, *, abandon: bool = False) -> list[Planned]:
+        with self.database.reading() as tx:
+            return plans.plan_delete(State.load(tx, stack.root_id), stack, abandon=abandon)
 
     def delete(self, stack: Stack, *, abandon: bool = False) -> None:
         if not abandon:
+            self.plan_delete(stack)
             self._renew(stack)
         with self.database.writing(stack.root_id) as tx:
             if stack.parent_id is None or abandon:
@@ -292,31 +290,15 @@ class Requests:
             living_root(tx, tx.get(Stack, stack.root_id) or stack, "")
             entrust(tx)
 
-    def _plan(
-        self,
-        blueprint: Blueprint,
-        cloud: str,
-        identity: Identity,
-        stored: Stored,
-        ask: lookups.Ask | None,
-        repair: Repair = Repair.NOTHING,
-        restore: Restore = NO_RESTORE,
-    ) -> Plan:
-        move = functools.partial(moves.move, stored) if isinstance(stored, State) else None
-        found = plan(
-            blueprint, self.catalog(cloud), identity, stored, repair, move, restore
-        ).checked()
-        found.reports += lookups.unmet(found, stored, ask) if ask else ()
-        return found.checked()
+    def _proposal(self, cloud: str, bundle: Bundle, options: Options) -> Proposal:
+        return Proposal(self.runtime, self.catalog(cloud), cloud, self.blueprint(bundle), options)
 
-    def _check(self, stack: Stack, cloud: str, bundle: Bundle) -> tuple[Blueprint, Plan]:
-        blueprint, identity = (
-            self.blueprint(bundle),
-            Identity(stack.id, stack.name, stack.project_id),
+    def _check(self, stack: Stack, proposal: Proposal) -> Plan:
+        identity, stored = Identity(stack.id, stack.name, stack.project_id), _Parameters(stack)
+        found = validate(
+            proposal.blueprint, proposal.catalog, identity, need_values=True, stored=stored
         )
-        catalog, stored = self.catalog(cloud), _Parameters(stack)
-        found = validate(blueprint, catalog, identity, need_values=True, stored=stored)
-        return blueprint, found.checked()
+        return found.checked()
 
     def _apply(
         self,
@@ -327,6 +309,7 @@ class Requests:
         blueprint: Blueprint,
         checked: Plan,
         options: Options,
+        promise: Promise | None = None,
     ) -> None:
         bundle = {f.name: getattr(blueprint.bundle, f.name) for f in dataclasses.fields(Bundle)}
         revision = Revision(id=str(uuid.uuid4()), root_id=root.id, bundle=bundle)
@@ -338,11 +321,23 @@ class Requests:
         root.timeout_mins = options.timeout_mins or root.timeout_mins
         root.rollback = root.rollback if options.rollback is None else options.rollback
         sinks.subscribe(tx, root.id, blueprint.environment.event_sinks)
-        more = {"mend": int(options.repair), "adopt": options.adopt, "imported": options.imported}
+        more: dict[str, Any] = {
+            "mend": int(options.repair),
+            "adopt": options.adopt,
+            "imported": options.imported,
+        }
+        more["keep_sizes"] = not options.resizes
+        more["promise"] = None if promise is None else promise.as_data()
         more |= {"restore": vars(options.restore)} if options.restore.id else {}
         start_operation(tx, stack, root, action, revision.id, announce=True, **more)
         self.worker.blueprints.offer(revision.id, blueprint)
         self.worker.wake(tx, root.id)
+
+
+def _ask_about(found: Plan, stored: Stored | None, ask: lookups.Ask | None) -> Plan:
+    """Raises Invalid if the plan has an error, or the cloud objects to one of its values."""
+    found.checked().reports += lookups.unmet(found, stored or Nothing(), ask) if ask else ()
+    return found.checked()
 
 
 def living_root(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]:
@@ -372,7 +367,7 @@ def _updatable(tx: Transaction, stack: Stack, options: Options) -> tuple[Stack, 
     if stack.status == IN_PROGRESS and stack.action in (RESUME, CHECK, Action.SNAPSHOT):
         raise Busy(stack.name, stack.action)
     if options.after_operation not in (None, root.operation_id):
-        raise Stale(f"{stack.name} has been changed since its plan was made: plan again")
+        raise plans.changed_since(stack.name)
     if options.cloud not in (None, root.cloud):
         raise Refused(f"{stack.name} is on the cloud {root.cloud}, and a stack cannot move")
     return stack, root

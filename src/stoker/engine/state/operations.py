@@ -28,7 +28,7 @@ from stoker.store.transaction import Transaction
 DEFAULT_TIMEOUT_MINS = 60
 REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
 """The id of the request that is being served. Its operation keeps it, for the log."""
-_CHANGING_NOTHING = (CHECK, Action.SNAPSHOT, SUSPEND, RESUME)
+CHANGING_NOTHING = (CHECK, Action.SNAPSHOT, SUSPEND, RESUME)
 
 
 def timeout_of(root: Root) -> float:
@@ -68,7 +68,7 @@ def start_operation(
         options=options | ({"request": asker} if (asker := REQUEST_ID.get()) else {}),
     )
     root.operation_id, root.revision_id = operation.id, revision_id or root.revision_id
-    root.settled = root.settled and action in _CHANGING_NOTHING
+    root.settled = root.settled and action in CHANGING_NOTHING
     root.suspended, root.health = root.suspended or action == SUSPEND, Health.CONVERGING
     if announce:
         stack.action, stack.status, stack.reason = action, IN_PROGRESS, f"Stack {action} started"
@@ -85,4 +85,6 @@ def start_operation(
 def start_rollback(tx: Transaction, stack: Stack, root: Root) -> Operation:
     """Roll back to the last revision that was reached or, if there is none, to an empty stack."""
     adopted = stack.action == ADOPT  # what it names was there before, and stays
-    return start_operation(tx, stack, root, ROLLBACK, root.good_revision_id, abandon=adopted)
+    failed = tx.get(Operation, root.operation_id)
+    options = {"abandon": adopted, "keep_sizes": bool(failed and failed.options.get("keep_sizes"))}
+    return start_operation(tx, stack, root, ROLLBACK, root.good_revision_id, **options)

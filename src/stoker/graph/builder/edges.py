@@ -66,6 +66,7 @@ def parts_of(written: Definition) -> tuple[Expression, ...]:
     return (
         *(written.properties, written.metadata, written.update_policy),
         *(written.external_id, written.convergence, written.hooks),
+        *(expression for _, expression in written.lifecycle),
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Scope
+from stoker.graph.model.protection import lost_with
 from stoker.graph.model.stored import Stored, current_of, is_dead, with_insides
 from stoker.hot.expressions import Constant
 from stoker.hot.functions.base import spread
@@ -46,6 +47,7 @@ def group_state(
         data=instance.data,
         members={name: reveal(member.reference) for name, member in members.items()},
         failed=frozenset(failed),
+        protected=frozenset(name for name, each in members.items() if any(lost_with(stored, each))),
         spares=instance.group.surge,
         founded=instance.group.founded,
         servers_in=servers_in,

@@ -131,7 +131,7 @@ class Graph:
             registry = outer.registry.inside(node.name, target.entry)
             scope = Scope(identity, template, registry, self.blueprint.files, self.reading, node)
             scope.convergence, scope.overrides = want.convergence, want.overrides
-            scope.start.done = not want.pending
+            scope.lifecycle, scope.start.done = want.lifecycle, not want.pending
         if isinstance(target.kind, GroupType):
             opened = self._open_group(scope, target.kind, want, instance, requested)
         else:
@@ -274,6 +274,7 @@ class Graph:
             room=(limits.RESOURCES - self.size + scope.size) // scope.copies,
             policy=kind.Policy and build(kind.Policy, {} if marks(policy).unknown else policy),
             requested=requested,
+            ignored=want.convergence.ignore,
             has_peers=bool(group.early_readers),
         )
         if requested and (saved := self.restore.group_data(group.path)) is not None:
@@ -370,7 +371,10 @@ def _reusable(old: Desired | None, new: Desired, is_group: bool) -> bool:
         former = (want.former or want).parameters
         return [want.parameters, former, want.metadata, want.update_policy, want.deletion_policy]
 
-    if old is None or (old.convergence, old.template) != (new.convergence, new.template):
+    def settings(want: Desired) -> list[Any]:
+        return [want.convergence, want.lifecycle, want.template]
+
+    if old is None or settings(old) != settings(new):
         return False
     return is_group or (not old.pending and not new.pending and identical(inputs(old), inputs(new)))
 

@@ -24,6 +24,7 @@ from stoker.hot.diagnostics import Diagnostic, Place
 from stoker.hot.environment import Given
 from stoker.hot.expressions import Expression, value_of
 from stoker.hot.functions.base import spread
+from stoker.hot.lifecycle import PROTECT, UNSET, Lifecycle, check_setting
 from stoker.hot.limits import TooLarge
 from stoker.hot.scrubber import Scrubber
 from stoker.hot.suggestions import did_you_mean
@@ -49,6 +50,7 @@ def evaluate(
     written, spell = node.definition, node.scope.template.version.spell
     desired = Desired(target, template=target.template)
     _read_settings(node, desired)
+    desired.lifecycle = lifecycle_of(node)
     if written.metadata is not NOTHING:
         desired.metadata = _map(node, written.metadata, written.place.at(spell("metadata")))
     elif wrappers.is_wrapped(node):
@@ -93,6 +95,24 @@ def convergence_of(
     for problem in problems:
         scope.report(problem)
     return dataclasses.replace(around, **settings)
+
+
+def lifecycle_of(node: ResourceNode) -> Lifecycle:
+    """A link goes with its ends. What holds nothing of its own does not inherit `protect`."""
+    scope, written, around = node.scope, node.definition, node.scope.lifecycle
+    if not (written.lifecycle or scope.registry.resources or any(around)):
+        return UNSET
+    if written.type.startswith(PREFIX) and node.links:
+        return UNSET
+    if node.target and node.target.kind and node.target.kind.expendable:
+        around = around.without(PROTECT)
+    own = dict(around.written)
+    for key, expression in written.lifecycle:
+        setting, problems = check_setting(key, value_of(expression, scope), written.place.at(key))
+        own |= setting
+        for problem in problems:
+            scope.report(problem)
+    return Lifecycle(own, {**around.overrides, **scope.registry.lifecycle(node.name)})
 
 
 def deletion_policy(node: ResourceNode) -> str:

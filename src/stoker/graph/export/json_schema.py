@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from stoker.hot import convergence, webhooks
+from stoker.hot import convergence, lifecycle, webhooks
 from stoker.hot.constraints import AllowedValues, Range
 from stoker.hot.formats import KNOWN
 from stoker.hot.parameters import PROPERTY_TYPES
@@ -139,6 +139,13 @@ def _resource(catalog: Catalog) -> Json:
             {"enum": ["Delete", "Retain", "Snapshot", "delete", "retain", "snapshot"]}
         ),
         "convergence": {"$ref": "#/definitions/convergence"},
+        lifecycle.PROTECT: _or_call(
+            _TYPES["boolean"], "Refuse whatever would delete, replace or rebuild it."
+        ),
+        lifecycle.REPLACEMENT: _or_call(
+            {"enum": list(lifecycle.ORDERS)},
+            "Whether a replacement is made before the old one goes.",
+        ),
         "hooks": _or_call({"type": "array", "items": _or_call(hook)}, "Web services to call."),
         "relationships": {
             "type": "array",

@@ -8,6 +8,7 @@ from typing import Any
 
 from stoker.graph.model.target import Target
 from stoker.hot.convergence import DEFAULT, Convergence
+from stoker.hot.lifecycle import UNSET, Lifecycle
 from stoker.hot.template import Template
 
 DELETE, RETAIN, SNAPSHOT = "Delete", "Retain", "Snapshot"
@@ -32,6 +33,7 @@ class Desired:
     convergence: Convergence = DEFAULT
     overrides: Mapping[str, Any] = field(default_factory=dict)
     """The part of `convergence` that the environment gives."""
+    lifecycle: Lifecycle = UNSET
     restricted: Collection[str] = ()
     hooks: Collection[str] = ()
     webhooks: Sequence[Mapping[str, Any]] = ()

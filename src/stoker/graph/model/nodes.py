@@ -20,6 +20,7 @@ from stoker.hot.convergence import DEFAULT, Convergence
 from stoker.hot.diagnostics import Diagnostic, Place, soften
 from stoker.hot.expressions import value_of
 from stoker.hot.functions.base import FunctionError
+from stoker.hot.lifecycle import UNSET, Lifecycle
 from stoker.hot.registry import Registry
 from stoker.hot.relationships import Relationship
 from stoker.hot.suggestions import did_you_mean
@@ -196,6 +197,7 @@ class Scope:
         self.convergence: Convergence = DEFAULT
         self.overrides: Mapping[str, Any] = {}
         """The environment's convergence settings for the stacks around it, which win inside."""
+        self.lifecycle: Lifecycle = UNSET
         self.discarded = False
         self.withheld = False
         """A group's list of members may not be read yet."""

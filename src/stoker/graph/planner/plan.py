@@ -16,8 +16,12 @@ from stoker.graph.model.desired import RETAIN, Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import OutputNode, ResourceNode, Scope, ScopeEnd
 from stoker.graph.model.restore import NO_RESTORE, Restore
-from stoker.graph.model.stored import Nothing, Stored
+from stoker.graph.model.stored import Nothing, Stored, current_of
 from stoker.graph.model.target import Target
+from stoker.graph.planner import safeguards
+from stoker.graph.planner.delete_first import replaced_with
+from stoker.graph.planner.harm import Harm, harm_of
+from stoker.graph.planner.outputs import ChangedOutput, changed_outputs
 from stoker.graph.planner.peer_warnings import PeerWarnings
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Cause, Occasion, Repair, Step, choose, collides
@@ -25,7 +29,7 @@ from stoker.hot.diagnostics import Diagnostic, Invalid, Problems, Report, report
 from stoker.hot.scrubber import Scrubber
 from stoker.hot.values import UNKNOWN, Unknown
 from stoker.instance import Instance
-from stoker.plugin import ResourceType
+from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build
@@ -50,14 +54,22 @@ class Planned:
     instance: Instance | None = None
     node: ResourceNode | None = None
     desired: Desired | None = None
+    harm: Harm = Harm.NONE
+    """What it does, or may do, to the resource's current instance."""
+    members_unknown: bool = False
+    """It is a group or a nested stack that may turn out to lose anything that is in it."""
 
 
 @dataclass
 class Plan:
+    blueprint: Blueprint
     root: Scope
     resources: list[Planned] = field(default_factory=list)
     """Every resource, those that are kept too."""
     reports: list[Report] = field(default_factory=list)
+    outputs: list[ChangedOutput] = field(default_factory=list)
+    digest: str = ""
+    """What an update sends back, to be held to this plan."""
 
     @property
     def changes(self) -> list[Planned]:
@@ -91,13 +103,24 @@ def plan(
     repair: Repair = Repair.NOTHING,
     move: Move | None = None,
     restore: Restore = NO_RESTORE,
+    *,
+    resize: bool = True,
+    is_due: safeguards.IsDue = lambda path, step: False,
 ) -> Plan:
+    """Without `resize`, a group that has been scaled keeps its size."""
     planner = _Planner(Graph(blueprint, catalog, stored, Scrubber()), repair, move)
     planner.graph.restore = restore
+    planner.resize, planner.safeguards.is_due = resize, is_due
     result = planner.walk(identity, need_values=True)
     if type(identity.id) is str:
+        result.outputs = changed_outputs(stored.outputs(identity.id), result.root)
         gone = removals(stored, identity.id, planner.kept, planner.unopened)
-        result.resources += [_explained(each, result.root, stored) for each in gone]
+        gone = [_explained(each, result.root, stored) for each in gone]
+        result.resources += gone
+        for each in gone:
+            if each.instance and each.action is Action.DELETE:
+                planner.safeguards.check_removal(each.path, each.instance, each.reason)
+    result.reports += reports(planner.safeguards.problems, planner.graph.scrubber.scrub)
     result.resources.sort(key=lambda p: [(len(n), n) if n.isdecimal() else (99, n) for n in p.path])
     return result
 
@@ -129,6 +152,7 @@ def removals(
     unopened: Iterable[str] = (),
     path: tuple[str, ...] = (),
     retained: bool = False,
+    left_over: bool = False,
 ) -> list[Planned]:
     """What the clean-up will do with the instances that are not kept."""
     kept, unopened = frozenset(kept), frozenset(unopened)
@@ -139,6 +163,7 @@ def removals(
             stays = retained or (
                 goes and (instance.spec.external or instance.spec.deletion_policy == RETAIN)
             )
+            replaced = left_over or (goes and not instance.current)
             if goes and instance.action != INIT:
                 found.append(
                     Planned(
@@ -148,10 +173,12 @@ def removals(
                         reason="" if len(instances) == 1 else "left over from an earlier update",
                         is_scope=instance.inner_id is not None,
                         instance=instance,
+                        harm=Harm.NONE if stays or replaced else Harm.DELETE,
                     )
                 )
             if instance.inner_id and instance.id not in unopened:
-                found += removals(stored, instance.inner_id, kept, unopened, (*path, name), stays)
+                inner = (*path, name), stays, replaced
+                found += removals(stored, instance.inner_id, kept, unopened, *inner)
     return found
 
 
@@ -168,6 +195,8 @@ class _Planner:
         """Instances that stay, or whose going is already shown as a replacement."""
         self.unopened: set[str] = set()
         self.over_limit = self.to_deploy = False
+        self.resize, self.safeguards = True, safeguards.Safeguards(graph.stored)
+        self.deleted_first: set[Instance] = set()
 
     def walk(self, identity: Identity, need_values: bool) -> Plan:
         self.to_deploy = need_values
@@ -184,7 +213,8 @@ class _Planner:
         if not self.over_limit and (parked := self.graph.flow.parked()):
             self.note(deadlock.explain(parked[0]))
         planned = [p for p in self.resources.values() if p.node and p.node.live]
-        return Plan(root, planned, reports(self.problems, self.graph.scrubber.scrub))
+        found = reports(self.problems, self.graph.scrubber.scrub)
+        return Plan(self.graph.blueprint, root, planned, found)
 
     def note(self, problems: Iterable[Diagnostic]) -> None:
         for problem in problems:
@@ -208,9 +238,7 @@ class _Planner:
         instances = known.get(node.name, ())
         self.note(self.peers.about(node, desired))
         desired, step = choose(desired, instances, self.occasion)
-        if step.action is Action.REFUSE:
-            refusal = Diagnostic(step.reason, node.definition.place.key(), within=node.path)
-            self.problems.add(refusal if step.certain else soften(refusal))
+        step = self.safeguards.check(node, desired, step, _current(instances))
         if step.instance:
             self.kept.add(step.instance.id)
         opened = self.open(node, desired, step) if desired.is_scope else True
@@ -224,7 +252,7 @@ class _Planner:
         if instance and instance.inner_id:
             name = self.graph.stored.name(instance.inner_id)
             identity = Identity(instance.inner_id, name, identity.project)
-        self.note(self.graph.open(node, desired, identity, instance))
+        self.note(self.graph.open(node, desired, identity, instance, requested=self.resize))
         if node.entered is not desired and not desired.pending:
             self.graph.shut(node)
             self.graph.settle(node, Unavailable())
@@ -240,28 +268,32 @@ class _Planner:
         opened: bool,
     ) -> None:
         action, reason, certain = step.action, step.reason, step.certain
+        current, members_unknown = _current(instances), False
+        harm, protect = harm_of(desired, step, current), desired.lifecycle.protect
         if not node.certain:
-            action = Action.DELETE if step.instance else action
+            action, harm = (Action.DELETE, Harm.DELETE) if step.instance else (action, harm)
             reason, certain = "its condition is not known yet", False
         elif not opened:
-            reason = "its members are not known yet"
+            members_unknown = self.may_lose_members(desired, step)
+            reason = "its members are not known yet" + ", so any may be deleted" * members_unknown
             if action is Action.KEEP:
                 action, certain = Action.UPDATE, False
         elif action is Action.KEEP and step.instance and not step.instance.current:
             action, reason = Action.UPDATE, "the original comes back"
         elif step.causes and desired.target.kind and desired.target.kind.update_may_replace:
             reason = reason or "its service may answer with a new one"
+        if (
+            current
+            and action in (Action.KEEP, Action.UPDATE)
+            and protect is (not current.spec.protect)
+        ):
+            change = "it becomes protected" if protect else "it is no longer protected"
+            action, reason = Action.UPDATE, "; ".join(filter(None, [change, reason]))
         if action is Action.REFUSE:
             action = Action.UPDATE
         if action is Action.CREATE and not node.scope.certain:
             certain = False
-        kind = desired.target.kind
-        deletes_first = (
-            action is Action.REPLACE
-            and kind is not None
-            and not overrides(kind, "release")
-            and any(collides(desired, other) for other in instances)
-        )
+        deletes_first = action is Action.REPLACE and self.deletes_first(node, desired, instances)
         self.resources[node.path] = Planned(
             node.path,
             node.definition.type,
@@ -274,7 +306,34 @@ class _Planner:
             step.instance,
             node,
             desired,
+            harm,
+            members_unknown,
         )
+
+    def may_lose_members(self, desired: Desired, step: Step) -> bool:
+        """A group of links only follows another, whose own plan says what goes."""
+        kind, facade = desired.target.kind, step.instance
+        follows = isinstance(kind, GroupType) and kind.follows
+        return bool(facade and self.graph.stored.members(facade.inner_id or "") and not follows)
+
+    def deletes_first(
+        self, node: ResourceNode, desired: Desired, instances: Sequence[Instance]
+    ) -> bool:
+        kind, graph = desired.target.kind, self.graph
+        if desired.lifecycle.delete_first:
+            for old in () if isinstance(node.scope.result, GroupResult) else instances:
+                self.deleted_first.update(replaced_with(graph.stored, graph.catalog, old))
+            return True
+        return not self.deleted_first.isdisjoint(instances) or (
+            kind is not None
+            and not overrides(kind, "release")
+            and any(collides(desired, other) for other in instances)
+        )
+
+
+def _current(instances: Sequence[Instance]) -> Instance | None:
+    current = current_of(instances)
+    return current if current and current.action != INIT else None
 
 
 def _predict(node: ResourceNode, kind: ResourceType, desired: Desired, step: Step) -> PlainResult:

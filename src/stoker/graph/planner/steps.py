@@ -118,12 +118,19 @@ def _needed(desired: Desired, instances: Sequence[Instance], occasion: Occasion)
         current = None
     if desired.external_id is not None:
         return _external(desired, current)
+    if (
+        current
+        and current.spec.external
+        and (step := _no_longer_external(desired, current, occasion))
+    ):
+        return step
     if not instances or (current is None and len(instances) == 1 and instances[0].current):
         return Step(Action.CREATE)
     # An instance that a failed update left behind comes back if it fits, with its id and its data.
     others = [
         i for i in reversed(instances) if i is not current and i.action != INIT and not is_dead(i)
     ]
+    others = [i for i in others if not i.spec.external]
     steps = [_compare(desired, i, occasion) for i in ([current] if current else []) + others]
     for action in (Action.KEEP, Action.UPDATE):
         if fitting := next((step for step in steps if step.action is action), None):
@@ -152,6 +159,16 @@ def _external(desired: Desired, current: Instance | None) -> Step:
     if current.spec.external:
         return Step(Action.USE, reason="its external_id has changed")
     reason = "a resource that this stack made cannot be swapped for another by external_id"
+    return Step(Action.REFUSE, current, reason=reason)
+
+
+def _no_longer_external(desired: Desired, current: Instance, occasion: Occasion) -> Step | None:
+    """Dropping `external_id` must not make another's resource the stack's to delete."""
+    if current.implementation != desired.target.implementation:
+        return None
+    if occasion.operation_id is None and not occasion.background:  # a rollback
+        return None if current.spec.once_owned else Step(Action.CREATE)
+    reason = f"Update to property external_id of {current.name} ({current.type}) is not supported."
     return Step(Action.REFUSE, current, reason=reason)
 
 

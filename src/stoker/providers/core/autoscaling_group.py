@@ -20,13 +20,18 @@ from stoker.plugin import (
     prop,
 )
 from stoker.providers.core.batches import Rolling, UpdatePolicy, paced
-from stoker.providers.core.members import MemberDefinition, check_departing, read_members
+from stoker.providers.core.members import (
+    MemberDefinition,
+    check_departing,
+    read_members,
+    sparing_protected,
+)
 
 
 class AutoScalingGroup(GroupType):
     """Members named m1, m2 and so on, whose number scaling policies change.
 
-    Failed members leave first, and then the oldest.
+    Failed members leave first, and then the oldest. Protected ones are passed over.
     """
 
     class Properties(Schema):
@@ -34,7 +39,9 @@ class AutoScalingGroup(GroupType):
         max_size: int = prop("The most members.", constraints=[Range(0)])
         min_size: int = prop("The fewest members.", constraints=[Range(0)])
         cooldown: int | None = prop("Seconds after a scaling in which signals are ignored.")
-        desired_capacity: int | None = prop("The size after each create or update of the stack.")
+        desired_capacity: int | None = prop(
+            "The size after each create or update of the stack, unless convergence ignores it."
+        )
         rolling_updates: Rolling | None = prop("How members are changed; by default one by one.")
 
     Policy = UpdatePolicy
@@ -57,7 +64,10 @@ class AutoScalingGroup(GroupType):
     def expand(self, props: Properties, state: GroupState) -> Expansion:
         data, desired, definition = state.data, props.desired_capacity, props.resource
         size = len(_names(state))
-        if desired is not None and (state.requested or data.get("desired", desired) != desired):
+        asked = state.requested or data.get("desired", desired) != desired
+        if desired is not None and (
+            not data or (asked and "desired_capacity" not in state.ignored)
+        ):
             size = desired
         data = _sized(props, state, max(props.min_size, min(size, props.max_size)))
         members = [
@@ -79,11 +89,12 @@ class AutoScalingGroup(GroupType):
         self, props: Properties, state: GroupState, wish: Resize
     ) -> tuple[Mapping[str, Any], int]:
         names = _names(state)
-        check_departing(wish.remove, names)
+        check_departing(wish.remove, names, state)
         asked = wish.to(len(names))
         size = max(props.min_size, min(asked, props.max_size))
         if wish.by_user and size != asked:
             raise Failure(f"the size must be from {props.min_size} to {props.max_size}")
+        size = sparing_protected(size, names, state, wish)
         return _sized(props, state, size, wish.remove), size
 
     def cooldown(self, props: Properties) -> float:
@@ -120,7 +131,9 @@ def _sized(
     if size > state.room:
         raise Failure(f"the stack has room for {state.room:,} more resources, not that size")
     names = [name for name in _names(state) if name not in remove]
-    by_turn = sorted(names, key=lambda name: (name in state.members, name not in state.failed))
+    by_turn = sorted(
+        names, key=lambda n: (n in state.protected, n in state.members, n not in state.failed)
+    )
     departing = set(by_turn[: max(0, len(names) - size)])
     names, serial = [name for name in names if name not in departing], state.data.get("serial", 0)
     taken = set(_names(state))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from stoker.plugin import Failure, Members, Schema, prop
+from stoker.plugin import Failure, GroupState, Members, Resize, Schema, prop
 
 
 class MemberDefinition(Schema):
@@ -14,10 +14,22 @@ class MemberDefinition(Schema):
     metadata: dict[str, Any] | None = prop("Their metadata.", verbatim=True)
 
 
-def check_departing(departing: Sequence[str], names: Sequence[str]) -> None:
+def check_departing(departing: Sequence[str], names: Sequence[str], state: GroupState) -> None:
     for name in departing:
         if name not in names:
             raise Failure(f'it has no member "{name}": choose from {", ".join(names[:20])}')
+        if name in state.protected:
+            raise Failure(f'its member "{name}" is protected')
+
+
+def sparing_protected(size: int, names: Sequence[str], state: GroupState, wish: Resize) -> int:
+    """A signal takes out as many members as it can. A user's size is granted whole or refused."""
+    protected = [name for name in names if name in state.protected]
+    if size < len(protected) and wish.by_user:
+        raise Failure(
+            f"it cannot have fewer members than are protected: {', '.join(protected[:20])}"
+        )
+    return max(size, len(protected))
 
 
 def read_members(members: Members, attribute: str, path: Sequence[Any]) -> Any:

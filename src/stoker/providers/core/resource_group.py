@@ -22,7 +22,12 @@ from stoker.plugin import (
     prop,
 )
 from stoker.providers.core.batches import UpdatePolicy, paced
-from stoker.providers.core.members import MemberDefinition, check_departing, read_members
+from stoker.providers.core.members import (
+    MemberDefinition,
+    check_departing,
+    read_members,
+    sparing_protected,
+)
 
 
 class RemovalPolicy(Schema):
@@ -80,13 +85,19 @@ class ResourceGroup(GroupType):
     def resize(
         self, props: Properties, state: GroupState, wish: Resize
     ) -> tuple[Mapping[str, Any], int]:
-        """Failed members leave first, and then those with the highest numbers."""
+        """Failed members leave first, and then the highest numbers. Protected ones stay."""
         data = _data(props, state)
         names = _names(data, data.get("size", props.count), state)
-        check_departing(wish.remove, names)
-        size, others = max(0, wish.to(len(names))), [n for n in names if n not in wish.remove]
-        failed = [name for name in others if name in state.failed][: max(0, len(others) - size)]
-        dropped = sorted({*data.get("dropped", ()), *wish.remove, *failed})
+        check_departing(wish.remove, names, state)
+        size = sparing_protected(max(0, wish.to(len(names))), names, state, wish)
+        others = [name for name in names if name not in wish.remove]
+        free = [name for name in others if name not in state.protected]
+        failed = [name for name in free if name in state.failed]
+        by_turn = [*failed, *(name for name in reversed(free) if name not in state.failed)]
+        leaving = set(by_turn[: max(0, len(others) - size)])
+        highest = max((int(name) for name in others if name not in leaving), default=-1)
+        gaps = (name for name in leaving if name in state.failed or int(name) < highest)
+        dropped = sorted({*data.get("dropped", ()), *wish.remove, *gaps})
         data |= {"size": size, "count": props.count, "dropped": dropped}
         return data, len(_names(data, size, state))
 
@@ -105,6 +116,9 @@ def _data(props: ResourceGroup.Properties, state: GroupState) -> dict[str, Any]:
     kept = {key: names for key, names in data.items() if names}
     if adopted:
         return kept | {"size": len(adopted), "count": props.count}
+    if "count" in state.ignored:
+        size = len(state.members) - state.spares if state.members else props.count
+        return kept | {"size": state.data.get("size", size), "count": props.count}
     if not state.requested and state.data.get("count") == props.count:
         return kept | {"size": state.data["size"], "count": props.count}
     return kept

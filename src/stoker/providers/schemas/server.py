@@ -121,6 +121,7 @@ class Server(ResourceType):
 
     Properties = ServerProperties
     has_disk, role = True, "server"
+    only_interrupts = ("flavor",)
     lends: ClassVar[Mapping[str, str]] = {"address": "first_address"}
     attributes: ClassVar[Mapping[str, Attribute]] = {
         "name": Attribute("Its name.", "string"),

@@ -1,0 +1,36 @@
+"""How a create or an update is to be carried out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from stoker.graph.model.restore import NO_RESTORE, Restore
+from stoker.graph.planner.steps import Repair
+
+
+@dataclass(frozen=True)
+class Options:
+    """On an update, None keeps what the stack has."""
+
+    timeout_mins: int | None = None
+    rollback: bool | None = None
+    tags: Sequence[str] | None = None
+    cloud: str | None = None
+    after_operation: str | None = None
+    """Refuse the update if this is no longer the stack's last operation: its plan is stale."""
+    repair: Repair = Repair.NOTHING
+    adopt: dict[str, Any] | None = None
+    """Take over the resources that this names, in place of making them."""
+    imported: bool = False
+    """The stack and those in it keep the ids and names in `adopt`, and it starts paused."""
+    restore: Restore = NO_RESTORE
+    plan_digest: str | None = None
+    """Refuse the request unless it is that plan, and hold its operation to what the plan showed."""
+    keep_sizes: bool = False
+
+    @property
+    def resizes(self) -> bool:
+        """Whether groups that have been scaled get their template's size again."""
+        return not (self.keep_sizes or self.repair is Repair.ALL)

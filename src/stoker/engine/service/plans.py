@@ -1,0 +1,179 @@
+"""Making plans, and checking a request against its plan and against what is protected."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+from stoker.engine.apply import moves
+from stoker.engine.apply.promise import unshown
+from stoker.engine.runtime.errors import Stale
+from stoker.engine.runtime.process import Runtime
+from stoker.engine.service.digests import Basis, Digest, Digests, inputs_of
+from stoker.engine.service.options import Options
+from stoker.engine.state.operations import CHANGING_NOTHING
+from stoker.engine.state.stack import State
+from stoker.graph.model.blueprint import Blueprint, Bundle
+from stoker.graph.model.identity import Identity
+from stoker.graph.model.restore import NO_RESTORE
+from stoker.graph.model.stored import Nothing
+from stoker.graph.planner import safeguards
+from stoker.graph.planner.harm import Harm
+from stoker.graph.planner.plan import Plan, Planned, plan, removals
+from stoker.graph.planner.promise import Promise, promise_of
+from stoker.graph.planner.steps import Action, Step
+from stoker.hot.diagnostics import Invalid, reports
+from stoker.hot.lifecycle import PROTECT
+from stoker.hot.values import same
+from stoker.plugin.catalog import Catalog
+from stoker.store.records import Operation, Revision, Root, Stack
+from stoker.store.transaction import Transaction
+
+_MOST_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a user asks a stack to become."""
+
+    runtime: Runtime
+    catalog: Catalog
+    cloud: str
+    blueprint: Blueprint
+    options: Options
+
+    def plan_create(self, identity: Identity) -> Plan:
+        return plan(self.blueprint, self.catalog, identity, Nothing())
+
+    def plan_update(self, state: State) -> Plan:
+        """This may move instances within `state`, which must therefore not be stored."""
+        present = functools.cache(lambda: self._plan_as_it_stands(state.root.id))
+
+        def is_due(path: tuple[str, ...], step: Step) -> bool:
+            due = present().get(path)
+            return bool(due and due.harm >= Harm.REBUILD and same(_aims(due), _aims(step)))
+
+        return self._plan(self.blueprint, state, is_due)
+
+    def digest(self, basis: Basis, found: Plan) -> str:
+        return self._digests.write(basis, self._inputs, promise_of(found))
+
+    def read_digest(self, basis: Basis) -> Digest | None:
+        """The request's digest, if it has one. Raises Stale unless it is for this request."""
+        if self.options.plan_digest is None:
+            return None
+        digest = self._digests.read(self.options.plan_digest)
+        if (digest.basis.project, digest.basis.name) != (basis.project, basis.name):
+            raise Stale(f"the plan is for another stack than {basis.name}: plan again")
+        if digest.basis.stack_id != basis.stack_id:
+            since = "deleted" if digest.basis.stack_id else "created"
+            raise Stale(f"{basis.name} has been {since} since its plan was made: plan again")
+        if digest.basis.revision_id != basis.revision_id:
+            raise changed_since(basis.name)
+        if names := self._digests.differing(digest, self._inputs):
+            raise Stale(f"this request differs from its plan in {' and '.join(names)}: plan again")
+        return digest
+
+    def check_update(self, state: State, digest: Digest | None) -> Plan | None:
+        """Raises Stale or Invalid if the update would destroy what it may not.
+
+        Returns the plan, if it had to make one.
+        """
+        if digest is None and not self._needs_safeguards(state):
+            return None
+        found = self.plan_update(state)
+        if digest and (lines := self._unshown(digest.promise, state, found)):
+            more = [f"and {len(lines) - _MOST_NAMED} more"] * (len(lines) > _MOST_NAMED)
+            listed = "".join(f"\n  {line}" for line in [*lines[:_MOST_NAMED], *more])
+            raise Stale(f"this would now do what its plan did not show, so plan again:{listed}")
+        # With no digest, other refusals are the operation's failure, as in Heat.
+        if digest or any(
+            r.kind in safeguards.KINDS and r.severity == "error" for r in found.reports
+        ):
+            found.checked()
+        return found
+
+    @functools.cached_property
+    def _digests(self) -> Digests:
+        return Digests(self.runtime.database.signing_key)
+
+    @property
+    def _inputs(self) -> dict[str, Any]:
+        return inputs_of(self.blueprint, [self.cloud, self.options.repair, self.options.resizes])
+
+    def _needs_safeguards(self, state: State) -> bool:
+        """False spares an update that has no plan the cost of one."""
+        blueprint = self.blueprint
+        written = blueprint.mentions(PROTECT) or PROTECT in str(blueprint.registry.resources)
+        return written or any(i.spec.protect or i.spec.external for i in state.instances.values())
+
+    def _plan(
+        self, blueprint: Blueprint, state: State, is_due: safeguards.IsDue = lambda *_: False
+    ) -> Plan:
+        identity = Identity(state.root.id, state.root.name, state.root.project_id)
+        restore = self.options.restore if blueprint is self.blueprint else NO_RESTORE
+        how = self.options.repair, functools.partial(moves.move, state), restore
+        resize = self.options.resizes
+        return plan(blueprint, self.catalog, identity, state, *how, resize=resize, is_due=is_due)
+
+    def _plan_as_it_stands(self, root_id: str) -> dict[tuple[str, ...], Planned]:
+        with self.runtime.database.reading() as tx:
+            root, state = tx.get(Root, root_id), State.load(tx, root_id)
+            revision = tx.get(Revision, root.revision_id) if root else None
+        found = (
+            self._plan(Blueprint(Bundle(**revision.bundle)), state).resources if revision else ()
+        )
+        return {each.path: each for each in found if each.node}
+
+    def _unshown(self, promise: Promise, state: State, found: Plan) -> list[str]:
+        lines: dict[str, str] = {}
+        for each in found.resources:
+            current = each.instance and state.current(each.instance.stack_id, each.instance.name)
+            if current is None or (each.node is None and current is not each.instance):
+                continue
+            harm = each.harm
+            why = each.reason or ", ".join(cause.name for cause in each.causes) + " changed"
+            for hit in unshown(promise, state, self.catalog, current, harm):
+                path, verb = ".".join(state.path_of(hit)), harm.verb if hit is current else "delete"
+                said = f"{'' if each.certain else 'may '}{verb} {path}"
+                lines.setdefault(path, said + (f": {why}" if each.reason or each.causes else ""))
+        return list(lines.values())
+
+
+def basis_of(tx: Transaction, stack: Stack, root: Root) -> Basis:
+    last = tx.get(Operation, root.operation_id)
+    began = last.started_at if last else 0
+    return Basis(stack.project, stack.name, stack.id, root.revision_id, began)
+
+
+def check_unchanged(tx: Transaction, root: Root, basis: Basis) -> None:
+    """A check or a snapshot may come between a plan and its update. Nothing else may."""
+    operations = tx.having(Operation, root_id=root.id, decrypt=False)
+    since = (each for each in operations if each.started_at > basis.last_started_at)
+    if root.revision_id != basis.revision_id or any(
+        o.action not in CHANGING_NOTHING for o in since
+    ):
+        raise changed_since(basis.name)
+
+
+def changed_since(name: str) -> Stale:
+    return Stale(f"{name} has been changed since its plan was made: plan again")
+
+
+def plan_delete(state: State, stack: Stack, *, abandon: bool) -> list[Planned]:
+    """Raises Invalid if that would delete what is protected."""
+    gone = removals(state, stack.id, retained=abandon)
+    guard, facade = safeguards.Safeguards(state), state.facade_of(stack)
+    if facade and not abandon:
+        guard.check_removal(stack.path, facade, whole_stack=True)
+    for each in gone:
+        if each.instance and each.action is Action.DELETE:
+            guard.check_removal((*stack.path, *each.path), each.instance, whole_stack=True)
+    if problems := list(guard.problems):
+        raise Invalid(reports(problems))
+    return gone
+
+
+def _aims(step: Step | Planned) -> dict[str, Any]:
+    return {cause.name: cause.after for cause in step.causes}

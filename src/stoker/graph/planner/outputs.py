@@ -1,0 +1,30 @@
+"""How an update changes a stack's outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from stoker.graph.model.nodes import Scope
+from stoker.hot.values import Unknown, leaves, same
+
+
+class ChangedOutput(NamedTuple):
+    name: str
+    action: Literal["create", "update", "delete"]
+    before: Any = None
+    after: Any = None
+    certain: bool = True
+
+
+def changed_outputs(stored: Mapping[str, Any], root: Scope) -> list[ChangedOutput]:
+    found = []
+    for name, node in root.outputs.items():
+        if name not in stored:
+            found.append(ChangedOutput(name, "create", after=node.value))
+        elif not same(stored[name], node.value):
+            unknowns = {leaf for leaf in leaves(node.value) if type(leaf) is Unknown}
+            certain = not unknowns or Unknown.NEW_ID in unknowns
+            found.append(ChangedOutput(name, "update", stored[name], node.value, certain))
+    gone = (name for name in stored if name not in root.outputs)
+    return found + [ChangedOutput(name, "delete", stored[name]) for name in gone]

@@ -1,0 +1,88 @@
+"""The steps that a plan refuses, and why: what is protected, restricted or cannot change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from stoker.graph.model.desired import Desired
+from stoker.graph.model.nodes import ResourceNode
+from stoker.graph.model.protection import is_protected
+from stoker.graph.model.stored import Stored
+from stoker.graph.planner.harm import HOW_TO_LIFT, Harm, harm_of, protected_from, refusal
+from stoker.graph.planner.steps import Action, Step
+from stoker.hot.diagnostics import Diagnostic, Problems, soften
+from stoker.instance import Instance
+from stoker.plugin import Change
+
+KINDS = PROTECTED, EXTERNAL = "protected", "external"
+"""The kinds of error that refuse a request, even one that came with no plan."""
+IsDue = Callable[[tuple[str, ...], Step], bool]
+"""Whether the stack's present template calls for this step too."""
+
+
+class Safeguards:
+    def __init__(self, stored: Stored) -> None:
+        self.stored, self.problems = stored, Problems()
+        self.is_due: IsDue = lambda path, step: False
+        self._named: set[Instance] = set()
+
+    def check(
+        self, node: ResourceNode, desired: Desired, step: Step, current: Instance | None
+    ) -> Step:
+        """Note what is wrong with a step. Returns the step that will be taken."""
+        place = node.definition.place.key()
+        if step.action is Action.REFUSE:
+            refused = Diagnostic(step.reason, place, within=node.path)
+            if current and current.spec.external and desired.external_id is None:
+                hint = "keep the external_id, or give the resource another name to make a new one"
+                refused = Diagnostic(step.reason, place, hint, kind=EXTERNAL, within=node.path)
+            self.problems.add(refused if step.certain else soften(refused))
+        harm = harm_of(desired, step, current) if node.certain else Harm.DELETE
+        hit = current and protected_from(harm, self.stored, desired, current)
+        if hit is None:
+            return step
+        lifts = desired.lifecycle.protect is False and not desired.is_scope and node.certain
+        certain = node.certain and _is_certain(step, harm)
+        if lifts and (not certain or self.is_due(node.path, step)):
+            message = f"this update only lifts the protection of {'.'.join(node.path)}"
+            hint = f"the next update {'will' if certain else 'may'} {harm.verb} it"
+            self.problems.add(Diagnostic(message, place, hint, "warning", PROTECTED, node.path))
+            return Step(Action.KEEP, current) if certain else step
+        why = step.reason or ", ".join(cause.name for cause in step.causes) + " changed"
+        message = refusal(node.path, harm, certain=certain)
+        if hit is not current:
+            message = (
+                f"{'.'.join(node.path)} holds {hit.name}, which is protected, and would be lost"
+            )
+        if self._is_new(hit):
+            message += f", since {why}" if node.certain else ""
+            found = Diagnostic(message, place, HOW_TO_LIFT, kind=PROTECTED, within=node.path)
+            self.problems.add(found if certain else soften(found))
+        return step
+
+    def check_removal(
+        self,
+        path: Sequence[str],
+        instance: Instance,
+        reason: str = "",
+        *,
+        whole_stack: bool = False,
+    ) -> None:
+        if is_protected(instance) and self._is_new(instance):
+            message = refusal(path, Harm.DELETE) + (reason and f", since {reason}")
+            hint = f"keep it in the template, and {HOW_TO_LIFT}"
+            if whole_stack:
+                hint = f"{HOW_TO_LIFT}, or forget the stack with `stoker down --abandon`"
+            self.problems.add(Diagnostic(message, None, hint, kind=PROTECTED, within=tuple(path)))
+
+    def _is_new(self, protected: Instance) -> bool:
+        known = protected in self._named
+        self._named.add(protected)
+        return not known
+
+
+def _is_certain(step: Step, harm: Harm) -> bool:
+    """A step is certain if any of its causes is. Its harm needs a harmful one to be."""
+    if harm is Harm.REBUILD:
+        return any(cause.certain and cause.change is Change.DISRUPTIVE for cause in step.causes)
+    return step.certain
