@@ -157,6 +157,18 @@ class Observation(NamedTuple):
     quiet_until: float = 0.0
     degraded: str = ""
     """What does not work, though all is as the template says. Lines after the first are a log."""
+    pending: str = ""
+    """A state that it will leave by itself."""
+    pending_at: float = 0.0
+    broken_at: float = 0.0
+    confirmed_at: float = 0.0
+    """The first and the latest of the polls in a row that have found it broken."""
+    mended: bool = False
+    """It has been mended in place, and has not been seen to work since."""
+    disturbed_at: float = 0.0
+    """When a repair last began to interrupt or replace it."""
+    failing_at: float = 0.0
+    """When this link was first seen to fail its monitor, if it still does."""
 
 
 class TriggerKind(enum.Enum):
@@ -190,7 +202,11 @@ class HoldKind(enum.Enum):
     REFUSED = "{detail}"
     GONE = "it is gone, and cannot be updated"
     HOLDS_DATA = "it holds data, and would be made afresh"
-    HAS_DISK = "it would be made afresh, with an empty disk, since {detail}"
+    HAS_DISK = "it would be made afresh, with an empty disk"
+    TAKES_VOLUME = "it would be made afresh, and a volume would be deleted with it"
+    CARRIES_TRAFFIC = "it carries traffic, and would be made afresh"
+    TOO_MANY = "it would be {detail}, so the cause is likely elsewhere"
+    FOLLOWER = "it would be made afresh, and {detail}"
     REPLACE = "a change of {detail} would replace it"
     INTERRUPT = "a change of {detail} would interrupt it"
     DELETE = "it would be deleted"
@@ -198,7 +214,7 @@ class HoldKind(enum.Enum):
 
 
 class Hold(NamedTuple):
-    """A change that the policy leaves for the user's next update."""
+    """A change that the policy leaves to the user."""
 
     kind: HoldKind
     detail: str = ""
@@ -208,10 +224,22 @@ class Hold(NamedTuple):
         return f"{self.kind.value.format(detail=self.detail)}, because {self.trigger}"
 
 
+class Wait(enum.Enum):
+    """What a repair waits for. The name is stored, and the value is the wording."""
+
+    UNCERTAIN = "a poll that tells its state"
+    GRACE = "it to stay broken for its grace period"
+    MAINTENANCE = "`stoker maintenance off`"
+    CONTESTED = "a pause after repeated repairs"
+    TURN = "the repair of another member"
+    RATE = "its turn under the server's --repair-rate"
+
+
 class Blocked(NamedTuple):
     """Why background work has not converged it. Written by `engine/state/blocked.py`."""
 
     hold: Hold | None = None
+    wait: Wait | None = None
     error: str = ""
     """A fault that trying again cannot cure, such as a template that no longer evaluates."""
     failures: int = 0

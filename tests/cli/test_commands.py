@@ -126,3 +126,13 @@ def test_each_command_has_help_with_an_example():
             f"stoker {name}"
             in CliRunner().invoke(group, [name, "--help"]).output.partition("Example")[2]
         )
+
+
+def test_maintenance_is_shown_and_outlives_the_server(stoker):
+    stoker.serve("--repair-rate", "3")
+    assert stoker.json("maintenance") == {"on": False}
+    assert "nothing is repaired" in stoker.run("maintenance", "on").stdout
+    stoker.kill()
+    stoker.serve()
+    assert stoker.json("maintenance") == {"on": True}
+    assert stoker.json("maintenance", "off") == {"on": False}

@@ -105,7 +105,8 @@ class Design:
         for name, size in dict(sizes).items():
             properties = resources[name][0]["properties"]
             properties["count" if "count" in properties else "desired_capacity"] = size
-        template = written(resources) | {"convergence": {"drift": "repair", "replace": True}}
+        settings = {"drift": "repair", "replace": True, "grace": 0, "max_unhealthy": "100%"}
+        template = written(resources) | {"convergence": settings}
         for name in self.autoscaled():
             step = {"adjustment_type": "change_in_capacity", "scaling_adjustment": 1}
             step["auto_scaling_group_id"] = {"get_resource": name}
@@ -223,6 +224,7 @@ def test_any_history_ends_as_a_fresh_create_would(engine, tmp_path_factory, monk
     engine.start()
     engine.look()
     after = everything()
+    assert after[1].pop() == ("s", "CHECK_COMPLETE", "Health is converged")
     assert (sorted(after[0] ^ before[0]), *after[1:]) == ([], *before[1:])
     engine.down()
     assert not engine.world.things

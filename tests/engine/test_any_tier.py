@@ -47,7 +47,7 @@ def tier(dice):
         listed = {"pool_id": {"get_resource": "pool"}, "protocol_port": 80, "members": refs}
         resources["list"] = {"type": "OS::Neutron::LoadBalancer", "properties": listed}
     template = {"parameters": PARAMETERS, "resources": resources}
-    template["convergence"] = {"drift": "repair"}
+    template["convergence"] = {"drift": "repair", "grace": 0}
     return VERSION | template, {"member.yaml": VERSION | nested}, way != WAYS[-1]
 
 

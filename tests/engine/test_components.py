@@ -6,7 +6,7 @@ parameters:
   db: {type: string, default: a}
   size: {type: string, default: a}
   greeting: {type: string, default: hello}
-convergence: {drift: repair}
+convergence: {drift: repair, grace: 0}
 resources:
   web:
     type: OS::Heat::AutoScalingGroup

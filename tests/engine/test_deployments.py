@@ -73,7 +73,7 @@ def test_it_covers_every_server_of_members_that_are_nested_stacks(engine, world)
     template = template.replace(
         "      actions:", "      signal_transport: NO_SIGNAL\n      actions:"
     )
-    engine.up("convergence: {drift: repair}\n" + template, files={"pair.yaml": pair})
+    engine.up("convergence: {drift: repair, grace: 0}\n" + template, files={"pair.yaml": pair})
     engine.scale("group", 4)
     world.labelled("a")[0]["error"] = "dead"
     engine.look()

@@ -17,7 +17,7 @@ resources:
 
 
 def deploy(engine, template=WATCHED, *environments, **settings):
-    engine.up(template, *environments, settings=settings)
+    engine.up(template, *environments, settings={"grace": 0, **settings})
     engine.world.take_writes()
 
 
@@ -135,7 +135,7 @@ def test_what_holds_data_is_not_recreated_by_repair_alone(engine, world):
     world.one("source")["error"] = "I/O error"
     engine.look("held")
     assert not world.writes
-    engine.up(template, settings={"drift": "repair"})
+    engine.up(template, settings={"drift": "repair"}, options=Options(repair=Repair.ALL))
     assert "error" not in world.one("source")
 
 

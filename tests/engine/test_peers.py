@@ -32,7 +32,7 @@ parameters:
   count: {type: number, default: 3}
   image: {type: string, default: one}
   policy: {type: json, default: {}}
-convergence: {drift: repair, interval: 1}
+convergence: {drift: repair, interval: 1, grace: 0}
 resources:
   nodes:
     type: OS::Heat::ResourceGroup

@@ -9,7 +9,7 @@ parameters:
   size: {type: string, default: a}
   pool: {type: string, default: a}
   weight: {type: number, default: 2}
-convergence: {drift: repair}
+convergence: {drift: repair, grace: 0}
 resources:
   server:
     type: Server
@@ -23,7 +23,7 @@ parameters:
   size: {type: string, default: a}
   value: {type: string, default: a}
   least: {type: number, default: 0}
-convergence: {drift: repair}
+convergence: {drift: repair, grace: 0}
 resources:
   web:
     type: OS::Heat::ResourceGroup

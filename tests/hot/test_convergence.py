@@ -40,6 +40,10 @@ def test_a_map_gives_only_the_settings_that_it_names():
         ("{interval: 30s}", "no unit"),
         ("{interval: 0}", "drift: ignore"),
         ("{interval: true}", "seconds"),
+        ("{grace: -1}", "between 0 and"),
+        ("{max_unhealthy: 0.4}", "write 2, or 40%"),
+        ("{max_unhealthy: 101%}", "up to 100%"),
+        ("{max_unhealthy: true}", "a number of members"),
     ],
 )
 def test_a_mistake_is_reported_where_it_is_written(written, said):

@@ -48,6 +48,8 @@ class Threads:
 class Engine:
     """It has one stack at a time."""
 
+    repair_rate = 1000
+
     def __init__(self, home, url=None, world=None):
         self.url = url or f"sqlite:///{home}/stoker.db"
         self.home, self.world, self.id = home, world or World(), None
@@ -59,6 +61,7 @@ class Engine:
         self.runtime = Runtime(
             self.database, self.home, "http://127.0.0.1:1", self.home / "signals"
         )
+        self.runtime.repair_rate = self.repair_rate
         catalog = self.runtime.catalogs["local"] = Catalog.installed("local")
         catalog._classes.update(types_of(self.world))
         self.worker = Worker(self.runtime, Threads())

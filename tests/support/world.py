@@ -78,6 +78,8 @@ class World:
             thing = self.things[ctx.id]
             thing |= dict.fromkeys(("value", "fixed", "size")) | props.as_dict() | {"label": label}
             thing["suspended"] = method == "suspend"
+            if method == "resume" or (method == "repair" and thing.get("mendable")):
+                thing["stopped" if method == "resume" else "error"] = None
         if props.fail:
             raise Failure(props.fail)
         return Ready(attributes_of(thing))
@@ -131,7 +133,8 @@ def types_of(world):
             if (thing := world.things.get(ctx.id)) is None:
                 return Gone()
             real = {name: thing.get(name) for name in ("value", "fixed", "size")}
-            return Observed(attributes_of(thing), real, thing.get("error"))
+            told = {name: thing.get(name) for name in ("error", "stopped", "degraded", "pending")}
+            return Observed(attributes_of(thing), real, **told)
 
         def change(self, name, props, old):
             return Change.DISRUPTIVE if name == "size" else super().change(name, props, old)
@@ -146,6 +149,20 @@ def types_of(world):
         def create(self, ctx, props):
             ctx.metadata["os-collect-config"] = {}
             return super().create(ctx, props)
+
+    class Machine(Server):
+        """It boots from a volume if its `fixed` says so."""
+
+        has_disk = True
+
+        def repair(self, ctx, props):
+            return world.act("repair", ctx, props)
+
+        def deletes_data(self, props):
+            return props.fixed == "volume"
+
+    class Balancer(Thing):
+        carries_traffic = True
 
     class Software(Thing):
         expendable = leaves_first = True
@@ -171,7 +188,10 @@ def types_of(world):
 
         def observe(self, ctx, props):
             link = world.pool.get(ctx.id)
-            return Observed(properties={"weight": link["weight"]}) if link else Gone()
+            if link is None:
+                return Gone()
+            lack = world.things.get(link["host"], {}).get("answer")
+            return Observed({}, {"weight": link["weight"]}, degraded=lack, healthy=not lack)
 
         def update(self, ctx, props, old):
             world.pool[ctx.id] |= props.as_dict()
@@ -184,5 +204,7 @@ def types_of(world):
                 world.sizes.append(len(world.serving()))
             return Ready()
 
-    plain = {kind.__name__: kind for kind in (Thing, Disk, Server, Software, Pool)}
+    plain = {
+        kind.__name__: kind for kind in (Thing, Disk, Server, Machine, Software, Pool, Balancer)
+    }
     return plain | {MEMBER_OF: Membership}

@@ -64,6 +64,7 @@ class Settings:
     local_memory: int | None
     keep_events: float
     keep_deleted: float
+    repair_rate: int
     log_format: str
     log_level: str
 
@@ -147,6 +148,7 @@ def _runtime(settings: Settings, public_url: str) -> Runtime:
         operator_settings=settings.operator_settings,
         plugin_dir=settings.plugin_dir,
         retention=Retention(settings.keep_events, settings.keep_deleted),
+        repair_rate=settings.repair_rate,
     )
     for name, why in runtime.catalog(settings.cloud).broken.items():
         logger.warning("the plug-in %s failed to load: %s", name, why)

@@ -72,7 +72,10 @@ class Client:
     ) -> Any:
         """Call a route under the project's stacks."""
         path = "/".join(_quoted(step) for step in (self.project, under, *steps))
-        url, headers = f"{self.url}/stoker/v1/projects/{path}", {"X-Auth-Token": self.token}
+        return self.send(method, f"projects/{path}", body, query)
+
+    def send(self, method: str, route: str, body: Any, query: dict[str, Any]) -> Any:
+        url, headers = f"{self.url}/stoker/v1/{route}", {"X-Auth-Token": self.token}
         try:
             response = self._http.request(method, url, json=body, params=query, headers=headers)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:

@@ -44,8 +44,12 @@ def scale(
     body = {"size": size, "remove": members}
     accepted = client.call("POST", name, "resources", group, "scale", body=body)
     if wait is False:
-        return
+        return None
     stack = follow(client, accepted, background=math.inf if wait else _QUIET_SECONDS)
+    if stack["status"].endswith("_FAILED"):
+        return say(
+            f"{group} is being resized. {name} stays {stack['status']} until an update succeeds."
+        )
     if stack["health"] == "failing":
         raise Failed(f"{name} is failing, and Stoker keeps trying: see `stoker drift {name}`")
     waits = client.call("GET", name)["waiting_for"] if stack["health"] == "converging" else ()
@@ -53,6 +57,7 @@ def scale(
         f"{name} is {stack['health']}"
         + (f", and waits for {', '.join(waits[:3])}." if waits else ".")
     )
+    return None
 
 
 def _json(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -119,8 +124,6 @@ def _print_drift(name: str, found: dict[str, Any]) -> None:
         if rows:
             print_table([("PROPERTY", "WANTED", "ACTUAL"), *rows], indent="  ")
     healths = {each["health"] for each in found["resources"]}
-    if "held" in healths:
-        say(f"\n`stoker up {name} --existing` applies what is held.")
     if "drifted" in healths and found["health"] == "drifted":
         say(f"\n`stoker up {name} --repair` undoes drift.")
 

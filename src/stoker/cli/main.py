@@ -23,6 +23,7 @@ _COMMANDS = {
     "drift": "control:drift",
     "pause": "control:pause",
     "resume": "control:resume",
+    "maintenance": "maintenance:maintenance",
     "exec": "servers:exec_command",
     "ssh": "servers:ssh",
     "logs": "servers:logs",

@@ -115,6 +115,14 @@ _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
 @plugin_dir_option
 @setting("--keep-events", default=90.0, help="How long an event is kept.", **_DAYS)
 @setting("--keep-deleted", default=30.0, help="How long a deleted stack is kept.", **_DAYS)
+@setting(
+    "--repair-rate",
+    type=click.IntRange(1),
+    default=10,
+    show_default=True,
+    metavar="N",
+    help="How many repairs a minute may interrupt or delete something.",
+)
 @setting("--log-format", type=click.Choice(["text", "json"]), default="text", help="Of each line.")
 @setting(
     "--log-level",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -25,6 +26,18 @@ class Convergence:
     """Property paths, such as `metadata.owner`."""
     interval: float = 30
     """The seconds between two polls for drift."""
+    grace: float | None = None
+    """The seconds for which a resource must stay broken to be repaired. None is one interval."""
+    max_unhealthy: int | str = "40%"
+
+    @property
+    def grace_seconds(self) -> float:
+        return self.interval if self.grace is None else self.grace
+
+    def most_unhealthy(self, members: int) -> int:
+        """How many members of a group may be broken, and still be repaired."""
+        limit = self.max_unhealthy
+        return max(1, int(members * float(limit[:-1]) / 100) if isinstance(limit, str) else limit)
 
     def as_data(self) -> dict[str, Any]:
         """The settings that are not the defaults."""
@@ -85,15 +98,24 @@ def _paths(value: Any) -> tuple[str, ...]:
     return tuple(value)
 
 
-def _seconds(value: Any) -> float:
+def _seconds(value: Any, least: float, hint: str | None = None) -> float:
     try:
         seconds: float = to_number(value)
     except ValueError:
         raise _Wrong("a number of seconds", "write it with no unit, such as 30") from None
-    if type(value) is bool or not _SHORTEST_INTERVAL <= seconds <= _LONGEST_INTERVAL:
-        expected = f"between {_SHORTEST_INTERVAL} and {_LONGEST_INTERVAL} seconds"
-        raise _Wrong(expected, 'to stop polling, write "drift: ignore"')
+    if type(value) is bool or not least <= seconds <= _LONGEST_INTERVAL:
+        raise _Wrong(f"between {least} and {_LONGEST_INTERVAL} seconds", hint)
     return seconds
+
+
+def _share(value: Any) -> int | str:
+    text = str(value).strip()
+    if re.fullmatch(r"[0-9]{1,9}", text):
+        return int(text)
+    percent = re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]+)?) ?%", text)
+    if percent and float(percent[1]) <= 100:
+        return f"{percent[1]}%"
+    raise _Wrong("a number of members, or a share up to 100%", "write 2, or 40%")
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -101,5 +123,9 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "propagate": _switch,
     "replace": _switch,
     "ignore": _paths,
-    "interval": _seconds,
+    "interval": lambda value: _seconds(
+        value, _SHORTEST_INTERVAL, 'to stop polling, write "drift: ignore"'
+    ),
+    "grace": lambda value: _seconds(value, 0),
+    "max_unhealthy": _share,
 }

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stoker.hot.convergence import Convergence
-from stoker.instance import PARTS, Drift, Hold, HoldKind, Question, Trigger, TriggerKind
+from stoker.instance import PARTS, Drift, Hold, HoldKind, Question, Trigger, TriggerKind, Wait
 from stoker.status import Method
 from stoker.store.errors import StoreError
 
@@ -66,7 +66,7 @@ def _hold(value: Value) -> Hold:
 _WRITERS: dict[str, Callable[[Any], Any]] = {
     "convergence": Convergence.as_data,
     "questions": lambda value: list(map(_as_map, value)),
-    "kind": lambda value: value.name,
+    **dict.fromkeys(("kind", "wait"), lambda value: value.name),
     **dict.fromkeys(("drift", "hold", "trigger"), _as_map),
 }
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -75,6 +75,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "questions": lambda value: tuple(Question(**each) for each in value),
     "drift": lambda value: Drift(**value),
     "hold": _hold,
+    "wait": lambda value: Wait[value],
 }
 """These two are for the fields of parts whose values are not plain JSON."""
 

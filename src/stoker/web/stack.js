@@ -35,7 +35,7 @@ export function stackPage(project, id, retitle, refreshSoon) {
     const about = (path) => el("a", { href: place.link("graph", path), "data-key": `about ${path}` }, path);
     const notice = (mood, text, action) => el("li", { class: mood }, el("span", {}, text), action);
     const actions = {
-      held: (key) => button("Review and apply…", key, () => review(place, false)),
+      held: (key, drifts) => button("Review and apply…", key, () => review(place, drifts)),
       drifted: (key) => button("Review and repair…", key, () => review(place, true)),
     };
     const hooked = stack.hooks.map((each) => `${each.resource} (the hook`);
@@ -45,8 +45,8 @@ export function stackPage(project, id, retitle, refreshSoon) {
       ...stack.hooks.map(({ resource, hook, receivers }) =>
         notice("odd", [about(resource), ` waits for the hook ${hook}`, receivers.map((r) => `. ${r.host}: ${r.state}`)],
           button("Clear hook", `clear ${resource} ${hook}`, () => clearHook(place, resource, hook)))),
-      ...stack.findings.map(({ resource, health, reason }) =>
-        notice(health in actions ? "odd" : "bad", [about(resource), ` ${health === "drifted" ? "has" : "is"} ${health}: ${reason}`], actions[health]?.(`mend ${resource}`))),
+      ...stack.findings.map(({ resource, health, reason, differences }) =>
+        notice(health in actions ? "odd" : "bad", [about(resource), ` ${health === "drifted" ? "has" : "is"} ${health}: ${reason}`], actions[health]?.(`mend ${resource}`, differences.length > 0))),
       ...stack.failing_sinks.map(({ host, state }) => notice("bad", `The event sink at ${host} fails: ${state}`)),
     ];
     const more = all.length - MOST_NOTICES;

@@ -11,6 +11,7 @@ from stoker.api.native.resources import find_server, no_such
 from stoker.api.native.views import findings
 from stoker.api.operations import Sent
 from stoker.engine.reconcile.inbox import RESTART, SCALE
+from stoker.engine.runtime import repair_controls
 from stoker.engine.service.queries import root_of
 from stoker.engine.state.stack import State
 from stoker.hot.suggestions import did_you_mean
@@ -59,6 +60,17 @@ def drift(call: Call) -> models.Findings:
     """Check the real resources for drift now."""
     call.requests.observe(named_stack(call))
     return _findings(call)
+
+
+def show_maintenance(call: Call) -> models.Maintenance:
+    """Say whether all repair is stopped."""
+    return models.Maintenance(repair_controls.in_maintenance(call.database))
+
+
+def set_maintenance(call: Call, body: Sent[models.Maintenance]) -> models.Maintenance:
+    """Stop all repair, in every project, or let it go on."""
+    repair_controls.set_maintenance(call.database, body.read().on)
+    return show_maintenance(call)
 
 
 def _findings(call: Call) -> models.Findings:

@@ -47,6 +47,12 @@ class Version(Struct):
     version: str
 
 
+class Maintenance(Struct):
+    """Whether all repair is stopped."""
+
+    on: bool
+
+
 class Accepted(Struct):
     """The request is stored, and will be carried out."""
 

@@ -46,6 +46,14 @@ ENDPOINTS: list[Endpoint] = [
     Endpoint("/stoker/v1", {"GET": Operation("version", show_version)}),
     Endpoint("/stoker/v1/openapi.json", {"GET": Operation("openapi", show_document)}, open=True),
     Endpoint(
+        "/stoker/v1/maintenance",
+        {
+            "GET": Operation("showMaintenance", control.show_maintenance),
+            "PUT": Operation("setMaintenance", control.set_maintenance),
+        },
+        role="admin",
+    ),
+    Endpoint(
         _STACKS,
         {
             "GET": Operation("listStacks", views.list_stacks),

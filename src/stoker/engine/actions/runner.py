@@ -34,11 +34,13 @@ from stoker.plugin import Failure, Gone, NotReady, Observed, Ready, Retry
 from stoker.plugin.catalog import PluginError
 from stoker.status import (
     ADOPT,
+    CHECK,
     COMPLETE,
     CREATE,
     DELETE,
     FAILED,
     IN_PROGRESS,
+    UPDATE,
     Action,
     Method,
     Status,
@@ -50,6 +52,7 @@ logger = logging.getLogger(__name__)
 _SHORTEST_WAIT = 0.01
 _FORMER_IDS = 3
 _MAKING = (Method.CREATE, Method.UPDATE, Method.DELETE)
+_MENDING = (Method.REPAIR, Method.OBSERVE)
 _write = writer_of(Execution)
 
 Signalled = Callable[[Call, StackServices], None]
@@ -293,7 +296,8 @@ class Actions:
         self.state.make_current(instance)
 
     def _conclude(self, instance: Instance, call: Call) -> None:
-        retries, abandoned = instance.execution.retries, instance.execution.method is None
+        abandoned = instance.execution.method is None
+        checks = instance.action == CHECK and not (instance.spec.external or abandoned)
         watched = instance.id in self.twins.watches and not instance.execution.awaits_twins
         if call.method in (Method.SNAPSHOT, Method.DELETE_SNAPSHOT):
             why = self.explain(instance, call, call.error) if call.error else ""
@@ -304,15 +308,18 @@ class Actions:
             case Ready() if call.method == Method.DELETE and watched and not abandoned:
                 _write(self.state, instance, awaits_twins=True, intact=False)
                 self._wait(instance, 0, "", 0)
+            case NotReady() | Retry() if not abandoned:
+                self._call_again(instance, call.error or call.answer)
+            case _ if not abandoned and instance.action == UPDATE and call.method in _MENDING:
+                self._mend(instance, call)
+            case Observed(pending=passing, degraded=lack, error=None, stopped=None) if checks and (
+                passing or lack
+            ):
+                self._end(instance, FAILED, str(lack or passing))
             case Ready() | Observed(error=None, stopped=None):
                 self._succeed(instance, call.method)
             case _ if abandoned:
                 pass
-            case NotReady(seconds, reason):
-                self._wait(instance, max(seconds, _SHORTEST_WAIT), reason, 0)
-            case Retry() as error:
-                pause = back_off(retries, first=0.5, longest=30, jitter=0.3)
-                self._wait(instance, pause, f"retrying: {error}", retries + 1)
             case Gone():
                 what = f"Resource {instance.physical_id} ({instance.type})"
                 drift.record(self.state, instance, Drift(gone=True))
@@ -342,6 +349,31 @@ class Actions:
             self._wait(instance, 1, f"waiting for {left[0].shown_id} to go", 0)
         else:
             self._succeed(instance, Method.DELETE)
+
+    def _call_again(self, instance: Instance, outcome: NotReady | Exception) -> None:
+        if isinstance(outcome, NotReady):
+            return self._wait(instance, max(outcome.seconds, _SHORTEST_WAIT), outcome.reason, 0)
+        retries = instance.execution.retries
+        pause = back_off(retries, first=0.5, longest=30, jitter=0.3)
+        return self._wait(instance, pause, f"retrying: {outcome}", retries + 1)
+
+    def _mend(self, instance: Instance, call: Call) -> None:
+        """`repair` is followed by `observe`, which alone can tell whether it has helped."""
+        state, seen = self.state, call.error or call.answer
+        if call.method == Method.REPAIR:
+            why = call.error and f"it cannot be mended: {self.explain(instance, call, call.error)}"
+            _write(state, instance, method=Method.OBSERVE, progress={})
+            return self._wait(instance, 0, why or "", 0)
+        if isinstance(seen, Exception):
+            return self._call_again(instance, seen)
+        if isinstance(seen, Observed) and seen.pending:
+            return self._call_again(instance, NotReady(1, str(seen.pending)))
+        found = Drift(gone=isinstance(seen, Gone))
+        if isinstance(seen, Observed):
+            found = Drift(error=seen.error, stopped=str(seen.stopped or ""))
+        self._end(instance, COMPLETE, f"mending it has not helped: {found}" if found else "")
+        drift.record(state, instance, found)
+        return None
 
     def explain(self, instance: Instance, call: Call, error: Exception) -> str:
         if isinstance(error, NotImplementedError):

@@ -10,7 +10,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 
-from stoker.engine.apply import adoption, holds, hooks, moves, safeguards
+from stoker.engine.apply import adoption, failed_update, holds, hooks, moves, safeguards
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.departures import Departures
 from stoker.engine.apply.instances import Instances
@@ -19,6 +19,7 @@ from stoker.engine.apply.resources import Resources
 from stoker.engine.apply.restore import Restoring
 from stoker.engine.apply.rollout import Rollouts
 from stoker.engine.apply.work import Work
+from stoker.engine.runtime import clock
 from stoker.engine.state import blocked
 from stoker.graph.builder import deadlock
 from stoker.graph.builder.walk import Graph
@@ -27,10 +28,12 @@ from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import OutputNode, ResourceNode, ScopeEnd
-from stoker.graph.planner.steps import Action, Occasion, Repair, Step, choose
+from stoker.graph.planner.steps import Action, Occasion, Repair, Step, choose, stop_propagation
 from stoker.hot.diagnostics import Diagnostic, location, report
-from stoker.instance import Instance, Trigger
+from stoker.instance import Instance, Trigger, TriggerKind
 from stoker.status import ADOPT, COMPLETE, CREATE, DELETE, FAILED, INIT, ROLLBACK, UPDATE
+
+_ASK_SECONDS = 5
 
 
 class Converge:
@@ -47,6 +50,7 @@ class Converge:
         self.resources = Resources(work, self.graph, self.instances)
         self.rollouts = Rollouts(work, self.graph, self.deletions)
         self.departures = Departures(work, self.graph, self.deletions, self.rollouts)
+        self._waiting: set[Instance] = set()
         stack = self.state.root
         self._root, problems = self.graph.open_root(
             Identity(stack.id, stack.name, stack.project_id)
@@ -56,6 +60,11 @@ class Converge:
         elif not safeguards.refuses_departures(work, self._root):
             self.nested.opened(self._root)
             self.departures.opened(self._root)
+
+    @property
+    def only_deletes(self) -> bool:
+        """Every resource is as the template says, and only the clean-up remains."""
+        return self._root.end.done
 
     @property
     def finished(self) -> bool:
@@ -111,9 +120,14 @@ class Converge:
 
     def _resource(self, node: ResourceNode) -> None:
         work, desired, node.frozen = self.work, node.desired, False
+        instances = self.instances.of(node)
+        if work.unfinished:
+            if failed_update.leaves_alone(work.unfinished, self.graph, node, instances):
+                return None
+            if failed_update.reads_the_unfinished(node):
+                return self._refuse(node, "it reads what the failed update has left unfinished")
         if (message := self._message(node.problems)) or desired is None:
             return self._refuse(node, message or "its type cannot be used")
-        instances = self.instances.of(node)
         if busy := next(filter(work.actions.calling, instances), None):
             return self.resources.retry_when_idle(node, busy)
         if instances and not work.background:
@@ -126,7 +140,7 @@ class Converge:
             ):
                 return None
             if not node.early_readers:
-                holds.stop_propagation(self.state, desired, current)
+                stop_propagation(self.state, desired, current)
         if node.path in self.resources.refreshed:
             desired.former = None
         desired, step = choose(desired, instances, self._occasion())
@@ -135,8 +149,10 @@ class Converge:
             return self.graph.freeze(node, StoredResult(current, self.state, self.graph.catalog))
         if current and (objection := safeguards.objection(work, desired, step, current)):
             return self._refuse(node, objection, untouched=True)
-        if current and not holds.may_act(work, node, desired, step, current):
+        if current and not holds.may_act(work, self.graph, node, desired, step, current):
             node.instance_id = current.id
+            if current.blocked.wait and current.observed.unhealthy:
+                self._ask_again_later(current)
             return self.graph.freeze(node, StoredResult(current, self.state, self.graph.catalog))
         if step.action is Action.REFUSE:
             return self._refuse(node, step.reason, untouched=True)
@@ -152,6 +168,20 @@ class Converge:
         if desired.target.kind is None or desired.is_scope:
             return self._enter(node, desired, step)
         return self.resources.carry_out(node, desired, desired.target.kind, step)
+
+    def _ask_again_later(self, marked: Instance) -> None:
+        """A poll asks again about drift, but what a user has marked may never be polled."""
+
+        def again() -> None:
+            self._waiting.discard(marked)
+            if marked.id in self.state.instances and marked.blocked.wait:
+                self.reconsider(marked, Trigger(TriggerKind.MARKED_UNHEALTHY, marked.name))
+
+        if marked not in self._waiting:
+            self._waiting.add(marked)
+            self.work.later(
+                clock.now() + min(marked.spec.convergence.interval, _ASK_SECONDS), again
+            )
 
     def _asks_first(self, node: ResourceNode) -> bool:
         """Push pre-update for what is about to change, and for each stack around it."""
@@ -230,6 +260,9 @@ class Converge:
             return self.graph.close(end)
         if self.rollouts.advance(scope, facade):
             return None
+        if scope.identity.id in self.work.unfinished.stacks:  # its hooks are the update's
+            self.nested.close(scope, facade)
+            return self.graph.close(end)
         changed = facade.status != COMPLETE and facade.action == UPDATE
         if changed and facade.hooks.owed != "post-update" and not facade.hooks.paused_at:
             hooks.owe_update(self.state, facade, node.entered, otherwise=facade.hooks.owed)

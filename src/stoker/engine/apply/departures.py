@@ -32,7 +32,7 @@ class Departures:
         departing: list[Instance] = []
         for name, instances in stored.items():
             if name not in scope.resources:
-                departing += instances
+                departing += () if self._is_unfinished(scope, name) else instances
             elif instances[-1].current and instances[-1].id in self.deletions.marked:
                 self.deletions.unmark(instances[-1])
         kept = protection.among(self.work, departing)
@@ -62,6 +62,15 @@ class Departures:
             catalog = self.graph.catalog
             lingering = {i.name: (i.type, StoredResult(i, self.state, catalog)) for i in listed}
             self.graph.linger(scope, lingering)
+
+    def _is_unfinished(self, scope: Scope, name: str) -> bool:
+        """What a failed update has added stays, unless a resize has taken it out of its group."""
+        stack, unfinished = self.state.stacks[scope.identity.id], self.work.unfinished
+        facade = self.state.facade_of(stack) if unfinished else None
+        dismissed = facade and name in facade.group.dismissed
+        return not dismissed and unfinished.holds(
+            stack.id, name, self.state.members(stack.id)[name]
+        )
 
     def hurry(self, failed: Instance | None = None) -> None:
         """Stop waiting for the peers of those that have left, since one of them has failed."""

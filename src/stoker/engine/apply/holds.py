@@ -1,21 +1,24 @@
-"""Putting each change to the policy, and storing the holds that it answers with."""
+"""Putting each change to the policy, and storing the holds and waits that it answers with."""
 
 from __future__ import annotations
 
-from stoker.engine.apply import protection
-from stoker.engine.apply.policy import Case, Change, Verdict, decide
+from collections.abc import Iterator
+from typing import Any
+
+from stoker.engine.apply import protection, repair_limits
+from stoker.engine.apply.policy import Case, Change, Verdict, decide, is_limited
 from stoker.engine.apply.work import Work
-from stoker.engine.runtime import clock
-from stoker.engine.state import blocked
-from stoker.engine.state.stack import State
+from stoker.engine.runtime import clock, repair_controls
+from stoker.engine.state import blocked, drift
+from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Scope
-from stoker.graph.model.stored import is_dead, with_insides
-from stoker.graph.planner.steps import Action, Step, harms
-from stoker.instance import Hold, Instance, Trigger
+from stoker.graph.model.stored import never_lived, with_insides
+from stoker.graph.planner.forecast import followers
+from stoker.graph.planner.steps import Action, Step, deletes_data, harms
+from stoker.instance import Hold, Instance, Trigger, TriggerKind, Wait
 from stoker.plugin.catalog import PluginError
-from stoker.status import CREATE, DELETE, FAILED, INIT
 
 _CHANGES = {
     Action.KEEP: Change.NONE,
@@ -41,40 +44,30 @@ def is_repair(desired: Desired, instance: Instance) -> bool:
     return desired.convergence.drift == "repair" and bool(seen.drift or seen.unhealthy)
 
 
-def stop_propagation(state: State, desired: Desired, instance: Instance) -> None:
-    """Under `propagate: false`, desire what is stored. What is recreated gets today's values."""
-    afresh = is_dead(instance) and is_repair(desired, instance)
-    if desired.convergence.propagate or desired.pending or afresh or _never_lived(instance):
-        return
-    if desired.target.implementation == instance.implementation:
-        stored = state.parameters(instance.inner_id or "")
-        desired.properties, desired.metadata = instance.applied
-        desired.parameters = {name: stored.get(name, v) for name, v in desired.parameters.items()}
-        desired.former = None
-
-
 def may_act(
-    work: Work, node: ResourceNode, desired: Desired, step: Step, instance: Instance
+    work: Work, graph: Graph, node: ResourceNode, desired: Desired, step: Step, instance: Instance
 ) -> bool:
-    kind, changed = desired.target.kind, ", ".join(cause.name for cause in step.causes)
-    case = Case(
-        _CHANGES.get(step.action) or (Change.INTERRUPT if harms(step) else Change.UPDATE),
-        work.background,
-        step.reason.rstrip(".") if step.action is Action.REFUSE else changed,
-        protected=protection.against(work, desired, step, instance),
-        may_replace=desired.convergence.replace,
-        repair=is_repair(desired, instance),
-        gone=instance.observed.drift.gone,
-        dead=is_dead(instance),
-        error=None if instance.observed.unhealthy else instance.observed.drift.error,
-        never_lived=_never_lived(instance),
-        expendable=bool(instance.spec.link or (kind and kind.expendable)),
-        holds_data=bool(kind and kind.holds_data),
-        has_disk=bool(kind and kind.has_disk),
-        member=any(isinstance(each.scope.result, GroupResult) for each in node.lineage()),
-        quiet=instance.observed.quiet_until > clock.now(),
-    )
-    return _ask(work, node, instance, case)
+    if not work.background or (step.action is Action.KEEP and step.instance is instance):
+        work.granted.pop(instance, None)
+        return _store(work, instance, Verdict.ALLOW, Trigger())
+    case, trigger = _case(work, node, desired, step, instance), trigger_of(node)
+    if case.repair:
+        case = _with_drift(work, case, instance)
+        if instance.observed.drift:
+            trigger = Trigger(
+                TriggerKind.DRIFTED, ".".join(node.path), str(instance.observed.drift)
+            )
+    verdict = decide(case)
+    if verdict is Verdict.ALLOW and is_limited(case) and work.granted.get(instance) != case.change:
+        for facts in _limits(work, graph, node, instance, case):
+            if (verdict := decide(case := case._replace(**facts))) is not Verdict.ALLOW:
+                break
+        else:
+            work.granted[instance] = case.change
+            drift.set_disturbed(work.state, instance)
+    elif verdict is not Verdict.ALLOW:
+        work.granted.pop(instance, None)
+    return _store(work, instance, verdict, trigger)
 
 
 def may_delete(work: Work, scope: Scope, instance: Instance, protected: str) -> bool:
@@ -89,19 +82,81 @@ def may_delete(work: Work, scope: Scope, instance: Instance, protected: str) -> 
         expendable=bool(instance.spec.link) or all(inside),
         dismissed=not instance.current or bool(facade and instance.name in facade.group.dismissed),
     )
-    return _ask(work, scope.facade_node, instance, case)
+    return _store(work, instance, decide(case), trigger_of(scope.facade_node))
 
 
-def _ask(work: Work, node: ResourceNode | None, instance: Instance, case: Case) -> bool:
-    verdict = decide(case)
-    hold = verdict._replace(trigger=trigger_of(node)) if isinstance(verdict, Hold) else None
+def _case(work: Work, node: ResourceNode, desired: Desired, step: Step, instance: Instance) -> Case:
+    kind, changed = desired.target.kind, ", ".join(cause.name for cause in step.causes)
+    change = _CHANGES.get(step.action) or (Change.INTERRUPT if harms(step) else Change.UPDATE)
+    return Case(
+        Change.MEND if step.mends else change,
+        work.background,
+        step.reason.rstrip(".") if step.action is Action.REFUSE else changed,
+        protected=protection.against(work, desired, step, instance),
+        may_replace=desired.convergence.replace,
+        repair=is_repair(desired, instance),
+        gone=instance.observed.drift.gone,
+        never_lived=never_lived(instance),
+        expendable=bool(instance.spec.link or (kind and kind.expendable)),
+        member=any(isinstance(each.scope.result, GroupResult) for each in node.lineage()),
+    )
+
+
+def _with_drift(work: Work, case: Case, instance: Instance) -> Case:
+    """Add the facts that only a repair needs."""
+    seen, context = instance.observed, work.actions.context
+    case = case._replace(
+        broken=seen.drift.error is not None,
+        marked=seen.unhealthy,
+        uncertain=drift.is_uncertain(instance),
+        in_grace=not drift.has_lasted(instance),
+        quiet=seen.quiet_until > clock.now(),
+        maintenance=repair_controls.in_maintenance(context.runtime.database),
+    )
+    if kind := context.plain_kind_of(instance):
+        return case._replace(
+            holds_data=kind.holds_data,
+            deletes_data=deletes_data(kind, instance.applied.properties),
+            has_disk=kind.has_disk,
+            carries_traffic=kind.carries_traffic,
+        )
+    return case
+
+
+def _limits(
+    work: Work, graph: Graph, node: ResourceNode, instance: Instance, case: Case
+) -> Iterator[dict[str, Any]]:
+    """The facts of each limit in turn. The rate comes last, since asking for it uses it up."""
+    yield {"too_many": repair_limits.too_many(work.state, node, instance)}
+    yield {"anothers_turn": repair_limits.is_anothers_turn(work.state, node)}
+    if case.change is Change.REPLACE:
+        yield {"held_follower": next(_held_followers(work, graph, node, instance), "")}
+    runtime, project = work.actions.context.runtime, work.state.root.project
+    interval = instance.spec.convergence.interval
+    yield {
+        "over_rate": not repair_controls.take_turn(
+            runtime.database, runtime.repair_rate, project, asks_again_in=interval
+        )
+    }
+
+
+def _held_followers(
+    work: Work, graph: Graph, node: ResourceNode, instance: Instance
+) -> Iterator[str]:
+    root = list(node.lineage())[-1].scope.identity
+    for reader, desired, step in followers(graph, root, instance):
+        if step.instance and desired:
+            case = _case(work, reader, desired, step, step.instance)._replace(repair=False)
+            if isinstance(hold := decide(case), Hold):
+                why = hold.kind.value.format(detail=hold.detail)
+                yield f"{'.'.join(reader.path)} could not follow ({why})"
+
+
+def _store(work: Work, instance: Instance, verdict: Verdict | Hold | Wait, why: Trigger) -> bool:
+    hold = verdict._replace(trigger=why) if isinstance(verdict, Hold) else None
     blocked.set_hold(work.state, instance, hold)
+    blocked.set_wait(work.state, instance, verdict if isinstance(verdict, Wait) else None)
     return verdict is Verdict.ALLOW
-
-
-def _never_lived(instance: Instance) -> bool:
-    failed = (instance.action, instance.status) == (CREATE, FAILED)
-    return instance.inner_id is None and (failed or instance.action in (INIT, DELETE))
 
 
 def _is_expendable(work: Work, instance: Instance) -> bool:
@@ -109,4 +164,4 @@ def _is_expendable(work: Work, instance: Instance) -> bool:
         kind = work.actions.context.plain_kind_of(instance)
     except PluginError:  # its plug-in has been removed, so nothing is known about it
         return False
-    return kind is None or kind.expendable or _never_lived(instance)
+    return kind is None or kind.expendable or never_lived(instance)

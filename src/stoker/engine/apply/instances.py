@@ -93,6 +93,7 @@ class Instances:
         )
         set_protection(self.work, instance, desired.lifecycle)
         blocked.set_hold(state, instance, None)
+        blocked.set_wait(state, instance, None)
         blocked.set_error(state, instance, "")
         scaling.set_left(state, instance, False)
         if not self.work.background:

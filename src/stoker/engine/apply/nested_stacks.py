@@ -18,10 +18,10 @@ from stoker.graph.model.nodes import OutputNode, Scope
 from stoker.graph.model.stored import current_of, instances_in
 from stoker.graph.model.wrappers import WRAPS, core_of
 from stoker.hot.template import NOTHING
-from stoker.hot.values import identical, same
+from stoker.hot.values import identical, marks, same
 from stoker.instance import Instance
 from stoker.plugin.schema import build
-from stoker.status import ADOPT, CHECK, COMPLETE, CREATE, DELETE, FAILED, UPDATE
+from stoker.status import ADOPT, CHECK, COMPLETE, CREATE, DELETE, FAILED, IN_PROGRESS, UPDATE
 from stoker.store.records import Stack
 
 
@@ -64,8 +64,11 @@ class NestedStacks:
         state, progress = self.state, self.work.progress
         stack = state.stacks[scope.identity.id]
         facade = state.facade_of(stack)
+        if self._keeps_its_record(scope):
+            return
         if facade and desired:
             unfinished = stack.status != COMPLETE or facade.status != COMPLETE
+            unfinished &= stack.id not in self.work.unfinished.stacks
             if stack.action == DELETE:
                 progress.begin(stack, UPDATE, why)
             elif unfinished and not (self.work.background and facade.action == CHECK):
@@ -87,6 +90,10 @@ class NestedStacks:
         output = {"value": node.value, "description": node.output.description}
         if node.error:
             output["error"] = self.state.safe(node.error.message)
+        if self._keeps_its_record(node.scope) and (
+            node.output.name not in stack.outputs or marks(output).unknown
+        ):
+            return
         if not identical(stack.outputs.get(node.output.name), output):
             stack.outputs[node.output.name] = output
             self.state.save(stack)
@@ -101,14 +108,14 @@ class NestedStacks:
         shown = core_of(self.state, facade).shown_id
         if self.state.assign(facade, reference=reference, shown_id=shown):
             self.state.remember(facade)
-        if stack.status == FAILED and stack.action != CHECK:
+        if stack.status == FAILED and stack.action != CHECK and not self._failure(stack):
             progress.touch(stack.id)
         self._awaiting_cleanup.pop(stack.id, None)
         if self._has_leftovers(stack.id):
             progress.touch(stack.id)
             self._awaiting_cleanup[stack.id] = scope
         else:
-            progress.complete(stack)
+            self._complete(stack)
 
     def complete_cleaned(self) -> None:
         for stack_id, scope in list(self._awaiting_cleanup.items()):
@@ -116,7 +123,20 @@ class NestedStacks:
                 del self._awaiting_cleanup[stack_id]
             elif not self._has_leftovers(stack_id):
                 del self._awaiting_cleanup[stack_id]
-                self.work.progress.complete(self.state.stacks[stack_id])
+                self._complete(self.state.stacks[stack_id])
+
+    def _complete(self, stack: Stack) -> None:
+        if stack.status == IN_PROGRESS:
+            self.work.progress.complete(stack, self._failure(stack))
+
+    def _failure(self, stack: Stack) -> str | None:
+        """A stack that an update has failed in stays failed, whatever is repaired in it."""
+        return self.work.unfinished.stacks.get(stack.id)
+
+    def _keeps_its_record(self, scope: Scope) -> bool:
+        """A stack that a failed update has changed keeps that update's template and parameters."""
+        changed = scope.identity.id in self.work.unfinished.stacks
+        return changed and not isinstance(scope.result, GroupResult)
 
     def _has_leftovers(self, stack_id: str) -> bool:
         inside = instances_in(self.state, stack_id)
@@ -128,7 +148,8 @@ class NestedStacks:
         """The fields to store. A stack keeps its old ones until its peers are known."""
         stack = self.state.stacks[scope.identity.id]
         partial = not scope.start.done and not isinstance(scope.result, GroupResult)
-        return {} if partial and stack.template_name else describe(stack, scope)
+        kept = self._keeps_its_record(scope) or (partial and stack.template_name)
+        return {} if kept else describe(stack, scope)
 
     def _new_stack(self, facade: Instance, why: str) -> Stack:
         parent = self.state.stacks[facade.stack_id]

@@ -38,6 +38,12 @@ class Resources:
         chosen = step.instance
         if step.action is Action.USE:
             return self._use(node, desired, chosen)
+        if chosen and chosen.execution.method in (Method.REPAIR, Method.OBSERVE):
+            return self.retry_when_idle(node, chosen)
+        if chosen and step.mends:
+            self._count_repair(desired, chosen)
+            drift.set_mended(self.state, chosen, True)
+            return self._act(node, chosen, Method.REPAIR, "mending it in place")
         if chosen is None or step.action is Action.REPLACE:
             return self._create(node, desired, step, chosen)
         return self._keep_or_update(node, desired, kind, step, chosen)

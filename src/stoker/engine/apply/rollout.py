@@ -98,14 +98,15 @@ class Rollouts:
     def advance(self, scope: Scope, facade: Instance) -> bool:
         """Move on from a batch whose members are done. False if the rollout is over."""
         rollout = self.of(scope)
-        if rollout is None and facade.group.surge and scope.facade_node:  # its policy has gone
+        surged = facade.group.surge and facade.id not in self.work.unfinished.surged
+        if rollout is None and surged and scope.facade_node:  # its policy has gone
             set_surge(self.work.actions.context, facade, 0)
             self.graph.flow.undo(scope.facade_node)
             return True
         if rollout and rollout.phase is Phase.DELETING:
             return True
         queued = rollout and (rollout.to_create or rollout.to_change or rollout.departures_queued)
-        if rollout is None or not (queued or facade.group.surge):
+        if rollout is None or not (queued or surged):
             self._rollouts.pop(scope.identity.id, None)
             return False
         followed = facade.group.founded and links.followers(rollout.group)
@@ -181,8 +182,9 @@ class Rollouts:
         last, replaced = rollout.batch, self.deletions.within(self._changed(rollout))
         queued = itertools.chain(rollout.to_create, rollout.to_change)
         more = any(name not in rollout.skipped for name in queued)
-        if not more:
+        if not more and facade.id not in self.work.unfinished.surged:
             set_surge(self.work.actions.context, facade, 0)
+        if not more:
             rollout.departures_due = rollout.departures_queued
             rollout.skipped = rollout.skipped if rollout.departures_queued else set()
         batch = Batch(only_new=any(name not in rollout.skipped for name in rollout.to_create))

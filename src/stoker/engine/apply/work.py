@@ -10,10 +10,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from stoker.engine.actions.runner import Actions
+from stoker.engine.apply.policy import Change
 from stoker.engine.apply.progress import Progress
 from stoker.engine.runtime import clock
 from stoker.engine.state import blocked
 from stoker.engine.state.stack import State
+from stoker.engine.state.unfinished import Unfinished
 from stoker.graph.planner.promise import Promise
 from stoker.instance import Instance
 from stoker.status import ADOPT, CHECK, DELETE, FAILED, Action
@@ -45,6 +47,9 @@ class Work:
     deletion_failed: bool = False
     failed: set[Instance] = field(default_factory=set)
     """Failures of background work that the walk has yet to react to."""
+    unfinished: Unfinished = field(default_factory=Unfinished)
+    granted: dict[Instance, Change] = field(default_factory=dict)
+    """Repairs that have passed their limits. One takes several steps, and counts once."""
     waiters: dict[str, list[Then]] = field(default_factory=dict)
     _timers: list[tuple[float, int, Then]] = field(default_factory=list)
     _serial: Iterator[int] = field(default_factory=itertools.count)

@@ -1,4 +1,4 @@
-"""Keeping a stack true to its template, from the success of one operation until the next."""
+"""Keeping a stack true to its template, from the end of one operation until the next."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from stoker.engine.apply.progress import Progress
 from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
 from stoker.engine.state.operations import timeout_of
+from stoker.engine.state.unfinished import Unfinished, kept_revision
 from stoker.graph.model.blueprint import Blueprint
 from stoker.instance import Instance, Trigger
 from stoker.status import UPDATE
@@ -32,7 +33,8 @@ class Background:
         progress = Progress(self.state, UPDATE)
         self.work = converge.work if converge else Work(operation, self.state, actions, progress)
         self.work.background, self.work.progress = True, progress
-        self._converge = converge
+        self.work.unfinished = Unfinished(self.state, operation)
+        self._revision_id, self._converge = kept_revision(operation), converge
         self._triggers: dict[str, Trigger] = {}
         self._behind = behind and converge is None
 
@@ -68,7 +70,8 @@ class Background:
         if root.paused or not self.busy:
             return False
         if self._converge is None:
-            self._converge = Converge(self.work, self._blueprint(root.revision_id))
+            blueprint = self._blueprint(self._revision_id or root.revision_id)
+            self._converge = Converge(self.work, blueprint)
         converge, self._behind = self._converge, False
         while self._triggers:
             instance_id, trigger = self._triggers.popitem()

@@ -6,10 +6,11 @@ import random
 from collections.abc import Callable
 
 from stoker.engine.actions.runner import Actions
+from stoker.engine.reconcile.monitors import Monitors
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call
-from stoker.engine.state import drift
-from stoker.instance import Instance, Trigger, TriggerKind
+from stoker.engine.state import blocked, drift
+from stoker.instance import HoldKind, Instance, Trigger, TriggerKind, Wait
 from stoker.plugin import Failure, Gone, Observed
 from stoker.plugin.catalog import PluginError
 
@@ -25,17 +26,21 @@ class Observer:
         self._afterwards: list[Callable[[], None]] = []
         self._changes: dict[str, tuple[int, int]] = {}
         """Polls in a row that found new attributes, and how many actions there had been."""
+        self._extra: dict[Instance, float] = {}
+        """Polls of one resource that come before its interval is over."""
+        self._monitors = Monitors(actions)
+        self._offered_after = 0
 
     def next_due(self) -> float | None:
         for interval in self.state.intervals - self._due.keys():
             self._due[interval] = clock.now() + interval
-        return min(self._due.values(), default=None)
+        return min([*self._due.values(), *self._extra.values()], default=None)
 
     @property
     def is_counting(self) -> bool:
         """Attributes have just changed, so the next poll matters even if it finds nothing new."""
         self._changes = {k: v for k, v in self._changes.items() if k in self.state.instances}
-        return bool(self._changes)
+        return bool(self._changes or self._extra)
 
     def put_off(self, moment: float) -> None:
         """Take over from the drift poller, which would next have polled at this time."""
@@ -43,7 +48,15 @@ class Observer:
         self._due = {each: max(due, min(moment, now + each)) for each, due in self._due.items()}
 
     def start_over(self) -> None:
+        """After an operation, only what it has left drifted or degraded is polled at once."""
         self._due.clear()
+        self._extra = {i: clock.now() for i in self.state.unconverged() if i.spec.poll_interval}
+
+    def offer_turn(self) -> None:
+        """Background work has finished, so a member that waited for another may now be repaired."""
+        if self.actions.started != self._offered_after:
+            self._offered_after, waiting = self.actions.started, self.state.unconverged()
+            self._extra |= {i: clock.now() for i in waiting if i.blocked.wait is Wait.TURN}
 
     def observe(self, then: Callable[[], None] | None = None) -> None:
         """Poll what is due. With `then`, poll everything, and call it when all have answered."""
@@ -54,13 +67,21 @@ class Observer:
             self._afterwards.append(then)
         instances = list(state.instances.values()) if due else []
         if due:
+            self._monitors.forget()
             state.intervals = {i.spec.poll_interval for i in instances if i.spec.poll_interval}
             self._due = {k: v for k, v in self._due.items() if k in state.intervals}
         for interval in due & state.intervals:
             self._due[interval] = now + interval * random.uniform(0.9, 1)
-        for instance in instances:
-            is_due = instance.spec.poll_interval in due
-            if is_due and drift.is_observable(instance) and not self.actions.calling(instance):
+        extra = [instance for instance, moment in self._extra.items() if moment <= now]
+        for instance in extra:
+            del self._extra[instance]
+        extra = [instance for instance in extra if instance.spec.poll_interval not in (None, *due)]
+        for instance in (*extra, *(i for i in instances if i.spec.poll_interval in due)):
+            if (
+                instance.id in state.instances
+                and drift.is_observable(instance)
+                and not self.actions.calling(instance)
+            ):
                 self._observe(instance)
         self._answer()
 
@@ -94,26 +115,56 @@ class Observer:
             self._afterwards.pop()()
 
     def _record(self, instance: Instance, call: Call) -> None:
-        state = self.state
-        if isinstance(call.answer, Observed | Gone):
-            drift.set_degraded(state, instance, call.answer)
+        state, seen = self.state, call.answer
+        if isinstance(seen, Observed) and seen.pending and not call.error:
+            drift.set_error(state, instance, "")
+            if seen.degraded:
+                drift.set_degraded(state, instance, seen)
+            return self._cannot_tell(instance, pending=str(seen.pending))
+        if isinstance(seen, Observed | Gone):
+            drift.set_degraded(state, instance, seen)
         try:
             found = drift.compare(instance, call)
         except Failure as error:
-            return drift.set_error(state, instance, str(error))
+            drift.set_error(state, instance, str(error))
+            return self._cannot_tell(instance)
         drift.set_error(state, instance, "")
+        drift.set_pending(state, instance, "")
+        self._record_monitor(instance, seen.healthy if isinstance(seen, Observed) else None)
         if found.attributes is not None:
             self._propagate(instance, call, found)
-        if is_new := drift.record(state, instance, found.drift, found.foreign):
+        differs = found.drift
+        if not (differs.gone or differs.stopped) and differs.error is None:
+            differs = differs._replace(error=self._monitors.verdict(instance))
+        if is_new := drift.record(state, instance, differs, found.foreign):
             state.note(instance, f"drift: {instance.observed.drift or 'none now'}")
+        if differs.error is None and not self._monitors.failing(instance):
+            drift.set_mended(state, instance, False)
         spec = instance.spec
-        if found.drift and spec.convergence.drift == "repair" and not spec.external:
+        if differs and spec.convergence.drift == "repair" and not spec.external:
             self._repair(instance, is_new)
-        elif is_new and instance.blocked.hold:
+        elif (is_new and instance.blocked.hold) or (
+            instance.blocked.wait and not instance.observed.unhealthy
+        ):
             self._trigger(instance, TriggerKind.DRIFT_ENDED)
-        elif not found.drift and drift.repairs_are_old(instance):
+        elif not differs and drift.repairs_are_old(instance):
             drift.forget_repairs(state, instance, still_changing=instance.id in self._changes)
         return None
+
+    def _cannot_tell(self, instance: Instance, pending: str = "") -> None:
+        """Only polls in a row that find it broken count toward its grace period."""
+        drift.set_pending(self.state, instance, pending)
+        if not drift.has_lasted(instance):
+            drift.restart_grace(self.state, instance)
+
+    def _record_monitor(self, link: Instance, healthy: bool | None) -> None:
+        if healthy:
+            self._monitors.passed(link)
+        if (healthy is False or link.observed.failing_at) and drift.set_failing(
+            self.state, link, healthy is False
+        ):
+            self._monitors.forget()
+            self._extra |= dict.fromkeys(self._monitors.sources(link), clock.now())
 
     def _propagate(self, instance: Instance, call: Call, found: drift.Finding) -> None:
         """Pass on the attributes that have changed. A feedback loop through them is slowed."""
@@ -131,12 +182,18 @@ class Observer:
         self._trigger(instance, TriggerKind.ATTRIBUTES_CHANGED, ", ".join(found.changed))
 
     def _repair(self, instance: Instance, is_new: bool) -> None:
-        seen = instance.observed
+        seen, hold = instance.observed, instance.blocked.hold
         over = seen.repairs - _REPAIRS_BEFORE_BACK_OFF + 1
-        if over > 0 and seen.quiet_until <= seen.repaired_at:
+        if seen.drift.error is not None and not (drift.has_lasted(instance) or seen.unhealthy):
+            self._extra[instance] = seen.broken_at + instance.spec.convergence.grace_seconds
+            if not hold:
+                blocked.set_wait(self.state, instance, Wait.GRACE)
+        elif over > 0 and seen.quiet_until <= seen.repaired_at:
             why = f"it has been repaired {seen.repairs} times in a row"
             drift.contest(self.state, instance, over, why)
-        elif clock.now() >= seen.quiet_until and (is_new or not instance.blocked.hold):
+        elif clock.now() >= seen.quiet_until and (
+            is_new or not hold or hold.kind is HoldKind.TOO_MANY
+        ):
             self._trigger(instance, TriggerKind.DRIFTED, str(seen.drift))
 
     def _trigger(self, instance: Instance, kind: TriggerKind, detail: str = "") -> None:

@@ -6,14 +6,15 @@ import time
 from collections.abc import Callable, Iterator
 
 from stoker.engine.actions.runner import Actions
-from stoker.engine.apply import hooks, safeguards, stack_actions
+from stoker.engine.apply import failed_update, hooks, safeguards, stack_actions
 from stoker.engine.apply.cleanup import Cleanup
 from stoker.engine.apply.converge import Converge
 from stoker.engine.apply.progress import Progress
 from stoker.engine.apply.snapshots import Snapshots
-from stoker.engine.apply.work import Phase, Work
+from stoker.engine.apply.work import BACKGROUND, Phase, Work
 from stoker.engine.runtime import clock
-from stoker.engine.state import health
+from stoker.engine.state import health, unfinished
+from stoker.graph.builder.walk import Graph
 from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.model.stored import instances_in
 from stoker.status import (
@@ -48,14 +49,17 @@ class RunningOperation:
         actions: Actions,
         blueprint: Callable[[str], Blueprint],
         snapshots: Snapshots,
+        good_revision_id: str | None,
     ) -> None:
         self._snapshots, self._remark = snapshots, ""
         self.operation, self.actions, self.state = operation, actions, actions.state
         self.work = Work(operation, self.state, actions, Progress(self.state, operation.action))
         self.just_ended = False
         """The operation's new status has not been committed."""
+        self.ended_here = False
+        """It has ended in this process, so no background work can have been interrupted since."""
         self.converge: Converge | None = None
-        self._blueprint = blueprint
+        self._blueprint, self._good_revision_id = blueprint, good_revision_id
         self._phases: Iterator[Phase] = self._plan() if self.active else iter(())
         self._phase: Phase | None = None
         self._departing = False
@@ -94,7 +98,8 @@ class RunningOperation:
             return
         waits = health.waits(self.state)[:3]
         for instance in self.actions.pending():
-            self.actions.abandon(instance, "timed out")
+            if self.active or instance.execution.actor != BACKGROUND:
+                self.actions.abandon(instance, "timed out")
         if self.active:
             late = "Timed out" + (f" waiting for {', '.join(waits)}" if waits else "")
             self._end(FAILED, self.work.failure or late)
@@ -167,11 +172,22 @@ class RunningOperation:
         for instance in self.state.unconverged():
             hooks.supersede(self.state, instance, self.operation.id)
 
+    def _survey(self) -> None:
+        """Record what a failed update leaves unfinished, so that all else is still kept up."""
+        operation, converge, kept = self.operation, self.converge, self._good_revision_id
+        if converge and kept and not operation.rollback:
+            kept = (converge.only_deletes and operation.revision_id) or kept
+            catalog = self.actions.context.catalog
+            graph = Graph(self._blueprint(kept), catalog, self.state, self.state.scrubber)
+            found = failed_update.survey(self.state, graph, kept)
+            operation.options = operation.options | {unfinished.KEY: found}
+
     def _end(self, status: Status, reason: str) -> None:
         operation, root = self.operation, self.state.root
         if status == FAILED:
             cancelled = operation.action == CANCEL
             self.work.progress.abort("cancelled" if cancelled else "the stack has failed")
+            self._survey()
             self.converge = None
         elif operation.revision_id is None and operation.action in (DELETE, ROLLBACK):
             root.declared = {}
@@ -181,5 +197,6 @@ class RunningOperation:
         if operation.action != PRUNE:
             self.state.move_stack(root, root.action, status, reason)
         operation.status, self.just_ended = status, True
+        self.ended_here = operation.revision_id is not None
         self._phases, self._phase = iter(()), None
         self.work.waiters.clear()

@@ -23,7 +23,7 @@ from stoker.engine.runtime import clock, notifications
 from stoker.engine.runtime.calls import Call
 from stoker.engine.runtime.membership import Lease
 from stoker.engine.runtime.process import Runtime
-from stoker.engine.state import health, snapshots
+from stoker.engine.state import health, snapshots, unfinished
 from stoker.engine.state.operations import start_rollback, timeout_of
 from stoker.engine.state.stack import State
 from stoker.graph.model.blueprint import Blueprint
@@ -43,6 +43,7 @@ _BATCH_SECONDS = 0.25
 _LINGER_SECONDS = 0.2
 """A wait this short costs less than a new pass."""
 _POLL_SECONDS = 1.0
+_IMPLIED = (health.Health.CONVERGED, health.Health.PAUSED)
 
 
 class LiveStack:
@@ -83,8 +84,10 @@ class LiveStack:
         if root.operation_id != running.operation.id:
             running = self._running = self._resume(tx, root)
             self._background, self._more_to_do = None, True
-        if self._background is None and not running.active and root.settled and not root.suspended:
-            behind = root.health != health.Health.CONVERGED
+        kept = root.settled or unfinished.kept_revision(running.operation)
+        if self._background is None and not running.active and kept and not root.suspended:
+            just_failed = not root.settled and running.ended_here
+            behind = root.health != health.Health.CONVERGED and not just_failed
             self._background = Background(
                 running.operation, self._actions, self._blueprint, running.converge, behind=behind
             )
@@ -115,6 +118,10 @@ class LiveStack:
         elif self._background is None:
             status = f"{stack.action}_{stack.status}"
             raise Failure(f"{stack.name} is {status}, so nothing is scaled until it is updated")
+        elif self._background.work.unfinished.holds(group.stack_id, group.name, [group]):
+            raise Failure(
+                f"the failed update has left {group.name} unfinished, so it is not scaled"
+            )
 
     def observe(self, then: Callable[[], None]) -> None:
         if self._polling:
@@ -184,7 +191,10 @@ class LiveStack:
         self._snapshots.advance(self._running.operation)
         if self._polling:
             self._observer.observe()
-        return self._advance(until) or more
+        more = self._advance(until) or more
+        if self._background and not self._busy:
+            self._observer.offer_turn()
+        return more
 
     def _advance(self, until: float) -> bool:
         if self._running.active:
@@ -232,11 +242,11 @@ class LiveStack:
             if not ours:
                 _leave_root_alone(state)
             write_batch(tx, state.batch)
-            self._announce(tx, state.batch)
             if ours and ended:
                 self._conclude(tx, root, running.operation)
             if writes and root.operation_id == running.operation.id:
-                root.health = self._health(root)
+                self._store_health(tx, root, ended)
+            self._announce(tx, state.batch)
             root.host = host if pins else root.host
             running.just_ended = False
             self.catch_up(tx, root)
@@ -249,6 +259,14 @@ class LiveStack:
         self.calls.committed()
         if ours and ended:
             self._report(running.operation)
+
+    def _store_health(self, tx: Transaction, root: Root, ended: bool) -> None:
+        """Each change is an event, unless the event of an operation's end has just said it."""
+        before, root.health = root.health, self._health(root)
+        implied = ended and (root.health in _IMPLIED or self.state.root.status == FAILED)
+        if root.health != before and not implied:
+            self.state.batch.events.append(event := health.change_event(self.state, root.health))
+            tx.insert([event])
 
     def _health(self, root: Root) -> str:
         running = self._running
@@ -306,7 +324,9 @@ class LiveStack:
         self._has_sinks = deliveries.has_sinks(tx, root.id)
         self._actions.failed.clear()
         self._snapshots.load(tx)
-        return RunningOperation(operation, self._actions, self._blueprint, self._snapshots)
+        return RunningOperation(
+            operation, self._actions, self._blueprint, self._snapshots, root.good_revision_id
+        )
 
 
 def _leave_root_alone(state: State) -> None:

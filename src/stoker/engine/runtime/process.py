@@ -14,6 +14,7 @@ from stoker.engine.runtime.egress import Egress
 from stoker.engine.runtime.membership import Membership
 from stoker.engine.runtime.metrics import Metrics
 from stoker.engine.runtime.notifications import Notifications
+from stoker.engine.runtime.repair_controls import DEFAULT_RATE
 from stoker.hot.operator_settings import OperatorSettings
 from stoker.plugin import Cloud, CloudSettings
 from stoker.plugin.catalog import Catalog, cloud_class
@@ -43,6 +44,8 @@ class Runtime:
     operator_settings: OperatorSettings = field(default_factory=OperatorSettings)
     plugin_dir: Path | None = None
     retention: Retention = field(default_factory=Retention)
+    repair_rate: int = DEFAULT_RATE
+    """How many repairs a minute may interrupt or delete something."""
     metrics: Metrics = field(default_factory=Metrics)
     notifications: Notifications = field(default_factory=Notifications)
     catalogs: dict[str, Catalog] = field(default_factory=dict)

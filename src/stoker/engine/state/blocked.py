@@ -1,11 +1,12 @@
-"""Holds, errors and failed tries of background work. This module writes `Instance.blocked`."""
+"""Holds, waits and failures of background work. This module writes `Instance.blocked`."""
 
 from __future__ import annotations
 
 from stoker.backoff import back_off
 from stoker.engine.runtime import clock
 from stoker.engine.state.stack import State, writer_of
-from stoker.instance import Blocked, Hold, Instance
+from stoker.graph.planner.harm import HOW_TO_LIFT
+from stoker.instance import Blocked, Hold, HoldKind, Instance, Wait
 
 _write = writer_of(Blocked)
 
@@ -18,9 +19,24 @@ def set_hold(state: State, instance: Instance, hold: Hold | None) -> None:
         hold = Hold(hold.kind, state.safe(hold.detail, instance), trigger)
     if hold and not (old and (old.kind, old.detail) == (hold.kind, hold.detail)):
         _write(state, instance, hold=hold)
-        state.note(instance, f"held: {hold}")
+        state.note(instance, f"held: {describe_hold(state, instance, hold)}")
     elif old and not hold:
         _write(state, instance, hold=None)
+
+
+def describe_hold(state: State, instance: Instance, hold: Hold) -> str:
+    """What Stoker would do, what was seen, and the command that allows it."""
+    if hold.kind is HoldKind.REFUSED:
+        return str(hold)
+    if hold.kind is HoldKind.PROTECTED:
+        return f"{hold}; {HOW_TO_LIFT}"
+    flag = "--repair" if instance.observed.drift else "--existing"
+    return f"{hold}; `stoker up {state.root.name} {flag}` allows it"
+
+
+def set_wait(state: State, instance: Instance, wait: Wait | None) -> None:
+    if wait is not instance.blocked.wait:
+        _write(state, instance, wait=wait)
 
 
 def set_error(state: State, instance: Instance, error: str) -> None:

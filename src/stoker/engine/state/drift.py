@@ -19,6 +19,7 @@ from stoker.plugin.schema import rules
 from stoker.status import CHECK, COMPLETE, DELETE, FAILED, INIT, RESUME, UPDATE
 
 _POLLS_TO_FORGET = 10
+_ALWAYS_FRESH_SECONDS = 10
 _write = writer_of(Observation)
 
 
@@ -72,7 +73,8 @@ def is_as_stored(instance: Instance, call: Call) -> bool:
     except Failure:
         return False
     unchanged = not (found.drift or found.changed) and found.foreign == instance.observed.foreign
-    unchanged = unchanged and not call.answer.degraded
+    seen = call.answer
+    unchanged = unchanged and not (seen.degraded or seen.pending or seen.healthy is False)
     return unchanged and not (instance.observed.repairs and repairs_are_old(instance))
 
 
@@ -84,7 +86,50 @@ def record(
     error, stopped = (text and state.safe(text, instance) for text in (drift.error, drift.stopped))
     drift = drift._replace(error=error, stopped=stopped or "")
     _write(state, instance, drift=drift, foreign=before.foreign if foreign is None else foreign)
+    now = 0.0 if error is None else clock.now()
+    _write(state, instance, broken_at=now and (before.broken_at or now), confirmed_at=now)
     return drift != before.drift
+
+
+def has_lasted(instance: Instance) -> bool:
+    """Whether polls have found it broken for all of its grace period."""
+    seen = instance.observed
+    lasted = seen.confirmed_at >= seen.broken_at + instance.spec.convergence.grace_seconds
+    return bool(seen.broken_at and lasted)
+
+
+def is_uncertain(instance: Instance) -> bool:
+    """Whether its stored drift may be out of date, so that a repair would be a guess."""
+    seen = instance.observed
+    oldest = clock.now() - max(2 * (instance.spec.poll_interval or 0), _ALWAYS_FRESH_SECONDS)
+    stale = seen.drift.error is not None and seen.confirmed_at < max(oldest, instance.updated_at)
+    return bool(seen.error or seen.pending or stale)
+
+
+def restart_grace(state: State, instance: Instance) -> None:
+    _write(state, instance, broken_at=0.0)
+
+
+def set_pending(state: State, instance: Instance, why: str) -> None:
+    why = why and state.safe(why, instance)
+    if why != instance.observed.pending:
+        since = (instance.observed.pending_at or clock.now()) if why else 0.0
+        _write(state, instance, pending=why, pending_at=since)
+
+
+def set_failing(state: State, link: Instance, failing: bool) -> bool:
+    """Record whether a link fails its monitor. True if that is new."""
+    since = (link.observed.failing_at or clock.now()) if failing else 0.0
+    return _write(state, link, failing_at=since)
+
+
+def set_mended(state: State, instance: Instance, mended: bool) -> None:
+    if mended != instance.observed.mended:
+        _write(state, instance, mended=mended, broken_at=0.0)
+
+
+def set_disturbed(state: State, instance: Instance) -> None:
+    _write(state, instance, disturbed_at=clock.now())
 
 
 def set_error(state: State, instance: Instance, why: str) -> None:
@@ -117,6 +162,8 @@ def change_settings(state: State, instance: Instance, new: Convergence, *, polle
     if not polled or new.ignore != instance.spec.convergence.ignore:
         kept = instance.observed.drift._replace(properties={}) if polled else Drift()
         _write(state, instance, drift=kept, error="")
+    if not polled:  # no poll would end these
+        _write(state, instance, degraded="", pending="", mended=False, failing_at=0.0)
 
 
 def count_repair(state: State, instance: Instance) -> None:
@@ -125,6 +172,7 @@ def count_repair(state: State, instance: Instance) -> None:
 
 def inherit_repairs(state: State, instance: Instance, replaced: Observation) -> None:
     _write(state, instance, repairs=replaced.repairs, repaired_at=replaced.repaired_at)
+    _write(state, instance, disturbed_at=replaced.disturbed_at)
 
 
 def repairs_are_old(instance: Instance) -> bool:

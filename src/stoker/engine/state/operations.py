@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from stoker.engine.runtime import clock
+from stoker.engine.state import unfinished
 from stoker.engine.state.health import Health
 from stoker.engine.state.stack import stack_event
 from stoker.status import (
@@ -55,6 +56,8 @@ def start_operation(
     if older is not None and older.status == IN_PROGRESS:
         older.status = Status.SUPERSEDED
         tx.update([older])
+    if older and action in CHANGING_NOTHING and unfinished.KEY in older.options:
+        options[unfinished.KEY] = older.options[unfinished.KEY]
     rolls_back = root.rollback or bool(options.get("imported"))  # half a stack is of no use
     rolls_back &= not options.get("restore", {}).get("disks")  # no rollback brings a disk back
     operation = Operation(

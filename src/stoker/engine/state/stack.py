@@ -310,10 +310,11 @@ class Snapshot(State):
 def _is_unconverged(instance: Instance) -> bool:
     seen, blocked, hooks = instance.observed, instance.blocked, instance.hooks
     drifted = seen.contested or seen.unhealthy or seen.error or seen.degraded or seen.drift
+    unsure = seen.pending or seen.mended or seen.failing_at
     paused = hooks.waiting or (hooks.questions and hooks.paused_at)
-    failing = blocked.hold or blocked.failures or blocked.error
+    failing = blocked.hold or blocked.wait or blocked.failures or blocked.error
     acting = instance.execution.method or instance.execution.unreturned
-    return bool(acting or drifted or paused or failing)
+    return bool(acting or drifted or unsure or paused or failing)
 
 
 def writer_of(part: Callable[P, Any]) -> Callable[Concatenate[State, Instance, P], bool]:

@@ -116,6 +116,11 @@ def _convergence() -> Json:
         ),
         "ignore": _or_call(_TYPES["list"], "Property paths that someone else owns."),
         "interval": _or_call(_TYPES["number"], "Seconds between polls for drift."),
+        "grace": _or_call(_TYPES["number"], "Seconds for which a resource must stay broken."),
+        "max_unhealthy": _or_call(
+            {"type": ["integer", "string"]},
+            "With more of a group broken than this number or percentage, repair is held.",
+        ),
     }
     return _or_call(_closed(keys))
 

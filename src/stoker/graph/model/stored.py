@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from stoker.instance import Instance
+from stoker.status import CREATE, DELETE, FAILED, INIT
 
 TEMPLATE = "template"
 """The implementation of a resource that is a nested template."""
@@ -62,6 +63,12 @@ def with_insides(stored: Stored, instance: Instance) -> Iterator[Instance]:
 def is_dead(instance: Instance) -> bool:
     seen = instance.observed
     return seen.unhealthy or seen.drift.gone or seen.drift.error is not None
+
+
+def never_lived(instance: Instance) -> bool:
+    """Whether it was never made whole, or its delete has begun, so that nothing is lost with it."""
+    failed = (instance.action, instance.status) == (CREATE, FAILED)
+    return instance.inner_id is None and (failed or instance.action in (INIT, DELETE))
 
 
 def current_of(instances: Sequence[Instance]) -> Instance | None:

@@ -40,7 +40,7 @@ def harm_of(desired: Desired, step: Step, current: Instance | None) -> Harm:
     disruptive = {cause.name for cause in step.causes if cause.change is Change.DISRUPTIVE}
     if disruptive.difference(kind.only_interrupts if kind else ()):
         return Harm.REBUILD
-    return Harm.INTERRUPT if harms(step) else Harm.NONE
+    return Harm.INTERRUPT if harms(step) or step.mends else Harm.NONE
 
 
 def protected_from(

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from stoker.graph.model.desired import Desired
-from stoker.graph.model.stored import current_of, is_dead
+from stoker.graph.model.stored import Stored, current_of, is_dead, never_lived
 from stoker.hot.values import Unknown, leaves, same
 from stoker.instance import Instance
 from stoker.plugin import Change, ResourceType, Snapshot
 from stoker.plugin.relationship import ENDS
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build, rules
-from stoker.status import ADOPT, CHECK, CREATE, DELETE, FAILED, INIT
+from stoker.status import ADOPT, CHECK, CREATE, DELETE, FAILED, INIT, Method
 
 
 class Action(enum.StrEnum):
@@ -55,6 +55,8 @@ class Step:
     """For an update: the old properties, with real values where those have drifted."""
     resumes: bool = False
     """The update is only to start what has been stopped."""
+    mends: bool = False
+    """It is mended in place first, and this replacement follows only if that does not help."""
 
 
 class Repair(enum.IntEnum):
@@ -64,7 +66,7 @@ class Repair(enum.IntEnum):
     CHANGES = 1
     """Put properties back, and recreate what is gone."""
     ALL = 2
-    """Also replace what is in an error state."""
+    """Also mend or replace what is broken."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,8 @@ class Occasion:
     """None in a rollback or in the background, which replace nothing for the sake of it."""
     repair: Repair = Repair.NOTHING
     background: bool = False
+    ignores_drift: bool = False
+    """Compare the template with what was last applied, whatever has been seen since."""
 
 
 def choose(
@@ -92,14 +96,40 @@ def harms(step: Step) -> bool:
     return disrupts or step.action in (Action.REPLACE, Action.REFUSE)
 
 
-def _repair_of(desired: Desired, occasion: Occasion) -> Repair:
-    return Repair.ALL if desired.convergence.drift == "repair" else occasion.repair
+def stop_propagation(stored: Stored, desired: Desired, instance: Instance) -> None:
+    """Under `propagate: false`, desire what is stored. What is recreated gets today's values."""
+    afresh = is_dead(instance) and desired.convergence.drift == "repair"
+    if desired.convergence.propagate or desired.pending or afresh or never_lived(instance):
+        return
+    if desired.target.implementation == instance.implementation:
+        before = stored.parameters(instance.inner_id or "")
+        desired.properties, desired.metadata = instance.applied
+        desired.parameters = {name: before.get(name, v) for name, v in desired.parameters.items()}
+        desired.former = None
+
+
+def _repair_of(desired: Desired, instance: Instance, occasion: Occasion) -> Repair:
+    """Under `drift: repair`, an update leaves what is broken to background work and its limits."""
+    seen, repairs = instance.observed, desired.convergence.drift == "repair"
+    if occasion.background:
+        return Repair.ALL if repairs and not occasion.ignores_drift else Repair.NOTHING
+    if seen.error or seen.pending:
+        return Repair.NOTHING
+    return max(occasion.repair, Repair.CHANGES if repairs else Repair.NOTHING)
+
+
+def _may_lose(desired: Desired, occasion: Occasion) -> bool:
+    """Whether undoing drift may cost data or service. Background work asks its policy next."""
+    return bool(occasion.background or occasion.repair or desired.convergence.replace)
 
 
 def _allowed(desired: Desired, instances: Sequence[Instance], occasion: Occasion) -> Step:
     """The step that is needed, or a refusal if the environment or the schema forbids it."""
     step = _needed(desired, instances, occasion)
     kind = desired.target.kind
+    protected = step.instance and step.instance.spec.protect
+    if step.mends and (protected or step.action.value in desired.restricted):
+        step = Step(Action.UPDATE, step.instance, reason=step.reason, mends=True)
     if step.action.value in desired.restricted:
         reason = f"{step.action.value} is restricted for resource."
         return Step(Action.REFUSE, step.instance, step.causes, reason, step.certain)
@@ -175,9 +205,15 @@ def _no_longer_external(desired: Desired, current: Instance, occasion: Occasion)
 def _compare(desired: Desired, instance: Instance, occasion: Occasion) -> Step:
     if reason := _beyond_repair(desired, instance, occasion):
         return Step(Action.REPLACE, instance, reason=reason)
-    kind = desired.target.kind
-    real = instance.observed.drift.properties if _repair_of(desired, occasion) else {}
+    if repair := _repair_step(desired, instance, occasion):
+        return repair
+    kind, repairs = desired.target.kind, _repair_of(desired, instance, occasion)
+    real = instance.observed.drift.properties if repairs else {}
     causes, old = _differences(kind, desired.properties, instance, real) if kind else ((), {})
+    if kind and real and not _may_lose(desired, occasion):
+        harmless = {cause.name for cause in causes if cause.change is Change.HARMLESS}
+        real = {name: value for name, value in real.items() if name in harmless}
+        causes, old = _differences(kind, desired.properties, instance, real)
     if (
         desired.is_scope and not instance.applied.properties
     ):  # it was opened before its peers were known
@@ -206,7 +242,7 @@ def _compare(desired: Desired, instance: Instance, occasion: Occasion) -> Step:
             Action.UPDATE, instance, causes, certain=any(c.certain for c in causes), old=old
         )
     checked = (instance.action, instance.status) == (CHECK, FAILED) and not occasion.background
-    if instance.observed.drift.stopped and (checked or _repair_of(desired, occasion)):
+    if instance.observed.drift.stopped and (checked or repairs):
         return Step(Action.UPDATE, instance, reason=instance.observed.drift.stopped, resumes=True)
     if instance.status == FAILED and instance.action != CHECK and not desired.is_scope:
         return Step(Action.UPDATE, instance, reason="its last action failed", old=old)
@@ -228,8 +264,8 @@ def _beyond_repair(desired: Desired, instance: Instance, occasion: Occasion) -> 
     kind = desired.target.kind
     if instance.implementation != desired.target.implementation:
         return f"its type was {instance.implementation}"
-    repair = _repair_of(desired, occasion)
-    if instance.observed.unhealthy and (repair is Repair.ALL or not occasion.background):
+    repair = _repair_of(desired, instance, occasion)
+    if instance.observed.unhealthy and (repair or not occasion.background):
         return "it was marked unhealthy"
     if kind is None or desired.is_scope:
         return None  # what is inside is compared piece by piece
@@ -237,12 +273,6 @@ def _beyond_repair(desired: Desired, instance: Instance, occasion: Occasion) -> 
         return "it was being deleted"
     if instance.status == FAILED and instance.action in (CREATE, ADOPT):
         return f"its {instance.action.lower()} failed"
-    if (instance.action, instance.status) == (CHECK, FAILED) and not occasion.background:
-        repair = Repair.ALL
-    if repair and instance.observed.drift.gone:
-        return "it is gone"
-    if repair is Repair.ALL and instance.observed.drift.error is not None:
-        return instance.observed.drift.error
     if occasion.operation_id not in (None, instance.operation_id) and overrides(
         kind, "replaced_by_every_update"
     ):
@@ -250,6 +280,31 @@ def _beyond_repair(desired: Desired, instance: Instance, occasion: Occasion) -> 
         if _or_worst(lambda: kind.replaced_by_every_update(props), True):
             return "every update replaces it"
     return None
+
+
+def _repair_step(desired: Desired, instance: Instance, occasion: Occasion) -> Step | None:
+    """The gentlest step that can help what is gone or broken."""
+    kind, seen = desired.target.kind, instance.observed
+    if kind is None or desired.is_scope or not is_dead(instance):
+        return None
+    repair, props = _repair_of(desired, instance, occasion), instance.applied.properties
+    if (instance.action, instance.status) == (CHECK, FAILED) and not occasion.background:
+        # As in Heat, an update replaces what has failed a check, but here it spares data.
+        if seen.drift.gone:
+            return Step(Action.REPLACE, instance, reason="it is gone")
+        spared = (kind.holds_data or deletes_data(kind, props)) and not desired.convergence.replace
+        repair = repair if spared or seen.error or seen.pending else Repair.ALL
+    if repair and seen.drift.gone and (_may_lose(desired, occasion) or not kind.holds_data):
+        return Step(Action.REPLACE, instance, reason="it is gone")
+    if repair is Repair.ALL and seen.drift.error is not None:
+        mends = overrides(kind, Method.REPAIR) and not seen.mended
+        why = seen.drift.error + ("; it is first mended in place" if mends else "")
+        return Step(Action.REPLACE, instance, reason=why, certain=not mends, mends=mends)
+    return None
+
+
+def deletes_data(kind: ResourceType, properties: Mapping[str, Any]) -> bool:
+    return _or_worst(lambda: kind.deletes_data(build(kind.Properties, properties)), True)
 
 
 def _differences(

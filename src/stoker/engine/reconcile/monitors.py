@@ -1,0 +1,88 @@
+"""Which servers count as broken because a link with `unhealthy: replace` fails its monitor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from stoker.engine.actions.runner import Actions
+from stoker.engine.apply.links import ends_of
+from stoker.engine.runtime import clock
+from stoker.graph.model.stored import with_insides
+from stoker.hot.values import unwrap
+from stoker.instance import Instance
+from stoker.plugin import RelationshipType
+from stoker.plugin.catalog import PluginError
+from stoker.plugin.schema import build
+from stoker.status import CHECK, CREATE, Method
+
+
+class Monitors:
+    def __init__(self, actions: Actions) -> None:
+        self.actions, self.state = actions, actions.state
+        self._passed_at: dict[str, float] = {}
+        self._failing: dict[Instance, list[Instance]] | None = None
+
+    def forget(self) -> None:
+        """Call this when a link may have begun or ceased to fail."""
+        self._failing = None
+
+    def passed(self, link: Instance) -> None:
+        self._passed_at[link.id] = clock.now()
+
+    def failing(self, server: Instance) -> list[Instance]:
+        if self._failing is None:
+            self._failing = {}
+            for link in self.state.unconverged():
+                for source in self.sources(link) if _fails(link) else ():
+                    self._failing.setdefault(source, []).append(link)
+        return [link for link in self._failing.get(server, ()) if link.id in self.state.instances]
+
+    def verdict(self, server: Instance) -> str | None:
+        """Why it counts as broken, if it does."""
+        for link in self.failing(server):
+            if clock.now() >= self._started_by(server, link):
+                why = link.observed.degraded.partition("\n")[0] or link.reason
+                return f"it fails its monitor: {why}"
+        return None
+
+    def sources(self, link: Instance) -> list[Instance]:
+        """The servers behind a link, if it says that they are replaced when it fails."""
+        context = self.actions.context
+        try:
+            kind = context.plain_kind_of(link)
+        except PluginError:
+            return []
+        if not isinstance(kind, RelationshipType):
+            return []
+        if not kind.replaces_unhealthy(build(kind.Properties, link.applied.properties)):
+            return []
+        source = link.applied.properties.get("source")
+        ends = [self.state.instances[each] for each in ends_of(context, [source])]
+        return [e for e in ends if e.inner_id is None] or [h for e in ends for h in self._hosts(e)]
+
+    def _hosts(self, component: Instance) -> Iterator[Instance]:
+        """The servers that the deployments in a component are given."""
+        for each in with_insides(self.state, component):
+            for value in map(unwrap, each.applied.properties.values()):
+                host = self.state.by_reference(value) if type(value) is str else None
+                kind = host and self.actions.context.plain_kind_of(host)
+                if host and kind and kind.role == "server":
+                    yield host
+
+    def _started_by(self, server: Instance, link: Instance) -> float:
+        """A server that has been acted on since the link last passed gets time to start."""
+        seen, interval = link.observed, link.spec.convergence.interval
+        passed_at = max(self._passed_at.get(link.id, 0), seen.failing_at - interval)
+        if seen.failing_at and (server.action in (CREATE, CHECK) or server.updated_at < passed_at):
+            return 0
+        if not (seen.failing_at and server.observed.mended):
+            return server.updated_at + self.actions.timeout
+        first_start = link.updated_at - link.created_at if link.action == CREATE else 0
+        return server.updated_at + 2 * first_start
+
+
+def _fails(link: Instance) -> bool:
+    """A link that has never passed its monitor fails once a try to make it has timed out."""
+    if link.execution.method == Method.CREATE:
+        return bool(link.blocked.failures and link.physical_id and not link.execution.retries)
+    return bool(link.current and link.observed.failing_at and not link.observed.error)
