@@ -120,7 +120,8 @@ class Membership(_InPool, MemberOf):
     def finish(self, site: Site, props: Any, real: Real, old: Any) -> None:
         if old is None and props.weight and real["operating_status"] != "ONLINE":
             pool = site.need(kinds.POOL, site.ctx.data["parent"])
-            monitor = pool["healthmonitor_id"] and site.get(kinds.MONITOR, pool["healthmonitor_id"])
+            monitor_id = pool.get("healthmonitor_id")  # Octavia leaves it out if there is none
+            monitor = monitor_id and site.get(kinds.MONITOR, monitor_id)
             if monitor and monitor["admin_state_up"]:
                 where = (
                     f"{real['address']} to pass the monitor's check on port {real['protocol_port']}"
