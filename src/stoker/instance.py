@@ -1,6 +1,6 @@
 """The stored state of one resource, which the graph reads, the engine writes and the store keeps.
 
-An `Instance` is an identity, a status and eight parts. A part is immutable, and only the module
+An `Instance` is an identity, a status and nine parts. A part is immutable, and only the module
 that its docstring names may replace it (`engine.state.stack.writer_of` enforces that).
 
 To add a field, add it to the part that it belongs to, with a default that is right for every
@@ -276,6 +276,15 @@ class Disk(NamedTuple):
     """Those of earlier tries, which are removed once that one is whole."""
 
 
+class GateState(NamedTuple):
+    """Its state at the health gate. Written by `engine/apply/gate.py`."""
+
+    unverified: str = ""
+    """The operation, or "background", whose change to it no monitor has passed yet."""
+    waiting: str = ""
+    """What its monitor says, while work waits for it to pass."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Instance:
     """One real thing, or one nested stack. A resource has several while it is being replaced."""
@@ -319,6 +328,7 @@ class Instance:
     blocked: Final[Blocked] = Blocked()
     group: Final[Grouping] = Grouping()
     disk: Final[Disk] = Disk()
+    gate: Final[GateState] = GateState()
 
 
 PARTS: dict[Any, str] = {

@@ -51,6 +51,7 @@ class Method(enum.StrEnum):
     REPAIR = "repair"
     SNAPSHOT = "snapshot"
     DELETE_SNAPSHOT = "delete_snapshot"
+    CHECK_HEALTH = "check_health"
     SIGNAL = "signal"
     LOG = "log"
 

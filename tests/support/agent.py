@@ -38,6 +38,7 @@ class Agent:
         if server := world.things.get(inputs["deploy_server_id"]):
             world.writes.append((inputs["deploy_action"], server["label"], server["id"]))
             self.runs.append(inputs)
+            server["release"] = inputs.get("release", server.get("release"))
             body = {"deploy_status_code": 0, "deploy_run": run, **self.outputs}
             where = {"root_id": self.engine.id, "instance_id": deployment.id}
             with self.engine.database.writing(None) as tx:

@@ -16,7 +16,7 @@ from stoker.plugin import (
     Schema,
     prop,
 )
-from stoker.providers.schemas.membership import MEMBER_OF, MemberOf
+from stoker.providers.schemas.membership import MEMBER_OF, MemberOf, waiting_for_monitor
 
 
 class World:
@@ -31,6 +31,8 @@ class World:
         """Each link's properties, by its id. One that is healthy has `serving`."""
         self.unhealthy = set()
         """Values of servers that never pass a check."""
+        self.verified = []
+        """The server of each check that a rollout has asked for, and that has passed."""
         self.sizes = []
         """How many served, after each link was undone."""
         self.outrages = []
@@ -53,6 +55,19 @@ class World:
 
     def serving(self):
         return sorted(link["host"] for link in list(self.pool.values()) if link.get("serving"))
+
+    def passes(self, host):
+        """By its own value, and by the input `release` of what last ran on it."""
+        thing = self.things.get(host)
+        return bool(thing) and self.unhealthy.isdisjoint(
+            [str(thing["value"]), thing.get("release")]
+        )
+
+    def check_health(self, host):
+        if not self.passes(host):
+            return NotReady(0.02, "waiting for health")
+        self.verified.append(host)
+        return Ready()
 
     def act(self, method, ctx, props):
         label = props.label or ctx.name
@@ -170,6 +185,17 @@ def types_of(world):
     class Pool(Thing):
         role = "pool"
 
+    class PoolMember(Thing):
+        """As one that is written by hand, it is complete without being healthy."""
+
+        class Properties(ThingProperties):
+            address: str = prop("Its server's.", replaces=True)
+
+        expendable = True
+
+        def check_health(self, ctx, props):
+            return world.check_health(props.address.removeprefix("at-"))
+
     class Membership(MemberOf):
         def create(self, ctx, props):
             hosts = {thing["address"]: id for id, thing in list(world.things.items())}
@@ -177,11 +203,17 @@ def types_of(world):
             if ctx.id is None:
                 ctx.id, world.pool[ctx.token] = ctx.token, props.as_dict() | {"host": host}
                 return NotReady(0.02)
-            if host not in world.things or str(world.things[host]["value"]) in world.unhealthy:
+            if not world.passes(host):
                 return NotReady(0.02, "waiting for health")
             world.pool[ctx.id]["serving"] = True
             world.writes.append(("link", world.things[host]["label"], host))
             return Ready()
+
+        def check_health(self, ctx, props):
+            answer = world.check_health(world.pool[ctx.id]["host"])
+            if isinstance(answer, NotReady):
+                waiting_for_monitor("it", 80, "it answered 500", ctx.elapsed, props.timeout)
+            return answer
 
         def find(self, ctx, props):
             return ctx.token if ctx.token in world.pool else None
@@ -205,6 +237,7 @@ def types_of(world):
             return Ready()
 
     plain = {
-        kind.__name__: kind for kind in (Thing, Disk, Server, Machine, Software, Pool, Balancer)
+        kind.__name__: kind
+        for kind in (Thing, Disk, Server, Machine, Software, Pool, Balancer, PoolMember)
     }
     return plain | {MEMBER_OF: Membership}

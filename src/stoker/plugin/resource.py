@@ -112,6 +112,8 @@ class ResourceType:
     """What its links are given unless they say otherwise, each from a property or an attribute
     of its own: its `address`, another `id` to link to, or an option such as `port`.
     A part of an attribute is written with dots."""
+    runs_on: ClassVar[str | None] = None
+    """It is software, and this property gives its server, whose monitors a change must pass."""
     leaves_first: ClassVar[bool] = False
     """In a member that leaves its peers, this is deleted before they are told."""
     has_parts: ClassVar[bool] = False
@@ -226,6 +228,15 @@ class ResourceType:
         So may the resource: `ctx.id`, `ctx.data` and `props` are as they were when it was saved.
         """
         raise NotImplementedError
+
+    def check_health(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
+        """Optional, for a pool member or the like. A rollout waits for this, so change nothing.
+
+        Answer `Ready` if it has no monitor, or has passed a check that began in the last
+        `ctx.elapsed` seconds. Otherwise give the monitor's reason in `NotReady`, or give up with
+        `Failure`. It speaks for its link's source, or for the server at its property `address`.
+        """
+        return Ready()
 
     def signal(self, ctx: Context, props: Any, details: Any) -> Answer[str | None]:
         """Optional. Take a signal, and return the text of its event. `Failure` refuses it."""

@@ -177,6 +177,12 @@ class Actions:
         """Make a call that is no part of an action, and store nothing."""
         self._dispatch(call, Pending(instance, services, finished, stores=False))
 
+    def check_health(self, instance: Instance, waited: float, finished: Finished) -> None:
+        """Call `check_health`, for which the engine has `waited` so far, and store nothing."""
+        call, services = prepare(self.context, instance, Method.CHECK_HEALTH)
+        call.context.elapsed = waited
+        self._dispatch(call, Pending(instance, services, finished, stores=False))
+
     def receive(self, call: Call) -> None:
         self._finish(call, self.calls.take(call))
 

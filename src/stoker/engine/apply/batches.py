@@ -19,6 +19,8 @@ class Batch:
     """How many of its members count against its size."""
     only_new: bool = False
     """New members come first, so that they serve before any other is disturbed."""
+    only_unverified: bool = False
+    """Then come those whose last change has not passed its monitor, since they may be down."""
     not_before: float = 0
     pause: float = 0
     """The seconds to wait after it."""
@@ -32,6 +34,9 @@ class Candidate(NamedTuple):
     has_peers: bool = False
     surged: bool = False
     """Its group has its surge members already."""
+    unverified: bool = False
+    follows_host: bool = False
+    """It is software whose server has been replaced, in a batch of the server's own group."""
 
 
 class Admission(enum.Enum):
@@ -45,12 +50,13 @@ class Admission(enum.Enum):
 
 def admit(member: Candidate, batch: Batch, group: Expansion, now: float) -> Admission:
     pace = group.changes if member.exists else group.joins
-    if pace is None or member.out_of_service:
+    if pace is None or member.out_of_service or member.follows_host:
         return Admission.EXEMPT
     size = pace.size
     if member.exists and member.has_peers:  # a cluster cannot surge, so its batches shrink
         size = max(1, min(size, len(group.members) - group.min_in_service))
-    if batch.taken >= size or (member.exists and batch.only_new):
+    others_first = batch.only_new or (batch.only_unverified and not member.unverified)
+    if batch.taken >= size or (member.exists and others_first):
         return Admission.LATER_BATCH
     if member.exists and not (member.surged or member.has_peers) and surge(group) > 0:
         return Admission.SURGE_FIRST

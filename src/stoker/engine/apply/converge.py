@@ -13,6 +13,7 @@ import functools
 from stoker.engine.apply import adoption, failed_update, holds, hooks, moves, safeguards
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.departures import Departures
+from stoker.engine.apply.gate import Gate
 from stoker.engine.apply.instances import Instances
 from stoker.engine.apply.nested_stacks import NestedStacks
 from stoker.engine.apply.resources import Resources
@@ -48,7 +49,8 @@ class Converge:
             Instances(work, self.deletions),
         )
         self.resources = Resources(work, self.graph, self.instances)
-        self.rollouts = Rollouts(work, self.graph, self.deletions)
+        self.gate = Gate(work, self.deletions)
+        self.rollouts = Rollouts(work, self.graph, self.deletions, self.gate)
         self.departures = Departures(work, self.graph, self.deletions, self.rollouts)
         self._waiting: set[Instance] = set()
         stack = self.state.root
@@ -63,12 +65,12 @@ class Converge:
 
     @property
     def only_deletes(self) -> bool:
-        """Every resource is as the template says, and only the clean-up remains."""
-        return self._root.end.done
+        """Every resource is as the template says and healthy, and only the clean-up remains."""
+        return self._root.end.done and self.gate.is_clear
 
     @property
     def finished(self) -> bool:
-        return self._root.end.done and not self.deletions.marked and not self.deletions.busy
+        return not self.deletions.marked and not self.deletions.busy and self.only_deletes
 
     def step(self) -> bool:
         self.restoring.end_with_operation()
@@ -85,7 +87,10 @@ class Converge:
             return True
         if self.deletions.step() or self.rollouts.step():
             return True
-        moved = self.deletions.report() or self.deletions.delete_unused(every=self._root.end.done)
+        verified = self._root.end.done and self.gate.finish()
+        if self.work.failure is not None and not self.work.background:
+            return True  # the gate has failed it
+        moved = self.deletions.report() or self.deletions.delete_unused(every=verified)
         self.nested.complete_cleaned()
         if self.finished:
             self.instances.forget_old_edges()
@@ -141,6 +146,8 @@ class Converge:
                 return None
             if not node.early_readers:
                 stop_propagation(self.state, desired, current)
+        if not self.rollouts.follows_host(node, desired, current):
+            return None
         if node.path in self.resources.refreshed:
             desired.former = None
         desired, step = choose(desired, instances, self._occasion())
@@ -167,7 +174,8 @@ class Converge:
             return None
         if desired.target.kind is None or desired.is_scope:
             return self._enter(node, desired, step)
-        return self.resources.carry_out(node, desired, desired.target.kind, step)
+        self.resources.carry_out(node, desired, desired.target.kind, step)
+        return self.gate.mark(node, step, in_batch=self.rollouts.is_in_batch(node))
 
     def _ask_again_later(self, marked: Instance) -> None:
         """A poll asks again about drift, but what a user has marked may never be polled."""

@@ -5,9 +5,10 @@ for a place in the batch when it first has something to change, and `batches.adm
 that gets no place is frozen at its stored values and queued. Each later batch takes members from
 that queue, so it costs its own size and not the group's.
 
-    CHANGING -> SETTLING -> SETTLED -> DELETING -> CHANGING (the next batch) ...
+    CHANGING -> SETTLING -> SETTLED -> DELETING -> [PAUSING] -> CHANGING (the next batch) ...
 
-Nothing here is stored. After a restart, the first batch is the members that were left unfinished.
+Nothing here is stored. After a restart, the first batch is the members that were left unfinished,
+or that the gate has not verified. The last batch is verified at the end of the operation.
 """
 
 from __future__ import annotations
@@ -17,16 +18,18 @@ import itertools
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from stoker.engine.apply import links
+from stoker.engine.apply import links, software
 from stoker.engine.apply.batches import Admission, Batch, Candidate, admit, surge
 from stoker.engine.apply.deletions import Deletions
+from stoker.engine.apply.gate import Excused, Gate
 from stoker.engine.apply.scaling import set_surge
 from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.evaluation.stored_results import StoredResult
-from stoker.graph.model.nodes import ResourceNode, Scope
+from stoker.graph.model.desired import Desired
+from stoker.graph.model.nodes import Node, ResourceNode, Scope
 from stoker.graph.model.stored import is_dead, with_insides
 from stoker.instance import Instance
 from stoker.plugin import Expansion
@@ -37,10 +40,12 @@ class Phase(enum.Enum):
     CHANGING = enum.auto()
     """The batch's members are being created, updated or replaced."""
     SETTLING = enum.auto()
-    """They are done, and are not yet in service: their links are still being made."""
+    """They are done, and are not yet in service: their links and monitors are waited for."""
     SETTLED = enum.auto()
     DELETING = enum.auto()
     """What they replaced is being deleted."""
+    PAUSING = enum.auto()
+    """They have passed their monitors, and must do so again when the pause is over."""
 
 
 @dataclass
@@ -57,17 +62,33 @@ class Rollout:
     departures_queued: bool = False
     """Peers have yet to leave. They do so a batch at a time, once no other member waits."""
     departures_due: bool = False
+    unverified: set[str] = field(default_factory=set)
+    """Members that were changed before it began, and have yet to pass their monitors."""
+    changes: list[Instance] = field(default_factory=list)
+    """What the gate has passed in the last batch."""
+    followed: bool = False
+    """It waits for its links."""
+    software_waits: bool | None = None
+    """More software for its servers cannot start until it is over. None until that is asked."""
+
+
+def _is_waiting(rollout: Rollout) -> bool:
+    """Not while one of its members is being decided again."""
+    if rollout.phase is Phase.SETTLING and rollout.followed:
+        return rollout.group.between_batches
+    return rollout.phase in (Phase.SETTLING, Phase.PAUSING) and not rollout.scope.end.waiting
 
 
 class Rollouts:
-    def __init__(self, work: Work, graph: Graph, deletions: Deletions) -> None:
+    def __init__(self, work: Work, graph: Graph, deletions: Deletions, gate: Gate) -> None:
         self.work, self.state, self.graph, self.deletions = work, work.state, graph, deletions
+        self.gate = gate
         self._rollouts: dict[str, Rollout] = {}
 
     @property
     def settling(self) -> list[Rollout]:
-        waiting = (each for each in self._rollouts.values() if each.phase is Phase.SETTLING)
-        return [each for each in waiting if each.group.between_batches and each.group.live]
+        """Those that wait between two batches."""
+        return [each for each in self._rollouts.values() if _is_waiting(each) and each.group.live]
 
     def of(self, scope: Scope) -> Rollout | None:
         """The rollout of a group that goes by batches. It is begun if there is none."""
@@ -79,8 +100,11 @@ class Rollouts:
         if rollout is None:
             stored = {name: self._stored(scope, name) for name in scope.resources}
             begun = {name for name, each in stored.items() if each and self._is_unfinished(each)}
-            batch = Batch(begun, len(begun), only_new=None in stored.values())
-            rollout = self._rollouts[scope.identity.id] = Rollout(scope, group, expansion, batch)
+            holders = (h for each in self.gate.unverified() for h in self.state.lineage(each))
+            unverified = {each.name for each in holders if each.stack_id == scope.identity.id}
+            batch = Batch(begun, len(begun), None in stored.values(), bool(unverified))
+            rollout = Rollout(scope, group, expansion, batch, unverified=unverified)
+            self._rollouts[scope.identity.id] = rollout
         elif rollout.expansion is not expansion:  # it has been opened again, so all will ask again
             rollout.scope, rollout.group, rollout.expansion = scope, group, expansion
             rollout.to_create, rollout.to_change = OrderedDict(), OrderedDict()
@@ -95,6 +119,26 @@ class Rollouts:
                 return False
         return True
 
+    def is_in_batch(self, node: ResourceNode) -> bool:
+        return any(each.scope.identity.id in self._rollouts for each in node.lineage())
+
+    def follows_host(self, node: ResourceNode, desired: Desired, current: Instance | None) -> bool:
+        """Keep a new release from a server that waits for its batch. False if the node is frozen.
+
+        Otherwise `desired` becomes the old release, with what relationships give it today.
+        """
+        follows = self._rollouts and any(each.leaders for each in node.lineage())
+        host = software.desired_host(self.state, desired) if follows else None
+        for holder in self.state.lineage(host) if host else ():
+            rollout = self._rollouts.get(holder.stack_id)
+            if rollout and holder.name in rollout.to_change:
+                node.frozen = software.keep_release(desired, current)
+                if node.frozen:
+                    return True
+                self._freeze(node)
+                return False
+        return True
+
     def advance(self, scope: Scope, facade: Instance) -> bool:
         """Move on from a batch whose members are done. False if the rollout is over."""
         rollout = self.of(scope)
@@ -103,15 +147,15 @@ class Rollouts:
             set_surge(self.work.actions.context, facade, 0)
             self.graph.flow.undo(scope.facade_node)
             return True
-        if rollout and rollout.phase is Phase.DELETING:
+        if rollout and rollout.phase in (Phase.DELETING, Phase.PAUSING):
             return True
         queued = rollout and (rollout.to_create or rollout.to_change or rollout.departures_queued)
         if rollout is None or not (queued or surged):
             self._rollouts.pop(scope.identity.id, None)
             return False
-        followed = facade.group.founded and links.followers(rollout.group)
-        if followed and rollout.phase is not Phase.SETTLED:
-            rollout.phase, rollout.group.between_batches = Phase.SETTLING, True
+        rollout.followed = facade.group.founded and bool(links.followers(rollout.group))
+        if (rollout.followed or self.gate.monitors) and rollout.phase is not Phase.SETTLED:
+            rollout.phase, rollout.group.between_batches = Phase.SETTLING, rollout.followed
             self.graph.flow.moved()
         else:
             self._end_batch(rollout, facade)
@@ -120,9 +164,12 @@ class Rollouts:
     def step(self) -> bool:
         """Call this when the graph has nothing to hand out. True if a batch has settled."""
         settling = self.settling
-        blocked = links.waiting_for(each.group for each in settling)
+        blocked = links.waiting_for(each.group for each in settling if each.phase is Phase.SETTLING)
         for rollout in settling:
-            if links.have_followed(self.work, rollout.group, self._changed(rollout), blocked):
+            if rollout.phase is Phase.PAUSING and self._has_lasted(rollout):
+                self._begin_batch(rollout, more=True)
+                return True
+            if rollout.phase is Phase.SETTLING and self._has_settled(rollout, blocked):
                 rollout.phase = Phase.SETTLED
                 self.graph.flow.again(rollout.scope.end)
                 return True
@@ -135,6 +182,42 @@ class Rollouts:
                 rollout.skipped.add(name)
                 self._queue(rollout, member)
         rollout.batch.members -= rollout.skipped
+
+    def _has_settled(self, rollout: Rollout, blocked: set[Node]) -> bool:
+        batch = self._changed(rollout)
+        if rollout.followed and not links.have_followed(self.work, rollout.group, batch, blocked):
+            return False
+        left_alone = {name for name in rollout.unverified if name not in rollout.to_change}
+        members = [*batch, *self._instances(rollout, left_alone - rollout.batch.members)]
+        inside = (each for member in members for each in with_insides(self.state, member))
+        hosted = (link for link, _ in links.attached(self.state, members))
+        changes = self.gate.unverified(itertools.chain(inside, hosted))
+        if not self.gate.passes(changes, self._excused(rollout)):
+            return False
+        rollout.changes = changes
+        rollout.unverified -= left_alone
+        return True
+
+    def _has_lasted(self, rollout: Rollout) -> bool:
+        over = clock.now() >= rollout.batch.not_before
+        changes = self.gate.unverified(rollout.changes)
+        return over and self.gate.passes(changes, self._excused(rollout))
+
+    def _excused(self, rollout: Rollout) -> Excused:
+        """A member that does not serve yet is not waited for if that may need the rollout's end."""
+        facade = self.state.instances[rollout.group.instance_id or ""]
+
+        def excused(change: Instance, monitored: Instance) -> bool:
+            if not facade.group.founded and facade in self.state.lineage(monitored):
+                return True  # its peers may not be enough for a quorum
+            if not self.gate.was_out_of_service(change, monitored):
+                return False
+            if rollout.software_waits is None:
+                context = self.work.actions.context
+                rollout.software_waits = software.waits_for(context, rollout.group, facade)
+            return rollout.software_waits
+
+        return excused
 
     def _admits(self, rollout: Rollout, member: ResourceNode, asking: ResourceNode) -> bool:
         batch, group, expansion = rollout.batch, rollout.group, rollout.expansion
@@ -150,6 +233,9 @@ class Rollouts:
             out_of_service=any(each.current and is_dead(each) for each in inside),
             has_peers=bool(group.early_readers),
             surged=bool(facade.group.surge),
+            unverified=member.name in rollout.unverified,
+            follows_host=any(not each.done for each in group.leaders)
+            and software.has_moved(member.desired, stored),
         )
         match admit(candidate, batch, expansion, clock.now()):
             case Admission.LATER_BATCH:
@@ -170,13 +256,19 @@ class Rollouts:
         return True
 
     def _queue(self, rollout: Rollout, member: ResourceNode) -> bool:
+        queue = rollout.to_change if self._freeze(member) else rollout.to_create
+        queue[member.name] = None
+        if member.name in rollout.unverified:
+            queue.move_to_end(member.name, last=False)
+        return False
+
+    def _freeze(self, member: ResourceNode) -> Instance | None:
         stored = self._stored(member.scope, member.name)
-        (rollout.to_change if stored else rollout.to_create)[member.name] = None
         member.instance_id = stored.id if stored else None
         exists = stored and stored.reference is not None
         result = StoredResult(stored, self.state, self.graph.catalog) if stored and exists else None
         self.graph.freeze(member, result)
-        return False
+        return stored
 
     def _end_batch(self, rollout: Rollout, facade: Instance) -> None:
         last, replaced = rollout.batch, self.deletions.within(self._changed(rollout))
@@ -188,19 +280,29 @@ class Rollouts:
             rollout.departures_due = rollout.departures_queued
             rollout.skipped = rollout.skipped if rollout.departures_queued else set()
         batch = Batch(only_new=any(name not in rollout.skipped for name in rollout.to_create))
+        batch.only_unverified = bool(rollout.unverified - rollout.skipped)
         rollout.phase, rollout.batch = Phase.DELETING, batch
 
         def begin() -> None:
             batch.not_before = max(last.not_before, clock.now() + last.pause)
-            if rollout.batch is batch and rollout.phase is Phase.DELETING:
-                rollout.phase = Phase.CHANGING
-                # Peers each read the whole group, so theirs is walked whole, as is a new size.
-                whole = not more or rollout.group.early_readers or rollout.skipped
-                for node in (not whole and self._dequeue(rollout)) or [rollout.group]:
-                    self.graph.flow.undo(node)
+            if rollout.batch is not batch or rollout.phase is not Phase.DELETING:
+                return
+            if more and last.pause and rollout.changes:
+                rollout.phase = Phase.PAUSING
+                self.work.later(batch.not_before, lambda: None)
+            else:
+                self._begin_batch(rollout, more=more)
 
         # A link that could not follow the batch keeps what it has, until the group is done.
         self.deletions.delete([] if self.deletions.is_linked(replaced) else replaced, begin)
+
+    def _begin_batch(self, rollout: Rollout, *, more: bool) -> None:
+        self.gate.verified(rollout.changes, self._excused(rollout))
+        rollout.phase, rollout.changes = Phase.CHANGING, []
+        # Peers each read the whole group, so theirs is walked whole, as is a new size.
+        whole = not more or rollout.group.early_readers or rollout.skipped
+        for node in (not whole and self._dequeue(rollout)) or [rollout.group]:
+            self.graph.flow.undo(node)
 
     def _dequeue(self, rollout: Rollout) -> list[ResourceNode]:
         """The members to offer the next batch to."""
@@ -213,8 +315,11 @@ class Rollouts:
         return found
 
     def _changed(self, rollout: Rollout) -> list[Instance]:
+        return self._instances(rollout, rollout.batch.members)
+
+    def _instances(self, rollout: Rollout, names: set[str]) -> list[Instance]:
         stored = self.state.members(rollout.scope.identity.id)
-        return [instance for name in rollout.batch.members for instance in stored.get(name, ())]
+        return [instance for name in names for instance in stored.get(name, ())]
 
     def _is_unfinished(self, member: Instance) -> bool:
         acting = member.status != COMPLETE and member.action != CHECK

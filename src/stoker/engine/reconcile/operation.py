@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from stoker.engine.actions.runner import Actions
-from stoker.engine.apply import failed_update, hooks, safeguards, stack_actions
+from stoker.engine.apply import failed_update, gate, hooks, safeguards, stack_actions
 from stoker.engine.apply.cleanup import Cleanup
 from stoker.engine.apply.converge import Converge
 from stoker.engine.apply.progress import Progress
@@ -171,6 +171,7 @@ class RunningOperation:
         self.actions.supersede_calls(give_up=self.operation.options.get("abandon", False))
         for instance in self.state.unconverged():
             hooks.supersede(self.state, instance, self.operation.id)
+        gate.give_up(self.state, failed=False)
 
     def _survey(self) -> None:
         """Record what a failed update leaves unfinished, so that all else is still kept up."""
@@ -186,6 +187,7 @@ class RunningOperation:
         operation, root = self.operation, self.state.root
         if status == FAILED:
             cancelled = operation.action == CANCEL
+            gate.give_up(self.state, failed=True)
             self.work.progress.abort("cancelled" if cancelled else "the stack has failed")
             self._survey()
             self.converge = None

@@ -65,6 +65,8 @@ def waits(state: State) -> list[str]:
             found.append(f"{name} ({instance.observed.pending})")
         elif instance.execution.method:
             found.append(name + ("" if instance.reason == NO_REASON else f" ({instance.reason})"))
+        elif instance.gate.waiting:
+            found.append(f"{name} ({instance.gate.waiting})")
     return found
 
 

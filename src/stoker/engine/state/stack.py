@@ -313,7 +313,7 @@ def _is_unconverged(instance: Instance) -> bool:
     unsure = seen.pending or seen.mended or seen.failing_at
     paused = hooks.waiting or (hooks.questions and hooks.paused_at)
     failing = blocked.hold or blocked.wait or blocked.failures or blocked.error
-    acting = instance.execution.method or instance.execution.unreturned
+    acting = instance.execution.method or instance.execution.unreturned or instance.gate.waiting
     return bool(acting or drifted or unsure or paused or failing)
 
 

@@ -27,6 +27,16 @@ DRAIN_SECONDS = 30
 MEMBER_OF = "Stoker::Relationship::member_of"
 
 
+def waiting_for_monitor(
+    address: str, port: int, fault: str | None, waited: float, timeout: float | None
+) -> str:
+    """Put a wait into words. Raises Failure if the member still has a `fault` after `timeout`."""
+    who = f"{address}, port {port},"
+    if fault and timeout is not None and waited > timeout:
+        raise Failure(f"{who} did not pass its monitor within {timeout:g} s: {fault}")
+    return f"waiting for {who} to pass its monitor" + (f": {fault}" if fault else "")
+
+
 class MemberOf(RelationshipType):
     """From a server, a group or a component to a pool. It is ready once the member is healthy."""
 
@@ -45,6 +55,11 @@ class MemberOf(RelationshipType):
         drain: float = prop(
             "The most seconds that leaving waits for open requests.",
             default=DRAIN_SECONDS,
+            constraints=[Range(0)],
+        )
+        timeout: float | None = prop(
+            "The most seconds that a new or changed member may take to pass the monitor; by "
+            "default the stack's time-out.",
             constraints=[Range(0)],
         )
         unhealthy: str = prop(

@@ -90,7 +90,9 @@ class Component(GroupType):
 class HostedProperties(DeploymentProperties):
     server: str = prop("The id of the server.", name="target", replaces=True)
     target_address: str | None = prop("The server's address.")
-    connected: dict[str, Any] = prop("The endpoints that it is given, by input.", default={})
+    connected: dict[str, Any] = prop(
+        "The endpoints that it is given, by input.", default={}, status="hidden"
+    )
 
 
 class HostedOn(SoftwareDeployment, RelationshipType):
@@ -103,7 +105,7 @@ class HostedOn(SoftwareDeployment, RelationshipType):
         "endpoint": Attribute("The address, and `:PORT` if it reports one.", "string"),
     }
     sources, targets, feeds = ("component",), ("server",), "hosts"
-    role = "component"
+    role, runs_on = "component", "target"
     lends: ClassVar = {name: name for name in ("address", "endpoint", *_REPORTED)}
     implied_outputs = tuple(_REPORTED)
 

@@ -65,6 +65,7 @@ class SoftwareDeployment(ResourceType):
         "deploy_status_code": Attribute("Its exit status.", "string"),
     }
     virtual = expendable = leaves_first = any_attribute = True
+    runs_on = "server"
     implied_outputs: tuple[str, ...] = ()
     """Those that it takes though its config does not declare them."""
 

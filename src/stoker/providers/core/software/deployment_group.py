@@ -53,7 +53,7 @@ class SoftwareDeploymentGroup(GroupType):
         "deploy_stderrs": Attribute("What each printed as errors.", "map"),
         "deploy_status_codes": Attribute("The exit status of each.", "map"),
     }
-    any_attribute = True
+    any_attribute, runs_on = True, "servers"
     member_type = "OS::Heat::SoftwareDeployment"
     handed_on: tuple[str, ...] = ("config", "input_values", "actions", "name", "signal_transport")
 

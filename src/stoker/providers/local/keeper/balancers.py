@@ -37,6 +37,7 @@ class _Running:
         self._applied: dict[str, Server] = {}
         self._leaving: set[str] = set()
         self._newcomers: set[str] = set()
+        self._last_seen: dict[str, haproxy_checks.Row] = {}
 
     def apply(self, layout: Layout, desired: Mapping[str, Server]) -> None:
         kept = desired.keys() & self._applied.keys()
@@ -64,6 +65,10 @@ class _Running:
 
     def status(self, member_id: str) -> dict[str, Any] | None:
         rows, server = self._process.servers(), self._applied.get(member_id)
+        self._last_seen = {
+            key: haproxy_checks.with_details(each, self._last_seen.get(key))
+            for key, each in rows.items()
+        }
         if (row := rows.pop(member_id, None)) is None:
             return None
         others = [key for key, other in rows.items() if other["pxname"] == row["pxname"]]
@@ -77,7 +82,7 @@ class _Running:
             "state": row["status"],
             "weight": int(row["weight"]),
             "busy": busy,
-            **haproxy_checks.report(row),
+            **haproxy_checks.report(self._last_seen[member_id]),
             "awaits_relief": serves(row) and starting and not relieved,
         }
 

@@ -36,17 +36,27 @@ def report(row: Row) -> dict[str, Any]:
     return {
         "healthy": not last_check(row) or (serves(row) and passed(row)),
         "checked": checked,
-        "checking": row["check_status"].startswith("*"),
+        "checking": _is_checking(row),
         "check_seconds": int(row["check_duration"] or 0) / 1000,
         "fault": _fault(row) if checked and not passed(row) else None,
     }
 
 
+def with_details(row: Row, earlier: Row | None) -> Row:
+    """HAProxy forgets the details of a check when it starts the next, so take `earlier` ones."""
+    if earlier is None or not _is_checking(row) or last_check(row) != last_check(earlier):
+        return row
+    return {**row, "check_code": earlier["check_code"], "last_chk": earlier["last_chk"]}
+
+
+def _is_checking(row: Row) -> bool:
+    return row["check_status"].startswith("*")
+
+
 def _fault(row: Row) -> str:
-    check = last_check(row)
+    check, said = last_check(row), row["last_chk"].partition(" at ")[0].lower()
     if check == "L7STS":
-        return f"it answered {row['check_code']}"
+        return f"it answered {row['check_code'].lstrip('0') or 'with the wrong status'}"
     if check == "L4CON":
-        said = row["last_chk"].partition(" at ")[0].lower()
-        return "the connection was refused" if "refused" in said else said or "it has no connection"
+        return "the connection was refused" if "refused" in said else said or "it cannot be reached"
     return _FAULTS.get(check) or row["check_desc"] or check

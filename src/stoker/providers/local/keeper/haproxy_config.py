@@ -116,6 +116,11 @@ def text(
     return "".join(parts)
 
 
+def check_interval(monitor: Monitor) -> float:
+    """The seconds from the end of one check of a member that is up to the start of the next."""
+    return min(monitor.delay, _LONGEST_SECONDS) or 0.25
+
+
 def _section(kind: str, name: str, lines: Iterator[str]) -> str:
     return f"{kind} {name}\n" + "".join(f"  {line}\n" for line in lines)
 

@@ -6,13 +6,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from stoker.plugin import Context, Failure, Gone, NotReady, Observed, Ready
+from stoker.providers.local.keeper.haproxy_config import check_interval
 from stoker.providers.local.model import balancing, subnets, views
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types.balancer import Balanced, status_of
 from stoker.providers.local.types.recorded import NOT_RUNNING, P, cloud_of
 from stoker.providers.schemas import balancing as schema
-from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf
+from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf, waiting_for_monitor
+
+_SCHEDULING_SECONDS = 0.1
+"""How late HAProxy may start a check."""
 
 
 def verdict(real: Mapping[str, Any]) -> bool | None:
@@ -34,6 +38,13 @@ def is_serving(ctx: Context, records: model.Records, server: model.Server) -> bo
     return False
 
 
+def _fault(real: Mapping[str, Any] | None) -> str | None:
+    if real is None or real["state"].startswith("MAINT"):
+        return "it has been taken out of HAProxy; `stoker up --repair` puts it back"
+    fault: str | None = real.get("fault", None if real["healthy"] else "it fails its checks")
+    return fault
+
+
 def _place(record: model.Member) -> str:
     return f"{record.address}, port {record.port},"
 
@@ -45,6 +56,33 @@ class _InPool(Balanced[model.Member, P]):
 
     def patience(self, props: P) -> float:
         return DRAIN_SECONDS
+
+    def timeout(self, props: P) -> float | None:
+        return None
+
+    def check_health(self, ctx: Context, props: P) -> Ready | NotReady:
+        """HAProxy does not say when a check began, but it starts one `delay` after the last."""
+        records = cloud_of(ctx).ledger.read()
+        record = self.living(ctx, records)
+        monitor = balancing.monitor_of(records, records.need(model.Pool, record.pool))
+        if monitor is None or not (record.up and record.weight):
+            return Ready()
+        status = self.status(ctx, member=True)
+        if (real := status["member"]) and real["healthy"] and verdict(real):
+            # An older keeper gives no times, so each check is taken to have lasted its longest.
+            longest = monitor.delay + monitor.timeout
+            age = check_interval(monitor) + real.get("check_seconds", longest)
+            age += longest if real.get("checking", True) else 0
+            if ctx.elapsed > age + _SCHEDULING_SECONDS:
+                return Ready()
+        return self.wait(ctx, props, record, status)
+
+    def wait(
+        self, ctx: Context, props: P, record: model.Member, status: Mapping[str, Any]
+    ) -> NotReady:
+        fault, timeout = status["trouble"] or _fault(status["member"]), self.timeout(props)
+        reason = waiting_for_monitor(record.address, record.port, fault, ctx.elapsed, timeout)
+        return NotReady(0.1 if ctx.elapsed < 10 else 1, reason)
 
     def update(self, ctx: Context, props: P, old: P) -> Ready | NotReady:
         done = super().update(ctx, props, old)
@@ -135,6 +173,9 @@ class Membership(_InPool[MemberOf.Properties], MemberOf):
     def patience(self, props: MemberOf.Properties) -> float:
         return props.drain
 
+    def timeout(self, props: MemberOf.Properties) -> float | None:
+        return props.timeout
+
     def make(self, edit: Edit, props: MemberOf.Properties) -> model.Member:
         pool = balancing.pool_named(edit, props.target)
         server = edit.look_up(model.Server, props.source)
@@ -150,10 +191,8 @@ class Membership(_InPool[MemberOf.Properties], MemberOf):
 
     def create(self, ctx: Context, props: MemberOf.Properties) -> Ready | NotReady:
         made = self.record_once(ctx, props)
-        real = self.status(ctx, member=True)["member"]
-        real = real or self.status(ctx, member=True, reset=True)["member"]
-        if real and real["healthy"]:
+        status = self.status(ctx, member=True)
+        status = status if status["member"] else self.status(ctx, member=True, reset=True)
+        if status["member"] and status["member"]["healthy"]:
             return made
-        record = self.living(ctx, cloud_of(ctx).ledger.read())
-        waits = f"waiting for {record.address} to pass the monitor's check on port {record.port}"
-        return NotReady(0.1 if ctx.elapsed < 10 else 1, waits)
+        return self.wait(ctx, props, self.living(ctx, cloud_of(ctx).ledger.read()), status)

@@ -6,19 +6,22 @@ import dataclasses
 from collections.abc import Collection
 from typing import Any, ClassVar
 
-from stoker.plugin import Failure, Observed
+from stoker.plugin import Failure, Observed, Ready
 from stoker.providers.openstack import kinds, naming
 from stoker.providers.openstack.fields import Apart, Ref, Tags, canonical
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.refusals import Busy
 from stoker.providers.openstack.rest import Values
-from stoker.providers.openstack.site import Site, unless_gone
+from stoker.providers.openstack.site import Site, action, unless_gone
 from stoker.providers.openstack.statuses import Reading, State, Statuses
 from stoker.providers.openstack.types.balancer import BalancerPart
 from stoker.providers.schemas import balancing as schema
-from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf
+from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf, waiting_for_monitor
 
 _VERDICTS = {"ONLINE": True, "ERROR": False}
+_HEARTBEAT_SECONDS = 10
+"""How often an amphora reports its members, unless the operator has changed that."""
+_CONNECT_SECONDS = 5
 
 
 class _InPool(BalancerPart):
@@ -50,6 +53,36 @@ class _InPool(BalancerPart):
 
     def patience(self, props: Any) -> float:
         return DRAIN_SECONDS
+
+    def timeout(self, props: Any) -> float | None:
+        return None
+
+    @action
+    def check_health(self, site: Site, props: Any) -> Ready:
+        """Octavia does not say when it last checked a member, and is slow to count one as down.
+
+        So `ONLINE` proves a fresh check only once a failing member would no longer have it.
+        """
+        real = self.settled(site, props)
+        meant_to_serve = real["admin_state_up"] and props.weight
+        if meant_to_serve and (monitor := self.monitor(site)):
+            fresh = site.ctx.elapsed > _seconds_to_show_failure(monitor)
+            if not (fresh and real["operating_status"] in ("ONLINE", "DRAINING")):
+                raise self.waiting(site, props, real)
+        return Ready()
+
+    def monitor(self, site: Site) -> Real | None:
+        """Its pool's, if that makes any checks."""
+        pool = site.need(kinds.POOL, site.ctx.data["parent"])
+        monitor_id = pool.get("healthmonitor_id")  # Octavia leaves it out if there is none
+        in_use = monitor_id and pool["listeners"] and pool["admin_state_up"]
+        monitor = site.get(kinds.MONITOR, str(monitor_id)) if in_use else None
+        return monitor if monitor and monitor["admin_state_up"] else None
+
+    def waiting(self, site: Site, props: Any, real: Real) -> Busy:
+        status, where = real["operating_status"], (real["address"], real["protocol_port"])
+        fault = None if status in ("ONLINE", "DRAINING") else f"Octavia has it as {status}"
+        return Busy(waiting_for_monitor(*where, fault, site.ctx.elapsed, self.timeout(props)))
 
     def erase(self, site: Site, props: Any) -> None:
         """Octavia counts open connections only for a whole listener, so it waits for those."""
@@ -91,11 +124,14 @@ class Membership(_InPool, MemberOf):
     """From a server, a group or a component to a pool. It is ready once the member is healthy."""
 
     fields: ClassVar = dict.fromkeys(
-        ("source", "target", "source_address", "port", "drain", "unhealthy"), Apart()
+        ("source", "target", "source_address", "port", "drain", "timeout", "unhealthy"), Apart()
     )
 
     def patience(self, props: MemberOf.Properties) -> float:
         return props.drain
+
+    def timeout(self, props: MemberOf.Properties) -> float | None:
+        return props.timeout
 
     def parent_id(self, site: Site, props: MemberOf.Properties) -> str:
         try:
@@ -118,19 +154,20 @@ class Membership(_InPool, MemberOf):
         }
 
     def finish(self, site: Site, props: Any, real: Real, old: Any) -> None:
-        if old is None and props.weight and real["operating_status"] != "ONLINE":
-            pool = site.need(kinds.POOL, site.ctx.data["parent"])
-            monitor_id = pool.get("healthmonitor_id")  # Octavia leaves it out if there is none
-            monitor = monitor_id and site.get(kinds.MONITOR, monitor_id)
-            if monitor and monitor["admin_state_up"]:
-                where = (
-                    f"{real['address']} to pass the monitor's check on port {real['protocol_port']}"
-                )
-                raise Busy(f"waiting for {where}")
+        unproven = old is None and props.weight and real["operating_status"] != "ONLINE"
+        if unproven and self.monitor(site):
+            raise self.waiting(site, props, real)
 
     def collides(self, props: MemberOf.Properties, old: MemberOf.Properties) -> bool:
         same = (props.target, props.port) == (old.target, old.port)
         return same and (props.source_address or props.source) == (old.source_address or old.source)
+
+
+def _seconds_to_show_failure(monitor: Real) -> float:
+    """The check that was under way, then enough that fail, each at its slowest, and a report."""
+    check = min(monitor["delay"], _CONNECT_SECONDS) + monitor["timeout"]
+    failing = monitor["max_retries_down"] * (monitor["delay"] + check)
+    return float(check + failing + _HEARTBEAT_SECONDS)
 
 
 def _place(site: Site, props: MemberOf.Properties, pool: Real) -> Real:
