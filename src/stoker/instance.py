@@ -239,12 +239,12 @@ class Blocked(NamedTuple):
     """Why background work has not converged it. Written by `engine/state/blocked.py`."""
 
     hold: Hold | None = None
-    wait: Wait | None = None
     error: str = ""
     """A fault that trying again cannot cure, such as a template that no longer evaluates."""
     failures: int = 0
     """How many tries in a row have failed."""
     retry_at: float = 0.0
+    wait: Wait | None = None
 
 
 class Grouping(NamedTuple):

@@ -199,8 +199,8 @@ def test_a_rolling_update_stops_at_a_failed_batch(engine, world):
     engine.up(SCALED, files=FILES, fixed="two", ends="UPDATE_FAILED")
     assert [world.one(f"m{n}")["fixed"] for n in (1, 2, 3)] == ["two", "one", "one"]
     assert engine.instance("group.m3").status == "COMPLETE"
-    with pytest.raises(Refused, match="UPDATE_FAILED"):
-        engine.signal("up")
+    engine.signal("up")
+    assert engine.until(lambda: world.labelled("m4"))[0]["fixed"] == "one"
 
 
 def test_min_in_service_adds_a_member_for_the_while(engine, world):

@@ -91,7 +91,6 @@ def test_every_field_of_the_first_version_is_upgraded():
         ("it holds data, and would be made afresh", HoldKind.HOLDS_DATA),
         ("a change of its type would replace it", HoldKind.REPLACE),
         ("a change of size would interrupt it", HoldKind.INTERRUPT),
-        ("it would be made afresh, with an empty disk, since it\nbroke", HoldKind.HAS_DISK),
         ("it would be deleted", HoldKind.DELETE),
         ("replace is restricted for resource", HoldKind.REFUSED),
     ],

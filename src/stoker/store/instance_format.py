@@ -108,7 +108,6 @@ _RENAMED = {
 _HOLDS_OF_VERSION_1 = {
     "GONE": "it is gone, and cannot be updated()",
     "HOLDS_DATA": "it holds data, and would be made afresh()",
-    "HAS_DISK": "(?s)it would be made afresh, with an empty disk, since (.*)",
     "REPLACE": "a change of (.*) would replace it",
     "INTERRUPT": "a change of (.*) would interrupt it",
     "DELETE": "it would be deleted()",
