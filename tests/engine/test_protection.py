@@ -236,17 +236,20 @@ def test_delete_first_removes_the_old_one_after_what_is_tied_to_it(
     template = """
         resources:
           disk: {type: Thing, properties: {fixed: %d}, KEYS}
-          mount: {type: Software, properties: {fixed: {get_resource: disk}}}
+          mount: {type: Software, properties: {value: {get_resource: disk}}}
+          child: {type: Thing, properties: {fixed: {get_resource: mount}}}
           reader: {type: Thing, properties: {value: {get_resource: disk}}}
     """.replace("KEYS", keys)
     engine.up(template % 1, by_name(environment))
     planned = engine.plan(template % 2, by_name(environment))
-    assert [name for name, each in planned.items() if each.deletes_first] == ["disk", "mount"]
+    first = [name for name, each in planned.items() if each.deletes_first]
+    assert first == ["child", "disk", "mount"]
     world.take_writes()
     engine.up(template % 2, by_name(environment))
     writes = world.take_writes()
-    assert writes[:3] == [("delete", "mount"), ("delete", "disk"), ("create", "disk")]
-    assert sorted(writes[3:]) == [("create", "mount"), ("update", "reader")]
+    assert writes[:3] == [("delete", name) for name in ("child", "mount", "disk")]
+    made = [("create", name) for name in ("child", "disk", "mount")]
+    assert sorted(writes[3:]) == [*made, ("update", "reader")]
 
 
 @pytest.mark.parametrize("kind", GROUPS)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from stoker.plugin.outcomes import Failure
+
+Needs: TypeAlias = Callable[[Any, Any], Iterable[tuple[str, int, int]]]
+"""From a `ResourceType` and its properties to each limited thing that one takes: its name in
+a sentence, how many it takes, and how many are free. Reading an unknown property ends the list."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,13 @@ class Cloud:
     def requirements(self) -> Sequence[Requirement]:
         """What the cloud needs of this machine, and whether each is there."""
         return ()
+
+    def needs(self, project: str, credentials: Mapping[str, Any] | None) -> Needs:
+        """Optional. What one plan asks, to warn of a replacement that has no room.
+
+        The function may block, and raise `Failure` or `Retry`.
+        """
+        return lambda kind, props: ()
 
     def run(self, server_id: str, command: Sequence[str]) -> int:
         """Run a command in a server, on this process's standard streams, and give its status.

@@ -69,7 +69,7 @@ export async function review({ api, changed }, repair) {
   const replaced = (certain) => plan.changes.filter((change) => change.action === "replace" && change.certain === certain).length;
   const act = () => api("PUT", [], { body: { ...body, after_operation: plan.stack.operation, plan_digest: plan.digest } }).then(changed);
   dialog("Plan", [
-    plan.diagnostics.filter(({ kind }) => kind === "room").map(({ message, hint }) => el("p", { class: "error" }, `Warning: ${message}: ${hint}.`)),
+    plan.diagnostics.filter(({ kind }) => kind === "room").map(({ message, hint }) => el("p", { class: "error" }, `Warning: ${[message, hint].filter(Boolean).join(": ")}.`)),
     el("div", { class: "scrolls" }, table(["Resource", "Action", "Why"], rows)),
     unlisted > 0 && el("p", { class: "error" }, `${count(unlisted, "change")} not listed here. stoker plan lists all.`),
     replaced(false) > 0 && el("p", { class: "faint" }, `${replaced(true).toLocaleString()} to replace, ${replaced(false).toLocaleString()} may replace.`),

@@ -14,6 +14,7 @@ from stoker.engine.apply.nested_stacks import describe
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.planner.plan import Planned
 from stoker.graph.planner.steps import Action
+from stoker.hot.diagnostics import render
 from stoker.hot.values import Unknown, map_leaves, mask
 from stoker.plugin.schema import rules
 from stoker.status import INIT
@@ -71,7 +72,8 @@ def preview_update(call: Call) -> dict[str, Any]:
             entered = each.action is Action.KEEP and each.is_scope  # Heat always updates these
             listed = lists["updated" if entered else _LISTS[each.action]]
             listed.append(_view(call, each, stack.name, stack.id))
-    return {"resource_changes": lists, "digest": found.digest}
+    warnings = [render(each) for each in found.reports]
+    return {"resource_changes": lists, "digest": found.digest, "warnings": warnings}
 
 
 def _view(call: Call, planned: Planned, root_name: str, root_id: str) -> dict[str, Any]:

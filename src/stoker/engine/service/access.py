@@ -13,7 +13,8 @@ from stoker.engine.runtime.process import Runtime
 from stoker.graph.planner.lookups import Ask
 from stoker.plugin import Failure, Retry
 from stoker.plugin.catalog import PluginError
-from stoker.plugin.remote import Login, RemoteCloud
+from stoker.plugin.cloud import Needs
+from stoker.plugin.remote import Credentials, Login, RemoteCloud
 from stoker.store.records import Stack
 from stoker.store.transaction import Transaction
 
@@ -66,12 +67,7 @@ class Access:
         """The function that checks names against a cloud, or None if it takes any name."""
         if (cloud := self._remote(name)) is None:
             return None
-        credentials = self.login.credentials if self.login else None
-        if stack:
-            with self.runtime.database.reading() as tx:
-                cloud = cloud.at(locations.recorded(tx, stack.root_id) or {})
-                if not (self.login and self.login.project == stack.project):
-                    credentials = trusts.credentials_of(tx, stack)
+        cloud, credentials = self._for_stack(cloud, stack)
 
         @functools.cache
         def ask(constraint: str, value: str) -> str | None:
@@ -79,6 +75,25 @@ class Access:
                 return cloud.objection(constraint, value, credentials)
 
         return ask
+
+    def needs(self, name: str, stack: Stack) -> Needs:
+        """The function that says what a resource takes of a cloud's quotas and addresses."""
+        if (remote := self._remote(name)) is None:
+            return self.runtime.cloud(name).needs(stack.project, None)
+        cloud, credentials = self._for_stack(remote, stack)
+        return cloud.needs(stack.project, credentials)
+
+    def _for_stack(
+        self, cloud: RemoteCloud, stack: Stack | None
+    ) -> tuple[RemoteCloud, Credentials | None]:
+        """The cloud at the stack's location, and the credentials to ask it with."""
+        credentials = self.login.credentials if self.login else None
+        if stack:
+            with self.runtime.database.reading() as tx:
+                cloud = cloud.at(locations.recorded(tx, stack.root_id) or {})
+                if not (self.login and self.login.project == stack.project):
+                    credentials = trusts.credentials_of(tx, stack)
+        return cloud, credentials
 
     def _remote(self, name: str) -> RemoteCloud | None:
         with asking_a_cloud():

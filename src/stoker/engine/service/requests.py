@@ -21,7 +21,7 @@ from stoker.engine.runtime.errors import (
     Unavailable,
     Unsupported,
 )
-from stoker.engine.service import imports, plans
+from stoker.engine.service import imports, plans, room
 from stoker.engine.service.access import Access
 from stoker.engine.service.digests import Basis
 from stoker.engine.service.messages import send
@@ -39,7 +39,7 @@ from stoker.graph.model.stored import Nothing, Stored
 from stoker.graph.planner import lookups
 from stoker.graph.planner.plan import Plan, Planned, validate
 from stoker.graph.planner.promise import Promise
-from stoker.hot.diagnostics import Report
+from stoker.hot.diagnostics import Report, reports
 from stoker.instance import Instance
 from stoker.plugin.catalog import Catalog, PluginError
 from stoker.plugin.remote import Login
@@ -181,6 +181,8 @@ class Requests:
         found = _ask_about(
             proposal.plan_update(state), state, self._access.asker(root.cloud, stack)
         )
+        shortages = room.shortages(found, lambda: self._access.needs(root.cloud, stack))
+        found.reports += reports(shortages, state.safe)
         found.digest = proposal.digest(basis, found)
         return found
 

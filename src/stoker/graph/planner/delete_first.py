@@ -13,9 +13,9 @@ from stoker.plugin.schema import NotKnownYet, build, rules
 
 
 def replaced_with(stored: Stored, catalog: Catalog, old: Instance) -> list[Instance]:
-    """The dependents that its new id will replace, such as a volume's attachment.
+    """The dependents that its new id will replace, and those that only join it to something else.
 
-    Most clouds refuse to delete a thing while these use it.
+    Most clouds refuse to delete a thing while these use it, as an attachment does a volume.
     """
     siblings, pending = instances_in(stored, old.stack_id), [(old, old)]
     found: dict[Instance, None] = {}
@@ -36,6 +36,8 @@ def _is_tied(catalog: Catalog, user: Instance, used: Instance) -> bool:
     names = [name for name, value in properties.items() if reference in leaves(reveal(value))]
     with contextlib.suppress(PluginError, NotKnownYet):
         kind = catalog.get(user.implementation)
+        if kind.expendable and not kind.virtual and reference in map(reveal, properties.values()):
+            return True
         props, known = build(kind.Properties, properties), rules(kind.Properties)
         return any(n in known and kind.change(n, props, props) is Change.REPLACING for n in names)
     return False

@@ -196,7 +196,8 @@ class _Planner:
         self.unopened: set[str] = set()
         self.over_limit = self.to_deploy = False
         self.resize, self.safeguards = True, safeguards.Safeguards(graph.stored)
-        self.deleted_first: set[Instance] = set()
+        self.deleted_first: dict[Instance, bool] = {}
+        """What must go before something that it uses, each with whether that is certain."""
 
     def walk(self, identity: Identity, need_values: bool) -> Plan:
         self.to_deploy = need_values
@@ -238,6 +239,9 @@ class _Planner:
         instances = known.get(node.name, ())
         self.note(self.peers.about(node, desired))
         desired, step = choose(desired, instances, self.occasion)
+        if step.instance in self.deleted_first and step.action in (Action.KEEP, Action.UPDATE):
+            certain, reason = self.deleted_first[step.instance], "what it uses is deleted first"
+            step = Step(Action.REPLACE, step.instance, step.causes, reason, certain)
         step = self.safeguards.check(node, desired, step, _current(instances))
         if step.instance:
             self.kept.add(step.instance.id)
@@ -293,7 +297,9 @@ class _Planner:
             action = Action.UPDATE
         if action is Action.CREATE and not node.scope.certain:
             certain = False
-        deletes_first = action is Action.REPLACE and self.deletes_first(node, desired, instances)
+        deletes_first = action is Action.REPLACE and self.deletes_first(
+            node, desired, step, instances
+        )
         self.resources[node.path] = Planned(
             node.path,
             node.definition.type,
@@ -317,14 +323,15 @@ class _Planner:
         return bool(facade and self.graph.stored.members(facade.inner_id or "") and not follows)
 
     def deletes_first(
-        self, node: ResourceNode, desired: Desired, instances: Sequence[Instance]
+        self, node: ResourceNode, desired: Desired, step: Step, instances: Sequence[Instance]
     ) -> bool:
         kind, graph = desired.target.kind, self.graph
         if desired.lifecycle.delete_first:
             for old in () if isinstance(node.scope.result, GroupResult) else instances:
-                self.deleted_first.update(replaced_with(graph.stored, graph.catalog, old))
+                users = replaced_with(graph.stored, graph.catalog, old)
+                self.deleted_first |= dict.fromkeys(users, step.certain)
             return True
-        return not self.deleted_first.isdisjoint(instances) or (
+        return step.instance in self.deleted_first or (
             kind is not None
             and not overrides(kind, "release")
             and any(collides(desired, other) for other in instances)

@@ -6,12 +6,12 @@ import contextlib
 import functools
 import ipaddress
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import urlsplit
 
-from stoker.plugin import Failure, Requirement, Retry
+from stoker.plugin import Failure, Requirement, ResourceType, Retry
 from stoker.plugin.machine import ImageSummary, MachineCloud, Progress, SavedDiskSummary
 from stoker.providers import schemas
 
@@ -131,6 +131,15 @@ class LocalCloud(MachineCloud):
         from stoker.providers.local.requirements import check
 
         return check(self.state_dir)
+
+    def needs(
+        self, project: str, credentials: Mapping[str, Any] | None
+    ) -> Callable[[ResourceType, Any], Iterator[tuple[str, int, int]]]:
+        from stoker.providers.local.room import Room
+
+        if not self.state_dir.exists():
+            return lambda kind, props: iter(())
+        return Room(self.ledger.read(), project).needs
 
     def run(self, server_id: str, command: Sequence[str]) -> int:
         from stoker.providers.local import terminal

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from stoker.plugin import Credentials, Location, Login, Made, RemoteCloud
+from stoker.plugin import Credentials, Location, Login, Made, RemoteCloud, ResourceType
 from stoker.providers import schemas
 
 if TYPE_CHECKING:
@@ -95,6 +95,13 @@ class OpenStackCloud(RemoteCloud):
 
         session = self.keystone.session(credentials).in_region(self._region)
         return objection(session, constraint, value)
+
+    def needs(
+        self, project: str, credentials: Credentials | None
+    ) -> Callable[[ResourceType, Any], Iterator[tuple[str, int, int]]]:
+        from stoker.providers.openstack.room import Room
+
+        return Room(self.keystone.session(credentials).in_region(self._region)).needs
 
     def read(self, service: str, path: str, **query: Any) -> Any:
         return self.keystone.session(None).request(service, "GET", path, params=query)
