@@ -66,6 +66,9 @@ class Services(Protocol):
     def is_running(self, server_id: str) -> bool:
         """False if the project's stacks have no such server, or it is dead. This one may block."""
 
+    def is_leaving(self, real_id: str) -> bool:
+        """Whether this is to be deleted: it has been replaced, or its whole stack is going."""
+
     def lacks_agent(self, server_id: str) -> bool:
         """Whether this is a server of the stack that was given no `metadata_url`."""
 

@@ -16,6 +16,7 @@ from stoker.engine.runtime.answers import copied
 from stoker.engine.runtime.calls import Call
 from stoker.engine.runtime.egress import Egress
 from stoker.engine.state.stack import State
+from stoker.graph.model.desired import RETAIN
 from stoker.graph.model.stored import TEMPLATE, instances_in, with_insides
 from stoker.graph.model.wrappers import WRAPS
 from stoker.graph.planner.drift import overlay
@@ -24,7 +25,7 @@ from stoker.instance import Instance
 from stoker.plugin import Cloud, Context, Failure, Gone, Leases, Mailbox, Observed, Resize, Snapshot
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
-from stoker.status import SUSPEND, Method
+from stoker.status import DELETE, SUSPEND, Method
 from stoker.store import documents, stacks
 from stoker.store.records import Document, Root
 
@@ -105,6 +106,14 @@ class StackServices:
         answer = runtime.caller.run(prepare(context, server, Method.OBSERVE)[0], root_id).answer
         dead = isinstance(answer, Observed) and (answer.error or answer.stopped)
         return not (dead or isinstance(answer, Gone))
+
+    def is_leaving(self, real_id: str) -> bool:
+        state = self.context.state
+        found = next((i for i in state.instances.values() if i.physical_id == real_id), None)
+        holders = list(state.lineage(found)) if found else []
+        if not holders or any(h.spec.external or h.spec.deletion_policy == RETAIN for h in holders):
+            return False
+        return state.root.action == DELETE or not all(each.current for each in holders)
 
     def lacks_agent(self, server_id: str) -> bool:
         server = self.context.state.by_reference(server_id)

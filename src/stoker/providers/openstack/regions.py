@@ -19,30 +19,31 @@ def locate(session: Session, resources: Sequence[Made]) -> Location:
     ours = [each for each in resources if "project" in each.data]  # an external_id has no data
     for each in ours:
         session.check_project(each.data["project"])
-    region, regions = session.region_name, session.region_names()
+    catalog = session.catalog
+    region, regions = catalog.configured, catalog.regions
     things = {thing for each in ours if (thing := _landmark(each))}
     if things and regions - {region}:
-        region = _region_of(session, things, sorted(regions - {region})) or region
-    if region not in regions and not session.has_fixed_endpoints:
+        region = _region_of(session, things, region, sorted(regions - {region}))
+    if region not in regions and not catalog.is_overridden:
         choices = ", ".join(sorted(regions))
         raise Failure(f'the cloud {session.cloud} has no region "{region}": choose from {choices}')
     return {"region": region, "project": session.access.project_id}
 
 
-def _region_of(session: Session, things: set[_Thing], others: list[str]) -> str | None:
-    """None if no other region has anything that the configured one lacks."""
-    here = {thing for thing in things if _has(session.in_region(session.region_name), thing)}
+def _region_of(session: Session, things: set[_Thing], configured: str, others: list[str]) -> str:
+    """It is the configured one, unless another has something that this one lacks."""
+    here = {thing for thing in things if _has(session.in_region(configured), thing)}
     strays = {
         name: {thing for thing in things - here if _has(session.in_region(name), thing)}
         for name in others
     }
     if not (homes := [name for name in others if strays[name]]):
-        return None
+        return configured
     everything = set().union(*strays.values())
     for name in homes:  # regions may share a service, or each have a key pair of one name
         if strays[name] == everything and all(_has(session.in_region(name), t) for t in here):
             return name
-    names = " and ".join([session.region_name] * bool(here) + homes)
+    names = " and ".join([configured] * bool(here) + homes)
     hint = "delete those that are in the wrong one, and Stoker will keep to the other"
     raise Failure(f"the stack has resources in the regions {names}: {hint}")
 

@@ -19,6 +19,7 @@ from keystoneauth1.session import TCPKeepAliveAdapter
 from openstack.config.cloud_region import CloudRegion
 
 from stoker.plugin import Failure, back_off
+from stoker.providers.openstack.catalog import Catalog
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.refusals import (
     BadCredentials,
@@ -47,9 +48,6 @@ _NAMES = {
 }
 _MICROVERSIONS = {"compute": ((2, 61), (2, 79)), "block_storage": ((3, 42), (3, 59))}
 """The oldest that will do, and the newest whose bodies these types are written for."""
-_OF_ONE_REGION = ("endpoint_override", "_endpoint", "_region_name")
-"""How those keys of clouds.yaml end that send one service to a place of its own."""
-_RANKS = {"compute": 0, "network": 1}
 _TIMEOUT = 120.0
 _CONNECTIONS = 32
 _READ_RETRIES, _LONGEST_BACK_OFF = 3, 2.0
@@ -104,45 +102,18 @@ class Session:
             raise BadCredentials(self.cloud, why)
 
     @property
-    def region_name(self) -> str:
-        """The one in clouds.yaml, or else the catalog's first."""
-        return self.region.get_region_name() or next((name for _, name in self._catalog()), "")
-
-    def region_names(self) -> set[str]:
-        return {name for _, name in self._catalog()}
-
-    @property
-    def has_fixed_endpoints(self) -> bool:
-        return any(key.endswith(_OF_ONE_REGION) for key in self._settings)
+    def catalog(self) -> Catalog:
+        return Catalog(self._settings, self.access.service_catalog.catalog or ())
 
     def in_region(self, name: str | None) -> Session:
         """The same identity in a region that clouds.yaml may no longer name, or never did."""
         if not name or name == self.region.get_region_name():
             return self
         if name not in self._elsewhere:
-            self._elsewhere.setdefault(
-                name, Session(self.cloud, self._config_of(name), self._login)
-            )
+            settings = self.catalog.settings_for(name)
+            config = CloudRegion(self.cloud, config=settings, auth_plugin=self.region.get_auth())
+            self._elsewhere.setdefault(name, Session(self.cloud, config, self._login))
         return self._elsewhere[name]
-
-    def _config_of(self, name: str) -> CloudRegion:
-        identity = self.region.get_auth()
-        if name != self.region_name:  # the addresses in clouds.yaml are another region's
-            kept = {k: v for k, v in self._settings.items() if not k.endswith(_OF_ONE_REGION)}
-            return CloudRegion(self.cloud, name, kept, auth_plugin=identity)
-        # With no region, the SDK takes each service's first endpoint, which a new region can be.
-        own = (service.replace("-", "_") for service, region in self._catalog() if region == name)
-        named = {f"{service}_region_name": name for service in own}
-        return CloudRegion(self.cloud, None, named | self._settings, auth_plugin=identity)
-
-    def _catalog(self) -> list[tuple[str, str]]:
-        """Each endpoint's service and region. Nova's come first, and then Neutron's."""
-        services = self.access.service_catalog.catalog or ()
-        return [
-            (service["type"], endpoint.get("region_id") or endpoint.get("region") or "")
-            for service in sorted(services, key=lambda s: _RANKS.get(s["type"], len(_RANKS)))
-            for endpoint in service.get("endpoints", ())
-        ]
 
     def confirm(self) -> None:
         """Check that Keystone still honours its token."""

@@ -48,13 +48,19 @@ class Site:
         )
 
     def send(
-        self, method: str, kind: Kind, *steps: str, json: Any = None, version: Version | None = None
+        self,
+        method: str,
+        kind: Kind,
+        *steps: str,
+        json: Any = None,
+        version: Version | None = None,
+        params: Mapping[str, str] | None = None,
     ) -> Any:
         self.writes += 1
         wrote, self.ctx.progress["wrote"] = self.ctx.progress.get("wrote", False), True
         try:
             return self.session.request(
-                kind.service, method, kind.at(*steps), json=json, version=version
+                kind.service, method, kind.at(*steps), json=json, params=params, version=version
             )
         except (Refusal, Busy) as error:
             self.ctx.progress["wrote"] = wrote or isinstance(error, NoAnswer)
@@ -68,9 +74,9 @@ class Site:
     def change(self, kind: Kind, key: str, body: Mapping[str, Any]) -> None:
         self.send(kind.change, kind, key, json=kind.wrapped(body))
 
-    def remove(self, kind: Kind, *steps: str) -> None:
+    def remove(self, kind: Kind, *steps: str, **params: str) -> None:
         with unless_missing(*steps, *kind.parent_ids):
-            self.send("DELETE", kind, *steps)
+            self.send("DELETE", kind, *steps, params=params)
 
     def exists(self, kind: Kind, *steps: str) -> bool:
         """Ask for one association, such as a user's role, that a listing lacks."""

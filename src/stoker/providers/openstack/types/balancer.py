@@ -2,117 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from stoker.plugin import Failure, Ready
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Field, Ref
-from stoker.providers.openstack.kinds import Real
-from stoker.providers.openstack.refusals import Changing, Refusal
-from stoker.providers.openstack.rest import Rest
+from stoker.providers.openstack.refusals import Refusal
 from stoker.providers.openstack.site import Site, action
-from stoker.providers.openstack.statuses import Reading, State, Statuses
+from stoker.providers.openstack.statuses import State, Statuses
+from stoker.providers.openstack.types.octavia import BalancerPart, InOctavia, left_to_cascade
 from stoker.providers.schemas import balancing as schema
 
 _PROJECT = Ref("project_id", of=kinds.PROJECT)
 _BALANCER = Ref("loadbalancer_id", of=kinds.BALANCER)
-_PASSING_TRAFFIC = ("ONLINE", "DEGRADED", "DRAINING", "NO_MONITOR")
 
 
-class _InOctavia(Rest):
-    """A load balancer takes one change at a time, and answers 409 to the others meanwhile.
-
-    `provisioning_status` tells how the last change went, and `operating_status` whether it serves.
-    """
-
-    statuses = Statuses(
-        "provisioning_status",
-        serving=("ACTIVE",),
-        pending=("PENDING_CREATE", "PENDING_UPDATE", "PENDING_DELETE"),
-        broken=("ERROR",),
-        gone=("DELETED",),
-    )
-    operating: ClassVar = Statuses(
-        "operating_status",
-        serving=("ONLINE", "NO_MONITOR", "DRAINING", "OFFLINE"),  # OFFLINE while nothing uses it
-        degraded={
-            "DEGRADED": "a member fails its monitor, or a listener is full",
-            "ERROR": "no member passes its monitor",
-        },
-    )
-
-    def reading(self, real: Real) -> Reading:
-        reading, operating = super().reading(real), real.get("operating_status")
-        if reading.state is State.BROKEN and operating in _PASSING_TRAFFIC:
-            return Reading(State.FAILED, f"{reading.reason}, and still serves ({operating})")
-        return reading
-
-    def diagnose(self, site: Site, props: Any, real: Real) -> Reading:
-        reading = super().diagnose(site, props, real)
-        operating = self.operating.read(self.kind.noun, real)
-        if reading.state is State.BROKEN and operating.state is State.UNKNOWN:
-            return operating  # it may be serving
-        is_on = real.get("admin_state_up", True)
-        return operating if reading.state is State.SERVING and is_on else reading
-
-
-class BalancerPart(_InOctavia):
-    """Octavia changes no part, nor deletes it, while its load balancer is in ERROR."""
-
-    def diagnose(self, site: Site, props: Any, real: Real) -> Reading:
-        reading = super().diagnose(site, props, real)
-        if reading.state is State.BROKEN and self._stuck_balancer(site, real):
-            return Reading(State.DEGRADED, f"{reading.reason}, as is its load balancer")
-        return reading
-
-    def changeable(self, site: Site, props: Any) -> Real:
-        return self.idle(site, props)
-
-    def put(self, site: Site, props: Any, real: Real, changed: Collection[str]) -> None:
-        with self.unless_stuck(site, props):
-            super().put(site, props, real, changed)
-
-    def erase(self, site: Site, props: Any) -> None:
-        with self.unless_stuck(site, props):
-            super().erase(site, props)
-
-    @action
-    def repair(self, site: Site, props: Any) -> Ready:
-        """Any update makes Octavia send the part to its provider again."""
-        real = self.idle(site, props)
-        if self.fault(real) and not site.ctx.progress.get("sent"):
-            with self.unless_stuck(site, props):
-                site.change(self.where(site, props), site.id, {"name": real["name"]})
-            site.ctx.progress["sent"] = True
-        return self.ready(site, props)
-
-    @contextlib.contextmanager
-    def unless_stuck(self, site: Site, props: Any) -> Iterator[None]:
-        """Octavia's 409 is the same for a load balancer that is busy and one that is in ERROR."""
-        try:
-            yield
-        except Changing:
-            real = self.fetch(site, props)
-            if real and (balancer := self._stuck_balancer(site, real)):
-                raise Failure(
-                    f"Octavia takes no change while the load balancer {balancer} is in ERROR: "
-                    "have an admin fail it over, or delete it with --cascade"
-                ) from None
-            raise
-
-    def _stuck_balancer(self, site: Site, real: Real) -> str | None:
-        pools = [each["id"] for each in real.get("pools", ())] or [site.ctx.data.get("parent")]
-        holder = real if "loadbalancers" in real else site.get(kinds.POOL, pools[0]) or {}
-        for each in holder.get("loadbalancers", ()):
-            if (site.get(kinds.BALANCER, each["id"]) or {}).get("provisioning_status") == "ERROR":
-                return str(each["id"])
-        return None
-
-
-class LoadBalancer(_InOctavia, schema.LoadBalancer):
+class LoadBalancer(InOctavia, schema.LoadBalancer):
     """An address whose traffic is spread over the members of pools."""
 
     kind = kinds.BALANCER
@@ -130,6 +37,21 @@ class LoadBalancer(_InOctavia, schema.LoadBalancer):
         "tenant_id": _PROJECT,
         "flavor": Ref("flavor_id", of=kinds.BALANCER_FLAVOR),
     }
+
+    def erase(self, site: Site, props: Any) -> None:
+        """A cascade is used only if all that it would take has been deleted from its stack."""
+        leases = left_to_cascade(site, site.id)
+        left = leases.holders()
+        if left and not site.ctx.progress.get("erased") and (real := self.fetch(site, props)):
+            parts = {each["id"] for each in (*real["listeners"], *real["pools"])}
+            if others := sorted(parts - left.keys()):
+                raise Failure(f"it has parts that are not being deleted: {', '.join(others)}")
+            site.remove(self.kind, site.id, cascade="true")
+            site.ctx.progress["erased"] = True
+        super().erase(site, props)
+        for holder in left.values():
+            leases.inherit(holder)
+            leases.give_back()
 
     @action
     def repair(self, site: Site, props: Any) -> Ready:

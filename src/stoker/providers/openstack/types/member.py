@@ -14,7 +14,7 @@ from stoker.providers.openstack.refusals import Busy
 from stoker.providers.openstack.rest import Values
 from stoker.providers.openstack.site import Site, action, unless_gone
 from stoker.providers.openstack.statuses import Reading, State, Statuses
-from stoker.providers.openstack.types.balancer import BalancerPart
+from stoker.providers.openstack.types.octavia import BalancerPart
 from stoker.providers.schemas import balancing as schema
 from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf, waiting_for_monitor
 
@@ -90,7 +90,7 @@ class _InPool(BalancerPart):
         real = None if progress.get("erased") else self.fetch(site, props)
         if real and not self.fault(real) and self.patience(props):
             if real["weight"]:
-                with unless_gone(), self.unless_stuck(site, props):
+                with unless_gone():
                     site.change(self.where(site, props), site.id, {"weight": 0})
                 raise Busy("it is given no new requests")
             if self.is_busy(real):
