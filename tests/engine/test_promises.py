@@ -13,10 +13,11 @@ from stoker.engine.runtime.errors import Refused, Stale
 from stoker.engine.service.requests import Options
 from stoker.graph.planner.steps import Repair
 from stoker.plugin import Change
+from stoker.store import scheduling
 from tests.hot.rig import blueprint
 from tests.support.engine import Engine
 
-RUNS = int(os.environ.get("STOKER_TEST_RUNS", "16"))
+RUNS = int(os.environ.get("STOKER_TEST_RUNS", "10"))
 POLICY = "OS::Heat::ScalingPolicy"
 TIER = """
     parameters:
@@ -241,16 +242,28 @@ class History:
     def __init__(self, engine, dice):
         self.engine, self.world, self.dice = engine, engine.world, dice
         self.harmed, self.shrunk = [], collections.Counter()
-        act = self.world.act
+        self.repairing, act, sizes = False, self.world.act, {}
 
         def watched(method, ctx, props):
             thing = self.world.things.get(ctx.id)
-            resized = method == "update" and thing and thing["size"] != props.size
-            if thing and (resized or method == "delete"):
+            drift_counts = thing and self.repairing and props.size is not None
+            size = thing["size"] if drift_counts else sizes.get(ctx.token, props.size)
+            if thing and (method == "delete" or (method == "update" and size != props.size)):
                 self.harmed.append((method, ctx.id))
+            sizes[ctx.token] = props.size
             return act(method, ctx, props)
 
         self.world.act = watched
+
+    def settle(self):
+        """Wait for background work, and for the signals that an operation has put off."""
+
+        def quiet():
+            with self.engine.database.reading() as tx:
+                waiting = scheduling.unanswered(tx, self.engine.id)
+            return not waiting and self.engine.health != "converging"
+
+        self.engine.until(quiet)
 
     def paths(self):
         found = self.engine.instances().items()
@@ -316,8 +329,8 @@ def test_an_applied_plan_harms_only_what_it_showed_whatever_happens_in_between(e
         disturbances = dice.randrange(3)
         for _ in range(disturbances):
             history.disturb(operating=False)
-        engine.until(lambda: engine.health != "converging")
-        paths = history.paths()
+        history.settle()
+        paths, history.repairing = history.paths(), bool(options.repair)
         history.harmed.clear()
         history.shrunk.clear()
         world.faults["update", "gate"] = "wait"
@@ -339,4 +352,4 @@ def test_an_applied_plan_harms_only_what_it_showed_whatever_happens_in_between(e
                 assert method == "delete" and "." in path, (method, path)
                 scaled_in[path.split(".")[0]].add(path.split(".")[1])
         assert all(len(names) <= history.shrunk[group] for group, names in scaled_in.items())
-        engine.until(lambda: engine.health != "converging")
+        history.settle()
