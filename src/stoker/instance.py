@@ -48,8 +48,10 @@ class Spec(NamedTuple):
     once_owned: bool = False
     """It is external, but this stack made it, so a rollback takes it back."""
     protect: bool = False
-    lifted_in: str = ""
-    """The operation that took `protect` off, during which it still holds."""
+    protect_set_in: str = ""
+    """The operation that last changed `protect`. During that one, it holds either way."""
+    deleted_with: tuple[str, ...] = ()
+    """The ids of other things that its delete takes with it."""
 
 
 class Applied(NamedTuple):
@@ -210,7 +212,7 @@ class HoldKind(enum.Enum):
     REPLACE = "a change of {detail} would replace it"
     INTERRUPT = "a change of {detail} would interrupt it"
     DELETE = "it would be deleted"
-    PROTECTED = "it is kept, since {detail}"
+    PROTECTED = "it would be {detail}"
 
 
 class Hold(NamedTuple):
@@ -261,6 +263,8 @@ class Grouping(NamedTuple):
     """The members that a resize has taken out, which background work may therefore delete."""
     left: bool = False
     """This member is no longer among its peers."""
+    spare: bool = False
+    """It is in an extra member that a rollout is done with, which `protect` does not keep."""
 
 
 class Disk(NamedTuple):

@@ -154,12 +154,46 @@ def test_background_work_holds_it_and_lifting_leaves_the_change_to_the_next_upda
     engine.up(FOLLOWER % "true")
     kept, world.one("source")["value"] = world.one("data"), "new"
     engine.look("held")
-    assert "protected against a replacement" in engine.findings()["data"]["reason"]
+    assert "would be replaced (it is protected)" in engine.findings()["data"]["reason"]
     refused(engine, "would replace it", FOLLOWER % "true")
     engine.up(FOLLOWER.replace("replace: true, ", "") % "false")
     assert world.one("data") is kept and engine.becomes("held") is not None
     engine.up(FOLLOWER % "false")
     assert world.one("data")["fixed"] == "new"
+
+
+def test_what_is_about_to_be_replaced_can_still_be_protected(engine, world):
+    template = FOLLOWER.replace("replace: true, ", "")
+    engine.up(template % "false")
+    kept, world.one("source")["value"] = world.one("data"), "new"
+    engine.look("held")
+    engine.up(template % "true")
+    refused(engine, "would replace it", template % "true")
+    assert world.one("data") is kept
+
+
+def test_a_server_that_would_take_a_protected_volume_with_it_is_kept(engine, world):
+    kind = type(engine.requests.catalog().get("Server"))
+    kind.deleted_with = lambda self, props: [props.value]
+    template = """
+        resources:
+          data: {type: Disk, protect: true}
+          host: {type: Server, properties: {value: {get_resource: data}, fixed: %d}}
+    """
+    engine.up(template % 1)
+    refused(
+        engine, "data is protected, and would be lost, as this would replace host", template % 2
+    )
+    refused(engine, "would delete host", "resources: {data: {type: Disk, protect: true}}")
+
+
+@pytest.mark.parametrize("kind", GROUPS)
+def test_a_protected_group_rolls_in_place_and_loses_only_its_extra_member(engine, world, kind):
+    keys = "protect: true\n        update_policy: {rolling_update: {min_in_service: 2}}"
+    for value in (1, 2):
+        engine.up(group(kind, 2, keys, f"{{type: Thing, properties: {{value: {value}}}}}"))
+    assert world.most_at_once == 3 and sorted(world.things) == ["thing-1", "thing-2"]
+    refused(engine, "is protected, and this would delete it", group(kind, 1, keys))
 
 
 def test_repair_never_replaces_it_but_makes_again_what_is_gone(engine, world):
@@ -214,7 +248,7 @@ def test_a_rollback_keeps_what_is_protected_with_what_that_needs_and_says_so(eng
 
 def test_a_rollback_does_not_rebuild_what_is_protected(engine, world):
     template = DATA + "      last: {type: Thing, depends_on: data, properties: {fail: %s}}"
-    engine.up(template % "null")
+    engine.up(template % "null", protect=False)
     kind = type(engine.requests.catalog().get("Thing"))
     change = kind.change
     kind.change = lambda self, name, props, old: change(  # it can grow, and not shrink
@@ -224,6 +258,7 @@ def test_a_rollback_does_not_rebuild_what_is_protected(engine, world):
     engine.begin(template % "broken", value=1, options=Options(rollback=True))
     engine.until(lambda: engine.status == "ROLLBACK_COMPLETE")
     assert world.one("data") is kept and engine.stack.reason.endswith(": data")
+    assert engine.instance("data").spec.protect
 
 
 @pytest.mark.parametrize(

@@ -94,3 +94,23 @@ def test_a_protected_server_may_be_resized_but_not_rebuilt(engine, cloud):
         engine.up(template % (True, "m1.tiny", "two"))
     engine.up(template % (True, "m1.small", "one"))
     engine.up(template % (False, "m1.small", "one"))
+
+
+def test_a_server_is_not_replaced_if_its_delete_would_take_a_protected_volume(engine, cloud):
+    template = """
+    resources:
+      data: {type: OS::Cinder::Volume, protect: %s, properties: {size: 1}}
+      server:
+        type: OS::Nova::Server
+        properties:
+          image: tiny
+          flavor: m1.tiny
+          networks: [{network: private}]
+          user_data: %s
+          block_device_mapping_v2:
+            - {volume_id: {get_resource: data}, boot_index: -1, delete_on_termination: true}
+    """
+    engine.up(template % (True, "one"))
+    with pytest.raises(Invalid, match="data is protected, and would be lost"):
+        engine.up(template % (True, "two"))
+    engine.up(template % (False, "one"))

@@ -149,7 +149,8 @@ def test_held_work_is_applied_after_its_plan(page, served, counter, picture):
 
     make = {"list_join": [",", {"get_attr": ["group", "refs"]}]}
     group = {"type": "OS::Heat::AutoScalingGroup"}
-    group["properties"] = {"min_size": 1, "max_size": 3, "resource": {"type": "OS::Heat::None"}}
+    sizes = {"min_size": 1, "max_size": 3, "desired_capacity": 1}
+    group["properties"] = sizes | {"resource": {"type": "OS::Heat::None"}}
     deploy(served, "holds", {"group": group, "a": thing(counter, make=make)})
     served.run("scale", "holds", "group", 2)
     before = set(counter.things)
@@ -160,9 +161,12 @@ def test_held_work_is_applied_after_its_plan(page, served, counter, picture):
     expect(dialog.get_by_role("button", name="Cancel")).to_be_focused()
     picture("plan")
     assert set(counter.things) == before
-    dialog.get_by_role("button", name="Apply").click()
+    with page.expect_request(lambda request: request.method == "PUT") as update:
+        dialog.get_by_role("button", name="Apply").click()
     expect(page.locator(".stack > .title")).to_contain_text("UPDATE_COMPLETE")
     assert len(counter.things) == 1 and set(counter.things) != before
+    assert update.value.post_data_json["plan_digest"]
+    assert list(served.ids("holds", "OS::Heat::None")) == ["group.m1", "group.m2"]
     served.run("down", "holds")
 
 

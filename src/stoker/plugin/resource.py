@@ -277,6 +277,10 @@ class ResourceType:
         """Pure. Whether a restore needs a new resource. If not, `update` has `ctx.restore_from`."""
         return True
 
+    def deleted_with(self, props: Any) -> Iterable[str]:
+        """Pure. The ids of what its delete takes with it, so that their `protect` holds."""
+        return ()
+
     def collides(self, props: Any, old: Any) -> bool:
         """Pure. Whether a replacement cannot exist beside the old resource.
 

@@ -18,7 +18,8 @@ from stoker.hot.lifecycle import Lifecycle
 from stoker.hot.values import reveal
 from stoker.instance import Applied, Instance, Spec
 from stoker.plugin.resource import overrides
-from stoker.status import INIT, Method
+from stoker.plugin.schema import build
+from stoker.status import INIT, ROLLBACK, Method
 
 _write_spec, _write_applied = writer_of(Spec), writer_of(Applied)
 
@@ -90,12 +91,13 @@ class Instances:
             convergence=settings,
             poll_interval=settings.interval if observable else None,
             given=desired.given if polled else (),
+            deleted_with=_deleted_with(desired),
         )
         set_protection(self.work, instance, desired.lifecycle)
         blocked.set_hold(state, instance, None)
         blocked.set_wait(state, instance, None)
         blocked.set_error(state, instance, "")
-        scaling.set_left(state, instance, False)
+        scaling.keep_member(state, instance)
         if not self.work.background:
             blocked.reset_failures(state, instance)
             drift.set_error(state, instance, "")
@@ -106,6 +108,13 @@ class Instances:
         while self._rewired:
             if (instance := self._rewired.pop()).id in self.state.instances:
                 _write_spec(self.state, instance, once_required=())
+
+
+def _deleted_with(desired: Desired) -> tuple[str, ...]:
+    kind = desired.target.kind
+    if kind is None or desired.external_id is not None or not overrides(kind, "deleted_with"):
+        return ()
+    return tuple(kind.deleted_with(build(kind.Properties, desired.properties)))
 
 
 def aim(state: State, instance: Instance, desired: Desired) -> None:
@@ -126,11 +135,11 @@ def set_webhooks(state: State, instance: Instance, webhooks: Sequence[Any]) -> N
 
 
 def set_protection(work: Work, instance: Instance, lifecycle: Lifecycle) -> None:
-    """Only an operation lifts it, whatever values have changed."""
-    if lifecycle.protect and not instance.spec.protect:
-        _write_spec(work.state, instance, protect=True, lifted_in="")
-    elif lifecycle.protect is False and instance.spec.protect and not work.background:
-        _write_spec(work.state, instance, protect=False, lifted_in=work.actor)
+    """Only a user's update lifts it: neither a changed value nor a rollback does."""
+    protect, lifts = lifecycle.protect, not (work.background or work.operation.action == ROLLBACK)
+    if protect is (not instance.spec.protect) and (protect or lifts):
+        actor = "" if work.background else work.actor
+        _write_spec(work.state, instance, protect=bool(protect), protect_set_in=actor)
 
 
 def set_deletion_policy(state: State, instance: Instance, policy: str) -> None:

@@ -11,21 +11,23 @@ from stoker.graph.planner.harm import Harm, harm_of, protected_from
 from stoker.graph.planner.steps import Step
 from stoker.instance import Instance
 
-_NOUNS = {Harm.REBUILD: "rebuild", Harm.REPLACE: "replacement"}
+_DONE = {Harm.REBUILD: "rebuilt", Harm.REPLACE: "replaced"}
 
 
 def against(work: Work, desired: Desired, step: Step, current: Instance) -> str:
     """Empty if it does not."""
     harm = harm_of(desired, step, current)
     hit = protected_from(harm, work.state, desired, current, work.actor)
-    return f"{_name(work, current, hit)} is protected against a {_NOUNS[harm]}" if hit else ""
+    if hit is current and not (current.spec.protect or desired.lifecycle.protect):
+        return f"{_DONE[harm]} (it was protected until this update)"
+    return f"{_DONE[harm]} ({_name(work, current, hit)} is protected)" if hit else ""
 
 
 def among(work: Work, going: Collection[Instance]) -> dict[Instance, str]:
     """Those that must not be deleted, each with why."""
     return {
-        kept: f"{_name(work, kept, hit)} is protected"
-        + (" against a delete" if kept in work.state.lineage(hit) else ", and needs it")
+        kept: f"deleted ({_name(work, kept, hit)} is protected"
+        + (")" if kept in work.state.lineage(hit) else ", and needs it)")
         for kept, hit in spared(work.state, going, work.actor).items()
     }
 

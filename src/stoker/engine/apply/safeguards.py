@@ -41,16 +41,16 @@ def what_was_kept(work: Work) -> str:
 def keeps(work: Work, desired: Desired, step: Step, current: Instance) -> bool:
     """Whether an operation leaves a protected resource as it is, and goes on.
 
-    A rollback does. So does the update that lifts the protection: a resource that is due to be
-    replaced whatever its template says could otherwise never lose it.
+    A rollback does. So does the update that sets or lifts the protection: a resource that is due
+    to be replaced whatever its template says could otherwise neither gain nor lose it.
     """
-    if work.background or not (why := protection.against(work, desired, step, current)):
+    if work.background or not protection.against(work, desired, step, current):
         return False
-    if work.operation.action != ROLLBACK:
-        if desired.is_scope or desired.lifecycle.protect is not False:
-            return False
-        set_protection(work, current, desired.lifecycle)
-        why = "the update that lifted its protection may not also destroy it"
+    set_protection(work, current, desired.lifecycle)
+    changed = current.spec.protect_set_in == work.actor and not desired.is_scope
+    if not (changed or work.operation.action == ROLLBACK):
+        return False
+    why = protection.against(work, desired, step, current)
     blocked.set_hold(work.state, current, Hold(HoldKind.PROTECTED, why))
     return True
 

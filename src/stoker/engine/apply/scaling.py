@@ -10,6 +10,7 @@ from stoker.engine.runtime import clock
 from stoker.engine.runtime.answers import copied
 from stoker.engine.state.stack import State, writer_of
 from stoker.graph.builder.groups import group_state
+from stoker.graph.model.stored import with_insides
 from stoker.hot import limits
 from stoker.instance import Grouping, Instance
 from stoker.plugin import Failure, GroupState, GroupType, Resize
@@ -52,6 +53,12 @@ def set_left(state: State, member: Instance, left: bool) -> None:
         _write(state, member, left=left)
 
 
+def keep_member(state: State, member: Instance) -> None:
+    """It is desired, whatever was decided before."""
+    if member.group.left or member.group.spare:
+        _write(state, member, left=False, spare=False)
+
+
 def keep_dismissed(state: State, facade: Instance, departing: Collection[str]) -> None:
     """Forget the dismissal of members that have gone, or that are desired again."""
     _write(state, facade, dismissed=tuple(n for n in facade.group.dismissed if n in departing))
@@ -74,8 +81,13 @@ def size_of(context: StackContext, facade: Instance) -> int | None:
 
 def set_surge(context: StackContext, facade: Instance, count: int) -> None:
     if facade.group.surge != count:
+        state, before = context.state, set(facade.group.dismissed)
         with _dismissing(context, facade):
-            _write(context.state, facade, surge=count)
+            _write(state, facade, surge=count)
+        stored = state.members(facade.inner_id or "")
+        spares = [each for name in set(facade.group.dismissed) - before for each in stored[name]]
+        for each in (inner for spare in spares for inner in with_insides(state, spare)):
+            _write(state, each, spare=True)
 
 
 @contextlib.contextmanager

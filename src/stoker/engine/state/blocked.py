@@ -28,7 +28,8 @@ def describe_hold(state: State, instance: Instance, hold: Hold) -> str:
     """What Stoker would do, what was seen, and the command that allows it."""
     if hold.kind is HoldKind.REFUSED:
         return str(hold)
-    if hold.kind is HoldKind.PROTECTED and not instance.spec.lifted_in:
+    lifted = instance.spec.protect_set_in and not instance.spec.protect
+    if hold.kind is HoldKind.PROTECTED and not lifted:
         return f"{hold}; {HOW_TO_LIFT}"
     flag = "--repair" if instance.observed.drift else "--existing --keep-sizes"
     return f"{hold}; `stoker up {state.root.name} {flag}` allows it"

@@ -20,17 +20,18 @@ def is_whole(instance: Instance) -> bool:
 
 def can_be_lost(instance: Instance) -> bool:
     living = instance.current and is_whole(instance) and not instance.observed.drift.gone
-    return living and not instance.spec.external
+    return living and not (instance.spec.external or instance.group.spare)
 
 
 def is_protected(instance: Instance, actor: str = "") -> bool:
     """`actor` is the operation that asks. The one that lifts the protection is still bound."""
     spec = instance.spec
-    return (spec.protect or bool(actor and spec.lifted_in == actor)) and can_be_lost(instance)
+    return (spec.protect or bool(actor and spec.protect_set_in == actor)) and can_be_lost(instance)
 
 
 def lost_with(stored: Stored, instance: Instance, actor: str = "") -> Iterator[Instance]:
-    """The protected instances that deleting this one would delete: itself, or those within it."""
+    """The protected instances that deleting this one would delete: itself, those within it,
+    or a volume that goes with it."""
     if instance.spec.deletion_policy == RETAIN:
         return
     if is_protected(instance, actor):
@@ -38,6 +39,9 @@ def lost_with(stored: Stored, instance: Instance, actor: str = "") -> Iterator[I
     elif instance.inner_id:
         for inner in instances_in(stored, instance.inner_id):
             yield from lost_with(stored, inner, actor)
+    elif instance.spec.deleted_with and can_be_lost(instance):
+        taken = filter(None, map(stored.by_reference, instance.spec.deleted_with))
+        yield from (each for each in taken if is_protected(each, actor))
 
 
 def spared(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode
-from stoker.graph.model.protection import is_protected
+from stoker.graph.model.protection import is_protected, lost_with
 from stoker.graph.model.stored import Stored
 from stoker.graph.planner.harm import HOW_TO_LIFT, Harm, harm_of, protected_from, refusal
 from stoker.graph.planner.steps import Action, Step
@@ -39,21 +39,20 @@ class Safeguards:
             self.problems.add(refused if step.certain else soften(refused))
         harm = harm_of(desired, step, current) if node.certain else Harm.DELETE
         hit = current and protected_from(harm, self.stored, desired, current)
-        if hit is None:
+        if current is None or hit is None:
             return step
-        lifts = desired.lifecycle.protect is False and not desired.is_scope and node.certain
-        certain = node.certain and _is_certain(step, harm)
-        if lifts and (not certain or self.is_due(node.path, step)):
-            message = f"this update only lifts the protection of {'.'.join(node.path)}"
-            hint = f"the next update {'will' if certain else 'may'} {harm.verb} it"
+        protect, certain = desired.lifecycle.protect, node.certain and _is_certain(step, harm)
+        changes = protect is (not current.spec.protect) and not desired.is_scope and node.certain
+        if changes and (not certain or self.is_due(node.path, step)):
+            does = "protects" if protect else "lifts the protection of"
+            message = f"this update {does} {'.'.join(node.path)}, so it does not {harm.verb} it"
+            hint = f"that step {'is' if certain else 'may be'} held for a later update"
             self.problems.add(Diagnostic(message, place, hint, "warning", PROTECTED, node.path))
             return Step(Action.KEEP, current) if certain else step
         why = step.reason or ", ".join(cause.name for cause in step.causes) + " changed"
         message = refusal(node.path, harm, certain=certain)
         if hit is not current:
-            message = (
-                f"{'.'.join(node.path)} holds {hit.name}, which is protected, and would be lost"
-            )
+            message = _lost_with(hit, node.path, harm)
         if self._is_new(hit):
             message += f", since {why}" if node.certain else ""
             found = Diagnostic(message, place, HOW_TO_LIFT, kind=PROTECTED, within=node.path)
@@ -68,8 +67,13 @@ class Safeguards:
         *,
         whole_stack: bool = False,
     ) -> None:
-        if is_protected(instance) and self._is_new(instance):
-            message = refusal(path, Harm.DELETE) + (reason and f", since {reason}")
+        """What is in a nested stack has a removal of its own."""
+        alone = instance.inner_id is None or is_protected(instance)
+        hit = next(lost_with(self.stored, instance), None) if alone else None
+        if hit and self._is_new(hit):
+            own = refusal(path, Harm.DELETE)
+            message = own if hit is instance else _lost_with(hit, path, Harm.DELETE)
+            message += reason and f", since {reason}"
             hint = f"keep it in the template, and {HOW_TO_LIFT}"
             if whole_stack:
                 hint = f"{HOW_TO_LIFT}, or forget the stack with `stoker down --abandon`"
@@ -79,6 +83,11 @@ class Safeguards:
         known = protected in self._named
         self._named.add(protected)
         return not known
+
+
+def _lost_with(protected: Instance, path: Sequence[str], harm: Harm) -> str:
+    step = f"{harm.verb} {'.'.join(path)}"
+    return f"{protected.name} is protected, and would be lost, as this would {step}"
 
 
 def _is_certain(step: Step, harm: Harm) -> bool:

@@ -179,6 +179,13 @@ class Server(ResourceType):
     def deletes_data(self, props: ServerProperties) -> bool:
         return takes_a_volume(props.block_device_mapping or (), props.block_device_mapping_v2 or ())
 
+    def deleted_with(self, props: ServerProperties) -> Iterable[str]:
+        disks: list[Any] = [
+            *(props.block_device_mapping or ()),
+            *(props.block_device_mapping_v2 or ()),
+        ]
+        return [each.volume_id for each in disks if each.volume_id and each.delete_on_termination]
+
     def restore_replaces(
         self, props: ServerProperties, old: ServerProperties, snapshot: Snapshot
     ) -> bool:

@@ -53,6 +53,9 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         """A volume that Nova would make is its own disk here, and no other goes with it."""
         return not props.image and server_disks.own_image(props) is not None
 
+    def deleted_with(self, props: ServerProperties) -> list[str]:
+        return []
+
     def make(self, edit: Edit, props: ServerProperties) -> model.Server:
         hostname = instance.hostname_for(props.name or edit.ctx.physical_name)
         server = model.Server(**edit.own(), hostname=hostname, name=hostname)
