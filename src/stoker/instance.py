@@ -132,6 +132,8 @@ class Drift(NamedTuple):
     stopped: str = ""
     properties: dict[str, Any] = _EMPTY
     """The real value of each property that differs."""
+    by_monitor: bool = False
+    """Its type finds nothing wrong: `error` is that it fails a pool's monitor."""
 
     def __bool__(self) -> bool:
         return bool(self.gone or self.error is not None or self.stopped or self.properties)

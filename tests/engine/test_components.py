@@ -107,3 +107,13 @@ def test_a_port_that_is_no_number_fails_it_by_name(engine, world, agent):
     agent.outputs["port"] = "eighty"
     engine.up(APP, ends="FAILED")
     assert 'it reported the port "eighty"' in engine.stack.reason and not world.pool
+
+
+def test_the_host_of_a_component_that_fails_its_monitor_counts_as_broken(engine, world, agent):
+    engine.up(APP.replace("member_of: pool", "member_of: {target: pool, unhealthy: replace}"))
+    sick = world.labelled("web")[0]
+    sick["answer"] = "500"
+    engine.requests.observe(engine.stack)
+    engine.until(lambda: sick["id"] not in world.things)
+    engine.becomes()
+    assert len(world.serving()) == 2

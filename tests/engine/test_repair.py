@@ -325,8 +325,8 @@ def test_with_unhealthy_replace_it_is_mended_and_then_replaced(engine, world):
     deploy(engine, GROUP + POOL.replace("UNHEALTHY", "replace"))
     harm(world, "1", answer="500")
     assert look(engine) == []
-    assert "it fails its monitor: 500" in reason(engine, "web.1")
-    assert look(engine, 31) == [("repair", "1")]
+    assert reason(engine, "web.1").startswith("500; its repair waits")
+    assert look(engine, 31) == [("restart", "1")]
     written = look(engine, 31) + look(engine, 31)
     assert sorted(written) == [("create", "1"), ("delete", "1"), ("link", "1"), ("unlink", "1")]
     assert (look(engine), engine.health) == ([], "converged")
@@ -336,4 +336,14 @@ def test_a_member_that_is_starting_has_the_stacks_time_out(engine, world):
     deploy(engine, GROUP + POOL.replace("UNHEALTHY", "replace"), grace=0)
     harm(world, "1", stopped="it is off", answer="refused")
     assert look(engine) + look(engine, 3000) == [("resume", "1")]
-    assert look(engine, 700) == [("repair", "1")]
+    assert look(engine, 700)[0] == ("restart", "1")
+
+
+def test_up_repair_replaces_members_that_all_fail_their_monitor(engine, world):
+    deploy(engine, GROUP + POOL.replace("UNHEALTHY", "replace"))
+    harm(world, *"01234", answer="500")
+    assert (look(engine) + look(engine, 31), engine.health) == ([], "held")
+    bundle = engine.requests.bundle_of(engine.stack)
+    engine.requests.update(engine.stack, bundle, Options(repair=Repair.ALL))
+    engine.wait()
+    assert len(world.serving()) == 5 and engine.look() == {}

@@ -173,6 +173,9 @@ def types_of(world):
         def repair(self, ctx, props):
             return world.act("repair", ctx, props)
 
+        def restart(self, ctx, props):
+            return world.act("restart", ctx, props)
+
         def deletes_data(self, props):
             return props.fixed == "volume"
 

@@ -52,7 +52,6 @@ logger = logging.getLogger(__name__)
 _SHORTEST_WAIT = 0.01
 _FORMER_IDS = 3
 _MAKING = (Method.CREATE, Method.UPDATE, Method.DELETE)
-_MENDING = (Method.REPAIR, Method.OBSERVE)
 _write = writer_of(Execution)
 
 Signalled = Callable[[Call, StackServices], None]
@@ -316,7 +315,7 @@ class Actions:
                 self._wait(instance, 0, "", 0)
             case NotReady() | Retry() if not abandoned:
                 self._call_again(instance, call.error or call.answer)
-            case _ if not abandoned and instance.action == UPDATE and call.method in _MENDING:
+            case _ if not abandoned and _is_mending(instance, call):
                 self._mend(instance, call)
             case Observed(pending=passing, degraded=lack, error=None, stopped=None) if checks and (
                 passing or lack
@@ -364,9 +363,9 @@ class Actions:
         return self._wait(instance, pause, f"retrying: {outcome}", retries + 1)
 
     def _mend(self, instance: Instance, call: Call) -> None:
-        """`repair` is followed by `observe`, which alone can tell whether it has helped."""
+        """A mend is followed by `observe`, which alone can tell whether it has helped."""
         state, seen = self.state, call.error or call.answer
-        if call.method == Method.REPAIR:
+        if call.method != Method.OBSERVE:
             why = call.error and f"it cannot be mended: {self.explain(instance, call, call.error)}"
             _write(state, instance, method=Method.OBSERVE, progress={})
             return self._wait(instance, 0, why or "", 0)
@@ -443,6 +442,13 @@ def _may_have_made(call: Call) -> bool:
         return bool(call.kind.may_have_made(call.context))
     except Exception:  # a fault in the type must not stop the pass, and looking does no harm
         return True
+
+
+def _is_mending(instance: Instance, call: Call) -> bool:
+    restarts = call.method == Method.RESTART and instance.observed.mended
+    return instance.action == UPDATE and (
+        restarts or call.method in (Method.REPAIR, Method.OBSERVE)
+    )
 
 
 def _label(error: Exception | None) -> str:

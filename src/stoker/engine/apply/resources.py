@@ -14,7 +14,7 @@ from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Result
 from stoker.graph.model.stored import is_dead
 from stoker.graph.planner.secret_attributes import mark_attributes
-from stoker.graph.planner.steps import Action, Step, collides, harms
+from stoker.graph.planner.steps import Action, Step, collides, harms, mending_method
 from stoker.hot.values import paths_to_secrets, reveal
 from stoker.instance import Instance, Trigger, TriggerKind
 from stoker.plugin import ResourceType
@@ -38,12 +38,12 @@ class Resources:
         chosen = step.instance
         if step.action is Action.USE:
             return self._use(node, desired, chosen)
-        if chosen and chosen.execution.method in (Method.REPAIR, Method.OBSERVE):
+        if chosen and chosen.execution.method in (Method.REPAIR, Method.RESTART, Method.OBSERVE):
             return self.retry_when_idle(node, chosen)
         if chosen and step.mends:
             self._count_repair(desired, chosen)
             drift.set_mended(self.state, chosen, True)
-            return self._act(node, chosen, Method.REPAIR, "mending it in place")
+            return self._act(node, chosen, mending_method(chosen), "mending it in place")
         if chosen is None or step.action is Action.REPLACE:
             return self._create(node, desired, step, chosen)
         return self._keep_or_update(node, desired, kind, step, chosen)

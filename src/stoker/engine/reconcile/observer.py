@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable
 
 from stoker.engine.actions.runner import Actions
-from stoker.engine.reconcile.monitors import Monitors
+from stoker.engine.reconcile.failing_members import FailingMembers
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call
 from stoker.engine.state import blocked, drift
@@ -28,7 +28,7 @@ class Observer:
         """Polls in a row that found new attributes, and how many actions there had been."""
         self._extra: dict[Instance, float] = {}
         """Polls of one resource that come before its interval is over."""
-        self._monitors = Monitors(actions)
+        self._members = FailingMembers(actions)
         self._offered_after = 0
 
     def next_due(self) -> float | None:
@@ -67,7 +67,7 @@ class Observer:
             self._afterwards.append(then)
         instances = list(state.instances.values()) if due else []
         if due:
-            self._monitors.forget()
+            self._members.forget()
             state.intervals = {i.spec.poll_interval for i in instances if i.spec.poll_interval}
             self._due = {k: v for k, v in self._due.items() if k in state.intervals}
         for interval in due & state.intervals:
@@ -135,10 +135,11 @@ class Observer:
             self._propagate(instance, call, found)
         differs = found.drift
         if not (differs.gone or differs.stopped) and differs.error is None:
-            differs = differs._replace(error=self._monitors.verdict(instance))
+            failure = self._members.verdict(instance)
+            differs = differs._replace(error=failure, by_monitor=bool(failure))
         if is_new := drift.record(state, instance, differs, found.foreign):
             state.note(instance, f"drift: {instance.observed.drift or 'none now'}")
-        if differs.error is None and not self._monitors.failing(instance):
+        if differs.error is None and not self._members.failing(instance):
             drift.set_mended(state, instance, False)
         spec = instance.spec
         if differs and spec.convergence.drift == "repair" and not spec.external:
@@ -159,12 +160,12 @@ class Observer:
 
     def _record_monitor(self, link: Instance, healthy: bool | None) -> None:
         if healthy:
-            self._monitors.passed(link)
+            self._members.passed(link)
         if (healthy is False or link.observed.failing_at) and drift.set_failing(
             self.state, link, healthy is False
         ):
-            self._monitors.forget()
-            self._extra |= dict.fromkeys(self._monitors.sources(link), clock.now())
+            self._members.forget()
+            self._extra |= dict.fromkeys(self._members.sources(link), clock.now())
 
     def _propagate(self, instance: Instance, call: Call, found: drift.Finding) -> None:
         """Pass on the attributes that have changed. A feedback loop through them is slowed."""

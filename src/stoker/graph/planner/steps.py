@@ -297,10 +297,16 @@ def _repair_step(desired: Desired, instance: Instance, occasion: Occasion) -> St
     if repair and seen.drift.gone and (_may_lose(desired, occasion) or not kind.holds_data):
         return Step(Action.REPLACE, instance, reason="it is gone")
     if repair is Repair.ALL and seen.drift.error is not None:
-        mends = overrides(kind, Method.REPAIR) and not seen.mended
+        # An operation cannot wait to see whether a restart satisfies a monitor.
+        can_tell = occasion.background or not seen.drift.by_monitor
+        mends = can_tell and not seen.mended and overrides(kind, mending_method(instance))
         why = seen.drift.error + ("; it is first mended in place" if mends else "")
         return Step(Action.REPLACE, instance, reason=why, certain=not mends, mends=mends)
     return None
+
+
+def mending_method(instance: Instance) -> Method:
+    return Method.RESTART if instance.observed.drift.by_monitor else Method.REPAIR
 
 
 def deletes_data(kind: ResourceType, properties: Mapping[str, Any]) -> bool:

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from stoker.engine.actions.runner import Actions
 from stoker.engine.apply.links import ends_of
+from stoker.engine.apply.monitors import host_of, kind_of
 from stoker.engine.runtime import clock
-from stoker.graph.model.stored import with_insides
-from stoker.hot.values import unwrap
 from stoker.instance import Instance
 from stoker.plugin import RelationshipType
-from stoker.plugin.catalog import PluginError
 from stoker.plugin.schema import build
 from stoker.status import CHECK, CREATE, Method
 
 
-class Monitors:
+class FailingMembers:
     def __init__(self, actions: Actions) -> None:
         self.actions, self.state = actions, actions.state
         self._passed_at: dict[str, float] = {}
@@ -41,33 +37,20 @@ class Monitors:
         """Why it counts as broken, if it does."""
         for link in self.failing(server):
             if clock.now() >= self._started_by(server, link):
-                why = link.observed.degraded.partition("\n")[0] or link.reason
-                return f"it fails its monitor: {why}"
+                return link.observed.degraded.partition("\n")[0] or "it fails its monitor"
         return None
 
     def sources(self, link: Instance) -> list[Instance]:
         """The servers behind a link, if it says that they are replaced when it fails."""
         context = self.actions.context
-        try:
-            kind = context.plain_kind_of(link)
-        except PluginError:
-            return []
+        kind = kind_of(context, link)
         if not isinstance(kind, RelationshipType):
             return []
         if not kind.replaces_unhealthy(build(kind.Properties, link.applied.properties)):
             return []
         source = link.applied.properties.get("source")
         ends = [self.state.instances[each] for each in ends_of(context, [source])]
-        return [e for e in ends if e.inner_id is None] or [h for e in ends for h in self._hosts(e)]
-
-    def _hosts(self, component: Instance) -> Iterator[Instance]:
-        """The servers that the deployments in a component are given."""
-        for each in with_insides(self.state, component):
-            for value in map(unwrap, each.applied.properties.values()):
-                host = self.state.by_reference(value) if type(value) is str else None
-                kind = host and self.actions.context.plain_kind_of(host)
-                if host and kind and kind.role == "server":
-                    yield host
+        return [host_of(context, end) or end for end in ends if end.inner_id is None]
 
     def _started_by(self, server: Instance, link: Instance) -> float:
         """A server that has been acted on since the link last passed gets time to start."""
