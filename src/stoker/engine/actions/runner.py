@@ -376,6 +376,7 @@ class Actions:
         found = Drift(gone=isinstance(seen, Gone))
         if isinstance(seen, Observed):
             found = Drift(error=seen.error, stopped=str(seen.stopped or ""))
+        blocked.reset_failures(state, instance)
         self._end(instance, COMPLETE, f"mending it has not helped: {found}" if found else "")
         drift.record(state, instance, found)
         return None

@@ -155,6 +155,8 @@ def _held_followers(
 def _store(work: Work, instance: Instance, verdict: Verdict | Hold | Wait, why: Trigger) -> bool:
     hold = verdict._replace(trigger=why) if isinstance(verdict, Hold) else None
     blocked.set_hold(work.state, instance, hold)
+    if hold and instance.inner_id is None:  # nothing is being tried, and the user must see why
+        blocked.reset_failures(work.state, instance)
     blocked.set_wait(work.state, instance, verdict if isinstance(verdict, Wait) else None)
     return verdict is Verdict.ALLOW
 

@@ -195,7 +195,9 @@ class Resources:
         return None
 
     def _count_repair(self, desired: Desired, instance: Instance) -> None:
-        if self.work.background and holds.is_repair(desired, instance):
+        """Another try of one that has failed is no new repair, and has its own back-off."""
+        again = instance.blocked.failures
+        if self.work.background and holds.is_repair(desired, instance) and not again:
             drift.count_repair(self.state, instance)
 
     def _make_room(self, node: ResourceNode, desired: Desired, chosen: Instance | None) -> bool:

@@ -101,6 +101,8 @@ def has_lasted(instance: Instance) -> bool:
 def is_uncertain(instance: Instance) -> bool:
     """Whether its stored drift may be out of date, so that a repair would be a guess."""
     seen = instance.observed
+    if instance.execution.released:  # its replacement has begun, and it is polled no more
+        return False
     oldest = clock.now() - max(2 * (instance.spec.poll_interval or 0), _ALWAYS_FRESH_SECONDS)
     stale = seen.drift.error is not None and seen.confirmed_at < max(oldest, instance.updated_at)
     return bool(seen.error or seen.pending or stale)
