@@ -50,6 +50,7 @@ test-chaos: compiled
 	@tools/system-packages postgresql
 	STOKER_TEST_KILLS=200 STOKER_TEST_ROUNDS=6 STOKER_TEST_TAKEOVER=15 \
 		$(BIN)/pytest -n 2 -rP tests/operating/test_chaos.py
+	STOKER_TEST_HISTORIES=1000 $(BIN)/pytest -n 2 -q tests/lying/test_any_lie.py
 
 bench: compiled .venv/guest
 	$(BIN)/python -m benchmarks.guests

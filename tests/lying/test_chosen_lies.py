@@ -1,0 +1,72 @@
+"""Particular histories on the lying cloud."""
+
+import dataclasses
+
+import pytest
+
+EVERYTHING = dict.fromkeys(("network", "lone", "volume", "floating", "dns", "balancer"), True)
+CREATES = (
+    *("networks", "subnets", "ports", "security-groups", "security-group-rules", "floatingips"),
+    *("servers", "volumes", "os-volume_attachments", "zones", "recordsets"),
+    *("loadbalancers", "listeners", "pools", "healthmonitors", "members"),
+)
+
+
+def ends_well(history):
+    history.recover()
+    history.delete(calmly=True)
+    assert not history.judge.broken_rules, history.story()
+
+
+@pytest.mark.parametrize("seconds", [5, 60], ids=["while it looks", "after the second"])
+def test_every_create_may_be_finished_late(history, seconds):
+    for collection in CREATES:
+        history.hold_first(f"POST .*/{collection}$", seconds)
+    history.begin(monitor=True, **EVERYTHING)
+    assert not history.liar.holds
+    history.wait(seconds)
+    history.engine.restart()
+    ends_well(history)
+
+
+def test_a_port_that_an_update_adds_to_a_server_may_be_finished_late(history):
+    history.begin()
+    history.hold_first("POST /ports", 30)
+    history.judge.released |= set(history.servers())  # it is moved to another network
+    history.up(dataclasses.replace(history.stack, network=True))
+    ends_well(history)
+
+
+def test_a_member_joins_a_pool_that_has_no_monitor(history):
+    history.begin(balancer=True, monitor=False)
+    assert len(history.cloud.all("members")) == 1
+
+
+def test_a_failed_start_is_forgotten_once_the_server_is_mended(history):
+    history.begin()
+    history.cloud.all("servers")[0]["status"] = "ERROR"
+    history.tell(
+        "wrong statuses", "compute", 40, status={"status": "SHUTOFF"}, about=history.servers()
+    )
+    history.wait(40)
+    assert history.engine.root.health == "failing"
+    ends_well(history)
+
+
+def test_a_server_that_is_deleted_to_free_its_port_is_then_made_again(history):
+    history.begin(lone=True, replace=True)
+    (server,) = history.cloud.all("servers", name="lone")
+    server |= {"status": "ERROR", "_dead": True}
+    ends_well(history)
+
+
+def test_a_repair_that_fails_is_not_contested_and_does_not_hide_a_later_hold(history):
+    history.begin(size=2)
+    for server in history.cloud.all("servers"):
+        server["status"] = "ERROR"
+    history.tell(
+        "wrong statuses", "compute", 80, status={"status": "SHUTOFF"}, about=history.servers()
+    )
+    history.wait(300)
+    assert history.engine.root.health == "held", history.story()
+    assert not any(each.observed.contested for each in history.state().instances.values())
