@@ -136,7 +136,10 @@ def test_trying_again_reaches_no_further_member_and_a_fix_starts_with_the_failin
 def test_members_that_were_failing_do_not_hold_up_their_fix(engine, world, agent):
     site = Site(engine, "component")
     world.unhealthy.add("1")
+    world.one("w2")["answer"] = "it answered 500"
+    engine.look("degraded")
     site.up(release="2")
+    assert engine.health == "converged"
     assert site.running("2") == ["w0", "w1", "w2"]
 
 

@@ -1,5 +1,6 @@
 """Bad releases of every sort, on real servers behind real HAProxy, while requests keep coming."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -82,5 +83,14 @@ def test_each_sort_costs_one_batch_at_most_and_is_rolled_back(stoker):
 
     stoker.run("exec", "t", "web.1", "--", "sh", "-c", "kill $(cat /srv/pid)")
     eventually(lambda: stoker.health("t") == "degraded")
-    shown = " ".join(stoker.run("show", "t").stdout.split())
-    assert "app-member_of-pool.web-1" in shown and "the connection was refused" in shown
+    metrics = f"{stoker.url}/metrics/default"
+    for shown in (
+        stoker.run("show", "t").stdout,
+        stoker.run("list").stdout,
+        stoker.http().get(metrics).text,
+    ):
+        assert re.search(
+            "app-member_of-pool.web-1.*fails its monitor: the connection was refused", shown
+        )
+    assert stoker.native(token="wrong").get(metrics).status_code == 401
+    assert 'stoker_stacks{health="degraded"} 1.0' in stoker.http().get(f"{stoker.url}/metrics").text

@@ -246,6 +246,23 @@ def test_the_list_follows_the_stacks_in_light_and_dark(page, served, picture):
     expect(page.locator(".stack > .title")).to_contain_text("DELETE_COMPLETE")
 
 
+def test_what_is_degraded_is_named_in_the_list_and_on_its_page(page, served, picture):
+    given = {
+        "image": "any",
+        "flavor": "any",
+        "user_data_format": "RAW",
+        "user_data": "#!/bin/sh\nexit 7",
+    }
+    deploy(served, "ailing", {"web": {"type": "OS::Nova::Server", "properties": given}}, wait=False)
+    visit(page, served)
+    row = page.get_by_role("row").filter(has_text="ailing")
+    expect(row).to_contain_text(re.compile("degraded.*web: its boot failed.*status 7"))
+    picture("degraded")
+    row.get_by_role("link").click()
+    expect(page.locator(".attention")).to_contain_text("web is degraded: its boot failed")
+    served.run("down", "ailing")
+
+
 def test_a_link_signs_in_once_and_holds_no_token(page, browser, served, picture):
     link, token = served.run("ui", "--no-open").stdout.strip(), served.json("env")["OS_TOKEN"]
     assert token not in link

@@ -26,6 +26,7 @@ from stoker.cli.terminal import (
 from stoker.hot.suggestions import did_you_mean
 
 _MOST_WAITS = 20
+_MOST_DEGRADED = 3
 
 
 def _heading(title: str) -> None:
@@ -46,6 +47,18 @@ def print_outputs(stack: dict[str, Any]) -> None:
         print_table(_output_rows(stack), indent="  ")
 
 
+def _print_degraded(stacks: list[dict[str, Any]]) -> None:
+    rows = []
+    for stack in stacks:
+        name, found = stack["name"], stack.get("degraded", [])  # an older server gives none
+        rows += [(name, each["resource"], each["reason"]) for each in found[:_MOST_DEGRADED]]
+        if (more := len(found) - _MOST_DEGRADED) > 0:
+            rows.append((name, f"and {more} more", f"see `stoker show {name}`"))
+    if rows:
+        _heading("Degraded")
+        print_table(rows, indent="  ")
+
+
 @click.command("list")
 @json_option
 @with_client
@@ -64,6 +77,7 @@ def list_stacks(client: Client, as_json: bool) -> None:
         print_json(stacks)
     elif rows:
         print_table([("NAME", "STATUS", "HEALTH", "CHANGED"), *rows], status=1)
+        _print_degraded(stacks)
     else:
         say("There are no stacks. Make one with `stoker up NAME TEMPLATE`.")
 

@@ -13,9 +13,10 @@ export function stacksPage(project) {
 
   function row(stack) {
     const failed = stack.status.endsWith("FAILED");
+    const [first, ...others] = stack.degraded;
     return [
       el("a", { href: link(project, stack.id), "data-key": stack.id }, stack.name),
-      badge(stack.health),
+      [badge(stack.health), first && el("div", { class: "faint" }, `${first.resource}: ${first.reason}`, others.length > 0 && ` (and ${count(others.length, "other")})`)],
       [el("span", { class: "status" }, stack.status), failed && el("div", { class: "faint" }, stack.reason)],
       moment(stack.updated_at ?? stack.created_at),
     ];

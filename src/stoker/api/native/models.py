@@ -89,10 +89,23 @@ class Summary(Struct):
     updated_at: Timestamp | None
 
 
+class Degraded(Struct):
+    """A resource that is as its template says, but does not work."""
+
+    resource: str
+    reason: str
+
+
+class Listed(Summary):
+    """A stack in a list."""
+
+    degraded: Annotated[list[Degraded], doc("Why its health is degraded. Otherwise it is empty.")]
+
+
 class Stacks(Struct):
     """The stacks, by name."""
 
-    stacks: list[Summary]
+    stacks: list[Listed]
 
 
 class Resource(Struct):

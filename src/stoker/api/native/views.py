@@ -12,6 +12,7 @@ from stoker.api.calls import Call
 from stoker.api.heat.views import timestamp
 from stoker.api.models import doc
 from stoker.api.native import models
+from stoker.api.native.degraded import degraded
 from stoker.engine.service import queries
 from stoker.engine.service.queries import Resource, find_stack, root_of
 from stoker.engine.state import health
@@ -44,7 +45,14 @@ def list_stacks(call: Call) -> models.Stacks:
     with call.database.reading() as tx:
         found = stacks.search(tx, stacks.StackQuery(call.project, sort=["name"], descending=False))
         healths = stacks.healths(tx, call.project)
-    return models.Stacks([_summary(stack, healths[stack.id]) for stack in found])
+        listed = [
+            models.Listed(
+                **asdict(_summary(stack, word := healths[stack.id])),
+                degraded=degraded(tx, stack.id) if word == health.Health.DEGRADED else [],
+            )
+            for stack in found
+        ]
+    return models.Stacks(listed)
 
 
 def show(call: Call) -> models.Stack:

@@ -15,12 +15,12 @@ from stoker.engine.apply.monitors import Monitors
 from stoker.engine.apply.work import BACKGROUND, Work
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call
-from stoker.engine.state import blocked
+from stoker.engine.state import blocked, drift
 from stoker.engine.state.stack import State, writer_of
 from stoker.graph.model.nodes import ResourceNode
 from stoker.graph.planner.steps import Action, Step, harms
 from stoker.instance import GateState, Instance
-from stoker.plugin import NotReady, Ready, Retry
+from stoker.plugin import NotReady, Observed, Ready, Retry
 from stoker.status import ADOPT, CHECK, COMPLETE, CREATE, FAILED, IN_PROGRESS, UPDATE
 
 _SHORTEST_WAIT = 0.05
@@ -166,6 +166,8 @@ class Gate:
         check = self._checks.setdefault(key, _Check(now))
         if check.passed:
             self._stop_waiting(monitored, "it has passed its monitor")
+            drift.set_degraded(self.state, monitored, Observed())  # or it would last until a poll
+            drift.set_failing(self.state, monitored, failing=False)
             return True
         if check.failed or now > check.began + self.work.actions.timeout:
             self._fail(monitored, change, check)
