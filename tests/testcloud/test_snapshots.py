@@ -127,13 +127,40 @@ def test_a_server_that_boots_from_a_volume_comes_back_with_that_volume(engine, c
     assert engine.stack.reason == "Stack RESTORE completed successfully"
 
 
-def test_a_volume_that_nova_makes_is_refused_by_name(engine, cloud):
-    source = FROM_A_VOLUME.replace("volume_id: {get_resource: root}", MADE_BY_NOVA)
-    with pytest.raises(Invalid, match=r"block_device_mapping_v2.0 is a volume that Nova makes"):
+def test_a_root_volume_that_nova_makes_is_backed_up_and_a_new_server_boots_from_it(engine, cloud):
+    engine.up(FROM_A_VOLUME.replace("volume_id: {get_resource: root}", MADE_BY_NOVA))
+    snapshot, before = take(engine), cloud.census()
+    cloud.wire.on(r"POST .*/servers$", lambda request, send: answer(request, 400))
+    snapshots.restore(engine.requests, engine.stack, snapshot)
+    engine.wait("RESTORE_FAILED")
+    cloud.wire.rules.clear()
+    restore(engine, snapshot)
+    (root,) = real(engine, cloud, "server")["os-extended-volumes:volumes_attached"]
+    backup = cloud.get(f"block_storage volumes/{root['id']}")["metadata"]["src_backup_id"]
+    assert backup in saved(cloud)[1] and root["delete_on_termination"]
+    eventually(lambda: len(cloud.census()) == len(before), pause=1)
+    engine.look()
+    engine.down()
+    eventually(lambda: not cloud.list("block_storage volumes"))
+
+
+def test_a_disk_that_would_not_be_saved_is_refused_by_name(engine, cloud):
+    source = FROM_A_VOLUME.replace("root}}]", f"root}}}}, {{{MADE_BY_NOVA}, boot_index: -1}}]")
+    with pytest.raises(Invalid, match=r"block_device_mapping_v2.1 is a volume that Nova makes"):
         engine.up(source + "    deletion_policy: Snapshot\n")
     engine.up(source)
-    with pytest.raises(Refused, match=r"server: block_device_mapping_v2.0 is a volume that Nova"):
+    with pytest.raises(Refused, match=r"server: block_device_mapping_v2.1 is a volume that Nova"):
         take(engine)
+    engine.down()
+
+    doomed = FROM_A_VOLUME.replace("root}}]", "root}, delete_on_termination: true}]")
+    engine.up(doomed)
+    engine.up(doomed.replace("Volume,", "Volume, deletion_policy: Snapshot,"))
+    engine.requests.delete(engine.stack)
+    engine.wait("DELETE_FAILED")
+    assert "would have Nova delete it unsaved" in engine.stack.reason
+    assert real(engine, cloud, "root")["status"] == "in-use"
+    engine.up(doomed)
 
 
 def test_what_the_cloud_cannot_save_fails_the_snapshot_and_is_not_deleted(engine, cloud):

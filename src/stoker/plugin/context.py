@@ -93,6 +93,12 @@ class Services(Protocol):
     def properties_of(self, reference: str) -> Mapping[str, Any] | None:
         """The properties of the stack's resource that `get_resource` gives this value for."""
 
+    def deletion_policy_of(self, reference: str) -> str | None:
+        """That of the stack's resource which `get_resource` gives this value for.
+
+        Under "Snapshot", only its own `delete` may destroy it, since its disk is saved first.
+        """
+
     def connection(self, name: str) -> Mapping[str, Any]:
         """The settings of an operator's connection. Raises Failure if it may not be used."""
 
@@ -155,8 +161,6 @@ class Context:
     """Private too, and empty at the start of each action."""
     metadata: dict[str, Any] = field(default_factory=dict)
     """The template's `metadata`, which the API shows."""
-    deletion_policy: str = "Delete"
-    """Under "Snapshot", only `delete` may destroy the resource, since its disk is saved first."""
     restore_from: Snapshot | None = None
     """In the `create` or `update` of a restore: what the resource must hold afterwards."""
     elapsed: float = 0.0

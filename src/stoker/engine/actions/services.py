@@ -150,6 +150,10 @@ class StackServices:
         other = self.context.state.by_reference(reference)
         return dict(copied(reveal(other.applied.properties))) if other else None
 
+    def deletion_policy_of(self, reference: str) -> str | None:
+        other = self.context.state.by_reference(reference)
+        return other.spec.deletion_policy if other else None
+
     def connection(self, name: str) -> Mapping[str, Any]:
         found = self.context.runtime.operator_settings.connections.get(name)
         if found is None or not (found.open or self.by_operator):
@@ -245,7 +249,6 @@ def prepare(
         data=copied(instance.data),
         progress=copied(execution.progress),
         metadata=copied(instance.metadata),
-        deletion_policy=instance.spec.deletion_policy,
         elapsed=now - (execution.started_at or now),
     )
     if instance.disk.source and method in (Method.CREATE, Method.UPDATE):

@@ -12,7 +12,7 @@ from stoker.providers.openstack import kinds, naming
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.rest import Values, values_of
 from stoker.providers.openstack.site import Site
-from stoker.providers.openstack.types import disks, interfaces, snapshots
+from stoker.providers.openstack.types import disks, interfaces, restores, snapshots
 from stoker.providers.schemas import user_data
 from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties, boot_text
@@ -42,9 +42,11 @@ def request(site: Site, props: ServerProperties) -> Values:
     values = values_of(props)
     body = {to: values[name] for name, to in _RENAMED.items() if name in values}
     body["flavorRef"] = flavor_of(site, props.flavor)["id"]
-    saved = snapshots.saved_image(site)
+    saved = restores.saved_image(site)
     body["imageRef"] = saved or (site.id_of(kinds.IMAGE, props.image) if props.image else "")
-    if devices := disks.mappings(site, values, body["imageRef"]):
+    if devices := disks.mappings(site, restores.with_saved_root(site, props), body["imageRef"]):
+        doomed = (each for each in devices if each["delete_on_termination"])
+        snapshots.require_nothing_unsaved(site, [each["uuid"] for each in doomed if "uuid" in each])
         body["block_device_mapping_v2"] = devices
     if props.personality:
         files = props.personality.items()
@@ -87,7 +89,7 @@ def rebuild_request(
     if not real["image"]:
         raise Failure("a server that boots from a volume is not rebuilt: set the policy to REPLACE")
     image = real["image"]["id"]
-    if saved := snapshots.saved_image(site):
+    if saved := restores.saved_image(site):
         image = saved
     elif "image" in changed and props.image:
         meaning = site.last_id_of if props.image == built.get("image") else site.id_of
@@ -108,7 +110,7 @@ def built_from(
 ) -> None:
     now = {"image": props.image, "user_data": _digest(props)}
     site.ctx.data.setdefault("built", {}).update({name: now[name] for name in names})
-    snapshots.remember_image(site, props)
+    restores.remember_image(site, props)
 
 
 def _digest(props: ServerProperties) -> str:

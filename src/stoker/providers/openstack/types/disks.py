@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.site import Site
+from stoker.providers.schemas.block_devices import BlockDevice, BlockDeviceV2
+from stoker.providers.schemas.server import ServerProperties
 
 _SOURCES = {"volume_id": kinds.VOLUME, "snapshot_id": kinds.SNAPSHOT, "image": kinds.IMAGE}
 _PASSED_ON = (
@@ -26,6 +28,25 @@ def mappings(site: Site, values: Mapping[str, Any], image: str) -> list[Real]:
         root = {"source_type": "image", "uuid": image, "destination_type": "local"}
         found.insert(0, {**root, "boot_index": 0, "delete_on_termination": True})
     return found
+
+
+def listed(props: ServerProperties) -> Iterator[tuple[str, BlockDevice | BlockDeviceV2, bool]]:
+    """Each block device, with its path in the template, and whether the server boots from it."""
+    for index, old in enumerate(props.block_device_mapping or ()):
+        boots = not props.has("image") and old.device_name.removeprefix("/dev/") == "vda"
+        yield f"block_device_mapping.{index}", old, boots
+    for index, new in enumerate(props.block_device_mapping_v2 or ()):
+        boots = not props.has("image") and any(map(new.has, _SOURCES)) and not new.boot_index
+        yield f"block_device_mapping_v2.{index}", new, boots
+
+
+def is_made_by_nova(disk: BlockDevice | BlockDeviceV2) -> bool:
+    return disk.has("snapshot_id") or (isinstance(disk, BlockDeviceV2) and disk.has("image"))
+
+
+def own_root(props: ServerProperties) -> str | None:
+    """The path of the block device that it boots from, if Nova makes that volume."""
+    return next((at for at, disk, boots in listed(props) if boots and is_made_by_nova(disk)), None)
 
 
 def takes_a_volume_along(values: Mapping[str, Any]) -> bool:

@@ -14,7 +14,7 @@ from stoker.providers.openstack.refusals import Busy, NoRoute, Refusal
 from stoker.providers.openstack.rest import Rest, Values, values_of
 from stoker.providers.openstack.site import Site, action, unless_gone
 from stoker.providers.openstack.statuses import Reading, State, Statuses
-from stoker.providers.openstack.types import boot_requests, disks, interfaces, snapshots
+from stoker.providers.openstack.types import boot_requests, disks, interfaces, restores, snapshots
 from stoker.providers.schemas import server as schema
 from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties
@@ -78,6 +78,7 @@ class Server(Rest, schema.Server):
         if old is not None:
             self._resize(site, props, old)
             self._rebuild(site, props, old)
+            restores.require_rebuilt(site, real)
             if props.admin_pass and props.admin_pass != old.admin_pass:
                 self._once(site, "changePassword", {"adminPass": props.admin_pass})
 
@@ -176,8 +177,13 @@ class Server(Rest, schema.Server):
         if real and real["status"] == "SOFT_DELETED":  # which holds on to its ports
             with unless_gone():
                 self._once(site, "forceDelete", None)
+        if site.id and disks.takes_a_volume_along(values_of(props)) and not real:
+            mapped = (self.fetch(site, props) or {}).get("os-extended-volumes:volumes_attached", ())
+            doomed = [each["id"] for each in mapped if each["delete_on_termination"]]
+            snapshots.require_nothing_unsaved(site, doomed)
         if site.id:
             super().erase(site, props)
+        restores.drop_unused_root(site)
         interfaces.drop(site, lambda plug: True)
         interfaces.sweep(site)
 
@@ -197,7 +203,7 @@ class Server(Rest, schema.Server):
             if not site.ctx.progress.get("erased") and disks.takes_a_volume_along(values_of(props)):
                 hint = "set delete_on_termination to false in Nova, and delete the server yourself"
                 raise Failure(f"it is in ERROR, and deleting it would delete its volume: {hint}")
-            if not site.ctx.progress.get("erased") and site.ctx.deletion_policy == "Snapshot":
+            if site.ctx.stoker.deletion_policy_of(site.id) == "Snapshot":
                 raise Failure(
                     "it is in ERROR, so it cannot be saved, and only a delete frees its ports"
                 )
@@ -248,14 +254,19 @@ class Server(Rest, schema.Server):
 
     @action
     def snapshot(self, site: Site, props: ServerProperties, snapshot: Snapshot) -> Ready | Gone:
-        return snapshots.save_server(site, self.fetch(site, props), snapshot)
+        return snapshots.save_server(site, props, self.fetch(site, props), snapshot)
 
     @action
     def delete_snapshot(self, site: Site, props: ServerProperties, snapshot: Snapshot) -> Ready:
-        return snapshots.delete(site, kinds.IMAGE, snapshot)
+        return snapshots.delete(site, snapshots.kind_saved_of(props), snapshot)
 
     def snapshot_refusal(self, props: ServerProperties, *, final: bool) -> str | None:
         return snapshots.refusal(props, final=final)
+
+    def restore_replaces(
+        self, props: ServerProperties, old: ServerProperties, snapshot: Snapshot
+    ) -> bool:
+        return "backup_id" in snapshot.data or super().restore_replaces(props, old, snapshot)
 
     def log(self, ctx: Context, props: ServerProperties) -> str:
         asked = {"os-getConsoleOutput": {"length": _LOG_LINES}}

@@ -13,7 +13,7 @@ from stoker.providers.openstack.refusals import PATIENCE, Busy
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site, action
 from stoker.providers.openstack.statuses import Statuses
-from stoker.providers.openstack.types import snapshots
+from stoker.providers.openstack.types import restores, snapshots
 from stoker.providers.openstack.types.access import Access
 from stoker.providers.schemas import volumes as schema
 
@@ -77,7 +77,7 @@ class Volume(Rest, schema.Volume):
 
     def finish(self, site: Site, props: schema.Volume.Properties, real: Real, old: Any) -> None:
         if old:
-            snapshots.fill_volume(site, real, props, old)
+            restores.fill_volume(site, real, props, old)
         super().finish(site, props, real, old)
         if site.ctx.progress.get("restored"):  # which has brought the backup's metadata too
             self.fields["metadata"].apply(site, self.kind, real, props.metadata, None)
@@ -125,7 +125,7 @@ class Volume(Rest, schema.Volume):
 
     @action
     def snapshot(self, site: Site, props: Any, snapshot: Snapshot) -> Ready | Gone:
-        return snapshots.save_volume(site, self.fetch(site, props), snapshot)
+        return snapshots.save_volume(site, site.id, snapshot)
 
     @action
     def delete_snapshot(self, site: Site, props: Any, snapshot: Snapshot) -> Ready:
