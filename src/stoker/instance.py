@@ -52,6 +52,8 @@ class Spec(NamedTuple):
     """The operation that last changed `protect`. During that one, it holds either way."""
     deleted_with: tuple[str, ...] = ()
     """The ids of other things that its delete takes with it."""
+    protect_restored: bool = False
+    """`protect_set_in` is a restore that put it back on, and that one is not bound by it."""
 
 
 class Applied(NamedTuple):

@@ -50,6 +50,7 @@ class Method(enum.StrEnum):
     RESTART = "restart"
     REPAIR = "repair"
     SNAPSHOT = "snapshot"
+    VERIFY_SNAPSHOT = "verify_snapshot"
     DELETE_SNAPSHOT = "delete_snapshot"
     CHECK_HEALTH = "check_health"
     SIGNAL = "signal"

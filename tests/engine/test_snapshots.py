@@ -69,6 +69,9 @@ def furnish(engine):
             snapshot.id = key
             return Ready()
 
+        def verify_snapshot(self, ctx, props, snapshot):
+            return Ready() if snapshot.id in world.copies else Gone()
+
         def delete_snapshot(self, ctx, props, snapshot):
             if waiting := act("delete_snapshot", ctx):
                 return waiting
@@ -199,6 +202,30 @@ def test_a_restore_that_fails_is_not_called_rolled_back(engine, world):
     world.faults.clear()
     restore(engine, snapshot)
     assert contents(engine) == saved
+
+
+def test_a_restore_changes_nothing_if_a_copy_is_gone(engine, world):
+    engine.up(PAIR)
+    snapshot, written = take(engine), write(engine, "new")
+    lost, _ = world.copies.popitem()
+    restore(engine, snapshot, "FAILED")
+    assert f"{lost} is gone" in engine.stack.reason and contents(engine) == written
+    assert statuses(engine) == {snapshot: "CREATE_COMPLETE"}
+
+
+@pytest.mark.parametrize("how", ["in place", "afresh"])
+def test_protect_refuses_a_restore_until_it_is_lifted_and_is_then_put_back(engine, how):
+    source = "resources: {data: {type: Drive, protect: %s, properties: {value: %s}}}"
+    engine.up(source % ("true", how))
+    saved, snapshot, written = write(engine, "old"), take(engine), write(engine, "new")
+    with pytest.raises(Invalid, match="data is protected"):
+        restore(engine, snapshot)
+    assert contents(engine) == written
+    engine.up(source % ("false", how))
+    restore(engine, snapshot)
+    assert contents(engine) == saved
+    with pytest.raises(Invalid, match="data is protected"):
+        engine.down()
 
 
 def test_a_snapshot_that_lacks_a_disk_fails_and_leaks_nothing(engine, world):

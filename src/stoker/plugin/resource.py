@@ -220,6 +220,12 @@ class ResourceType:
         """
         raise NotImplementedError
 
+    def verify_snapshot(
+        self, ctx: Context, props: Any, snapshot: Snapshot
+    ) -> Answer[Ready | NotReady | Gone]:
+        """Optional. Whether the copy is still whole. A restore asks before it changes anything."""
+        return Ready()
+
     def delete_snapshot(
         self, ctx: Context, props: Any, snapshot: Snapshot
     ) -> Answer[Ready | NotReady]:

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from stoker.plugin import Failure, Snapshot
+from stoker.plugin import Failure, Gone, Snapshot
 from tests.providers.local.rig import eventually
 
 COUNT = "#!/bin/sh\n(while sleep 0.01; do echo >>/run/ticks; done) &\n"
@@ -71,7 +71,8 @@ def test_disks_come_back_in_place_and_in_new_resources(rig):
     with pytest.raises(Failure, match="no saved disk"):
         rig.server("demo", "another project", image=image.id)
 
-    server.do("delete_snapshot", image)
+    server.do("verify_snapshot", image).do("delete_snapshot", image)
+    assert server.kind.verify_snapshot(server.ctx, server.props, image) == Gone()
     volume.do("delete_snapshot", Snapshot(token=backup.token))
     assert list(rig.cloud.state_dir.glob("saved/*")) == []
     with pytest.raises(Failure, match="no saved disk"):

@@ -12,6 +12,8 @@ from stoker.api.native.changes import Abandon, named_stack
 from stoker.api.operations import Sent
 from stoker.engine.runtime.errors import NotFound
 from stoker.engine.service.queries import find_stack, root_of
+from stoker.graph.model.desired import RETAIN, SNAPSHOT
+from stoker.graph.model.protection import is_whole
 from stoker.graph.model.wrappers import FORWARDED
 from stoker.graph.planner.plan import Planned
 from stoker.graph.planner.secret_inputs import Secrets
@@ -77,13 +79,15 @@ def _change(planned: Planned, secrets: Secrets | None = None) -> models.Change:
     kind = planned.desired.target.kind if planned.desired else None
     disrupts = any(cause.change is Change.DISRUPTIVE for cause in planned.causes)
     removes = planned.action in (Action.REPLACE, Action.DELETE) or planned.members_unknown
+    goes = planned.action in (Action.REPLACE, Action.DELETE) and not planned.is_scope
+    saved = "its disk is saved first" if goes and _saves(planned) else ""
     return models.Change(
         resource=".".join(planned.path),
         type=planned.type,
         action=planned.action.value,
         certain=planned.certain,
         destroys=disrupts or removes or bool(planned.harm),
-        reason=planned.reason,
+        reason="; ".join(filter(None, (planned.reason, saved))),
         deletes_first=planned.deletes_first,
         simulated=kind.simulated if kind else "",
         causes=[
@@ -92,6 +96,16 @@ def _change(planned: Planned, secrets: Secrets | None = None) -> models.Change:
         ],
         properties=shown(_given(planned)) if planned.action is Action.CREATE else {},
     )
+
+
+def _saves(planned: Planned) -> bool:
+    """Whether what goes has `deletion_policy: Snapshot`, or gets it from this update."""
+    old, desired = planned.instance, planned.desired
+    if old is None or not is_whole(old) or old.observed.drift.gone or old.spec.external:
+        return False
+    alike = desired and desired.target.implementation == old.implementation
+    before, after = old.spec.deletion_policy, desired and alike and desired.deletion_policy
+    return SNAPSHOT in (before, after) and RETAIN not in (before, after)
 
 
 def _given(planned: Planned) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from stoker.hot.values import reveal
 from stoker.instance import Applied, Instance, Spec
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
-from stoker.status import INIT, ROLLBACK, Method
+from stoker.status import INIT, RESTORE, ROLLBACK, Method
 
 _write_spec, _write_applied = writer_of(Spec), writer_of(Applied)
 
@@ -140,6 +140,8 @@ def set_protection(work: Work, instance: Instance, lifecycle: Lifecycle) -> None
     if protect is (not instance.spec.protect) and (protect or lifts):
         actor = "" if work.background else work.actor
         _write_spec(work.state, instance, protect=bool(protect), protect_set_in=actor)
+        restored = bool(protect) and work.operation.action == RESTORE
+        _write_spec(work.state, instance, protect_restored=restored)
 
 
 def set_deletion_policy(state: State, instance: Instance, policy: str) -> None:

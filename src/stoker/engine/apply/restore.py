@@ -63,13 +63,11 @@ class Restoring:
                 missed.pop(key_of(path), None)
             elif keeps and key_of(path) not in (*missed, *self.restore.diskless):
                 unsaved.append(".".join(path))
-        if lost := {".".join(json.loads(k)): d for k, d in missed.items() if d["declared"]}:
-            why = {path: f"no {disk['implementation']} is there" for path, disk in lost.items()}
-            self.work.failure = f"Saved disks could not be brought back: {snapshots.named(why)}"
+        if lost := [".".join(json.loads(key)) for key, disk in missed.items() if disk["declared"]]:
+            self.work.failure = f"The saved disk of {_some(lost)} has not been brought back"
         if not unsaved:
             return ""
-        listed = ", ".join(unsaved[:5]) + (" and others" if len(unsaved) > 5 else "")
-        return f". The snapshot holds no disk of {listed}, so no data of theirs is brought back"
+        return f". The snapshot holds no disk of {_some(unsaved)}, so that data is not restored"
 
     def _has_disk_in_snapshot(self, instance: Instance) -> bool:
         return bool(self.restore.source_for(self.state.path_of(instance), instance.implementation))
@@ -93,3 +91,7 @@ class Restoring:
                 if kind and kind.role == "server":
                     found.setdefault(end.id, set()).update(volumes)
         return found
+
+
+def _some(paths: list[str]) -> str:
+    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

@@ -1,4 +1,4 @@
-"""Saving the disks of a stack's snapshot, and deleting them.
+"""Saving the disks of a stack's snapshot, verifying them before a restore, and deleting them.
 
 A saved disk outlives its resource, so this work is stored in the snapshot's manifest, and changes
 no resource's status. Each disk's token is committed before its first call, so that a later pass
@@ -7,6 +7,7 @@ can go on with it, or delete what it has made.
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import uuid
 from collections.abc import Callable, Iterator
@@ -29,12 +30,28 @@ from stoker.plugin import Failure, Gone, NotReady, Ready, Retry, Snapshot
 from stoker.plugin.catalog import PluginError
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
-from stoker.status import ADOPT, COMPLETE, CREATE, DELETE, FAILED, IN_PROGRESS, INIT, Action, Method
+from stoker.status import (
+    ADOPT,
+    COMPLETE,
+    CREATE,
+    DELETE,
+    FAILED,
+    IN_PROGRESS,
+    INIT,
+    RESTORE,
+    Action,
+    Method,
+)
 from stoker.store.records import Document, Operation
 from stoker.store.transaction import Transaction
 
 _SHORTEST_WAIT = 0.01
 _MOST_NAMED = 5
+_METHODS = {
+    CREATE: Method.SNAPSHOT,
+    RESTORE: Method.VERIFY_SNAPSHOT,
+    DELETE: Method.DELETE_SNAPSHOT,
+}
 
 
 def in_service(context: StackContext) -> Iterator[Instance]:
@@ -98,6 +115,19 @@ class Snapshots:
             self._list_disks(manifest)
             self._queue(manifest)
             self._settle(manifest)
+        return Pending(lambda: [manifest])
+
+    def verify(self, snapshot_id: str) -> Pending:
+        """This works on a copy of the manifest, which is never stored."""
+        stored = self._manifests.get(snapshot_id)
+        if stored is None or stored.body["action"] == DELETE:
+            return Pending(list, failure="The snapshot has been deleted")
+        fresh = {"status": IN_PROGRESS, "reason": "", "progress": {}}
+        saved = [disk | fresh for disk in stored.body["disks"] if disk["snapshot"]["id"]]
+        body = {"action": RESTORE, "status": IN_PROGRESS, "started_at": clock.now(), "disks": saved}
+        manifest = dataclasses.replace(stored, body=body)
+        self._queue(manifest)
+        self._settle(manifest)
         return Pending(lambda: [manifest])
 
     def delete(self, snapshot_id: str, running: Operation) -> None:
@@ -215,7 +245,7 @@ class Snapshots:
 
     def _call(self, job: _Job) -> None:
         body, disk = job.manifest.body, job.disk
-        method = Method.SNAPSHOT if body["action"] == CREATE else Method.DELETE_SNAPSHOT
+        method = _METHODS[body["action"]]
         deadline = body["started_at"] + self.actions.timeout
         try:
             if clock.now() >= deadline:
@@ -294,8 +324,8 @@ class Snapshots:
             case Exception():
                 why = self.actions.explain(instance, call, outcome)
                 self._end(job, FAILED, self.state.safe(why, instance))
-            case Gone() if saving:
-                self._end(job, FAILED, "it is gone")
+            case Gone() if call.method != Method.DELETE_SNAPSHOT:
+                self._end(job, FAILED, f"{'it' if saving else disk['snapshot']['id']} is gone")
             case Ready() | Gone():
                 self._end(job, COMPLETE, "")
 
@@ -321,6 +351,11 @@ class Snapshots:
             done = f"The template and its values are kept, with {count} disk{'s' * (count != 1)}"
             body["status"] = FAILED if failed else COMPLETE
             body["reason"] = _not_saved(failed) if failed else done
+        elif body["action"] == RESTORE:
+            body["status"] = FAILED if failed else COMPLETE
+            body["reason"] = (
+                f"No resource is changed, since a saved disk is not whole: {named(failed)}"
+            )
         elif failed:
             body["disks"] = [disk for disk in body["disks"] if disk["status"] == FAILED]
             body["status"] = FAILED
@@ -333,7 +368,9 @@ class Snapshots:
             self.state.batch.documents |= {manifest.id: None, body["snapshot"]: None}
 
     def _store(self, manifest: Document) -> None:
-        if self.state.root.deleted_at is None:
+        if self.state.root.deleted_at is None and manifest is self._manifests.get(
+            manifest.body.get("snapshot", "")
+        ):
             self.state.batch.documents[manifest.id] = manifest
 
     def _tell(self, text: str) -> None:
@@ -345,8 +382,8 @@ class Snapshots:
 class Pending:
     """The phase of an operation that waits for some snapshots."""
 
-    def __init__(self, manifests: Callable[[], list[Document]]) -> None:
-        self._manifests = manifests
+    def __init__(self, manifests: Callable[[], list[Document]], failure: str | None = None) -> None:
+        self._manifests, self._failure = manifests, failure
 
     @property
     def finished(self) -> bool:
@@ -355,7 +392,7 @@ class Pending:
     @property
     def failure(self) -> str | None:
         failed = (each.body for each in self._manifests() if each.body["status"] == FAILED)
-        return next((body["reason"] for body in failed), None)
+        return next((body["reason"] for body in failed), self._failure)
 
     def step(self) -> bool:
         return False

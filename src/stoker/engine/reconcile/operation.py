@@ -126,6 +126,11 @@ class RunningOperation:
         elif operation.action == PRUNE:
             yield from self._prune(operation.options["nested"])
         elif operation.revision_id is not None:
+            if (restore := operation.options.get("restore")) and restore["disks"]:
+                yield (verifying := self._snapshots.verify(restore["snapshot_id"]))
+                if verifying.failure:
+                    work.failure = verifying.failure
+                    return
             self.converge = Converge(work, self._blueprint(operation.revision_id))
             yield self.converge
             self._remark = self.converge.restoring.account()

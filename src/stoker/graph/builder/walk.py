@@ -202,6 +202,7 @@ class Graph:
                 want.former = None
         reading.following = False
         for each in filter(None, (want, want.former)):
+            each.restoring = bool(self.restore.id)
             each.disk_source = self.restore.source_for(node.path, node.target.implementation)
         if not want.pending:
             self.flow.unpark(node)

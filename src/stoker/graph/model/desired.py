@@ -45,6 +45,8 @@ class Desired:
     costly: Sequence[str] = ()
     by_operator: bool = False
     """Its properties are in one of the operator's templates."""
+    restoring: bool = False
+    """It is from the template of a snapshot that is being restored."""
     disk_source: Mapping[str, Any] = field(default_factory=dict)
     """In a restore, the saved disk that it must hold."""
     former: Desired | None = None

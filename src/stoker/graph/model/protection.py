@@ -26,7 +26,8 @@ def can_be_lost(instance: Instance) -> bool:
 def is_protected(instance: Instance, actor: str = "") -> bool:
     """`actor` is the operation that asks. The one that lifts the protection is still bound."""
     spec = instance.spec
-    return (spec.protect or bool(actor and spec.protect_set_in == actor)) and can_be_lost(instance)
+    changed_it = actor and spec.protect_set_in == actor
+    return (not spec.protect_restored if changed_it else spec.protect) and can_be_lost(instance)
 
 
 def lost_with(stored: Stored, instance: Instance, actor: str = "") -> Iterator[Instance]:

@@ -49,7 +49,8 @@ def protected_from(
     """The protected instance that this harm to a resource would hit: its own, or one inside."""
     if harm < Harm.REBUILD:
         return None
-    if is_protected(current, actor) or (desired.lifecycle.protect and can_be_lost(current)):
+    asked = desired.lifecycle.protect and not desired.restoring
+    if is_protected(current, actor) or (asked and can_be_lost(current)):
         return current
     return next(lost_with(stored, current, actor), None)
 

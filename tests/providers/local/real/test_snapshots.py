@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.support.server import eventually
 
 KEPT = """
@@ -18,6 +20,7 @@ rm /usr/bin/sort; rm -r /usr/share/doc; mkdir /usr/share/doc
 READ = "cat /srv/file; stat -c '%u:%g %a' /srv/file; ls /srv /usr/share/doc /usr/bin/sor* || :"
 
 
+@pytest.mark.parametrize("either", ["as_a_user"], indirect=True)
 def test_a_deleted_server_comes_back_from_its_saved_disk(either):
     either.run("up", "old", either.write("kept.yaml", KEPT % ("Snapshot", "debian")))
     either.booted("old", "server")

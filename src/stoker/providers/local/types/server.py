@@ -217,6 +217,11 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
     def snapshot(self, ctx: Context, props: ServerProperties, snapshot: Snapshot) -> Ready | Gone:
         return snapshots.save(ctx, self.record(ctx, cloud_of(ctx).ledger.read()), snapshot)
 
+    def verify_snapshot(
+        self, ctx: Context, props: ServerProperties, snapshot: Snapshot
+    ) -> Ready | Gone:
+        return snapshots.verify(ctx, snapshot)
+
     def delete_snapshot(self, ctx: Context, props: ServerProperties, snapshot: Snapshot) -> Ready:
         return snapshots.delete(ctx, snapshot)
 

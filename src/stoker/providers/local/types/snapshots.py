@@ -59,6 +59,13 @@ def save(ctx: Context, record: Server | Volume | None, snapshot: Snapshot) -> Re
     return Ready()
 
 
+def verify(ctx: Context, snapshot: Snapshot) -> Ready | Gone:
+    cloud = cloud_of(ctx)
+    saved = cloud.ledger.read().get(SavedDisk, snapshot.id)
+    whole = saved and saved.whole and SavedFolder(cloud.state_dir, saved).folder.exists()
+    return Ready() if whole else Gone()
+
+
 def delete(ctx: Context, snapshot: Snapshot) -> Ready:
     cloud = cloud_of(ctx)
     saved_disks.remove(cloud.state_dir, cloud.ledger, SavedDisk.id_for(snapshot.token))

@@ -78,6 +78,9 @@ class Volume(Recorded[model.Volume, schema.Volume.Properties], schema.Volume):
     def snapshot(self, ctx: Context, props: Any, snapshot: Snapshot) -> Ready | Gone:
         return snapshots.save(ctx, self.record(ctx, cloud_of(ctx).ledger.read()), snapshot)
 
+    def verify_snapshot(self, ctx: Context, props: Any, snapshot: Snapshot) -> Ready | Gone:
+        return snapshots.verify(ctx, snapshot)
+
     def delete_snapshot(self, ctx: Context, props: Any, snapshot: Snapshot) -> Ready:
         return snapshots.delete(ctx, snapshot)
 

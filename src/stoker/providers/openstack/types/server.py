@@ -257,6 +257,11 @@ class Server(Rest, schema.Server):
         return snapshots.save_server(site, props, self.fetch(site, props), snapshot)
 
     @action
+    def verify_snapshot(self, site: Site, props: ServerProperties, snapshot: Snapshot) -> Ready:
+        restores.whole(site, snapshots.kind_saved_of(props), snapshot.id or "")
+        return Ready()
+
+    @action
     def delete_snapshot(self, site: Site, props: ServerProperties, snapshot: Snapshot) -> Ready:
         return snapshots.delete(site, snapshots.kind_saved_of(props), snapshot)
 

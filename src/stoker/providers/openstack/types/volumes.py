@@ -128,6 +128,11 @@ class Volume(Rest, schema.Volume):
         return snapshots.save_volume(site, site.id, snapshot)
 
     @action
+    def verify_snapshot(self, site: Site, props: Any, snapshot: Snapshot) -> Ready:
+        restores.whole(site, kinds.BACKUP, snapshot.id or "")
+        return Ready()
+
+    @action
     def delete_snapshot(self, site: Site, props: Any, snapshot: Snapshot) -> Ready:
         return snapshots.delete(site, kinds.BACKUP, snapshot)
 
