@@ -2,6 +2,7 @@
 
 import pytest
 
+from stoker.engine.runtime import repair_controls
 from stoker.plugin import Failure, Retry
 from tests.support.world import types_of
 
@@ -118,11 +119,15 @@ def test_what_another_resource_has_is_never_taken_for_a_twin(engine, world, late
     assert ids(world) == ours != []
 
 
-def test_a_paused_stack_keeps_its_twin_until_it_is_resumed(engine, world, late):
+def test_a_twin_stays_during_a_pause_and_during_maintenance(engine, world, late):
     engine.up(STACK % "Delete")
     engine.requests.pause(engine.stack, True)
     late.commit(first=True)
     skip(engine, 60)
-    assert len(ids(world)) == 2
+    repair_controls.set_maintenance(engine.database, True)
     engine.requests.pause(engine.stack, False)
+    skip(engine, 60)
+    assert len(ids(world)) == 2
+    repair_controls.set_maintenance(engine.database, False)
+    engine.skip(120)
     engine.until(lambda: ids(world) == [engine.instance("it").physical_id])

@@ -70,3 +70,14 @@ def test_a_repair_that_fails_is_not_contested_and_does_not_hide_a_later_hold(his
     history.wait(300)
     assert history.engine.root.health == "held", history.story()
     assert not any(each.observed.contested for each in history.state().instances.values())
+
+
+def test_a_users_copy_of_a_volume_is_no_twin(history):
+    history.hold_first("POST /volumes", 60)
+    history.begin(volume=True)
+    history.wait(60, lambda: len(history.cloud.all("volumes")) == 2)
+    ours, twin = history.cloud.all("volumes")
+    alike = {key: twin[key] for key in ("name", "description", "size")}
+    copy = history.cloud.make_volumes({**alike, "source_volid": ours["id"]})
+    history.wait(120)
+    assert history.cloud.all("volumes") == [ours, copy]

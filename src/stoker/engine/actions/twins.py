@@ -17,7 +17,7 @@ from stoker.engine.actions import orphans, trusts
 from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.in_flight import Finished
 from stoker.engine.actions.services import StackServices, prepare
-from stoker.engine.runtime import clock
+from stoker.engine.runtime import clock, repair_controls
 from stoker.engine.runtime.answers import copied
 from stoker.engine.runtime.calls import Call
 from stoker.engine.state import blocked
@@ -144,7 +144,8 @@ class Twins:
             self._end(token)
 
     def _searched(self, owner: Instance, call: Call) -> None:
-        if owner.id not in self.watches:
+        database = self.context.runtime.database
+        if owner.id not in self.watches or repair_controls.in_maintenance(database):
             return
         for twin in self.failed(owner):
             blocked.count_failure(self.state, twin)

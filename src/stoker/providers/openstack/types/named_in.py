@@ -12,7 +12,7 @@ from stoker.providers.dns import named_in
 from stoker.providers.dns.zone import is_zone
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.kinds import Real
-from stoker.providers.openstack.refusals import Busy
+from stoker.providers.openstack.refusals import PATIENCE, Busy, Refusal
 from stoker.providers.openstack.site import Site
 from stoker.providers.openstack.statuses import State
 from stoker.providers.openstack.types import zones
@@ -73,7 +73,16 @@ class _DesignateZone:
                 self._site.remove(self._kind, found["id"])
             elif records:
                 body = {"name": name, "type": kind, "records": records, "ttl": ttl}
-                self._site.ctx.data["record_set"] = self._site.make(self._kind, body)["id"]
+                self._site.ctx.data["record_set"] = self._make(body)
+
+    def _make(self, body: Real) -> str:
+        """The set may have come since it was read, by a request of ours that had no answer."""
+        try:
+            return str(self._site.make(self._kind, body)["id"])
+        except Refusal as refusal:
+            if refusal.status == 409:
+                raise Busy(str(refusal), 1, PATIENCE) from None
+            raise
 
     def _set(self, name: str, kind: str) -> Real | None:
         """A listing may be partial, so the set that was last seen is also asked for by its id."""

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from stoker.plugin import Failure, Gone, Problem, Ready, Snapshot
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Apart, Field, Pairs, Ref
-from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.refusals import PATIENCE, Busy
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site, action
@@ -111,6 +111,12 @@ class Volume(Rest, schema.Volume):
                 seen["volume_type"] = real["volume_type"]
         return seen | {"read_only": _is_read_only(real)}
 
+    def listed(self, site: Site, props: schema.Volume.Properties, kind: Kind) -> list[Real]:
+        """A copy that someone makes of this volume may have its name and its description."""
+        copies = props.snapshot_id or props.source_volid or props.backup_id or props.image
+        found = super().listed(site, props, kind)
+        return found if copies else [each for each in found if not _is_copy(each)]
+
     def more_attributes(self, site: Site, real: Real) -> Values:
         return schema.older_attributes(real)
 
@@ -142,6 +148,11 @@ class Volume(Rest, schema.Volume):
             site.send("POST", self.kind, site.id, "action", json={verb: body})
             site.ctx.progress[verb] = True
             raise Busy("waiting for the volume")
+
+
+def _is_copy(real: Real) -> bool:
+    restored = "src_backup_id" in real["metadata"] or real["status"] == "restoring-backup"
+    return bool(restored or real.get("snapshot_id") or real.get("source_volid"))
 
 
 def _is_read_only(real: Real) -> bool:
