@@ -32,6 +32,8 @@ class History:
         self.liar = Liar(self.cloud, self.judge, self.log)
         self.stack, self.ids = Stack.random(self.random), {}
         self._faults, self._said, self._away = {}, None, []
+        self._asked_at = self._ended_at = 0.0
+        """When the last operation was."""
         simulation.reset(seed, self.liar)
 
     def log(self, text):
@@ -124,7 +126,7 @@ class History:
                 engine.now += 30
                 self.up()
             return
-        self.stack, self._away = stack, []
+        self.stack, self._away, self._asked_at = stack, [], engine.now
         self.judge.updating(stack)
         engine.read()
 
@@ -229,6 +231,7 @@ class History:
         self.cloud.tick()
         stack, health = engine.stack, engine.root.health
         if self._said != (said := f"{stack.action}_{stack.status}, {health}"):
+            self._ended_at = now if "IN_PROGRESS" in (self._said or "") else self._ended_at
             self._said = said
             self.log(f"Stoker: {said} {stack.reason if stack.status == 'FAILED' else ''}")
         if judge.stack is None:
@@ -245,11 +248,12 @@ class History:
 
     def _check_converged(self, now):
         judge, quiet = self.judge, self.liar.quiet_since
+        polled = now > self._ended_at + 1  # an operation polls nothing until it has ended
         for fault, since in self._faults.items():
-            if now > max(since, quiet) + _NOTICED:
+            if polled and now > max(since, quiet, self._asked_at) + _NOTICED:
                 judge.object_to("health tells the truth", f"converged, but {fault}")
         for since, lie in self._away:
-            if since + _NOTICED < now < lie.until:
+            if polled and since + _NOTICED < now < lie.until:
                 judge.object_to("health tells the truth", f"converged, but {lie.service} is away")
         if self._size not in judge.sizes:
             judge.object_to("health tells the truth", f"{self._size} members, not {judge.sizes}")

@@ -81,3 +81,14 @@ def test_a_users_copy_of_a_volume_is_no_twin(history):
     copy = history.cloud.make_volumes({**alike, "source_volid": ours["id"]})
     history.wait(120)
     assert history.cloud.all("volumes") == [ours, copy]
+
+
+def test_what_breaks_during_a_long_update_is_seen_as_soon_as_that_ends(history):
+    history.begin()
+    history.tell("away", "block_storage", 100)
+    history.up(dataclasses.replace(history.stack, volume=True))
+    (server,) = history.cloud.all("servers")
+    server["status"] = "SHUTOFF"
+    history.wait(300, lambda: history.engine.stack.status == "COMPLETE")
+    history.wait(5)
+    assert server["status"] == "ACTIVE", history.story()

@@ -47,9 +47,12 @@ class Observer:
         now = clock.now()
         self._due = {each: max(due, min(moment, now + each)) for each, due in self._due.items()}
 
-    def start_over(self) -> None:
-        """After an operation, only what it has left drifted or degraded is polled at once."""
-        self._due.clear()
+    def start_over(self, began: float) -> None:
+        """An operation polls nothing, so the next poll is due an interval after it `began`.
+
+        What it has left drifted or degraded is polled at once.
+        """
+        self._due = {interval: began + interval for interval in self.state.intervals}
         self._extra = {i: clock.now() for i in self.state.unconverged() if i.spec.poll_interval}
 
     def offer_turn(self) -> None:

@@ -304,7 +304,7 @@ class LiveStack:
 
     def _conclude(self, tx: Transaction, root: Root, operation: Operation) -> None:
         tx.update([operation])
-        self._observer.start_over()
+        self._observer.start_over(operation.started_at)
         if (stack := self.state.root).deleted_at is not None:
             snapshots.forget_all(tx, stack)
             if not self._actions.twins.watches:  # or the last of those does it
