@@ -106,3 +106,16 @@ def test_heats_api_gives_and_takes_a_digest_and_refuses_to_delete_what_is_protec
     assert http.patch(url, json=other).status_code == 409
     assert http.patch(url, json=body | {"plan_digest": digest}).status_code == 202
     assert http.patch(url, json=body | {"plan_digest": digest}).status_code == 409
+
+
+def test_a_template_that_holds_a_secret_is_read_again_and_not_saved(served, tmp_path):
+    served.write("member.yaml", MEMBER)
+    hidden = GROUP.replace("hidden: true}", 'hidden: true, default: "in\\x2dtemplate"}')
+    template = served.write("d.yaml", hidden)
+    served.run("plan", "inside", template, "-o", "d.plan")
+    assert "x2dtemplate" not in (served.folder / "d.plan").read_text()
+    shutil.move(template, tmp_path)
+    shutil.copy(served.folder / "member.yaml", tmp_path)
+    refusal = served.run("up", "inside", "--plan", "d.plan", status=1).stderr
+    assert "d.yaml holds a secret" in refusal
+    served.run("up", "inside", tmp_path / "d.yaml", "--plan", "d.plan")

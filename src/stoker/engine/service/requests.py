@@ -146,6 +146,7 @@ class Requests:
             self._renew(stack)
             self._observe_for_repair(stack)
         with self.database.reading() as tx:
+            stack, root = _updatable(tx, stack, options)
             if digest:
                 plans.check_unchanged(tx, root, digest.basis)
             state = State.load(tx, stack.id)
@@ -188,6 +189,9 @@ class Requests:
 
     def plan_delete(self, stack: Stack, *, abandon: bool = False) -> list[Planned]:
         with self.database.reading() as tx:
+            outer = tx.get(Stack, stack.root_id)
+            if outer is None or outer.deleted_at is not None or stack.deleted_at is not None:
+                raise NotFound("Stack", stack.name)
             return plans.plan_delete(State.load(tx, stack.root_id), stack, abandon=abandon)
 
     def delete(self, stack: Stack, *, abandon: bool = False) -> None:
