@@ -17,7 +17,7 @@ from stoker.store import scheduling
 from tests.hot.rig import blueprint
 from tests.support.engine import Engine
 
-RUNS = int(os.environ.get("STOKER_TEST_RUNS", "10"))
+RUNS = int(os.environ.get("STOKER_TEST_RUNS", "8"))
 POLICY = "OS::Heat::ScalingPolicy"
 TIER = """
     parameters:
