@@ -2,7 +2,9 @@
 
 import pytest
 
+from stoker.engine.runtime import clock
 from stoker.engine.runtime.errors import Refused
+from stoker.engine.service.requests import Options
 from stoker.plugin import Failure
 from tests.engine.test_repair import look
 
@@ -141,3 +143,55 @@ def test_a_cancel_still_stops_everything(engine, world):
     assert ("create", "lone") not in look(engine)
     with pytest.raises(Refused, match="nothing is scaled"):
         engine.scale("web", 4)
+
+
+def test_an_update_that_timed_out_while_the_engine_was_down_counts_as_failed(engine, world):
+    engine.up(stack())
+    world.faults["update", "unrelated"] = "wait"
+    engine.begin(stack().replace("{fail: {get_param: fail}}", "{value: new}"))
+    engine.until(engine.waits)
+    engine.stop()
+    clock.set_offset(4000)
+    engine.start()
+    engine.skip(1)
+    engine.wait("FAILED")
+    world.take_writes()
+    kill(world, "lone")
+    assert ("create", "lone") in look(engine)
+
+
+def test_nothing_is_replaced_while_its_reader_is_left_unfinished(engine, world):
+    reads = """
+    parameters: {fail: {type: string, default: ""}}
+    convergence: {drift: repair, grace: 0}
+    resources:
+      it: {type: Thing}
+      reader: {type: Thing, properties: {value: {get_resource: it}, fail: {get_param: fail}}}
+    """.replace("\n    ", "\n")
+    engine.up(reads)
+    engine.up(reads, fail="no", ends="FAILED")
+    world.take_writes()
+    world.one("it")["error"] = "ERROR"
+    assert look(engine) == []
+    assert "reader could not follow" in engine.findings()["it"]["reason"]
+
+
+def test_a_second_failure_keeps_to_the_release_that_only_failed_to_clean_up(engine, world):
+    engine.up(stack().replace("  lone:", "  extra: {type: Software}\n  lone:"))
+    world.faults["delete", "extra"] = Failure("in use")
+    engine.up(stack(), release="v2", ends="FAILED")
+    engine.up(stack(), release="v2", fail="no", ends="FAILED")
+    engine.restart()
+    kill(world, "2")
+    look(engine)
+    assert releases(world) == [(name, "v2") for name in "012"]
+
+
+def test_after_a_failed_rollback_the_rest_is_repaired(engine, world):
+    engine.up(stack())
+    world.faults["update", "unrelated"] = Failure("no")
+    engine.up(stack(), fail="no", options=Options(rollback=True), ends="")
+    engine.until(lambda: engine.status == "ROLLBACK_FAILED")
+    world.take_writes()
+    kill(world, "lone")
+    assert ("create", "lone") in look(engine)

@@ -347,3 +347,95 @@ def test_up_repair_replaces_members_that_all_fail_their_monitor(engine, world):
     engine.requests.update(engine.stack, bundle, Options(repair=Repair.ALL))
     engine.wait()
     assert len(world.serving()) == 5 and engine.look() == {}
+
+
+def test_what_is_held_for_one_thing_is_still_started_and_mended(engine, world):
+    deploy(engine, LONE)
+    harm(world, "it", size=2)
+    assert (look(engine), engine.health) == ([], "held")
+    harm(world, "it", stopped="it is off")
+    assert (look(engine), engine.health) == ([("resume", "it")], "held")
+    harm(world, "it", error="ERROR", mendable=True)
+    assert look(engine) + look(engine, 31) == [("repair", "it")]
+
+
+def test_a_hold_ends_when_the_follower_can_follow_again(engine, world):
+    reader = "  reader: {type: Disk, properties: {value: {get_attr: [it, address]}}}\n"
+    deploy(engine, LONE + reader, "Thing", grace=0)
+    reader = world.things.pop(world.one("reader")["id"])
+    look(engine)
+    harm(world, "it")
+    assert look(engine) == [] and "reader could not follow" in reason(engine)
+    world.things[reader["id"]] = reader
+    assert ("create", "it") in look(engine) + look(engine)
+
+
+def test_a_hold_ends_with_the_mark_that_caused_it(engine, world):
+    deploy(engine, LONE, "Disk")
+    for unhealthy, health in ((True, "held"), (False, "converged")):
+        engine.requests.tell(engine.instance("it"), MARK, {"unhealthy": unhealthy, "reason": "?"})
+        assert (look(engine), engine.health) == ([], health)
+
+
+def test_a_resource_chain_is_no_group_of_equals(engine, world):
+    chain = GROUP.partition("    type: OS")[0] + (
+        "    type: OS::Heat::ResourceChain\n    properties: {resources: [Machine, Thing]}\n"
+    )
+    deploy(engine, chain, grace=0)
+    harm(world, "0")
+    assert (look(engine) + look(engine), engine.health) == ([("repair", "0")], "held")
+
+
+def test_maintenance_stops_the_retries_of_a_replacement(engine, world):
+    deploy(engine, LONE)
+    world.faults["create", "it"] = Failure("no host")
+    world.things.clear()
+    look(engine)
+    repair_controls.set_maintenance(engine.database, True)
+    world.faults.clear()
+    assert look(engine, 200) == []
+    repair_controls.set_maintenance(engine.database, False)
+    assert ("create", "it") in look(engine, 200)
+
+
+def test_a_member_whose_replacement_fails_still_counts_as_broken(engine, world):
+    deploy(engine, GROUP, grace=0)
+    for label in "01":
+        world.faults["create", label] = Failure("no host")
+        harm(world, label)
+        look(engine), look(engine)
+    harm(world, "2")
+    assert look(engine) == [] and "3 of the 5" in reason(engine, "web.2")
+
+
+def test_with_no_grace_all_of_one_poll_is_heard_before_any_repair(engine, world, monkeypatch):
+    deploy(engine, GROUP, grace=0)
+    kind = type(engine.runtime.catalogs["local"].get("Machine"))
+    observe = kind.observe
+
+    def slowly(self, ctx, props):
+        if ctx.name != "0":
+            engine.until(lambda: engine.instance("web.0").observed.drift)
+        return observe(self, ctx, props)
+
+    monkeypatch.setattr(kind, "observe", slowly)
+    harm(world, *"01234")
+    assert (look(engine), engine.health) == ([], "held")
+
+
+def test_an_interrupted_member_is_back_in_its_pool_before_the_next_leaves(engine, world):
+    sized = GROUP.replace("{fixed: {get_param: boot}}", "{size: 1}")
+    deploy(engine, sized + POOL.replace("UNHEALTHY", "report"), replace=True, interval=0.1)
+    harm(world, *"01234", size=2)
+    engine.until(lambda: [world.one(label)["size"] for label in "01234"] == [1] * 5)
+    assert world.sizes == [4] * 5
+
+
+def test_repeated_replacements_back_off(engine, world):
+    deploy(engine, LONE)
+    made = 0
+    for _ in range(5):
+        world.things.clear()
+        made += ("create", "it") in look(engine)
+    assert (made, engine.health) == (3, "contested")
+    assert ("create", "it") in look(engine, 200)

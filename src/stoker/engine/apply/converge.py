@@ -139,9 +139,10 @@ class Converge:
             moves.move(self.state, node.scope.identity.id, node.name, desired.target)
             instances = self.instances.of(node)
         current = next((i for i in instances if i.current and i.action != INIT), None)
+        again = functools.partial(self.graph.flow.again, node)
         if current and work.background:
-            if not desired.is_scope and work.backs_off(
-                current, lambda: self.graph.flow.again(node)
+            if not desired.is_scope and (
+                work.backs_off(current, again) or holds.retry_waits(work, current, again)
             ):
                 return None
             if not node.early_readers:
@@ -166,7 +167,6 @@ class Converge:
         changes = step.action is not Action.KEEP
         if changes and (self.restoring.waits(node, step) or not self.rollouts.admits(node)):
             return None
-        again = functools.partial(self.graph.flow.again, node)
         updated = current and self._is_updated(current, changes)
         if current and updated and hooks.is_set(work, current, "pre-update", desired, again):
             return None

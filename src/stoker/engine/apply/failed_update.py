@@ -33,7 +33,7 @@ def survey(state: State, graph: Graph, revision_id: str) -> dict[str, Any]:
         instances = state.members(stack_id).get(node.name, ())
         if instances and _differs(each, instances):
             touched += [(node, instance) for instance in instances]
-        elif not instances and not isinstance(node.scope.result, GroupResult):
+        elif not instances and not forecast.is_scalable(node.scope):
             entries.add(missing(stack_id, node.name))
             entries.update(i.id for i in _in_member_around(state, node.scope.facade_node))
     for scope in (root, *(each.node.inner for each in steps if each.node.inner)):
@@ -57,7 +57,7 @@ def leaves_alone(
     ):
         left = forecast.decide(graph, node)
         node.instance_id = left.step.instance.id if left.step.instance else None
-        graph.freeze(node, forecast.result_of(graph, left))
+        graph.freeze(node, forecast.result_as_left(graph, left))
         return True
     if desired and current:  # these have taken effect, and are the user's last word
         forecast.keep_size(desired, current)

@@ -7,18 +7,18 @@ from typing import Any
 
 from stoker.engine.apply import protection, repair_limits
 from stoker.engine.apply.policy import Case, Change, Verdict, decide, is_limited
-from stoker.engine.apply.work import Work
+from stoker.engine.apply.work import Then, Work
 from stoker.engine.runtime import clock, repair_controls
 from stoker.engine.state import blocked, drift
 from stoker.graph.builder.walk import Graph
-from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import never_lived, with_insides
-from stoker.graph.planner.forecast import followers
+from stoker.graph.planner.forecast import followers, in_scalable_group
 from stoker.graph.planner.steps import Action, Step, deletes_data, harms
 from stoker.instance import Hold, Instance, Trigger, TriggerKind, Wait
 from stoker.plugin.catalog import PluginError
+from stoker.status import FAILED
 
 _CHANGES = {
     Action.KEEP: Change.NONE,
@@ -70,6 +70,15 @@ def may_act(
     return _store(work, instance, verdict, trigger)
 
 
+def retry_waits(work: Work, instance: Instance, then: Then) -> bool:
+    """Whether it is a repair's failed replacement, which maintenance keeps from another try."""
+    failed = instance.observed.repairs and instance.status == FAILED and never_lived(instance)
+    if failed and repair_controls.in_maintenance(work.actions.context.runtime.database):
+        work.later(clock.now() + instance.spec.convergence.interval, then)
+        return True
+    return False
+
+
 def may_delete(work: Work, scope: Scope, instance: Instance, protected: str) -> bool:
     """Whether an instance whose name is no longer in its stack may be deleted."""
     facade = work.state.facade_of(work.state.stacks[instance.stack_id])
@@ -98,7 +107,7 @@ def _case(work: Work, node: ResourceNode, desired: Desired, step: Step, instance
         gone=instance.observed.drift.gone,
         never_lived=never_lived(instance),
         expendable=bool(instance.spec.link or (kind and kind.expendable)),
-        member=any(isinstance(each.scope.result, GroupResult) for each in node.lineage()),
+        member=in_scalable_group(node),
     )
 
 
@@ -147,9 +156,14 @@ def _held_followers(
     for reader, desired, step in followers(graph, root, instance):
         if step.instance and desired:
             case = _case(work, reader, desired, step, step.instance)._replace(repair=False)
+            name, kind = ".".join(reader.path), desired.target.kind
+            real = kind and not kind.virtual and not desired.link
             if isinstance(hold := decide(case), Hold):
-                why = hold.kind.value.format(detail=hold.detail)
-                yield f"{'.'.join(reader.path)} could not follow ({why})"
+                yield f"{name} could not follow ({hold.kind.value.format(detail=hold.detail)})"
+            elif real and work.unfinished.holds(
+                reader.scope.identity.id, reader.name, [step.instance]
+            ):
+                yield f"{name} could not follow (the failed update has left it unfinished)"
 
 
 def _store(work: Work, instance: Instance, verdict: Verdict | Hold | Wait, why: Trigger) -> bool:

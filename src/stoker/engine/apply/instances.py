@@ -70,7 +70,7 @@ class Instances:
         polled = bool(kind and not kind.virtual and settings.drift != "ignore")
         observable = kind and polled and overrides(kind, Method.OBSERVE)
         joined = desired.link and settings.propagate
-        if settings != spec.convergence:
+        if settings != spec.convergence and instance.action != INIT:
             drift.change_settings(state, instance, settings, polled=polled)
         _write_spec(
             state,

@@ -9,7 +9,7 @@ from stoker.engine.runtime import clock
 from stoker.engine.state.stack import State
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.model.nodes import ResourceNode
-from stoker.graph.model.stored import TEMPLATE, instances_in, with_insides
+from stoker.graph.model.stored import TEMPLATE, current_of, instances_in, never_lived, with_insides
 from stoker.instance import Instance
 
 _STALLED_INTERVALS, _STALLED_SECONDS = 10, 20
@@ -42,14 +42,20 @@ def _members_around(node: ResourceNode) -> Iterator[ResourceNode]:
 
 
 def _count(state: State, stack_id: str) -> tuple[int, int]:
-    members = [each for each in instances_in(state, stack_id) if each.current]
-    return sum(_is_broken(state, each) for each in members), len(members)
+    """A member counts as broken until its replacement has taken over."""
+    members = [named for named in state.members(stack_id).values() if current_of(named)]
+    return sum(any(_is_broken(state, each) for each in named) for named in members), len(members)
 
 
 def _is_broken(state: State, instance: Instance) -> bool:
     """A nested template is broken with any of its resources, and a group with most of them."""
     if instance.inner_id is None:
-        return instance.observed.drift.error is not None
+        seen = instance.observed
+        starting = seen.mended and any(
+            link.observed.failing_at for link in state.links_of(instance)
+        )
+        never_came = seen.disturbed_at and instance.blocked.failures and never_lived(instance)
+        return bool(seen.drift.error is not None or starting or never_came)
     broken, size = _count(state, instance.inner_id)
     return broken > (0 if instance.implementation == TEMPLATE else size / 2)
 

@@ -222,6 +222,8 @@ class Inbox:
         elif not unhealthy and (instance.action, instance.status) == (CHECK, FAILED):
             drift.set_unhealthy(self.state, instance, False)
             self.state.move(instance, CHECK, COMPLETE, reason)
+            if instance.blocked.hold:
+                self._stack.reconsider(instance, Trigger(TriggerKind.DRIFT_ENDED, instance.name))
 
     def _defer(self, message: Message) -> None:
         self._taken.remove(message.id)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import random
 from collections.abc import Callable
 
@@ -16,6 +17,8 @@ from stoker.plugin.catalog import PluginError
 
 _REPAIRS_BEFORE_BACK_OFF = 3
 _CHANGES_BEFORE_BACK_OFF = 5
+_HELD_FOR_OTHERS = (HoldKind.TOO_MANY, HoldKind.FOLLOWER)
+"""These end with a change to another resource, so each poll asks again."""
 
 
 class Observer:
@@ -115,7 +118,7 @@ class Observer:
 
     def _answer(self) -> None:
         while self._afterwards and not self._observing:
-            self._afterwards.pop()()
+            self._afterwards.pop(0)()
 
     def _record(self, instance: Instance, call: Call) -> None:
         state, seen = self.state, call.answer
@@ -188,6 +191,11 @@ class Observer:
     def _repair(self, instance: Instance, is_new: bool) -> None:
         seen, hold = instance.observed, instance.blocked.hold
         over = seen.repairs - _REPAIRS_BEFORE_BACK_OFF + 1
+        ask = functools.partial(self._trigger, instance, TriggerKind.DRIFTED, str(seen.drift))
+        if is_new and drift.has_lasted(instance) and self._observing:
+            ask = functools.partial(self._afterwards.append, ask)  # others may be broken too
+        if is_new and hold:  # what was held may no longer be the step to take
+            ask()
         if seen.drift.error is not None and not (drift.has_lasted(instance) or seen.unhealthy):
             self._extra[instance] = seen.broken_at + instance.spec.convergence.grace_seconds
             if not hold:
@@ -195,10 +203,10 @@ class Observer:
         elif over > 0 and seen.quiet_until <= seen.repaired_at:
             why = f"it has been repaired {seen.repairs} times in a row"
             drift.contest(self.state, instance, over, why)
-        elif clock.now() >= seen.quiet_until and (
-            is_new or not hold or hold.kind is HoldKind.TOO_MANY
-        ):
-            self._trigger(instance, TriggerKind.DRIFTED, str(seen.drift))
+        elif clock.now() >= seen.quiet_until and (not hold or hold.kind in _HELD_FOR_OTHERS):
+            ask()
 
     def _trigger(self, instance: Instance, kind: TriggerKind, detail: str = "") -> None:
-        self._reconsider(instance, Trigger(kind, ".".join(self.state.path_of(instance)), detail))
+        if instance.id in self.state.instances:
+            path = ".".join(self.state.path_of(instance))
+            self._reconsider(instance, Trigger(kind, path, detail))

@@ -181,8 +181,8 @@ class RunningOperation:
     def _survey(self) -> None:
         """Record what a failed update leaves unfinished, so that all else is still kept up."""
         operation, converge, kept = self.operation, self.converge, self._good_revision_id
-        if converge and kept and not operation.rollback:
-            kept = (converge.only_deletes and operation.revision_id) or kept
+        if operation.revision_id and kept and not operation.rollback:
+            kept = operation.revision_id if converge and converge.only_deletes else kept
             catalog = self.actions.context.catalog
             graph = Graph(self._blueprint(kept), catalog, self.state, self.state.scrubber)
             found = failed_update.survey(self.state, graph, kept)

@@ -315,6 +315,8 @@ class LiveStack:
             root.good_revision_id, root.settled, root.suspended = operation.revision_id, True, False
         elif operation.status == FAILED and operation.rollback:
             start_rollback(tx, self.state.root, root)
+        elif kept := unfinished.kept_revision(operation):  # its own, if it only failed to delete
+            root.good_revision_id = kept
 
     def _resume(self, tx: Transaction, root: Root) -> RunningOperation:
         operation, stack = tx.get(Operation, root.operation_id), tx.get(Stack, root.id)

@@ -11,17 +11,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stoker.graph.builder.walk import Graph
-from stoker.graph.evaluation.results import PlainResult, Unavailable
+from stoker.graph.evaluation.results import GroupResult, PlainResult, Unavailable
 from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import ResourceNode, Result, Scope, ScopeEnd
+from stoker.graph.model.stored import never_lived
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Occasion, Step, choose, stop_propagation
 from stoker.hot.scrubber import Scrubber
 from stoker.hot.values import UNKNOWN, Unknown, marks
 from stoker.instance import Instance
-from stoker.plugin import GroupType
+from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build
 
@@ -47,7 +48,7 @@ def forecast(
         elif isinstance(node, ResourceNode):
             found[node.path] = each = decide(graph, node, replaced)
             if not _open(graph, each):
-                graph.freeze(node, result_of(graph, each))
+                graph.freeze(node, (result_of if replaced else result_as_left)(graph, each))
     return scope, [each for each in found.values() if each.node.live]
 
 
@@ -80,6 +81,32 @@ def result_of(graph: Graph, of: Forecast) -> Result:
     )
 
 
+def result_as_left(graph: Graph, of: Forecast) -> Result:
+    """What readers see of a resource whose step is not taken.
+
+    A rollout deletes what it has replaced as it goes. The replacement then stands in for that, or
+    nothing that lists the group's members could follow the others any more.
+    """
+    instance = of.step.instance
+    made = instance and not never_lived(instance) and instance.reference is not None
+    if instance and made and of.step.action is Action.REPLACE and in_scalable_group(of.node):
+        return StoredResult(instance, graph.stored, graph.catalog)
+    return result_of(graph, of)
+
+
+def is_scalable(scope: Scope) -> bool:
+    """Whether it is a group of like members, unlike a chain or a group of links."""
+    return isinstance(scope.result, GroupResult) and _can_resize(scope.result.kind)
+
+
+def in_scalable_group(node: ResourceNode) -> bool:
+    return any(is_scalable(each.scope) for each in node.lineage())
+
+
+def _can_resize(kind: ResourceType | None) -> bool:
+    return isinstance(kind, GroupType) and type(kind).resize is not GroupType.resize
+
+
 def decide(graph: Graph, node: ResourceNode, replaced: Instance | None = None) -> Forecast:
     instances = graph.stored.members(node.scope.identity.id).get(node.name, ())
     current = next((each for each in instances if each.current), None)
@@ -96,9 +123,7 @@ def decide(graph: Graph, node: ResourceNode, replaced: Instance | None = None) -
 
 def keep_size(desired: Desired, facade: Instance) -> None:
     """Give a group that can be resized the numbers that it was last given, such as its count."""
-    kind = desired.target.kind
-    resizable = isinstance(kind, GroupType) and type(kind).resize is not GroupType.resize
-    if resizable and facade.implementation == desired.target.implementation:
+    if _can_resize(desired.target.kind) and facade.implementation == desired.target.implementation:
         for name, value in facade.applied.properties.items():
             if int in (type(value), type(desired.properties.get(name))):
                 desired.properties[name] = value

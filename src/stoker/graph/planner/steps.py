@@ -231,6 +231,14 @@ def _compare(desired: Desired, instance: Instance, occasion: Occasion) -> Step:
         causes = tuple(c for c in causes if not same(c.before, former.get(c.name)))
     if kind and desired.disk_source and desired.disk_source != instance.disk.source:
         causes += (_restored_disk(kind, desired, instance),)
+    stopped = instance.observed.drift.stopped
+    if (
+        stopped
+        and repairs
+        and occasion.background
+        and any(c.change is not Change.HARMLESS for c in causes)
+    ):
+        return Step(Action.UPDATE, instance, reason=stopped, resumes=True)  # the rest may be held
     if replacing := [cause for cause in causes if cause.change is Change.REPLACING]:
         return Step(Action.REPLACE, instance, causes, certain=any(c.certain for c in replacing))
     if not same(desired.metadata, instance.applied.metadata) and not desired.pending:
@@ -242,8 +250,8 @@ def _compare(desired: Desired, instance: Instance, occasion: Occasion) -> Step:
             Action.UPDATE, instance, causes, certain=any(c.certain for c in causes), old=old
         )
     checked = (instance.action, instance.status) == (CHECK, FAILED) and not occasion.background
-    if instance.observed.drift.stopped and (checked or repairs):
-        return Step(Action.UPDATE, instance, reason=instance.observed.drift.stopped, resumes=True)
+    if stopped and (checked or repairs):
+        return Step(Action.UPDATE, instance, reason=stopped, resumes=True)
     if instance.status == FAILED and instance.action != CHECK and not desired.is_scope:
         return Step(Action.UPDATE, instance, reason="its last action failed", old=old)
     return Step(Action.KEEP, instance)
