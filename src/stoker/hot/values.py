@@ -152,11 +152,13 @@ def kind_of(value: Any) -> str:
 
 def same(one: Any, other: Any) -> bool:
     """Equality that ignores secret marks, and in which `true` is not 1."""
+    if type(one) is str and type(other) is str:
+        return one == other
     one, other = unwrap(one), unwrap(other)
     if one is other:
         return True
     if type(one) is dict and type(other) is dict:
-        return one.keys() == other.keys() and all(same(v, other[k]) for k, v in one.items())
+        return one.keys() == other.keys() and all(map(same, one.values(), map(other.get, one)))
     if type(one) is list and type(other) is list:
         return len(one) == len(other) and all(map(same, one, other))
     return bool(one == other) and (type(one) is bool) == (type(other) is bool)

@@ -35,6 +35,7 @@ from stoker.instance import Instance, Trigger, TriggerKind
 from stoker.status import ADOPT, COMPLETE, CREATE, DELETE, FAILED, INIT, ROLLBACK, UPDATE
 
 _ASK_SECONDS = 5
+_IN_BACKGROUND = Occasion(background=True)
 
 
 class Converge:
@@ -52,6 +53,11 @@ class Converge:
         self.gate = Gate(work, self.deletions)
         self.rollouts = Rollouts(work, self.graph, self.deletions, self.gate)
         self.departures = Departures(work, self.graph, self.deletions, self.rollouts)
+        operation = work.operation
+        repair = Repair(operation.options.get("mend", 0))
+        self._in_operation = Occasion(
+            None if operation.action == ROLLBACK else operation.id, repair
+        )
         self._waiting: set[Instance] = set()
         stack = self.state.root
         self._root, problems = self.graph.open_root(
@@ -135,7 +141,8 @@ class Converge:
             return self._refuse(node, message or "its type cannot be used")
         if busy := next(filter(work.actions.calling, instances), None):
             return self.resources.retry_when_idle(node, busy)
-        if instances and not work.background:
+        wraps = desired.target.wrapped or any(each.inner_id for each in instances)
+        if wraps and instances and not work.background:
             moves.move(self.state, node.scope.identity.id, node.name, desired.target)
             instances = self.instances.of(node)
         current = next((i for i in instances if i.current and i.action != INIT), None)
@@ -152,16 +159,8 @@ class Converge:
         if node.path in self.resources.refreshed:
             desired.former = None
         desired, step = choose(desired, instances, self._occasion())
-        if current and safeguards.keeps(work, desired, step, current):
-            node.instance_id = current.id
-            return self.graph.freeze(node, StoredResult(current, self.state, self.graph.catalog))
-        if current and (objection := safeguards.objection(work, desired, step, current)):
-            return self._refuse(node, objection, untouched=True)
-        if current and not holds.may_act(work, self.graph, node, desired, step, current):
-            node.instance_id = current.id
-            if current.blocked.wait and current.observed.unhealthy:
-                self._ask_again_later(current)
-            return self.graph.freeze(node, StoredResult(current, self.state, self.graph.catalog))
+        if current and not self._may_take(node, desired, step, current):
+            return None
         if step.action is Action.REFUSE:
             return self._refuse(node, step.reason, untouched=True)
         changes = step.action is not Action.KEEP
@@ -175,7 +174,32 @@ class Converge:
         if desired.target.kind is None or desired.is_scope:
             return self._enter(node, desired, step)
         self.resources.carry_out(node, desired, desired.target.kind, step)
-        return self.gate.mark(node, step, in_batch=self.rollouts.is_in_batch(node))
+        if changes:
+            self.gate.mark(node, step, in_batch=self.rollouts.is_in_batch(node))
+        return None
+
+    def _may_take(
+        self, node: ResourceNode, desired: Desired, step: Step, current: Instance
+    ) -> bool:
+        """If not, the node has been left as it is stored, or has failed."""
+        work = self.work
+        if step.action is Action.KEEP and step.instance is current:
+            work.granted.pop(current, None)
+            if current.blocked.hold or current.blocked.wait:
+                blocked.set_hold(self.state, current, None)
+                blocked.set_wait(self.state, current, None)
+            return True
+        if not safeguards.keeps(work, desired, step, current):
+            if objection := safeguards.objection(work, desired, step, current):
+                self._refuse(node, objection, untouched=True)
+                return False
+            if holds.may_act(work, self.graph, node, desired, step, current):
+                return True
+            if current.blocked.wait and current.observed.unhealthy:
+                self._ask_again_later(current)
+        node.instance_id = current.id
+        self.graph.freeze(node, StoredResult(current, self.state, self.graph.catalog))
+        return False
 
     def _ask_again_later(self, marked: Instance) -> None:
         """A poll asks again about drift, but what a user has marked may never be polled."""
@@ -208,11 +232,7 @@ class Converge:
         return False
 
     def _occasion(self) -> Occasion:
-        operation = self.work.operation
-        if self.work.background:
-            return Occasion(background=True)
-        repair = Repair(operation.options.get("mend", 0))
-        return Occasion(None if operation.action == ROLLBACK else operation.id, repair)
+        return _IN_BACKGROUND if self.work.background else self._in_operation
 
     def _is_updated(self, instance: Instance, changes: bool) -> bool:
         """As in Heat, a user's update counts for the resources that it does not change too."""

@@ -47,8 +47,7 @@ def is_repair(desired: Desired, instance: Instance) -> bool:
 def may_act(
     work: Work, graph: Graph, node: ResourceNode, desired: Desired, step: Step, instance: Instance
 ) -> bool:
-    if not work.background or (step.action is Action.KEEP and step.instance is instance):
-        work.granted.pop(instance, None)
+    if not work.background:
         return _store(work, instance, Verdict.ALLOW, Trigger())
     case, trigger = _case(work, node, desired, step, instance), trigger_of(node)
     if case.repair:

@@ -94,12 +94,9 @@ class Instances:
             deleted_with=_deleted_with(desired),
         )
         set_protection(self.work, instance, desired.lifecycle)
-        blocked.set_hold(state, instance, None)
-        blocked.set_wait(state, instance, None)
-        blocked.set_error(state, instance, "")
+        blocked.clear(state, instance, failures_too=not self.work.background)
         scaling.keep_member(state, instance)
-        if not self.work.background:
-            blocked.reset_failures(state, instance)
+        if instance.observed.error and not self.work.background:
             drift.set_error(state, instance, "")
         if instance.spec.once_required:
             self._rewired.add(instance)

@@ -8,7 +8,7 @@ from typing import Any
 from stoker.engine.apply import adoption, instances, scaling
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.work import Work
-from stoker.graph.evaluation.definitions import deletion_policy, lifecycle_of
+from stoker.graph.evaluation.definitions import deletion_policy, has_lifecycle, lifecycle_of
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.export.outline import declared
 from stoker.graph.model import wrappers
@@ -172,7 +172,8 @@ class NestedStacks:
         for name, node in scope.resources.items():
             if name not in members:
                 continue
-            if node.target and not self.work.background and (current := current_of(members[name])):
+            sets_protection = node.target and not self.work.background and has_lifecycle(node)
+            if sets_protection and (current := current_of(members[name])):
                 with scope.early():
                     instances.set_protection(self.work, current, lifecycle_of(node))
             inherits = (

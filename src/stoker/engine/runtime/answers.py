@@ -11,6 +11,7 @@ from stoker.plugin import Context, Failure, Gone, NotReady, Observed, Ready
 from stoker.status import Method
 
 _OUTCOMES = Ready | NotReady | Observed | Gone
+_ANSWERING_TEXT = (Method.FIND, Method.SIGNAL)
 _ENCODER = json.JSONEncoder(allow_nan=False)
 
 
@@ -20,6 +21,9 @@ class WrongAnswer(Failure):
 
 def checked(method: Method, context: Context, answer: Any) -> Any:
     """Raises WrongAnswer."""
+    usual = type(answer) is Ready and type(answer.attributes) is dict and answer.secrets == ()
+    if usual and method not in _ANSWERING_TEXT:
+        return answer
     if fault := _fault(method, answer):
         said = "None" if answer is None else type(answer).__name__
         raise WrongAnswer(f"{method} answered {said}, {fault} (a fault in the type {context.type})")
@@ -52,8 +56,10 @@ def _fault(method: Method, answer: Any) -> str:
 
 def copied(data: Any) -> Any:
     """A copy of a map that shares nothing, and is JSON data. Raises TypeError or ValueError."""
-    if data and not isinstance(data, dict):
+    if not data:
+        return {}
+    if not isinstance(data, dict):
         raise TypeError(f"a {type(data).__name__} is not a map")
     if type(data) is dict and all(type(k) is type(v) is str for k, v in data.items()):
         return dict(data)
-    return json.loads(_ENCODER.encode(data)) if data else {}
+    return json.loads(_ENCODER.encode(data))

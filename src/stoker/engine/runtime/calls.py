@@ -96,9 +96,11 @@ class Caller:
     def run(self, call: Call, root_id: str) -> Call:
         """Make a call and wait. A virtual type's is made on this thread, with no deadline."""
         if call.kind.virtual:
-            with _catching(call):
+            try:
                 answer = getattr(call.kind, call.method)(call.context, *call.args)
                 call.answer = checked(call.method, call.context, answer)
+            except (Exception, SystemExit) as error:
+                call.error = _as_outcome(error)
             return call
         returned: queue.SimpleQueue[Call] = queue.SimpleQueue()
         self._begin(_Flight(call, returned.put, root_id, self._inner_pool))  # a call may be asking
@@ -212,7 +214,11 @@ def _timed_out(call: Call) -> Failure:
 def _catching(into: Call | _Flight) -> Iterator[None]:
     try:
         yield
-    except SystemExit as error:  # a library's idea of an error must not end the thread
-        into.error = Failure(f"the resource type tried to exit: {error}")
-    except Exception as error:
-        into.error = Interrupted(error) if isinstance(error, Outage) else error
+    except (Exception, SystemExit) as error:
+        into.error = _as_outcome(error)
+
+
+def _as_outcome(error: Exception | SystemExit) -> Exception:
+    if isinstance(error, SystemExit):  # a library's idea of an error must not end the thread
+        return Failure(f"the resource type tried to exit: {error}")
+    return Interrupted(error) if isinstance(error, Outage) else error

@@ -45,6 +45,12 @@ def set_error(state: State, instance: Instance, error: str) -> None:
         _write(state, instance, error=error)
 
 
+def clear(state: State, instance: Instance, *, failures_too: bool) -> None:
+    if any(instance.blocked):
+        failures = 0 if failures_too else instance.blocked.failures
+        _write(state, instance, hold=None, wait=None, error="", failures=failures)
+
+
 def count_failure(state: State, instance: Instance) -> None:
     failures = instance.blocked.failures
     retry_at = clock.now() + back_off(failures, first=1, longest=120)

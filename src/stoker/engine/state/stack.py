@@ -326,9 +326,15 @@ def writer_of(part: Callable[P, Any]) -> Callable[Concatenate[State, Instance, P
     if name is None:
         raise RuntimeError(f"{part.__name__} has a writer already")
 
+    kind: Any = part
+    places = {field: index for index, field in enumerate(kind._fields)}
+
     def write(state: State, instance: Instance, /, *_: P.args, **fields: P.kwargs) -> bool:
         old = getattr(instance, name)
-        new = old._replace(**fields)
+        values = list(old)  # `_replace` takes twice as long, and every step writes several parts
+        for field, value in fields.items():
+            values[places[field]] = value
+        new = tuple.__new__(kind, values)
         setattr(instance, name, new)
         if changed := bool(new != old):
             state.save(instance)

@@ -97,10 +97,16 @@ def convergence_of(
     return dataclasses.replace(around, **settings)
 
 
+def has_lifecycle(node: ResourceNode) -> bool:
+    """Whether anything may give it `protect` or `replacement`."""
+    scope = node.scope
+    return bool(node.definition.lifecycle or scope.registry.resources or any(scope.lifecycle))
+
+
 def lifecycle_of(node: ResourceNode) -> Lifecycle:
     """A link goes with its ends. What holds nothing of its own does not inherit `protect`."""
     scope, written, around = node.scope, node.definition, node.scope.lifecycle
-    if not (written.lifecycle or scope.registry.resources or any(around)):
+    if not has_lifecycle(node):
         return UNSET
     if written.type.startswith(PREFIX) and node.links:
         return UNSET

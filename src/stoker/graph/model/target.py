@@ -9,6 +9,8 @@ from stoker.hot.template import Template
 from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.stack import StackType
 
+_SCOPES = (GroupType, StackType)
+
 
 @dataclass(frozen=True, slots=True)
 class Target:
@@ -27,7 +29,7 @@ class Target:
 
     @property
     def is_scope(self) -> bool:
-        return self.kind is None or isinstance(self.kind, GroupType | StackType)
+        return self.kind is None or isinstance(self.kind, _SCOPES)
 
     @property
     def role(self) -> str | None:

@@ -126,6 +126,8 @@ def _may_lose(desired: Desired, occasion: Occasion) -> bool:
 def _allowed(desired: Desired, instances: Sequence[Instance], occasion: Occasion) -> Step:
     """The step that is needed, or a refusal if the environment or the schema forbids it."""
     step = _needed(desired, instances, occasion)
+    if not (step.causes or step.mends or desired.restricted):
+        return step
     kind = desired.target.kind
     protected = step.instance and step.instance.spec.protect
     if step.mends and (protected or step.action.value in desired.restricted):
@@ -156,6 +158,8 @@ def _needed(desired: Desired, instances: Sequence[Instance], occasion: Occasion)
         return step
     if not instances or (current is None and len(instances) == 1 and instances[0].current):
         return Step(Action.CREATE)
+    if current and len(instances) == 1:
+        return _compare(desired, current, occasion)
     # An instance that a failed update left behind comes back if it fits, with its id and its data.
     others = [
         i for i in reversed(instances) if i is not current and i.action != INIT and not is_dead(i)
