@@ -36,6 +36,9 @@ class Stack:
     """The name of the user who made a root stack, where there are users."""
     cloud_project: str = ""
     """The id of the cloud's project that holds its resources, if that is not `project`."""
+    unguarded: bool = False
+    """No template of this root stack has ever mentioned `protect` or `external_id`, so a request
+    need not load its resources to look for those. The operation checks them in any case."""
     facade_id: str | None = None
     template_name: str | None = None
     """The file that a nested template came from. A group has none."""

@@ -104,9 +104,8 @@ class Proposal:
 
     def _needs_safeguards(self, state: State) -> bool:
         """False spares an update that has no plan the cost of one."""
-        blueprint = self.blueprint
-        written = blueprint.mentions(PROTECT) or PROTECT in str(blueprint.registry.resources)
-        return written or any(i.spec.protect or i.spec.external for i in state.instances.values())
+        stored = (i.spec.protect or i.spec.external for i in state.instances.values())
+        return _mentions_protect(self.blueprint) or any(stored)
 
     def _plan(
         self, blueprint: Blueprint, state: State, is_due: safeguards.IsDue = lambda *_: False
@@ -139,6 +138,14 @@ class Proposal:
                 said = f"{'' if each.certain else 'may '}{verb} {path}"
                 lines.setdefault(path, said + (f": {why}" if each.reason or each.causes else ""))
         return list(lines.values())
+
+
+def is_unguarded(blueprint: Blueprint) -> bool:
+    return not (_mentions_protect(blueprint) or blueprint.mentions("external_id"))
+
+
+def _mentions_protect(blueprint: Blueprint) -> bool:
+    return blueprint.mentions(PROTECT) or PROTECT in str(blueprint.registry.resources)
 
 
 def basis_of(tx: Transaction, stack: Stack, root: Root) -> Basis:

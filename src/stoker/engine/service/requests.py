@@ -145,14 +145,16 @@ class Requests:
         if observes:
             self._renew(stack)
             self._observe_for_repair(stack)
-        with self.database.reading() as tx:
-            stack, root = _updatable(tx, stack, options)
-            if digest:
-                plans.check_unchanged(tx, root, digest.basis)
-            state = State.load(tx, stack.id)
-        found = proposal.check_update(state, digest)
-        if ask := self._access.asker(root.cloud, stack):
-            _ask_about(found or proposal.plan_update(state), state, ask)
+        ask = self._access.asker(root.cloud, stack)
+        if digest or ask or not (stack.unguarded and plans.is_unguarded(proposal.blueprint)):
+            with self.database.reading() as tx:
+                stack, root = _updatable(tx, stack, options)
+                if digest:
+                    plans.check_unchanged(tx, root, digest.basis)
+                state = State.load(tx, stack.id)
+            found = proposal.check_update(state, digest)
+            if ask:
+                _ask_about(found or proposal.plan_update(state), state, ask)
         if not observes:
             self._renew(stack)
         with self.database.writing(stack.root_id) as tx:
@@ -196,7 +198,8 @@ class Requests:
 
     def delete(self, stack: Stack, *, abandon: bool = False) -> None:
         if not abandon:
-            self.plan_delete(stack)
+            if not stack.unguarded:
+                self.plan_delete(stack)
             self._renew(stack)
         with self.database.writing(stack.root_id) as tx:
             if stack.parent_id is None or abandon:
@@ -321,6 +324,8 @@ class Requests:
         revision = Revision(id=str(uuid.uuid4()), root_id=root.id, bundle=bundle)
         tx.insert([revision])
         vars(stack).update(describe(stack, checked.root))
+        is_new = not root.revision_id
+        stack.unguarded = (is_new or stack.unguarded) and plans.is_unguarded(blueprint)
         stack.owner = stack.owner or (self.login.user_name if self.login else "")
         if options.tags is not None:
             stack.tags = "".join(f",{tag}" for tag in options.tags) + "," * bool(options.tags)
