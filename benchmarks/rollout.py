@@ -33,6 +33,22 @@ def replaced(size, release):
     return {"template": group_of(size, member), "files": {"member.yaml": json.dumps(inner)}}
 
 
+def in_a_pool(size, **properties):
+    template = group_of(size, {"type": "Bench::Server", "properties": properties})
+    template["resources"]["group"]["relationships"] = [{"in_pool": "pool"}]
+    template["resources"]["pool"] = {"type": "Bench::Server"}
+    return {"template": template}
+
+
+def linked_and_replaced(size, release):
+    """Each new member gets a link, and passes the health gate."""
+    return in_a_pool(size, image=release)
+
+
+def linked_and_resized(size, release):
+    return in_a_pool(size, flavor=release)
+
+
 def cpu_seconds(stoker):
     fields = Path(f"/proc/{stoker.process.pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
@@ -51,7 +67,7 @@ def one(stoker, shape, size, release):
 
 
 def growth(shape):
-    with stacks.serving() as stoker:
+    with stacks.serving("--plugin-dir", Path(__file__).with_name("plugins")) as stoker:
         for size in (50, 500):
             stacks.create(stoker.http(), f"{shape.__name__}{size}", shape(size, "first"))
         runs = [[one(stoker, shape, size, release) for size in (50, 500)] for release in "abc"]
@@ -62,4 +78,5 @@ def growth(shape):
 
 
 if __name__ == "__main__":
-    sys.exit(not all([growth(updated), growth(replaced)]))
+    shapes = (updated, replaced, linked_and_replaced, linked_and_resized)
+    sys.exit(not all(list(map(growth, shapes))))

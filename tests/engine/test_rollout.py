@@ -4,6 +4,7 @@ import pytest
 
 from stoker.engine.apply.converge import Converge
 from stoker.graph.planner.order import Order
+from stoker.graph.relationships.ends import Ends
 
 GROUP = """
 parameters: {count: {type: number}, fixed: {type: string}, rolling: {type: json}}
@@ -40,6 +41,20 @@ def test_a_step_decides_about_its_batch_and_not_its_group(engine, world, monkeyp
     assert [thing["fixed"] for thing in world.things.values()] == ["b"] * 40
     assert world.most_at_once == 41
     assert 40 < len(decisions) < 40 * 6 and len(visits) == 40
+
+
+@pytest.mark.parametrize("changed", ["fixed", "size"])
+def test_a_step_evaluates_only_the_links_of_its_batch(engine, world, monkeypatch, changed):
+    group = (GROUP % "Server").replace("properties: {fixed:", f"properties: {{{changed}:")
+    template = f"{group}    relationships: [member_of: pool]\n  pool: {{type: Pool}}"
+    given = {"count": 16, "rolling": {"max_batch_size": 1}}
+    engine.up(template, fixed="a", **given)
+    evaluations = counted(monkeypatch, Ends, "properties")
+    visits = counted(monkeypatch, Order, "_visit")
+    engine.up(template, fixed="b", **given)
+    changed_ones = sorted(id for id, thing in world.things.items() if thing[changed] == "b")
+    assert world.serving() == changed_ones == sorted(world.verified) and min(world.sizes) >= 15
+    assert len(changed_ones) == 16 > len(evaluations) and len(visits) < 16 * 8
 
 
 def test_members_go_in_order_with_a_pause_between_batches(engine, world):

@@ -125,6 +125,9 @@ class Converge:
         around_end = {holder.stack_id for holder in self.state.lineage(end)}
         beside = next(each for each in self.state.lineage(link) if each.stack_id in around_end)
         node = self.node_of(beside)
+        if node and self.rollouts.will_relink(node, end) and (own := self.node_of(link)):
+            own.frozen = True  # so that it gets a new node, even if its group is woken first
+            return
         if node and list(node.path) == self.state.path_of(beside):
             self.graph.flow.undo(node)
             self.graph.shut(node)

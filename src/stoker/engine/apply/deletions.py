@@ -74,6 +74,18 @@ class Deletions:
             self.work, self._outermost(), self._is_chosen, why=why or next(reasons, "")
         )
 
+    def delete_after_links(self, ids: Collection[str], then: Then) -> None:
+        """Like `delete`, but in two clean-ups, neither of which has to order two whole groups."""
+
+        def delete_ends() -> None:
+            self.delete([each for each in ids if each in self.marked], then)
+
+        reasons = (self.marked[each].why for each in ids)
+        if links := self._links_on(ids):
+            self.delete(links, delete_ends, next(reasons, ""))
+        else:
+            delete_ends()
+
     def unlinks(self, end: Instance, then: Then, why: str) -> bool:
         """Undo an instance's links. False if it has none."""
         if links := self._links_on([end.id]):

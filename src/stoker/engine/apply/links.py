@@ -9,7 +9,7 @@ from stoker.engine.actions.context import StackContext
 from stoker.engine.apply.work import Work
 from stoker.engine.state.stack import State
 from stoker.graph.model.nodes import Node, ResourceNode, ScopeEnd
-from stoker.graph.model.stored import TEMPLATE, instances_in, with_insides
+from stoker.graph.model.stored import TEMPLATE, with_insides
 from stoker.hot.values import unwrap
 from stoker.instance import Instance
 from stoker.status import DELETE, FAILED, IN_PROGRESS, Method
@@ -60,8 +60,8 @@ def have_followed(
     following = followers(group)
     if any(each.waiting and each not in blocked for each in following) or are_joining(work, batch):
         return False
-    stacks = (each.inner.identity.id for each in following if each.inner)
-    inside = (link for stack_id in stacks for link in instances_in(work.state, stack_id))
+    stacks = {each.inner.identity.id for each in following if each.inner}
+    inside = (each for each in work.actions.pending() if each.stack_id in stacks)
     return not any(link.execution.method == Method.UPDATE for link in inside)
 
 

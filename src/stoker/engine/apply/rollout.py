@@ -25,6 +25,7 @@ from stoker.engine.apply.gate import Excused, Gate
 from stoker.engine.apply.scaling import set_surge
 from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
+from stoker.graph.builder import member_links
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.evaluation.stored_results import StoredResult
@@ -66,6 +67,8 @@ class Rollout:
     """Members that were changed before it began, and have yet to pass their monitors."""
     changes: list[Instance] = field(default_factory=list)
     """What the gate has passed in the last batch."""
+    unlinked: list[ResourceNode] = field(default_factory=list)
+    """The members of the batch that the group's resting links have yet to follow."""
     followed: bool = False
     """It waits for its links."""
     software_waits: bool | None = None
@@ -163,6 +166,8 @@ class Rollouts:
 
     def step(self) -> bool:
         """Call this when the graph has nothing to hand out. True if a batch has settled."""
+        if any(map(self._link_members, self._rollouts.values())):
+            return True
         settling = self.settling
         blocked = links.waiting_for(each.group for each in settling if each.phase is Phase.SETTLING)
         for rollout in settling:
@@ -182,6 +187,26 @@ class Rollouts:
                 rollout.skipped.add(name)
                 self._queue(rollout, member)
         rollout.batch.members -= rollout.skipped
+
+    def will_relink(self, links: ResourceNode, end: Instance) -> bool:
+        """Whether this group of links makes an end's link again, with no need to be undone."""
+        holders = self.state.lineage(end) if links in self.graph.flow.resting else ()
+        return any(
+            member.name == holder.name and links in rollout.group.followers
+            for holder in holders
+            if (rollout := self._rollouts.get(holder.stack_id))
+            for member in rollout.unlinked
+        )
+
+    def _link_members(self, rollout: Rollout) -> bool:
+        """Let resting links follow the members that are done. True if there were any."""
+        done = [each for each in rollout.unlinked if each.done or not each.live]
+        for member in done:
+            rollout.unlinked.remove(member)
+            for each in rollout.group.followers:
+                if each in self.graph.flow.resting and member.live:
+                    member_links.follow(self.graph, each, member)
+        return bool(done)
 
     def _has_settled(self, rollout: Rollout, blocked: set[Node]) -> bool:
         batch = self._changed(rollout)
@@ -294,15 +319,28 @@ class Rollouts:
                 self._begin_batch(rollout, more=more)
 
         # A link that could not follow the batch keeps what it has, until the group is done.
-        self.deletions.delete([] if self.deletions.is_linked(replaced) else replaced, begin)
+        self.deletions.delete_after_links(
+            [] if self.deletions.is_linked(replaced) else replaced, begin
+        )
 
     def _begin_batch(self, rollout: Rollout, *, more: bool) -> None:
         self.gate.verified(rollout.changes, self._excused(rollout))
         rollout.phase, rollout.changes = Phase.CHANGING, []
         # Peers each read the whole group, so theirs is walked whole, as is a new size.
         whole = not more or rollout.group.early_readers or rollout.skipped
-        for node in (not whole and self._dequeue(rollout)) or [rollout.group]:
-            self.graph.flow.undo(node)
+        flow, group, members = (
+            self.graph.flow,
+            rollout.group,
+            [] if whole else self._dequeue(rollout),
+        )
+        resting = [
+            each for each in group.followers if members and member_links.can_rest(each, group)
+        ]
+        rollout.unlinked = members[:] if resting else []
+        for each in resting:
+            flow.rest(each)
+        for node in members or [group]:
+            flow.undo(node, sparing=resting)
 
     def _dequeue(self, rollout: Rollout) -> list[ResourceNode]:
         """The members to offer the next batch to."""

@@ -85,10 +85,10 @@ def make_members(
     former = {member.name: member for member in earlier.members} if earlier else {}
     nodes = []
     for member in members:
-        node = ResourceNode(scope, definition=_definition_of(member, group, desired))
+        node = ResourceNode(scope, definition=definition_of(member, group, desired))
         node.copies = 1 if whole else alike[member.type]
         if member.name in former:
-            node.former_definition = _definition_of(former[member.name], group, desired)
+            node.former_definition = definition_of(former[member.name], group, desired)
         if desired.pending and Unknown.PENDING in leaves([member.properties, member.metadata]):
             node.held_by = [scope.start]
         nodes.append(node)
@@ -116,7 +116,7 @@ def expand(
         return None, False
 
 
-def _definition_of(member: Member, group: ResourceNode, desired: Desired) -> Definition:
+def definition_of(member: Member, group: ResourceNode, desired: Desired) -> Definition:
     properties, place = spread(member.properties), group.definition.properties_place
     if member.skip_nulls and type(properties) is dict:
         properties = {name: value for name, value in properties.items() if value is not None}

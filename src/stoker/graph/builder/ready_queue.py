@@ -15,6 +15,8 @@ class ReadyQueue:
         self._parked: dict[Node, bool] = {}
         """The nodes that found something PENDING, and whether looking again can help each."""
         self._moved = False
+        self.resting: set[Node] = set()
+        """Parked followers that are not looked at again until undone, or their leader is done."""
 
     def take(self) -> Node | None:
         while True:
@@ -42,6 +44,11 @@ class ReadyQueue:
 
     def park(self, node: Node, *, again: bool) -> None:
         self._parked[node] = again
+        self.resting.discard(node)
+
+    def rest(self, follower: Node) -> None:
+        self.park(follower, again=False)
+        self.resting.add(follower)
 
     def unpark(self, node: Node) -> None:
         self._parked.pop(node, None)
@@ -53,14 +60,19 @@ class ReadyQueue:
         if node.done:
             return
         node.done = self._moved = True
+        for follower in node.followers if self.resting and isinstance(node, ResourceNode) else ():
+            if follower in self.resting:
+                self.park(follower, again=True)
         for dependent in node.dependents:
             dependent.waiting -= 1
             if dependent.waiting == 0:
                 self._ready.append(dependent)
 
-    def undo(self, start: ResourceNode, trigger: Trigger | None = None) -> None:
+    def undo(
+        self, start: ResourceNode, trigger: Trigger | None = None, sparing: Iterable[Node] = ()
+    ) -> None:
         """Have a resource decided again and, after it, all that depends on it."""
-        seen: set[Node] = set()
+        seen: set[Node] = set(sparing)
         pending: list[Node] = [start]
 
         def withdraw(node: Node) -> None:
@@ -80,6 +92,7 @@ class ReadyQueue:
             if (node := pending.pop()) in seen or not node.live:
                 continue
             seen.add(node)
+            self.resting.discard(node)
             withdraw(node)
             if isinstance(node, ResourceNode):
                 node.desired = node.entered = None

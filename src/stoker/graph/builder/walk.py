@@ -73,7 +73,7 @@ class Graph:
         """
         self.blueprint, self.catalog, self.stored = blueprint, catalog, stored
         self.scrubber, self.sample, self._follow = scrubber, sample, follow
-        self._ends = Ends(stored, catalog)
+        self.ends = Ends(stored, catalog)
         self.size, self.restore = 0, NO_RESTORE
         self.flow, self.reading = ReadyQueue(), Reading()
         self.awaiting_peers: dict[tuple[str, ...], Desired] = {}
@@ -187,7 +187,7 @@ class Graph:
         reading, scope = self.reading, node.scope
         reading.deferred[:] = *node.held_by, *(each for each in node.leaders if not each.done)
         reading.twofold, reading.following = 0, bool(node.leaders)
-        sources = self.blueprint, self.scrubber, self._ends.properties(node) if node.links else {}
+        sources = self.blueprint, self.scrubber, self.ends.properties(node) if node.links else {}
         want = evaluate(node, node.target, *sources)
         node.desired, node.blockers = want, tuple(reading.deferred)
         node.problems = scope.take_problems(node.path, node.certain)

@@ -46,6 +46,18 @@ class Ends:
                 self._add(given, node, link, UNKNOWN)
         return given
 
+    def of_member(self, node: ResourceNode, member: ResourceNode) -> dict[str, Any] | None:
+        """Return those entries of a group of links that one member of its source stands for."""
+        link, part = node.links[0], self._parts.of(member)
+        options = {key: value_of(value, node.scope) for key, value in link.written.options.items()}
+        try:
+            target = self._one(node, link, "target")
+            found = dict(self._within(link, "source", part, (member.name,)))
+        except _Unlinkable:
+            return None
+        given = {key: _given(link, end, target, options) for key, end in found.items()}
+        return None if part.unavailable or marks(given).unknown else given
+
     def _add(
         self, given: dict[str, Any], node: ResourceNode, link: Link, blank: Unknown | None = None
     ) -> None:
