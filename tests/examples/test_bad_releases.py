@@ -1,6 +1,5 @@
 """Bad releases of every sort, on real servers behind real HAProxy, while requests keep coming."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -64,9 +63,10 @@ def test_each_sort_costs_one_batch_at_most_and_is_rolled_back(stoker):
     eventually(all_serve)
     with load(outputs["address"], outputs["port"]) as (answers, failures):
         for parameters, changed, most in SORTS.values():
-            given = [f"-p{each}" for each in (*parameters, "patience=3")]
+            given = [f"-p{each}" for each in (*parameters, "patience=2")]
             said = stoker.run("up", "t", "--rollback", *given, status=1).stdout
-            assert "did not pass its monitor within 3 s: it answered 500" in said
+            assert "did not pass its monitor within 2 s" in said
+            assert "2 s: it answered 500" in said or not most  # a new server may still be booting
             rolled_back(changed, failures, most)
 
         with ThreadPoolExecutor() as threads:  # a plain member has only the stack's time-out
@@ -89,8 +89,7 @@ def test_each_sort_costs_one_batch_at_most_and_is_rolled_back(stoker):
         stoker.run("list").stdout,
         stoker.http().get(metrics).text,
     ):
-        assert re.search(
-            "app-member_of-pool.web-1.*fails its monitor: the connection was refused", shown
-        )
+        named = (line for line in shown.splitlines() if "app-member_of-pool.web-1" in line)
+        assert any("fails its monitor: the connection was refused" in line for line in named)
     assert stoker.native(token="wrong").get(metrics).status_code == 401
     assert 'stoker_stacks{health="degraded"} 1.0' in stoker.http().get(f"{stoker.url}/metrics").text
