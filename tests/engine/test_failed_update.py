@@ -1,11 +1,15 @@
 """After an update has failed, what it did not touch is still repaired and scaled."""
 
+import json
+
 import pytest
 
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.errors import Refused
 from stoker.engine.service.requests import Options
 from stoker.plugin import Failure
+from tests.engine.test_gate import SORTS, tier
+from tests.engine.test_peers import CLUSTER, FILES, ONE_BY_ONE, THROUGH_A_VALUE
 from tests.engine.test_repair import look
 
 STACK = """
@@ -195,3 +199,137 @@ def test_after_a_failed_rollback_the_rest_is_repaired(engine, world):
     world.take_writes()
     kill(world, "lone")
     assert ("create", "lone") in look(engine)
+
+
+@pytest.mark.parametrize("sort", SORTS)
+def test_a_release_that_the_gate_has_stopped_goes_no_further(engine, world, agent, sort):
+    template, files = tier(sort)
+    template = json.loads(template) | {"convergence": {"drift": "repair"}}
+    world.unhealthy.add("bad")
+    engine.up(template, files=files, patience=600)
+    engine.begin(template, files=files, patience=600, release="bad")
+    engine.until(lambda: any("waiting for" in each for each in engine.waits()))
+    engine.skip(3700)
+    engine.wait("FAILED")
+    engine.restart()
+    world.take_writes()
+    assert look(engine) == []
+    kill(world, "w2")
+    engine.requests.observe(engine.stack)
+    engine.until(lambda: world.labelled("w2") and world.one("w2")["id"] in world.serving())
+    engine.scale("web", 4, then=None)
+    engine.until(lambda: world.labelled("w3") and world.one("w3")["id"] in world.serving())
+    assert {label for _, label in look(engine)} <= {"w2", "w3", None}
+    engine.scale("web", 1, "0", "2", "3", then=None)
+    engine.until(lambda: world.labels() == ["pool", "w1"])
+    engine.up(template, files=files, patience=600, release="2")
+    assert len(world.serving()) == 3
+
+
+@pytest.mark.parametrize("template", [CLUSTER, THROUGH_A_VALUE], ids=["direct", "value"])
+def test_a_new_peer_gets_the_last_good_release_and_living_peers(engine, world, template):
+    engine.up(template, files=FILES, policy=ONE_BY_ONE)
+    world.faults["create", "server1"] = Failure("no")
+    engine.up(template, files=FILES, policy=ONE_BY_ONE, image="two", ends="FAILED")
+    world.faults.clear()
+    engine.restart()
+    world.take_writes()
+    assert look(engine) == []
+    engine.scale("nodes", 4, then=None)
+    engine.until(lambda: world.labelled("software3"))
+    assert world.one("port3")["fixed"] == "one"
+    assert set(world.one("software3")["value"]) <= {t["address"] for t in world.things.values()}
+
+
+def test_an_alarm_scales_a_group_that_its_rollout_has_left_half_done(engine, world):
+    scaled = """
+parameters: {release: {type: string, default: v1}}
+convergence: {drift: repair}
+resources:
+  pool: {type: Pool}
+  web:
+    type: OS::Heat::AutoScalingGroup
+    relationships: [{member_of: pool}]
+    properties:
+      min_size: 1
+      max_size: 9
+      desired_capacity: 3
+      rolling_updates: {max_batch_size: 1, min_in_service: 3}
+      resource: {type: Machine, properties: {fixed: {get_param: release}}}
+""" + "".join(
+        f"""  {name}:
+    type: OS::Heat::ScalingPolicy
+    properties:
+      auto_scaling_group_id: {{get_resource: web}}
+      adjustment_type: change_in_capacity
+      scaling_adjustment: {step}
+"""
+        for name, step in (("out", 1), ("in", -1))
+    )
+    engine.up(scaled)
+    world.faults["create", "m2"] = Failure("no")
+    engine.up(scaled, release="v2", ends="FAILED")
+    before = releases(world, "fixed")
+    assert [release for _, release in before] == ["v2", "v1", "v1", "v2"]
+    world.take_writes()
+    engine.signal("out")
+    assert look(engine) == [("create", "m4"), ("link", "m4")]
+    assert releases(world, "fixed") == sorted([*before, ("m4", "v1")])
+    engine.signal("in")
+    assert look(engine) == [("unlink", "m2"), ("delete", "m2")]
+    world.faults.clear()
+    engine.up(scaled, release="v2")
+    assert [release for _, release in releases(world, "fixed")] == ["v2"] * 3
+
+
+def test_a_stack_that_only_reports_is_scaled_and_not_repaired(engine, world):
+    reports = stack().replace("drift: repair", "drift: report")
+    engine.up(reports)
+    engine.up(reports, fail="no", ends="FAILED")
+    kill(world, "1")
+    world.take_writes()
+    engine.scale("web", 4, then=None)
+    assert look(engine) == [("create", "3"), ("link", "3")]
+
+
+def test_an_update_that_turns_repair_off_does_so_even_if_it_fails(engine, world):
+    late = stack().replace("lone: {type: Machine", "lone: {depends_on: unrelated, type: Machine")
+    engine.up(late)
+    engine.up(late.replace("drift: repair", "drift: report"), fail="no", ends="FAILED")
+    world.take_writes()
+    kill(world, "2")
+    assert look(engine) == []
+
+
+def test_a_repair_that_was_failing_before_the_update_is_tried_again_after_it(engine, world):
+    late = stack().replace("lone: {type: Machine", "lone: {depends_on: unrelated, type: Machine")
+    engine.up(late)
+    world.faults["create", "lone"] = Failure("no host")
+    kill(world, "lone")
+    look(engine)
+    engine.up(late, fail="no", ends="FAILED")
+    world.faults.clear()
+    world.take_writes()
+    assert ("create", "lone") in look(engine, 200)
+
+
+def test_a_signal_that_the_update_had_accepted_is_still_carried_out(engine, world):
+    engine.up(stack())
+    world.faults["update", "0"] = "wait"
+    engine.begin(stack(), release="v2")
+    engine.until(engine.waits)
+    engine.scale("web", 2, then=None)
+    world.faults["update", "0"] = Failure("no")
+    engine.wait("FAILED")
+    engine.until(lambda: "2" not in world.labels())
+
+
+def test_members_that_read_what_the_update_has_changed_keep_the_last_good_value(engine, world):
+    real = stack().replace("OS::Heat::Value", "Thing")
+    engine.up(real)
+    world.faults["update", "1"] = Failure("no")
+    engine.up(real, release="v2", ends="FAILED")
+    kill(world, "2")
+    engine.scale("web", 4, then=None)
+    look(engine)
+    assert releases(world) == [("0", "v2"), ("1", "v1"), ("2", "v1"), ("3", "v1"), ("chosen", "v2")]

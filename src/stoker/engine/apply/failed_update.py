@@ -9,17 +9,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from stoker.engine.apply.work import BACKGROUND
 from stoker.engine.state.stack import State
 from stoker.engine.state.unfinished import Unfinished, missing
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import GroupResult
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import ResourceNode
 from stoker.graph.model.stored import current_of, instances_in, with_insides
 from stoker.graph.planner import forecast
-from stoker.graph.planner.steps import Action
+from stoker.graph.planner.steps import Action, Step
 from stoker.hot.values import marks
 from stoker.instance import Instance
+from stoker.store.records import Operation
 
 
 def survey(state: State, graph: Graph, revision_id: str) -> dict[str, Any]:
@@ -45,6 +48,14 @@ def survey(state: State, graph: Graph, revision_id: str) -> dict[str, Any]:
         entries.update(i.id for i in _in_member_around(state, place))
     surged = [instance.id for instance in state.instances.values() if instance.group.surge]
     return {"revision": revision_id, "entries": sorted(entries), "surged": surged}
+
+
+def has_delayed(state: State, operation: Operation) -> bool:
+    """Whether work that no poll would start again has had to wait for the update."""
+    return any(
+        each.blocked.failures or each.observed.unhealthy or each.group.resized_in == operation.id
+        for each in state.instances.values()
+    )
 
 
 def leaves_alone(
@@ -75,12 +86,25 @@ def reads_the_unfinished(node: ResourceNode) -> bool:
 
 def _differs(of: forecast.Forecast, instances: Sequence[Instance]) -> bool:
     node, desired, step = of
-    if desired is None or step.instance is None or len(instances) > 1:
+    if desired is None or step.instance is None:
+        return True
+    if _is_background_work(desired, step):
+        return False
+    if len(instances) > 1:
         return True
     if desired.is_scope:
         return node.inner is None
     external = desired.external_id is not None
     return step.action is not Action.KEEP or external != step.instance.spec.external
+
+
+def _is_background_work(desired: Desired, step: Step) -> bool:
+    """Whether a repair had it in hand, and the update never came to it."""
+    it = step.instance
+    if it is None or not it.current or it.implementation != desired.target.implementation:
+        return False
+    ours = desired.external_id is None and not it.spec.external
+    return ours and it.execution.actor == BACKGROUND and not step.causes
 
 
 def _in_member_around(state: State, node: ResourceNode | None) -> Iterator[Instance]:

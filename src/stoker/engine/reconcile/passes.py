@@ -13,7 +13,7 @@ from stoker.engine.actions import trusts
 from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.in_flight import InFlight, Post
 from stoker.engine.actions.runner import Actions
-from stoker.engine.apply import scaling
+from stoker.engine.apply import failed_update, scaling
 from stoker.engine.apply.snapshots import Snapshots
 from stoker.engine.reconcile.background import Background
 from stoker.engine.reconcile.inbox import Ignored, Inbox, NotNow
@@ -87,7 +87,8 @@ class LiveStack:
         kept = root.settled or unfinished.kept_revision(running.operation)
         if self._background is None and not running.active and kept and not root.suspended:
             just_failed = not root.settled and running.ended_here
-            behind = root.health != health.Health.CONVERGED and not just_failed
+            behind = root.health != health.Health.CONVERGED
+            behind &= not just_failed or failed_update.has_delayed(self.state, running.operation)
             self._background = Background(
                 running.operation, self._actions, self._blueprint, running.converge, behind=behind
             )

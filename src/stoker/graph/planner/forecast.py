@@ -7,6 +7,7 @@ resource keeps its attributes through an update.
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from stoker.graph.model.stored import never_lived
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Occasion, Step, choose, stop_propagation
 from stoker.hot.scrubber import Scrubber
-from stoker.hot.values import UNKNOWN, Unknown, marks
+from stoker.hot.values import UNKNOWN, Unknown, marks, same
 from stoker.instance import Instance
 from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.resource import overrides
@@ -85,13 +86,20 @@ def result_as_left(graph: Graph, of: Forecast) -> Result:
     """What readers see of a resource whose step is not taken.
 
     A rollout deletes what it has replaced as it goes. The replacement then stands in for that, or
-    nothing that lists the group's members could follow the others any more.
+    nothing that lists the group's members could follow the others any more. An attribute that only
+    repeats a changed property is read as this blueprint has it.
     """
     instance = of.step.instance
     made = instance and not never_lived(instance) and instance.reference is not None
     if instance and made and of.step.action is Action.REPLACE and in_scalable_group(of.node):
         return StoredResult(instance, graph.stored, graph.catalog)
-    return result_of(graph, of)
+    result = result_of(graph, of)
+    if instance and of.step.action is Action.UPDATE and isinstance(result, PlainResult):
+        now = instance.attributes
+        repeated = (c for c in of.step.causes if c.name in now and same(now[c.name], c.before))
+        attributes = {**result.attributes, **{cause.name: cause.after for cause in repeated}}
+        return dataclasses.replace(result, attributes=attributes)
+    return result
 
 
 def is_scalable(scope: Scope) -> bool:
