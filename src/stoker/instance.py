@@ -235,6 +235,7 @@ class Wait(enum.Enum):
 
     UNCERTAIN = "a poll that tells its state"
     GRACE = "it to stay broken for its grace period"
+    SERVING = "it to fail its monitor, which it still passes"
     MAINTENANCE = "`stoker maintenance off`"
     CONTESTED = "a pause after repeated repairs"
     TURN = "the repair of another member"

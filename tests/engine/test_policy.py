@@ -45,6 +45,7 @@ TABLE = [
     ("REPLACE", "broken repair deletes_data member", HoldKind.TAKES_VOLUME),
     ("REPLACE", "broken repair deletes_data may_replace", ALLOW),
     ("REPLACE", "broken repair in_grace may_replace", Wait.GRACE),
+    ("REPLACE", "broken repair serving may_replace", Wait.SERVING),
     ("REPLACE", "broken repair uncertain may_replace", Wait.UNCERTAIN),
     ("REPLACE", "broken repair too_many may_replace", HoldKind.TOO_MANY),
     ("REPLACE", "broken repair held_follower may_replace", HoldKind.FOLLOWER),

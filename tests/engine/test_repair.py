@@ -439,3 +439,45 @@ def test_repeated_replacements_back_off(engine, world):
         made += ("create", "it") in look(engine)
     assert (made, engine.health) == (3, "contested")
     assert ("create", "it") in look(engine, 200)
+
+
+@pytest.mark.parametrize("grace", [0, 30])
+def test_a_broken_server_is_left_alone_while_it_passes_its_monitor(engine, world, grace):
+    deploy(engine, GROUP + POOL.replace("UNHEALTHY", "report"), grace=grace)
+    harm(world, "1", error="ERROR", serves=True)
+    assert (look(engine) + look(engine, 31), engine.health) == ([], "degraded")
+    engine.restart()
+    assert (look(engine) + look(engine, 31), engine.health) == ([], "degraded")
+    assert reason(engine, "web.1").endswith("to fail its monitor, which it still passes")
+    harm(world, "1", answer="refused")
+    assert (look(engine) + look(engine, 31))[0] == ("repair", "1")
+
+
+NESTED = """
+heat_template_version: rocky
+parameters: {n: {type: string}}
+resources:
+  port: {type: Balancer, properties: {label: {list_join: ["", [port, {get_param: n}]]}}}
+  disk: {type: Disk, properties: {label: {list_join: ["", [disk, {get_param: n}]]}}}
+  server: {type: Machine, properties: {label: {get_param: n}, size: {get_resource: port}}}
+  mount:
+    type: Software
+    properties: {fixed: [{get_resource: server}, {get_resource: disk}]}
+"""
+
+
+def test_in_a_nested_member_only_what_can_go_is_replaced(engine, world):
+    member = '{type: member.yaml, properties: {n: "%index%"}}'
+    template = GROUP.replace("{type: Machine, properties: {fixed: {get_param: boot}}}", member)
+    template += POOL.replace("UNHEALTHY", "report")
+    engine.up(template, files={"member.yaml": NESTED}, settings={"drift": "repair", "grace": 0})
+    world.take_writes()
+    harm(world, "port0", "disk0", "1", "2")
+    assert look(engine) == [] and "3 of the 5" in reason(engine, "web.1.server")
+    harm(world, "2", error=None)
+    written = look(engine)
+    engine.restart()
+    written += look(engine) + look(engine)
+    assert {label for _, label in written} == {"1", "mount"} and ("create", "1") in written
+    assert "server could not follow" in reason(engine, "web.0.port")
+    assert engine.findings().keys() == {"web.0.port", "web.0.disk"} and len(world.serving()) == 5

@@ -225,8 +225,10 @@ def types_of(world):
             link = world.pool.get(ctx.id)
             if link is None:
                 return Gone()
-            lack = world.things.get(link["host"], {}).get("answer")
-            return Observed({}, {"weight": link["weight"]}, degraded=lack, healthy=not lack)
+            host = world.things.get(link["host"], {})
+            lack = host.get("answer")
+            healthy = None if host.get("error") and not (lack or host.get("serves")) else not lack
+            return Observed({}, {"weight": link["weight"]}, degraded=lack, healthy=healthy)
 
         def update(self, ctx, props, old):
             world.pool[ctx.id] |= props.as_dict()

@@ -118,6 +118,7 @@ def _with_drift(work: Work, case: Case, instance: Instance) -> Case:
         marked=seen.unhealthy,
         uncertain=drift.is_uncertain(instance),
         in_grace=not drift.has_lasted(instance),
+        serving=instance.blocked.wait is Wait.SERVING,
         quiet=seen.quiet_until > clock.now(),
         maintenance=repair_controls.in_maintenance(context.runtime.database),
     )

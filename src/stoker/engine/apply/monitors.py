@@ -55,6 +55,10 @@ class Monitors:
         ours = (each for each in found & self._all if not self._fails_elsewhere(each, change))
         return sorted(ours, key=lambda instance: instance.serial)
 
+    def on(self, server: Instance) -> set[Instance]:
+        """Those that check this very server, by its id or an address."""
+        return {each for name in self._names(server) for each in self._by_subject.get(name, ())}
+
     def _member_around(self, instance: Instance) -> Iterator[Instance]:
         """All of the innermost member of a group that holds it, or else only itself."""
         holders = list(self._state.lineage(instance))

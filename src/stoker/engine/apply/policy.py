@@ -50,6 +50,8 @@ class Case(NamedTuple):
     uncertain: bool = False
     """The last poll told nothing, found a state that passes by itself, or was long ago."""
     in_grace: bool = False
+    serving: bool = False
+    """It passes a pool's monitor, so its grace period has not begun."""
     never_lived: bool = False
     expendable: bool = False
     holds_data: bool = False
@@ -80,8 +82,8 @@ def decide(case: Case) -> Verdict | Hold | Wait:
         return Hold(HoldKind.PROTECTED, case.protected)
     if not case.background or case.change is Change.NONE:
         return Verdict.ALLOW
-    if case.repair and case.broken and case.in_grace and not case.marked:
-        return Wait.GRACE
+    if case.repair and case.broken and (case.in_grace or case.serving) and not case.marked:
+        return Wait.SERVING if case.serving else Wait.GRACE
     return _hold(case) or (_repair(case) if case.repair else None) or Verdict.ALLOW
 
 

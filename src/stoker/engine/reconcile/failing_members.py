@@ -1,10 +1,10 @@
-"""Which servers count as broken because a link with `unhealthy: replace` fails its monitor."""
+"""What monitors say of servers: which still serve, and which `unhealthy: replace` calls broken."""
 
 from __future__ import annotations
 
 from stoker.engine.actions.runner import Actions
 from stoker.engine.apply.links import ends_of
-from stoker.engine.apply.monitors import host_of, kind_of
+from stoker.engine.apply.monitors import Monitors, host_of, kind_of
 from stoker.engine.runtime import clock
 from stoker.instance import Instance
 from stoker.plugin import RelationshipType
@@ -16,14 +16,28 @@ class FailingMembers:
     def __init__(self, actions: Actions) -> None:
         self.actions, self.state = actions, actions.state
         self._passed_at: dict[str, float] = {}
+        self._passes: dict[str, bool] = {}
         self._failing: dict[Instance, list[Instance]] | None = None
+        self._monitors: Monitors | None = None
 
     def forget(self) -> None:
         """Call this when a link may have begun or ceased to fail."""
-        self._failing = None
+        self._failing = self._monitors = None
 
-    def passed(self, link: Instance) -> None:
-        self._passed_at[link.id] = clock.now()
+    def heard(self, link: Instance, healthy: bool | None) -> None:
+        if healthy:
+            self._passed_at[link.id] = clock.now()
+        if healthy is not None or link.id in self._passes:
+            self._passes[link.id] = bool(healthy)
+
+    def serves(self, server: Instance) -> bool:
+        """Whether a monitor passed it at the last poll, whatever its own state."""
+        self._monitors = self._monitors or Monitors(self.actions.context)
+        return any(
+            self._passes.get(link.id) and link.current and not link.observed.drift
+            for link in self._monitors.on(server)
+            if link.id in self.state.instances
+        )
 
     def failing(self, server: Instance) -> list[Instance]:
         if self._failing is None:

@@ -27,6 +27,8 @@ class Observer:
         self._due: dict[float, float] = dict.fromkeys(self.state.intervals, 0.0)
         self._observing: set[str] = set()
         self._afterwards: list[Callable[[], None]] = []
+        self._unheard: set[Instance] = set()
+        """What is broken, and waits for the other answers of its poll, or for its own next one."""
         self._changes: dict[str, tuple[int, int]] = {}
         """Polls in a row that found new attributes, and how many actions there had been."""
         self._extra: dict[Instance, float] = {}
@@ -118,7 +120,7 @@ class Observer:
 
     def _answer(self) -> None:
         while self._afterwards and not self._observing:
-            self._afterwards.pop(0)()
+            self._afterwards.pop()()
 
     def _record(self, instance: Instance, call: Call) -> None:
         state, seen = self.state, call.answer
@@ -149,7 +151,12 @@ class Observer:
             drift.set_mended(state, instance, False)
         spec = instance.spec
         if differs and spec.convergence.drift == "repair" and not spec.external:
-            self._repair(instance, is_new)
+            repair = functools.partial(self._repair, instance, is_new)
+            if differs.error is not None and self._observing and instance not in self._unheard:
+                self._unheard.add(instance)  # others may be broken too, or show that it serves
+                self._afterwards.append(repair)
+            else:
+                repair()
         elif (is_new and instance.blocked.hold) or (
             instance.blocked.wait and not instance.observed.unhealthy
         ):
@@ -165,8 +172,7 @@ class Observer:
             drift.restart_grace(self.state, instance)
 
     def _record_monitor(self, link: Instance, healthy: bool | None) -> None:
-        if healthy:
-            self._members.passed(link)
+        self._members.heard(link, healthy)
         if (healthy is False or link.observed.failing_at) and drift.set_failing(
             self.state, link, healthy is False
         ):
@@ -189,11 +195,14 @@ class Observer:
         self._trigger(instance, TriggerKind.ATTRIBUTES_CHANGED, ", ".join(found.changed))
 
     def _repair(self, instance: Instance, is_new: bool) -> None:
+        self._unheard.discard(instance)
+        if instance.id not in self.state.instances or not instance.observed.drift:
+            return
+        if self._still_serves(instance):
+            return
         seen, hold = instance.observed, instance.blocked.hold
         over = seen.repairs - _REPAIRS_BEFORE_BACK_OFF + 1
         ask = functools.partial(self._trigger, instance, TriggerKind.DRIFTED, str(seen.drift))
-        if is_new and drift.has_lasted(instance) and self._observing:
-            ask = functools.partial(self._afterwards.append, ask)  # others may be broken too
         if is_new and hold:  # what was held may no longer be the step to take
             ask()
         if seen.drift.error is not None and not (drift.has_lasted(instance) or seen.unhealthy):
@@ -206,7 +215,17 @@ class Observer:
         elif clock.now() >= seen.quiet_until and (not hold or hold.kind in _HELD_FOR_OTHERS):
             ask()
 
+    def _still_serves(self, instance: Instance) -> bool:
+        """What is broken and passes a monitor is left alone, and its grace period does not run."""
+        seen = instance.observed
+        broken = seen.drift.error is not None and not (seen.drift.by_monitor or seen.unhealthy)
+        if serves := broken and self._members.serves(instance):
+            drift.restart_grace(self.state, instance)
+            blocked.set_hold(self.state, instance, None)
+            blocked.set_wait(self.state, instance, Wait.SERVING)
+        elif instance.blocked.wait is Wait.SERVING:
+            blocked.set_wait(self.state, instance, None)
+        return serves
+
     def _trigger(self, instance: Instance, kind: TriggerKind, detail: str = "") -> None:
-        if instance.id in self.state.instances:
-            path = ".".join(self.state.path_of(instance))
-            self._reconsider(instance, Trigger(kind, path, detail))
+        self._reconsider(instance, Trigger(kind, ".".join(self.state.path_of(instance)), detail))

@@ -10,7 +10,7 @@ from stoker.engine.runtime import clock
 from stoker.engine.state.blocked import describe_hold
 from stoker.engine.state.stack import NO_REASON, State, stack_event
 from stoker.hot.values import MASK, marks, mask
-from stoker.instance import Instance
+from stoker.instance import Instance, Wait
 from stoker.status import CHECK, COMPLETE, FAILED, IN_PROGRESS
 from stoker.store.records import Event, Root
 
@@ -115,6 +115,8 @@ def _trouble(state: State, instance: Instance) -> tuple[Health, str] | None:
     waits = f"; its repair waits for {blocked.wait.value}" if blocked.wait else ""
     if seen.degraded:
         return Health.DEGRADED, seen.degraded
+    if blocked.wait is Wait.SERVING and seen.drift.error is not None:
+        return Health.DEGRADED, seen.drift.error + waits
     if seen.pending:
         lasted = clock.now() - seen.pending_at
         passing = lasted < max(instance.spec.convergence.grace_seconds, _PASSING_SECONDS)
