@@ -285,7 +285,7 @@ def test_a_suspended_stack_can_be_saved_and_an_abandoned_one_leaves_its_disks(en
 
 @pytest.mark.parametrize(
     ("resource", "why"),
-    [("{type: Disk}", "Disk holds data"), ("{type: Drive, properties: {value: odd}}", "it is odd")],
+    [("{type: Machine}", "Machine has a disk"), ("{type: Drive, properties: {value: odd}}", "it is odd")],
 )
 def test_what_cannot_be_saved_is_refused_by_name(engine, resource, why):
     with pytest.raises(Invalid, match='"Snapshot" deletion policy not supported'):
@@ -422,3 +422,10 @@ def play(engine, steps, hasty):
         begin(engine)
     engine.down()
     assert world.copies == world.things == {}
+
+
+def test_data_that_is_no_disk_is_named_as_left_out(engine):
+    engine.up("resources: {zone: {type: Disk}}")
+    take(engine)
+    (taken,) = snapshots.listed(engine.requests, engine.stack)
+    assert "is not saved: zone" in taken.manifest["reason"]

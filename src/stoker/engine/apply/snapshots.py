@@ -64,15 +64,15 @@ def in_service(context: StackContext) -> Iterator[Instance]:
 
 
 def refusal(context: StackContext, instance: Instance) -> str | None:
-    """Why its data cannot be saved. None if it can, or if it has none."""
+    """Why its disk cannot be saved. None if it can, or if it has none."""
     try:
         kind = context.plain_kind_of(instance)
     except PluginError as error:
         return str(error)
-    if kind is None or not (kind.holds_data or kind.has_disk or overrides(kind, Method.SNAPSHOT)):
+    if kind is None or not (kind.has_disk or overrides(kind, Method.SNAPSHOT)):
         return None
     if not overrides(kind, Method.SNAPSHOT):
-        return f"{instance.implementation} holds data, and cannot be saved"
+        return f"{instance.implementation} has a disk, and cannot save it"
     return kind.snapshot_refusal(build(kind.Properties, instance.applied.properties), final=False)
 
 
@@ -198,6 +198,8 @@ class Snapshots:
                     "resource": None,
                 }
                 found.append(disk)
+            elif kind and kind.holds_data:
+                manifest.body.setdefault("left_out", []).append(".".join(path))
         manifest.body |= {"disks": found, "started_at": clock.now()}
 
     def _start_deleting(self, manifest: Document) -> None:
@@ -349,6 +351,8 @@ class Snapshots:
         if body["action"] == CREATE:
             count = sum(bool(disk["snapshot"]["id"]) for disk in body["disks"])
             done = f"The template and its values are kept, with {count} disk{'s' * (count != 1)}"
+            if left_out := body.get("left_out"):
+                done += f". What these hold is no disk, and is not saved: {', '.join(left_out)}"
             body["status"] = FAILED if failed else COMPLETE
             body["reason"] = _not_saved(failed) if failed else done
         elif body["action"] == RESTORE:
