@@ -285,7 +285,10 @@ def test_a_suspended_stack_can_be_saved_and_an_abandoned_one_leaves_its_disks(en
 
 @pytest.mark.parametrize(
     ("resource", "why"),
-    [("{type: Machine}", "Machine has a disk"), ("{type: Drive, properties: {value: odd}}", "it is odd")],
+    [
+        ("{type: Machine}", "Machine has a disk"),
+        ("{type: Drive, properties: {value: odd}}", "it is odd"),
+    ],
 )
 def test_what_cannot_be_saved_is_refused_by_name(engine, resource, why):
     with pytest.raises(Invalid, match='"Snapshot" deletion policy not supported'):
