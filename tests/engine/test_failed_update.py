@@ -8,6 +8,7 @@ from stoker.engine.runtime import clock
 from stoker.engine.runtime.errors import Refused
 from stoker.engine.service.requests import Options
 from stoker.plugin import Failure
+from tests.engine.test_any_history import MEMBER
 from tests.engine.test_gate import SORTS, tier
 from tests.engine.test_peers import CLUSTER, FILES, ONE_BY_ONE, THROUGH_A_VALUE
 from tests.engine.test_repair import look
@@ -333,3 +334,31 @@ def test_members_that_read_what_the_update_has_changed_keep_the_last_good_value(
     engine.scale("web", 4, then=None)
     look(engine)
     assert releases(world) == [("0", "v2"), ("1", "v1"), ("2", "v1"), ("3", "v1"), ("chosen", "v2")]
+
+
+def test_a_member_that_needs_what_the_update_has_deleted_is_refused_by_name(engine, world):
+    template = """
+parameters: {release: {type: string, default: v1}, fail: {type: string, default: ""}}
+convergence: {drift: repair}
+resources:
+  base:
+    type: Thing
+    replacement: delete_first
+    properties: {fixed: {get_param: release}, fail: {get_param: fail}}
+  lone: {type: Machine}
+  web:
+    type: OS::Heat::ResourceGroup
+    properties:
+      count: 1
+      resource_def: {type: member.yaml, properties: {given: [{get_resource: base}]}}
+"""
+    files = {"member.yaml": MEMBER}
+    engine.up(template, files=files)
+    engine.up(template, files=files, release="v2", fail="no", ends="FAILED")
+    world.take_writes()
+    kill(world, "lone")
+    engine.scale("web", 2, then=None)
+    assert {label for _, label in look(engine)} == {"lone"}
+    assert "left unfinished" in engine.findings()["web.1"]["reason"]
+    engine.up(template.replace("count: 1", "count: 2"), files=files, release="v2")
+    assert len(world.labelled("host")) == 2 and engine.look() == {}

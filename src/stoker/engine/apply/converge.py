@@ -138,7 +138,8 @@ class Converge:
         if work.unfinished:
             if failed_update.leaves_alone(work.unfinished, self.graph, node, instances):
                 return None
-            if failed_update.reads_the_unfinished(node):
+            made = any(each.inner_id for each in instances)
+            if not made and failed_update.reads_the_unfinished(node):
                 return self._refuse(node, "it reads what the failed update has left unfinished")
         if (message := self._message(node.problems)) or desired is None:
             return self._refuse(node, message or "its type cannot be used")

@@ -64,7 +64,7 @@ def leaves_alone(
     """If so, the node is settled with what its readers saw under the last good revision."""
     desired, current = node.desired, current_of(instances)
     if unfinished.holds(node.scope.identity.id, node.name, instances) or (
-        current and reads_the_unfinished(node)
+        current and not (desired and desired.is_scope) and reads_the_unfinished(node)
     ):
         left = forecast.decide(graph, node)
         node.instance_id = left.step.instance.id if left.step.instance else None
@@ -79,9 +79,9 @@ def leaves_alone(
 
 def reads_the_unfinished(node: ResourceNode) -> bool:
     desired = node.desired
-    if desired is None or desired.pending or desired.is_scope:
+    if desired is None or desired.pending:
         return False
-    return marks([desired.properties, desired.metadata]).unknown
+    return marks([desired.properties, desired.parameters, desired.metadata]).unknown
 
 
 def _differs(of: forecast.Forecast, instances: Sequence[Instance]) -> bool:

@@ -30,7 +30,9 @@ def describe(stack: Stack, scope: Scope) -> dict[str, Any]:
     template, parameters = scope.template, {}
     for name, node in scope.parameters.items():
         unchanged = node.former is not None and same(node.former, stack.parameters.get(name))
-        if node.done:
+        if node.done and marks(node.value).unknown:  # a failed update has left it so
+            parameters[name] = stack.parameters.get(name)
+        elif node.done:
             parameters[name] = node.former if unchanged else node.value
     is_group, name = isinstance(scope.result, GroupResult), template.source.name
     inline = scope.facade_node and not is_group and name not in scope.files
@@ -78,7 +80,8 @@ class NestedStacks:
             wraps = {WRAPS: scope.template.wraps} if desired.target.wrapped else {}
             state.assign(facade, data=data | wraps)
             aim = [desired.properties, desired.metadata]
-            if not desired.pending and not identical(list(facade.applied), aim):
+            known = not (desired.pending or (self.work.unfinished and marks(aim).unknown))
+            if known and not identical(list(facade.applied), aim):
                 instances.aim(state, facade, desired)
         if state.assign(stack, **self._fields(scope)):
             state.scrubber.learn(stack.parameters)
@@ -90,8 +93,8 @@ class NestedStacks:
         output = {"value": node.value, "description": node.output.description}
         if node.error:
             output["error"] = self.state.safe(node.error.message)
-        if self._keeps_its_record(node.scope) and (
-            node.output.name not in stack.outputs or marks(output).unknown
+        if (self._keeps_its_record(node.scope) and node.output.name not in stack.outputs) or (
+            self.work.unfinished and marks(output).unknown
         ):
             return
         if not identical(stack.outputs.get(node.output.name), output):
@@ -101,6 +104,7 @@ class NestedStacks:
     def close(self, scope: Scope, facade: Instance) -> None:
         stack, progress = self.state.stacks[scope.identity.id], self.work.progress
         reference = scope.result.reference() if scope.result else None
+        reference = facade.reference if marks(reference).unknown else reference
         if isinstance(scope.result, GroupResult) and not facade.group.founded:
             kind = scope.result.kind
             cooldown = kind.cooldown(build(kind.Properties, facade.applied.properties))
