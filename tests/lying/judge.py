@@ -108,7 +108,7 @@ class Judge:
         elif kind == "members" and (method == "DELETE" or body["member"].get("weight") == 0):
             server = self.cloud.server_at(thing["address"])
             excused = not server or self._may_unlink(server["id"]) or self._may_go(key)
-            self._expect(excused, f"{what} takes a sound server out of its pool")
+            self._expect(excused, f"{what} takes a server out of its pool")
         elif kind == "ports" and method == "DELETE" and thing["device_id"]:
             self._expect(self._may_go(thing["device_id"]), f"{what} cuts off a living server")
         elif method == "DELETE" and rest:
