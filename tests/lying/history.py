@@ -279,7 +279,7 @@ class History:
         if self.engine.root.health != "held":
             return False
         broken = {fault.split()[0] for fault in self._faults if fault.endswith(" is ERROR")}
-        dead = {p for p in broken if self.cloud.things["servers"][self.ids[p]].get("_dead")}
+        dead = {path for path in broken if self.judge.has_been_mended(self.ids[path])}
         too_many = len(broken - {"lone"}) > self.judge.most_unhealthy(self._size)
         kept = {path for path in dead if path == "lone" or self.stack.member_volumes}
         held = set() if self.stack.replace else kept

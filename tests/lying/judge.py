@@ -182,6 +182,10 @@ class Judge:
         broken = sum(each in self.suspects and self.suspects[each].known for each in members)
         return broken > self.most_unhealthy(max(self.sizes))
 
+    def has_been_mended(self, key):
+        """Stoker tries that once for as long as it stays broken."""
+        return key in self.suspects and self.suspects[key].mended_at is not None
+
     def most_unhealthy(self, size):
         limit = self.stack.max_unhealthy
         return max(1, size * 40 // 100) if limit == "40%" else limit
