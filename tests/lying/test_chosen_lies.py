@@ -92,3 +92,11 @@ def test_what_breaks_during_a_long_update_is_seen_as_soon_as_that_ends(history):
     history.wait(300, lambda: history.engine.stack.status == "COMPLETE")
     history.wait(5)
     assert server["status"] == "ACTIVE", history.story()
+
+
+def test_a_broken_floating_ip_leaves_its_port_to_its_replacement(history):
+    history.begin(lone=True, floating=True, replace=True)
+    history.cloud.all("floatingips")[0]["status"] = "ERROR"
+    history.wait(100)
+    (floating,) = history.cloud.all("floatingips")
+    assert (floating["status"], history.engine.root.health) == ("ACTIVE", "converged")

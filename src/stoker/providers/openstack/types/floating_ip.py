@@ -39,6 +39,12 @@ class FloatingIP(_Floating, floating_ip.FloatingIP):
         moves = props.port_id and not set(together).isdisjoint(changed)
         super().put(site, props, real, {*changed, *(together if moves else ())})
 
+    def collides(self, props: Any, old: Any) -> bool:
+        """Neutron gives a fixed address only one floating IP from each external network."""
+        place = ("port_id", "floating_network", "fixed_ip_address")
+        same = bool(old.port_id) and all(getattr(props, k) == getattr(old, k) for k in place)
+        return same or super().collides(props, old)
+
 
 class NovaFloatingIP(_Floating, compute.FloatingIP):
     """A floating IP, by its older name."""
