@@ -257,16 +257,20 @@ def test_a_rollback_rebuilds_no_server_that_the_update_had_not(stack):
     assert [each["action"] for each in actions] == ["create"]
 
 
-def test_repair_deletes_no_broken_server_that_would_take_its_volume_along(project, stack):
+def test_no_repair_or_replacement_deletes_a_broken_server_with_its_volume(project, stack):
     more = """
     port: {type: OS::Neutron::Port, properties: {network: private}}
     root: {type: OS::Cinder::Volume, properties: {size: 1, image: tiny}}
     """
     disks = [{"volume_id": {"get_resource": "root"}, "delete_on_termination": True}]
     networks = [{"port": {"get_resource": "port"}}]
-    stack.up(with_server(more, image=None, block_device_mapping_v2=disks, networks=networks))
-    ids = stack.ids()
-    admin().do("POST", f"compute servers/{ids['s']}/action", {"os-resetState": {"state": "error"}})
-    stack.up(repair=True, ends="UPDATE_FAILED")
+    same = {"image": None, "block_device_mapping_v2": disks, "networks": networks}
+    stack.up(with_server(more, **same))
+    ids, to_error = stack.ids(), {"os-resetState": {"state": "error"}}
+    admin().do("POST", f"compute servers/{ids['s']}/action", to_error)
+    stack.up(repair=True)
+    assert (stack.ids(), real(stack)["status"]) == (ids, "ACTIVE")
+    admin().do("POST", f"compute servers/{ids['s']}/action", to_error)
+    stack.up(with_server(more, **same, user_data="#!/bin/sh"), "UPDATE_FAILED")
     assert "would delete its volume" in stack.show()["reason"]
     assert project.get(f"block_storage volumes/{ids['root']}")
