@@ -16,20 +16,17 @@ from collections.abc import Callable
 from typing import Any
 
 from stoker.backoff import back_off
-from stoker.engine.actions import disks
+from stoker.engine.actions import disks, results
 from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.in_flight import Finished, InFlight, Pending
 from stoker.engine.actions.orphans import REASON, leave_tombstone
 from stoker.engine.actions.services import StackServices, prepare
 from stoker.engine.actions.twins import Twins
 from stoker.engine.runtime import clock
-from stoker.engine.runtime.answers import copied
 from stoker.engine.runtime.calls import Call, Interrupted
 from stoker.engine.state import blocked, drift
 from stoker.engine.state.stack import State, writer_of
-from stoker.graph.planner.secret_attributes import mark_attributes
-from stoker.hot.values import marks
-from stoker.instance import Applied, Drift, Execution, Instance, Spec
+from stoker.instance import Drift, Execution, Instance
 from stoker.plugin import Failure, Gone, NotReady, Observed, Ready, Retry
 from stoker.plugin.catalog import PluginError
 from stoker.status import (
@@ -237,68 +234,18 @@ class Actions:
         self.needs_host = self.needs_host or self.context.is_on_this_machine(instance)
         return self.calls.add(call, pending)
 
-    def store_attributes(self, instance: Instance, call: Call, found: dict[str, Any]) -> None:
-        """Merge attributes over the stored ones, and derive the reference again."""
-        if found:
-            properties, secrets = instance.applied.properties, call.answer.secrets
-            marked = mark_attributes(call.kind, properties, found, secrets)
-            instance.attributes = instance.attributes | marked
-        name = call.kind.reference
-        instance.reference = instance.attributes.get(name) if name else instance.physical_id
-        if not name and instance.shown_id != (instance.physical_id or ""):
-            instance.reference = self.state.scrubber.mark(instance.reference)
-        self.state.remember(instance)
-        self.state.save(instance)
-
     def _absorb(self, instance: Instance, call: Call, services: StackServices) -> None:
-        """Store what a call did to its context, however it ended."""
-        context, state, execution = call.context, self.state, instance.execution
-        if context.id is not None and str(context.id) != instance.physical_id:
-            if call.method == Method.UPDATE and call.kind.update_may_replace:
-                self._set_aside(instance)
-            if execution.sent_again and instance.physical_id:
-                former = (*execution.former_ids, instance.physical_id)[:_FORMER_IDS]
-                _write(state, instance, former_ids=former)
-            instance.physical_id = str(context.id)
-            secret = marks(instance.applied.properties).secret
-            instance.shown_id = state.safe(instance.physical_id, instance if secret else None)
-        attributes = {}
-        try:
-            instance.data, instance.metadata = copied(context.data), copied(context.metadata)
-            if context.progress or execution.progress:
-                _write(state, instance, progress=copied(context.progress))
-            if isinstance(call.answer, Ready | Observed) and call.answer.attributes:
-                attributes = copied(dict(call.answer.attributes))
-        except (TypeError, ValueError, RuntimeError) as error:
-            call.error = call.error or Failure(f"the type gave what cannot be stored: {error}")
-        self.store_attributes(instance, call, attributes)
+        state, execution, known = self.state, instance.execution, instance.physical_id
+        progress = results.store(state, instance, call)
+        if progress or execution.progress:
+            _write(state, instance, progress=progress)
+        if execution.sent_again and known and known != instance.physical_id:
+            _write(state, instance, former_ids=(*execution.former_ids, known)[:_FORMER_IDS])
         state.batch.documents.update(services.documents)
         for other in services.watched:
             self._watchers.setdefault(other, set()).add(instance.id)
         for note in services.notes:
             state.note(instance, note)
-
-    def _set_aside(self, instance: Instance) -> None:
-        """Keep what an update has replaced, for the clean-up to delete or a rollback to use."""
-        spec, applied = instance.spec, instance.applied
-        kept = ("implementation", "operation_id", "physical_id", "shown_id", "reference")
-        self.state.add(
-            instance.stack_id,
-            instance.name,
-            instance.type,
-            current=False,
-            action=CREATE,
-            spec=Spec(
-                deletion_policy="Retain" if spec.protect else spec.deletion_policy,
-                requires=spec.requires,
-                once_required=spec.once_required,
-                by_operator=spec.by_operator,
-            ),
-            applied=Applied(instance.execution.previous or applied.properties, applied.metadata),
-            **{name: getattr(instance, name) for name in (*kept, "metadata", "attributes")},
-        )
-        instance.attributes = {}
-        self.state.make_current(instance)
 
     def _conclude(self, instance: Instance, call: Call) -> None:
         abandoned = instance.execution.method is None

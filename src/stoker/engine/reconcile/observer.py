@@ -6,6 +6,7 @@ import functools
 import random
 from collections.abc import Callable
 
+from stoker.engine.actions import results
 from stoker.engine.actions.runner import Actions
 from stoker.engine.reconcile.failing_members import FailingMembers
 from stoker.engine.runtime import clock
@@ -191,7 +192,7 @@ class Observer:
         self._changes[instance.id] = count, self.actions.started
         if (over := count - _CHANGES_BEFORE_BACK_OFF) > 0:
             drift.contest(self.state, instance, over, "its attributes keep changing")
-        self.actions.store_attributes(instance, call, found.attributes or {})
+        results.store_attributes(self.state, instance, call, found.attributes or {})
         self._trigger(instance, TriggerKind.ATTRIBUTES_CHANGED, ", ".join(found.changed))
 
     def _repair(self, instance: Instance, is_new: bool) -> None:
