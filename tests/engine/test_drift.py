@@ -1,9 +1,12 @@
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from stoker.engine.reconcile.inbox import MARK
 from stoker.engine.service.requests import Options
 from stoker.graph.planner.steps import Repair
 from stoker.plugin import Failure
+from tests.support.world import types_of
 
 WATCHED = """
 parameters:
@@ -237,3 +240,26 @@ def test_a_resource_marked_unhealthy_is_replaced_by_the_next_update(engine, worl
     assert not world.writes
     engine.up(WATCHED)
     assert world.take_writes() == [("create", "reader"), ("delete", "reader")]
+
+
+def test_a_poll_that_began_before_a_user_asked_does_not_answer_for_them(engine, world):
+    read, release = threading.Event(), threading.Event()
+
+    class Slow(types_of(world)["Thing"]):
+        def observe(self, ctx, props):
+            seen = super().observe(ctx, props)
+            read.set()
+            release.wait(30)
+            return seen
+
+    engine.add_types(Slow)
+    engine.up("resources: {it: {type: Slow, properties: {value: ours}}}")
+    with ThreadPoolExecutor() as users:
+        users.submit(engine.requests.observe, engine.stack)
+        assert read.wait(30)
+        world.one("it")["value"] = "theirs"
+        second = users.submit(engine.requests.observe, engine.stack)
+        engine.until(lambda: engine.worker._running[engine.id]._observer._outdated)
+        release.set()
+        second.result()
+    assert engine.health == "drifted"

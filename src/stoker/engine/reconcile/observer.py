@@ -27,6 +27,8 @@ class Observer:
         self.actions, self.state, self._reconsider = actions, actions.state, reconsider
         self._due: dict[float, float] = dict.fromkeys(self.state.intervals, 0.0)
         self._observing: set[str] = set()
+        self._outdated: set[str] = set()
+        """Polls that began before a user asked for one, and so must be made again."""
         self._afterwards: list[Callable[[], None]] = []
         self._unheard: set[Instance] = set()
         """What is broken, and waits for the other answers of its poll, or for its own next one."""
@@ -74,6 +76,7 @@ class Observer:
         if then:
             due |= state.intervals
             self._afterwards.append(then)
+            self._outdated |= self._observing
         instances = list(state.instances.values()) if due else []
         if due:
             self._members.forget()
@@ -111,6 +114,9 @@ class Observer:
             self._observing.discard(instance.id)
             if instance.id in self.state.instances:
                 self._record(instance, call)
+                if instance.id in self._outdated and drift.is_observable(instance):
+                    self._outdated.discard(instance.id)
+                    self._observe(instance)
             self._answer()
 
         try:
