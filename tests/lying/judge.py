@@ -132,6 +132,8 @@ class Judge:
     def _reboots(self, key):
         suspect, now = self.suspects.get(key), self.cloud.now()
         path = self.paths.get(key)
+        if suspect:
+            suspect.mended_at = now
         if key in self.released or path is None:
             return
         self._expect(suspect and suspect.lasting, f"{path} is rebooted: {suspect or 'sound'}")
@@ -144,8 +146,6 @@ class Judge:
                     self.object_to(
                         "one at a time", f"{path} is rebooted beside {self.paths[other]}"
                     )
-        if suspect:
-            suspect.mended_at = now
 
     def _may_go(self, key):
         if key in self.released or key not in self.paths:
