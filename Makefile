@@ -13,7 +13,7 @@ demo: .venv/stoker | packages
 test: lint compiled .venv/heat-agents .venv/guest
 	@tools/system-packages git etcd-server etcd-client knot knot-dnsutils \
 		puppet-agent puppet-module-keystone postgresql openssl chromium
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3
 
 # The tests that need no server and no system package.
 UNIT := tests/hot tests/graph tests/plugin tests/engine/test_policy.py tests/engine/test_batches.py \
