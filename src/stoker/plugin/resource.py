@@ -294,6 +294,22 @@ class ResourceType:
         """
         return False
 
+    def claims(self, props: Any) -> Iterable[str]:
+        """Pure. What no two resources of any type can have at once, such as "attach volume 12".
+
+        A resource that is leaving the stack makes way for a new one that shares a claim, unless
+        they are of one type and `collides` says no. It is released or, if it has no disk or data,
+        deleted first. By default, all of an `expendable` type that has `collides` share a claim.
+        """
+        return [type(self).__qualname__] if self.expendable and overrides(self, "collides") else ()
+
+    def is_occupied_by(self, attributes: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+        """Pure. Whether it cannot be deleted while a resource with the `other` attributes exists.
+
+        If it would have to be deleted first, a plan then refuses.
+        """
+        return False
+
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         """Pure. The siblings to wait for, though no property refers to them."""
         return ()

@@ -49,7 +49,7 @@ class Converge:
             NestedStacks(work, self.deletions),
             Instances(work, self.deletions),
         )
-        self.resources = Resources(work, self.graph, self.instances)
+        self.resources = Resources(work, self.graph, self.instances, self.node_of)
         self.gate = Gate(work, self.deletions)
         self.rollouts = Rollouts(work, self.graph, self.deletions, self.gate)
         self.departures = Departures(work, self.graph, self.deletions, self.rollouts)
@@ -311,6 +311,8 @@ class Converge:
         work = self.work
         busy = self.deletions.busy or self.rollouts.settling
         idle = not (work.waiters or work.next_due() or work.background or busy)
+        if self.resources.displacement.step(idle=idle):
+            return True
         if idle and (parked := self.graph.flow.parked()):
             work.failure = self._message(deadlock.explain(parked[0]))
             return True

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from stoker.engine.apply import adoption, delete_first, holds, hooks
+from stoker.engine.apply.displacement import Displacement
 from stoker.engine.apply.instances import Instances, aim, set_properties
 from stoker.engine.apply.work import Work
 from stoker.engine.state import drift
@@ -13,6 +16,7 @@ from stoker.graph.evaluation.results import BeforeAndAfterResult, PlainResult
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Result
 from stoker.graph.model.stored import is_dead
+from stoker.graph.planner.conflicts import Conflicts
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Step, collides, harms, mending_method
 from stoker.hot.values import paths_to_secrets, reveal
@@ -26,8 +30,16 @@ _ACTIONS = {Method.CREATE: CREATE, Method.ADOPT: ADOPT, Method.OBSERVE: CHECK}
 
 
 class Resources:
-    def __init__(self, work: Work, graph: Graph, instances: Instances) -> None:
+    def __init__(
+        self,
+        work: Work,
+        graph: Graph,
+        instances: Instances,
+        node_of: Callable[[Instance], ResourceNode | None],
+    ) -> None:
         self.work, self.state, self.graph, self.instances = work, work.state, graph, instances
+        self._conflicts = Conflicts(self.state, graph.catalog, self.state.root.id)
+        self.displacement = Displacement(instances, graph, self._conflicts, node_of)
         self.refreshed: set[tuple[str, ...]] = set()
         """Resources that must stop keeping values from before their group was founded."""
         self._any_unfounded = False
@@ -59,7 +71,7 @@ class Resources:
         if old and desired.lifecycle.delete_first:
             self._count_repair(desired, old)
         return desired.lifecycle.delete_first and delete_first.makes_way(
-            self.instances, node, desired, lambda: self.graph.flow.again(node)
+            self.instances, self._conflicts, node, desired, lambda: self.graph.flow.again(node)
         )
 
     def _use(self, node: ResourceNode, desired: Desired, chosen: Instance | None) -> None:
@@ -84,6 +96,8 @@ class Resources:
         if old and is_dead(old) and self._unlinks(node, old, "is broken"):
             return None
         if self.deletes_first(node, desired, old) or not self._make_room(node, desired, None):
+            return None
+        if self.displacement.waits(node, desired):
             return None
         if old:
             self._count_repair(desired, old)
@@ -129,6 +143,8 @@ class Resources:
             and self._differs(instance, desired)
         ):
             return self.retry_when_idle(node, instance)
+        if (changes or instance.execution.released) and self.displacement.waits(node, desired):
+            return None
         if instance.execution.released:
             return self._act(node, instance, Method.RESTORE, "taking back what it gave up")
         if step.resumes:
@@ -220,8 +236,12 @@ class Resources:
                 self.instances.new(node, desired)  # which carries the count of failures on
             if other.execution.method is not None:
                 self.retry_when_idle(node, other)
-            elif unusable or not overrides(kind, Method.RELEASE):
+            elif unusable or (self.work.background and not overrides(kind, Method.RELEASE)):
                 self.instances.deletions.delete([other.id], lambda: self.graph.flow.again(node))
+            elif not overrides(kind, Method.RELEASE):
+                again = functools.partial(self.graph.flow.again, node)
+                why = "making way for its replacement"
+                delete_first.with_users(self.instances, self._conflicts, [other], again, why)
             elif not self._unlinks(node, other, "makes way for its replacement"):
                 self._act(node, other, Method.RELEASE, "making way for its replacement")
             return False

@@ -19,6 +19,7 @@ from stoker.graph.model.restore import NO_RESTORE, Restore
 from stoker.graph.model.stored import Nothing, Stored, current_of
 from stoker.graph.model.target import Target
 from stoker.graph.planner import safeguards
+from stoker.graph.planner.conflicts import Conflicts, occupied
 from stoker.graph.planner.delete_first import replaced_with
 from stoker.graph.planner.harm import Harm, harm_of
 from stoker.graph.planner.outputs import ChangedOutput, changed_outputs
@@ -117,12 +118,51 @@ def plan(
         gone = removals(stored, identity.id, planner.kept, planner.unopened)
         gone = [_explained(each, result.root, stored) for each in gone]
         result.resources += gone
+        result.resources = _with_conflicts(result.resources, planner)
         for each in gone:
             if each.instance and each.action is Action.DELETE:
                 planner.safeguards.check_removal(each.path, each.instance, each.reason)
     result.reports += reports(planner.safeguards.problems, planner.graph.scrubber.scrub)
     result.resources.sort(key=lambda p: [(len(n), n) if n.isdecimal() else (99, n) for n in p.path])
     return result
+
+
+def _with_conflicts(resources: list[Planned], planner: _Planner) -> list[Planned]:
+    """Show what goes first to make way for another resource, and refuse what cannot."""
+    conflicts, stored, catalog = planner.conflicts, planner.graph.stored, planner.graph.catalog
+    leaving = (Action.DELETE, Action.REPLACE)
+    going = {each.instance: each for each in resources if each.instance and each.action in leaving}
+    for new in resources if going else ():
+        changes = new.action in (Action.CREATE, Action.UPDATE, Action.REPLACE)
+        own = [new.instance] if new.instance else []
+        rivals = conflicts.rivals(new.desired, own) if changes and new.desired else []
+        for rival in (each for each in rivals if each in going):
+            why = [going[rival].reason, f"it makes way for {'.'.join(new.path)}"]
+            reason = "; ".join(filter(None, why))
+            deleted = not conflicts.releases(rival)
+            going[rival] = replace(
+                going[rival], deletes_first=deleted or going[rival].deletes_first, reason=reason
+            )
+            users = replaced_with(stored, catalog, rival) if deleted else ()
+            for user in filter(conflicts.holds_nothing, users):
+                if user in going:
+                    going[user] = replace(going[user], deletes_first=True)
+    first = {
+        old
+        for old, each in going.items()
+        if each.deletes_first or (each.action is Action.DELETE and conflicts.holds_nothing(old))
+    }
+    paths = {each.instance: ".".join(each.path) for each in resources}
+    for old, each in going.items():
+        if each.deletes_first and (staying := conflicts.occupants(old, first)):
+            message, hint = occupied(paths[old], [paths.get(i, i.name) for i in staying])
+            place = each.node.definition.place.key() if each.node else None
+            refusal = Diagnostic(message, place, hint, within=each.path)
+            planner.safeguards.problems.add(refusal if each.certain else soften(refusal))
+    return [
+        going[each.instance] if each.instance and each.action in leaving else each
+        for each in resources
+    ]
 
 
 def _explained(gone: Planned, root: Scope, stored: Stored) -> Planned:
@@ -201,6 +241,7 @@ class _Planner:
 
     def walk(self, identity: Identity, need_values: bool) -> Plan:
         self.to_deploy = need_values
+        self.conflicts = Conflicts(self.graph.stored, self.graph.catalog, str(identity.id))
         root, problems = self.graph.open_root(identity, need_values=need_values)
         self.note(problems)
         while not self.over_limit and (node := self.graph.next()):
@@ -331,11 +372,14 @@ class _Planner:
                 users = replaced_with(graph.stored, graph.catalog, old)
                 self.deleted_first |= dict.fromkeys(users, step.certain)
             return True
-        return step.instance in self.deleted_first or (
-            kind is not None
-            and not overrides(kind, "release")
-            and any(collides(desired, other) for other in instances)
-        )
+        releases = kind is None or overrides(kind, "release")
+        colliding = [] if releases else [old for old in instances if collides(desired, old)]
+        for old in colliding:
+            users = replaced_with(graph.stored, graph.catalog, old)
+            self.deleted_first |= dict.fromkeys(
+                filter(self.conflicts.holds_nothing, users), step.certain
+            )
+        return step.instance in self.deleted_first or bool(colliding)
 
 
 def _current(instances: Sequence[Instance]) -> Instance | None:

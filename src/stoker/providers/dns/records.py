@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 from stoker.plugin import (
@@ -108,6 +108,9 @@ class RecordSet(ResourceType):
                 ctx.data["ours"] = [server.spelling(props.type, each) for each in props.records]
             ctx.progress["began"] = True
         return self.update(ctx, props, props)
+
+    def claims(self, props: Properties) -> Iterable[str]:
+        return [f"records {props.name.lower().split('.')[0]}"]
 
     def collides(self, props: Any, old: Any) -> bool:
         """The same name may be spelt in several ways, and a zone given by several resources."""

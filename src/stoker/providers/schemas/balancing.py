@@ -68,6 +68,9 @@ class LoadBalancer(ResourceType):
     }
     role = "load balancer"
 
+    def claims(self, props: Properties) -> Iterable[str]:
+        return [f"address {props.vip_address} on {props.vip_subnet}"] if props.vip_address else ()
+
     def collides(self, props: Properties, old: Properties) -> bool:
         return bool(props.vip_address) and props.vip_address == old.vip_address
 
@@ -97,6 +100,9 @@ class Listener(ResourceType):
     def check(self, props: Properties) -> Iterator[Problem]:
         if not props.has("default_tls_container_ref") and props.protocol == "TERMINATED_HTTPS":
             yield Problem("protocol", "TERMINATED_HTTPS needs default_tls_container_ref")
+
+    def claims(self, props: Properties) -> Iterable[str]:
+        return [f"listen on {props.loadbalancer}"]
 
     def collides(self, props: Properties, old: Properties) -> bool:
         return (props.loadbalancer, props.protocol_port) == (old.loadbalancer, old.protocol_port)
@@ -133,6 +139,9 @@ class Pool(ResourceType):
     }
     role = "pool"
 
+    def claims(self, props: Properties) -> Iterable[str]:
+        return [f"pool of {props.listener}"] if props.listener else ()
+
     def check(self, props: Properties) -> Iterator[Problem]:
         yield from at_least_one(props, "listener", "loadbalancer")
         staying = props.session_persistence
@@ -163,6 +172,9 @@ class PoolMember(ResourceType):
 
     expendable = leaves_first = True
 
+    def claims(self, props: Properties) -> Iterable[str]:
+        return [f"member {props.address} of {props.pool} on {props.protocol_port}"]
+
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         return parts_around(me.refers_to("pool"), siblings)
 
@@ -189,6 +201,9 @@ class HealthMonitor(ResourceType):
 
     attributes: ClassVar = {"pools": Attribute("Its pools.", "list")}
     expendable = True
+
+    def claims(self, props: Properties) -> Iterable[str]:
+        return [f"monitor of {props.pool}"]
 
 
 def listeners_of(balancers: Collection[str], siblings: Siblings) -> list[str]:

@@ -86,5 +86,8 @@ class FloatingIPAssociation(ResourceType):
 
     expendable = True
 
+    def claims(self, props: Properties) -> Iterable[str]:
+        return [f"point {props.floating_ip}"]
+
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         return [each.name for each in siblings.of_type("OS::Neutron::RouterInterface")]

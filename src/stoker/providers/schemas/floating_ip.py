@@ -98,5 +98,11 @@ class FloatingIPAssociation(ResourceType):
         "show": Attribute("The floating IP, as the cloud describes it.", "map"),
     }
 
+    def claims(self, props: FloatingIPAssociationProperties) -> Iterable[str]:
+        return [
+            f"point {props.floatingip_id}",
+            f"point at {props.port_id} {props.fixed_ip_address}",
+        ]
+
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         return interfaces_serving(me, siblings)

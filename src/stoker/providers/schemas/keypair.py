@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import ClassVar
 
 from stoker.plugin import (
@@ -38,6 +38,10 @@ class KeyPair(ResourceType):
         "private_key": Attribute("The private key, if it was saved.", "string", secret=True),
         "show": Attribute("The key pair, as the cloud describes it.", "map"),
     }
+
+    def claims(self, props: KeyPairProperties) -> Iterable[str]:
+        """A pair that Stoker made could not be made again."""
+        return [f"key pair {props.name}"] if props.public_key else ()
 
     def collides(self, props: KeyPairProperties, old: KeyPairProperties) -> bool:
         return props.name == old.name

@@ -75,6 +75,9 @@ class MemberOf(RelationshipType):
     sources, targets = ("server", "component"), ("pool", "load balancer")
     inverse = "member"
 
+    def claims(self, props: Properties) -> Iterable[str]:
+        return [f"member {props.source_address or props.source} of {props.target} on {props.port}"]
+
     def replaces_unhealthy(self, props: Properties) -> bool:
         return props.unhealthy == "replace"
 

@@ -110,6 +110,10 @@ class Port(ResourceType):
     def replaced_by_every_update(self, props: PortProperties) -> bool:
         return props.replacement_policy == "REPLACE_ALWAYS"
 
+    def claims(self, props: PortProperties) -> Iterable[str]:
+        pinned = [props.mac_address, *(entry.ip_address for entry in props.fixed_ips or ())]
+        return [f"address {each} on {props.network}" for each in pinned if each]
+
     def collides(self, props: PortProperties, old: PortProperties) -> bool:
         # The old port may have been given the requested address without asking for it.
         pinned = props.has("mac_address") or any(

@@ -115,6 +115,9 @@ class RouterInterface(ResourceType):
     def check(self, props: RouterInterfaceProperties) -> Iterable[Problem]:
         return exactly_one(props, "subnet", "port")
 
+    def claims(self, props: RouterInterfaceProperties) -> Iterable[str]:
+        return [f"interface {props.subnet or props.port}"]
+
     def collides(self, props: RouterInterfaceProperties, old: RouterInterfaceProperties) -> bool:
         # A gateway address has one holder, and one router can't have two subnets that overlap.
         # Whether they do is not known here, and an interface holds nothing that could be lost.

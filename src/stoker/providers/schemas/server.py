@@ -191,6 +191,13 @@ class Server(ResourceType):
     ) -> bool:
         return props.image_update_policy == "REPLACE"
 
+    def claims(self, props: ServerProperties) -> Iterable[str]:
+        for each in props.networks or ():
+            if each.port:
+                yield f"plug {each.port}"
+            if each.fixed_ip:
+                yield f"address {each.fixed_ip} on {each.network or each.subnet}"
+
     def collides(self, props: ServerProperties, old: ServerProperties) -> bool:
         if any(map(_pins_an_address, props.networks or ())):
             return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ipaddress
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
@@ -19,7 +20,7 @@ from stoker.plugin import (
     prop,
 )
 from stoker.providers.schemas.conflicts import at_most_one, exactly_one
-from stoker.providers.schemas.ordering import meaning, named
+from stoker.providers.schemas.ordering import entries, meaning, named
 from stoker.providers.schemas.references import an_id
 
 _ADDRESS = [CustomConstraint("ip_addr")]
@@ -104,11 +105,26 @@ class Subnet(ResourceType):
             except ValueError:
                 yield Problem("gateway_ip", "gateway_ip is not an IP address")
 
+    def claims(self, props: SubnetProperties) -> Iterable[str]:
+        return [f"subnet on {props.network}"] if props.has("cidr") else ()
+
     def collides(self, props: SubnetProperties, old: SubnetProperties) -> bool:
         if not (props.has("cidr") and old.has("cidr")) or props.network != old.network:
             return False
         new, before = (ipaddress.ip_network(str(p.cidr), strict=False) for p in (props, old))
         return new.overlaps(before)
+
+    def is_occupied_by(self, attributes: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+        """By a port, or by a server with a port of its own."""
+        network, by_network = attributes.get("network_id"), other.get("addresses")
+        if network and other.get("network_id") == network:
+            held = entries(other.get("fixed_ips"), "ip_address")
+        else:
+            held = entries(by_network.get(network), "addr") if type(by_network) is dict else []
+        with contextlib.suppress(ValueError):
+            block = ipaddress.ip_network(str(attributes.get("cidr")), strict=False)
+            return any(ipaddress.ip_address(each) in block for each in held)
+        return False
 
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         return named("OS::Neutron::Net", meaning(me, "network"), siblings)

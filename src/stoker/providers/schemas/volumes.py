@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from stoker.plugin import (
@@ -102,6 +102,9 @@ class VolumeAttachment(ResourceType):
 
     expendable = True
 
+    def claims(self, props: Properties) -> Iterable[str]:
+        return [f"attach {props.volume_id}"]
+
     def collides(self, props: Properties, old: Properties) -> bool:
         return props.volume_id == old.volume_id
 
@@ -115,6 +118,9 @@ class AttachedTo(RelationshipType):
         mountpoint: str | None = prop("The device to ask for, such as /dev/vdb.", replaces=True)
 
     sources, targets = ("volume",), ("server",)
+
+    def claims(self, props: Properties) -> Iterable[str]:
+        return [f"attach {props.source}"]
 
     def collides(self, props: Properties, old: Properties) -> bool:
         return props.source == old.source

@@ -65,6 +65,9 @@ class RecordSet(ResourceType):
 
     expendable = True
 
+    def claims(self, props: Properties) -> Iterable[str]:
+        return [f"records {props.name} in {props.zone}"]
+
     def collides(self, props: Properties, old: Properties) -> bool:
         exclusive = props.type == old.type or "CNAME" in (props.type, old.type)
         return exclusive and (props.zone, props.name) == (old.zone, old.name)

@@ -16,16 +16,22 @@ from stoker.providers.schemas.server import Interface
 def connect(
     edit: Edit, server: Server, desired: Sequence[Interface], groups: Sequence[Any]
 ) -> None:
-    """Give a server these interfaces. One that is asked for as before keeps its port."""
+    """Give a server these interfaces. One that a port of the server already fits keeps it."""
     records = edit.records
     desired = [each for each in desired or [Interface.of()] if each.allocate_network != "none"]
     spare = [each for each in server.interfaces if records.get(Port, each["port"])]
-    kept: list[Port | None] = []
-    for interface in desired:
-        match = next((each for each in spare if each["asked"] == _asked(interface)), None)
-        if match is not None:
-            spare.remove(match)
-        kept.append(records.need(Port, match["port"]) if match else None)
+    kept: list[Port | None] = [None] * len(desired)
+    # An unchanged entry keeps its port, and then the strictest choose first.
+    by_turn = sorted(enumerate(desired), key=lambda e: -sum(map(bool, _asked(e[1]).values())))
+    for exact in (True, False):
+        for index, interface in by_turn:
+            for each in () if kept[index] else spare:
+                port = records.need(Port, each["port"])
+                unchanged = each["asked"] == _asked(interface)
+                if unchanged or (not exact and _fits(edit, server, interface, port)):
+                    kept[index] = port
+                    spare.remove(each)
+                    break
     floating.unpoint(records, server)
     for each in spare:
         _disconnect(records, server, records.need(Port, each["port"]))
@@ -69,6 +75,21 @@ def _asked(interface: Interface) -> dict[str, str | None]:
     }
 
 
+def _fits(edit: Edit, server: Server, interface: Interface, port: Port) -> bool:
+    """Whether a port that was made for the server is all that the interface asks for."""
+    if interface.port or port.owner != server.id or not port.addresses:
+        return False
+    mac, network = _asked(interface)["mac"], _network_of(edit, interface)
+    if network.id != port.network or (mac and mac.lower().replace("-", ":") != port.mac):
+        return False
+    address = subnets.address(interface.fixed_ip) if interface.fixed_ip else None
+    subnet = interface.subnet and subnets.subnet_named(edit, interface.subnet, network, address)
+    return any(
+        (address is None or str(address) == held) and (not subnet or subnet.id == where)
+        for held, where in port.addresses.items()
+    )
+
+
 def _disconnect(records: Records, server: Server, port: Port) -> None:
     if port.owner == server.id:
         usage.remove(records, port)
@@ -79,15 +100,18 @@ def _disconnect(records: Records, server: Server, port: Port) -> None:
 def _port_for(edit: Edit, server: Server, interface: Interface) -> Port:
     if interface.port:
         return edit.existing(Port, interface.port)
+    network = _network_of(edit, interface)
+    return ports.new_port(edit, network, _asked(interface)["mac"], **edit.part(), owner=server.id)
+
+
+def _network_of(edit: Edit, interface: Interface) -> Network:
     if interface.network:
-        network = edit.network(interface.network)
-    elif interface.subnet:
+        return edit.network(interface.network)
+    if interface.subnet:
         around = subnets.address(interface.fixed_ip) if interface.fixed_ip else None
         subnet = subnets.subnet_named(edit, interface.subnet, None, around)
-        network = edit.records.need(Network, subnet.network)
-    else:
-        network = edit.default_network()
-    return ports.new_port(edit, network, _asked(interface)["mac"], **edit.part(), owner=server.id)
+        return edit.records.need(Network, subnet.network)
+    return edit.default_network()
 
 
 def _configure(edit: Edit, port: Port, interface: Interface, groups: Sequence[Any]) -> None:
