@@ -176,3 +176,20 @@ def test_fault_5_a_hidden_value_shows_nowhere(served, http):
     assert marker not in json.dumps(seen)
     files = [path for path in served.home.rglob("*") if path.is_file()]
     assert [path for path in files if marker.encode() in path.read_bytes()] == []
+
+
+def test_a_deployments_update_clears_what_it_gives_as_empty_and_keeps_the_rest(http):
+    config = http.post("/software_configs", json={"name": "c"}).json()["software_config"]["id"]
+    made = http.post("/software_deployments", json={"server_id": "s", "config_id": config})
+    url = f"/software_deployments/{made.json()['software_deployment']['id']}"
+
+    def after(**body):
+        assert http.put(url, json=body).is_success
+        return http.get(url).json()["software_deployment"].items()
+
+    full = {"input_values": {"a": 1}, "output_values": {"b": 2}, "status_reason": "why"}
+    assert after(**full) >= full.items()
+    assert after(**dict.fromkeys(full), status="FAILED") >= full.items()
+    empty = {"input_values": {}, "output_values": {}, "status_reason": ""}
+    kept = {"config_id": config, "status": "FAILED"}
+    assert after(**empty, config_id="", status="") >= (empty | kept).items()

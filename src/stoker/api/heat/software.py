@@ -23,6 +23,7 @@ from stoker.store.transaction import Transaction
 
 _NOUNS = {CONFIG: "Software config", DEPLOYMENT: "Deployment"}
 _TYPES = ("String", "Number", "CommaDelimitedList", "Json", "Boolean")
+_MAY_BE_EMPTY = ("input_values", "output_values", "status_reason")
 _KEYS = {
     "inputs": ("name", "type", "description", "default", "replace_on_change", "value"),
     "outputs": ("name", "type", "description", "error_output"),
@@ -140,7 +141,7 @@ def _changes(call: Call, tx: Transaction) -> dict[str, Any]:
     changes["status_reason"] = body.get("status_reason", str)
     if config_id := changes["config_id"]:
         _get(call, tx, CONFIG, config_id)
-    return {name: value for name, value in changes.items() if value}
+    return {k: v for k, v in changes.items() if v or (v is not None and k in _MAY_BE_EMPTY)}
 
 
 def _entries(body: Body, name: str) -> list[dict[str, Any]]:
