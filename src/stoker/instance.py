@@ -54,6 +54,8 @@ class Spec(NamedTuple):
     """The ids of other things that its delete takes with it."""
     protect_restored: bool = False
     """`protect_set_in` is a restore that put it back on, and that one is not bound by it."""
+    kept_literal: tuple[str, ...] | None = None
+    """As in `Desired`. None if an older release stored it, so that any property may be."""
 
 
 class Applied(NamedTuple):

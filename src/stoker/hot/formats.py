@@ -13,10 +13,11 @@ from typing import Any
 _LABEL = re.compile(r"(?!-)[a-z0-9-]{1,63}(?<!-)", re.IGNORECASE)
 _MAC = re.compile(
     r"([0-9a-f]{1,2}([:-]))([0-9a-f]{1,2}\2){4}[0-9a-f]{1,2}"
-    r"|([0-9a-f]{1,4}([:.-]))[0-9a-f]{1,4}\4[0-9a-f]{1,4}"
-    r"|[0-9a-f]{5,6}[:-][0-9a-f]{5,6}|[0-9a-f]{11,12}",
+    r"|[0-9a-f]{4}([:.-])[0-9a-f]{4}\4[0-9a-f]{4}"
+    r"|[0-9a-f]{6}[:-]?[0-9a-f]{6}",
     re.IGNORECASE,
 )
+"""Six bytes, or all twelve digits. Heat pads a shorter text, such as fa:16:3e, with zeros."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ FORMATS = {
     "ip_or_cidr": Format(
         "an IP address or a network", lambda text: ipaddress.ip_network(text, strict=False)
     ),
-    "mac_addr": Format("a MAC address", lambda text: bool(_MAC.fullmatch(text))),
+    "mac_addr": Format(
+        "a MAC address, such as fa:16:3e:00:00:01", lambda text: bool(_MAC.fullmatch(text))
+    ),
     "dns_name": Format("a DNS name", _dns_name, may_be_empty=True),
     "rel_dns_name": Format(
         "a relative DNS name, with no dot at the end",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -57,6 +58,9 @@ class Property:
     """The alternatives of a union, whose own type is "any"."""
     default_drifts: bool = False
     """Its real value is compared with its default, where the template gives none."""
+    null_is_empty: bool | Callable[[Mapping[str, Any]], bool] = False
+    """Null means its type's empty value, which differs from leaving it out. A function decides
+    that from the map that holds it."""
 
 
 class Mistake(NamedTuple):
@@ -74,6 +78,32 @@ def check_properties(
     """The values converted to their types, with defaults filled in and marks kept."""
     mistakes: list[Mistake] = []
     return _check_keys(schema, given, (), owner, mistakes.append), mistakes
+
+
+def fill_nulls(schema: Mapping[str, Property], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The values with an empty one for each null that means that, at any depth."""
+    filled = dict(given)
+    for name, value in given.items():
+        if (rule := schema.get(name)) is None:
+            continue
+        if value is not None:
+            filled[name] = _fill_inside(rule, value)
+        elif (means := rule.null_is_empty) and (means is True or means(reveal(dict(given)))):
+            filled[name] = copy.copy(EMPTY[rule.type])
+    return filled
+
+
+def _fill_inside(rule: Property, given: Any) -> Any:
+    value = unwrap(given)
+    if type(value) is dict and rule.keys is not None:
+        value = fill_nulls(rule.keys, value)
+    elif type(value) is dict and rule.items is not None:
+        value = {key: _fill_inside(rule.items, item) for key, item in value.items()}
+    elif type(value) is list and rule.items is not None:
+        value = [_fill_inside(rule.items, item) for item in value]
+    else:
+        return given
+    return Secret(value) if type(given) is Secret else value
 
 
 def native_type(value: Any) -> PropertyType:

@@ -163,6 +163,8 @@ class Context:
     """The template's `metadata`, which the API shows."""
     restore_from: Snapshot | None = None
     """In the `create` or `update` of a restore: what the resource must hold afterwards."""
+    reverting: bool = False
+    """The stack is going back to an earlier template, in a rollback or a restore."""
     elapsed: float = 0.0
     """Seconds since the action started."""
     asked_at: float = field(default_factory=time.monotonic)

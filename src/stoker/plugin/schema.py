@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from stoker.hot.constraints import Constraint
-from stoker.hot.properties import Property, Status, check_properties
+from stoker.hot.properties import Property, Status, check_properties, fill_nulls
 from stoker.hot.values import reveal
 from stoker.plugin.annotations import NotKnownYet as NotKnownYet
 from stoker.plugin.annotations import (
@@ -56,6 +56,7 @@ def prop(
     status: Status = "supported",
     verbatim: bool = False,
     default_drifts: bool = False,
+    null_is_empty: bool | Callable[[Mapping[str, Any]], bool] = False,
 ) -> Any:
     """Declare a property. It is required unless it has a default or its type allows None.
 
@@ -67,6 +68,8 @@ def prop(
     status:    "deprecated" warns of its use; "hidden" leaves it out of listings.
     verbatim:  a group hands the value to its members and does not look inside.
     default_drifts: a real value other than the default is drift, though the template gives none.
+    null_is_empty: null is read as "", 0, false, [] or {}, as in Heat, and not as leaving it out.
+                   A function decides that from the map that holds the property.
     """
     rule = Property(
         "any",
@@ -80,6 +83,7 @@ def prop(
         verbatim=verbatim,
         immutable=immutable,
         default_drifts=default_drifts,
+        null_is_empty=null_is_empty,
     )
     return _Declared(rule, name, required)
 
@@ -141,7 +145,8 @@ class Schema:
     @classmethod
     def of(cls, **given: Any) -> Self:
         """Properties from values as a template would give them, for a type's own tests."""
-        values, mistakes = check_properties(rules(cls), given, cls.__qualname__)
+        schema = rules(cls)
+        values, mistakes = check_properties(schema, fill_nulls(schema, given), cls.__qualname__)
         if mistakes:
             raise ValueError("; ".join(mistake.message for mistake in mistakes))
         return build(cls, values)
@@ -204,6 +209,9 @@ class DeclaredProperty(Protocol):
 
     @property
     def immutable(self) -> bool: ...
+
+    @property
+    def null_is_empty(self) -> object: ...
 
 
 def declared_properties(schema: type[Schema]) -> Mapping[str, DeclaredProperty]:

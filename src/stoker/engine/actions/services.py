@@ -25,7 +25,7 @@ from stoker.instance import Instance
 from stoker.plugin import Cloud, Context, Failure, Gone, Leases, Mailbox, Observed, Resize, Snapshot
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
-from stoker.status import DELETE, SUSPEND, Method
+from stoker.status import DELETE, IN_PROGRESS, RESTORE, ROLLBACK, SUSPEND, Method
 from stoker.store import documents, stacks
 from stoker.store.records import Document, Root
 
@@ -249,6 +249,7 @@ def prepare(
         data=copied(instance.data),
         progress=copied(execution.progress),
         metadata=copied(instance.metadata),
+        reverting=state.root.status == IN_PROGRESS and state.root.action in (ROLLBACK, RESTORE),
         elapsed=now - (execution.started_at or now),
     )
     if instance.disk.source and method in (Method.CREATE, Method.UPDATE):

@@ -91,6 +91,7 @@ class Instances:
             convergence=settings,
             poll_interval=settings.interval if observable else None,
             given=desired.given if polled else (),
+            kept_literal=desired.kept_literal,
             deleted_with=_deleted_with(desired),
         )
         set_protection(self.work, instance, desired.lifecycle)

@@ -12,10 +12,10 @@ from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode
 from stoker.hot.diagnostics import Diagnostic, Place
 from stoker.hot.expressions import value_of
-from stoker.hot.properties import Mistake, check_properties
+from stoker.hot.properties import Mistake, Property, check_properties, fill_nulls
 from stoker.hot.scrubber import Scrubber
 from stoker.hot.suggestions import did_you_mean
-from stoker.hot.values import Unknown, reveal
+from stoker.hot.values import Unknown, reveal, same
 from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build, rules
@@ -37,8 +37,12 @@ def check_given(node: ResourceNode, kind: ResourceType, desired: Desired, given:
         given = {name: value for name, value in given.items() if name not in others} | {
             rest: others
         }
-    desired.properties, mistakes = check_properties(schema, given, written.type)
-    desired.given = tuple(name for name, value in given.items() if value is not None)
+    meant = _with_description(node, desired, schema, fill_nulls(schema, given))
+    desired.properties, mistakes = check_properties(schema, meant, written.type)
+    desired.given = tuple(name for name, value in meant.items() if value is not None)
+    if implied := [name for name in meant if not same(meant[name], given.get(name))]:
+        literal, _ = check_properties(schema, given, written.type)
+        desired.literal = {name: literal.get(name) for name in implied}
     if desired.external_id is not None:  # Heat does not look at them, so they may be missing
         return
     for name in given:
@@ -50,6 +54,17 @@ def check_given(node: ResourceNode, kind: ResourceType, desired: Desired, given:
         scope.report(_diagnostic(mistake, _written_at(node, mistake), schema))
     if not mistakes and overrides(kind, "check"):
         _ask_the_type(node, kind, desired)
+
+
+def _with_description(
+    node: ResourceNode, desired: Desired, schema: Mapping[str, Property], given: dict[str, Any]
+) -> dict[str, Any]:
+    """In Heat's types, a `description` that can be updated defaults to the resource's own."""
+    rule, text = schema.get("description"), node.definition.description
+    inherits = rule and rule.default is None and not rule.replaces
+    if text and inherits and desired.target.implementation.startswith("OS::"):
+        return {"description": text, **given}
+    return given
 
 
 def check_update_policy(node: ResourceNode, desired: Desired, place: Place) -> None:

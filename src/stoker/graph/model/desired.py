@@ -28,6 +28,11 @@ class Desired:
     """The properties have failed their checks, so the type must be asked no more about them."""
     given: tuple[str, ...] = ()
     """The properties that the template sets."""
+    literal: Mapping[str, Any] = field(default_factory=dict)
+    """What properties would be if null meant absent and no description were inherited, where that
+    differs. The first release read them so."""
+    kept_literal: tuple[str, ...] = ()
+    """The properties that have those values, because the resource was made from them."""
     template: Template | None = None
     """A nested stack's."""
     convergence: Convergence = DEFAULT

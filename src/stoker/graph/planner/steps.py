@@ -9,7 +9,8 @@ from typing import Any
 
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.stored import Stored, current_of, is_dead, never_lived
-from stoker.hot.values import Unknown, leaves, same
+from stoker.hot.properties import Property
+from stoker.hot.values import Unknown, leaves, marks, same
 from stoker.instance import Instance
 from stoker.plugin import Change, ResourceType, Snapshot
 from stoker.plugin.relationship import ENDS
@@ -83,12 +84,34 @@ def choose(
     desired: Desired, instances: Sequence[Instance], occasion: Occasion
 ) -> tuple[Desired, Step]:
     """Decide the step. If the founding of a group alone would cause it, keep the old values."""
+    for each in (desired, desired.former):
+        if each and each.literal:
+            _keep_literal(each, instances)
     step = _allowed(desired, instances, occasion)
     if desired.former and step.action is not Action.KEEP and not desired.is_scope:
         spared = _allowed(desired.former, instances, occasion)
         if spared.action is Action.KEEP or (harms(step) and not harms(spared)):
             return desired.former, spared
     return desired, step
+
+
+def _keep_literal(desired: Desired, instances: Sequence[Instance]) -> None:
+    """An upgrade changes no resource: an ignored null stays so until its property is edited."""
+    made = [each for each in instances if each.action != INIT]
+    if not made:
+        return
+    instance = current_of(made) or made[-1]
+    kept, applied = instance.spec.kept_literal, instance.applied.properties
+    values = {
+        name: value
+        for name, value in desired.literal.items()
+        if (kept is None or name in kept)
+        and (marks(value).unknown or same(value, applied.get(name)))
+    }
+    if values and instance.implementation == desired.target.implementation:
+        merged = desired.properties | values
+        desired.properties = {name: value for name, value in merged.items() if value is not None}
+        desired.kept_literal = tuple(values)
 
 
 def harms(step: Step) -> bool:
@@ -337,7 +360,7 @@ def _differences(
     for name, rule in rules(kind.Properties).items():
         after = properties.get(name, rule.default)
         for version in versions:
-            if version is not None and not _alike(version.get(name, rule.default), after):
+            if version is not None and not _alike(rule, version.get(name, rule.default), after):
                 old[name] = version.get(name, rule.default)
                 changed.append(name)
                 break
@@ -355,9 +378,9 @@ def _differences(
     return tuple(map(cause, changed)), old
 
 
-def _alike(before: Any, after: Any) -> bool:
-    """Leaving a property out and giving it an empty value ask for the same."""
-    if before is None or after is None:
+def _alike(rule: Property, before: Any, after: Any) -> bool:
+    """For most properties, leaving one out and giving it empty text ask for the same."""
+    if (before is None or after is None) and not rule.null_is_empty:
         return (before if after is None else after) in (None, "")
     return same(before, after)
 

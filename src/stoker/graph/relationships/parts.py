@@ -48,15 +48,16 @@ class Part:
         return isinstance(self.result, Unavailable) or any(p.unavailable for p in self.inside)
 
     def lent(self) -> dict[str, Any]:
-        kind, result = self.kind, self.result
-        schema = rules(kind.Properties) if kind else {}
-        return {
-            key: self.properties.get(name)
-            if name in schema
-            else result
-            and result.attribute([int(s) if s.isdecimal() else s for s in name.split(".")])
-            for key, name in (kind.lends.items() if kind else ())
-        }
+        kind = self.kind
+        return {key: self._value(kind, name) for key, name in kind.lends.items()} if kind else {}
+
+    def _value(self, kind: ResourceType, name: str) -> Any:
+        """A property only asks for what an attribute of the same name reports."""
+        is_property = name in rules(kind.Properties)
+        path = [int(step) if step.isdecimal() else step for step in name.split(".")]
+        is_reported = name in kind.attributes or not is_property
+        found = self.result.attribute(path) if self.result and is_reported else None
+        return self.properties.get(name) if found is None and is_property else found
 
     def everything(self) -> Iterator[Part]:
         yield self

@@ -57,7 +57,7 @@ class RandomString(ResourceType):
             replaces=True,
         )
         character_sequences: list[CharacterSequence] | None = prop(
-            "More characters to draw from.", replaces=True
+            "More characters to draw from.", replaces=True, null_is_empty=True
         )
         salt: str | None = prop("Change this to get a new string.", replaces=True)
 

@@ -33,7 +33,7 @@ _RECOVERY_SECONDS = 600.0
 
 
 def values_of(props: Schema) -> Values:
-    """As in Heat, empty text is the same as no value."""
+    """Empty text is left out. A type to which it means something reads the property itself."""
     return {name: value for name, value in props.as_dict().items() if value not in (None, "")}
 
 
@@ -63,6 +63,8 @@ class Rest(ResourceType):
             field = self.fields.get(name, _PLAIN)
             if name in values and name != self.parent:
                 body.update(field.write(site, name, values[name]))
+            elif name == "name" and self.is_nameless(props):
+                body["name"] = ""
             elif site.id and name == "name" and self.longest_name:
                 body["name"] = marks.own_name(site.ctx, self.longest_name)
             elif site.id and name == "description":
@@ -71,10 +73,14 @@ class Rest(ResourceType):
                 body.update(field.clear(site, name))
         return body
 
+    def is_nameless(self, props: Any) -> bool:
+        """Heat passes an empty name on to some services, and makes one up for the others."""
+        return props.name == "" and bool(declared_properties(self.Properties)["name"].null_is_empty)
+
     def post(self, site: Site, props: Any, body: Values) -> Real:
         return site.make(self.where(site, props), body)
 
-    def put(self, site: Site, props: Any, real: Real, changed: Collection[str]) -> None:
+    def put(self, site: Site, props: Any, real: Real, changed: Collection[str], old: Any) -> None:
         if body := self.body(site, props, changed):
             site.change(self.where(site, props), site.id, body)
 
@@ -219,7 +225,7 @@ class Rest(ResourceType):
                 for name in declared_properties(self.Properties)
                 if new.get(name) != before.get(name)
             ]
-            self.put(site, props, real, changed)
+            self.put(site, props, real, changed, old)
             progress["sent"] = True
             real = self.settled(site, props, None if site.writes else real)
         writes = site.writes

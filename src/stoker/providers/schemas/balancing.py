@@ -37,7 +37,7 @@ class Switchable(Schema):
 
 
 class Named(Switchable):
-    name: str | None = prop("Its name.")
+    name: str | None = prop("Its name.", null_is_empty=True)
     description: str = prop("What it is for.", default="")
 
 

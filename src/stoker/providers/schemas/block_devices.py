@@ -16,7 +16,9 @@ class BlockDevice(Schema):
     volume_id: str | None = an_id("The volume to attach.", "cinder.volume")
     snapshot_id: str | None = an_id("The snapshot to make a volume from.", "cinder.snapshot")
     volume_size: int | None = prop("The volume's size in GB.")
-    delete_on_termination: bool | None = prop("Whether the volume is deleted with the server.")
+    delete_on_termination: bool | None = prop(
+        "Whether the volume is deleted with the server.", null_is_empty=True
+    )
 
 
 class BlockDeviceV2(Schema):
@@ -41,7 +43,9 @@ class BlockDeviceV2(Schema):
     )
     boot_index: int | None = prop("Its place in the boot order; negative for none.")
     volume_size: int | None = prop("The volume's size in GB.")
-    delete_on_termination: bool | None = prop("Whether the volume is deleted with the server.")
+    delete_on_termination: bool | None = prop(
+        "Whether the volume is deleted with the server.", null_is_empty=True
+    )
     volume_type: str | None = an_id("The type of the volume to make.", "cinder.vtype")
 
 

@@ -34,7 +34,9 @@ class ServerGroup(ResourceType):
             constraints=[AllowedValues(_POLICIES)],
             replaces=True,
         )
-        rules: PlacementRules | None = prop("Limits on the policy.", replaces=True)
+        rules: PlacementRules | None = prop(
+            "Limits on the policy.", replaces=True, null_is_empty=True
+        )
 
 
 class Flavor(ResourceType):
@@ -70,6 +72,8 @@ class FloatingIP(ResourceType):
     class Properties(Schema):
         pool: str | None = prop("The external network.", replaces=True)
 
+    role = "floating IP"
+    lends: ClassVar = {"address": "ip"}
     carries_traffic = True
     attributes: ClassVar = {
         "pool": Attribute("The external network.", "string"),

@@ -10,16 +10,18 @@ from stoker.providers.schemas.references import an_id
 
 
 class NetProperties(Schema):
-    name: str | None = prop("The network's name, which need not be unique.")
+    name: str | None = prop("The network's name, which need not be unique.", null_is_empty=True)
     value_specs: dict[str, Any] = prop("More fields for the request to Neutron.", default={})
     admin_state_up: bool = prop("Whether it carries traffic.", default=True)
     tenant_id: str | None = prop("The project that owns it.", replaces=True)
     shared: bool = prop("Whether other projects may use it.", default=False)
     dhcp_agent_ids: list[Any] | None = prop("The DHCP agents that serve it.")
-    port_security_enabled: bool | None = prop("The default for its ports.")
+    port_security_enabled: bool | None = prop("The default for its ports.", null_is_empty=True)
     qos_policy: str | None = an_id("Its QoS policy.", "neutron.qos_policy")
     dns_domain: str | None = prop("Its DNS domain.", constraints=[CustomConstraint("dns_domain")])
-    availability_zone_hints: list[Any] | None = prop("The zones to prefer.", replaces=True)
+    availability_zone_hints: list[Any] | None = prop(
+        "The zones to prefer.", replaces=True, null_is_empty=True
+    )
     tags: list[str] | None = prop("Its tags.")
 
 

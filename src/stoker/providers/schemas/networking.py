@@ -28,13 +28,13 @@ class ProviderNet(ResourceType):
     """A network that is tied to a physical one."""
 
     class Properties(Schema):
-        name: str | None = prop("Its name.")
+        name: str | None = prop("Its name.", null_is_empty=True)
         network_type: str = prop("How it is carried.", constraints=[AllowedValues(_NETWORK_TYPES)])
         physical_network: str | None = prop("The physical network.")
         segmentation_id: str | None = prop("Its VLAN or tunnel number.")
         admin_state_up: bool = prop("Whether it carries traffic.", default=True)
         shared: bool = prop("Whether other projects may use it.", default=True)
-        port_security_enabled: bool | None = prop("The default for its ports.")
+        port_security_enabled: bool | None = prop("The default for its ports.", null_is_empty=True)
         router_external: bool = prop("Whether routers may use it as a gateway.", default=False)
         tags: list[str] | None = prop("Its tags.")
         dns_domain: str | None = prop(
@@ -61,14 +61,18 @@ class SubnetPool(ResourceType):
     """Ranges from which subnets are cut."""
 
     class Properties(Schema):
-        name: str | None = prop("Its name.")
+        name: str | None = prop("Its name.", null_is_empty=True)
         prefixes: list[str] = prop("The ranges.", constraints=[Length(1)])
         address_scope: str | None = an_id(
             "Where its addresses are unique.", "neutron.address_scope"
         )
-        default_quota: int | None = prop("How much a project may take.", constraints=[Range(0)])
+        default_quota: int | None = prop(
+            "How much a project may take.", constraints=[Range(0)], null_is_empty=True
+        )
         default_prefixlen: int | None = prop("A subnet's usual prefix.", constraints=[Range(0)])
-        min_prefixlen: int | None = prop("The shortest prefix.", constraints=[Range(0)])
+        min_prefixlen: int | None = prop(
+            "The shortest prefix.", constraints=[Range(0)], null_is_empty=True
+        )
         max_prefixlen: int | None = prop("The longest prefix.", constraints=[Range(0)])
         is_default: bool = prop("Whether it is the default for its IP version.", default=False)
         tenant_id: str | None = prop("The project that owns it.", replaces=True)
@@ -99,11 +103,11 @@ class Trunk(ResourceType):
     """Carries several ports, each as a VLAN, on one."""
 
     class Properties(Schema):
-        name: str | None = prop("Its name.")
+        name: str | None = prop("Its name.", null_is_empty=True)
         port: str = an_id("The port that carries the others.", "neutron.port", immutable=True)
         sub_ports: list[SubPort] | None = prop("The ports that it carries.")
         description: str | None = prop("What it is for.")
-        admin_state_up: bool | None = prop("Whether its ports may be changed.")
+        admin_state_up: bool | None = prop("Whether its ports may be changed.", null_is_empty=True)
 
     carries_traffic = True
     attributes: ClassVar = {"port_id": Attribute("The port that carries the others.", "string")}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from stoker.plugin import (
@@ -17,6 +17,7 @@ from stoker.plugin import (
     prop,
 )
 from stoker.providers.schemas.conflicts import at_most_one
+from stoker.providers.schemas.mac_addresses import A_MAC, as_neutron_writes, check_mac
 from stoker.providers.schemas.ordering import meaning, named, subnets_of
 from stoker.providers.schemas.references import an_id
 
@@ -24,7 +25,7 @@ _VNIC_TYPES = "normal direct macvtap direct-physical baremetal virtio-forwarder 
 
 
 class AddressPair(Schema):
-    mac_address: str | None = prop("The MAC address.", constraints=[CustomConstraint("mac_addr")])
+    mac_address: str | None = prop("The MAC address.", constraints=[A_MAC])
     ip_address: str = prop("An address or a range.", constraints=[CustomConstraint("ip_or_cidr")])
 
 
@@ -40,9 +41,7 @@ class PortOptions(Schema):
 
     value_specs: dict[str, Any] = prop("More fields for the request to Neutron.", default={})
     admin_state_up: bool = prop("Whether it carries traffic.", default=True)
-    mac_address: str | None = prop(
-        "Its MAC address.", replaces=True, constraints=[CustomConstraint("mac_addr")]
-    )
+    mac_address: str | None = prop("Its MAC address.", replaces=True, constraints=[A_MAC])
     allowed_address_pairs: list[AddressPair] | None = prop("Other addresses that it may send from.")
     vnic_type: str = prop(
         "How it is bound to its host.",
@@ -50,21 +49,34 @@ class PortOptions(Schema):
         default="normal",
         constraints=[AllowedValues(_VNIC_TYPES.split())],
     )
-    port_security_enabled: bool | None = prop("Whether security groups and anti-spoofing apply.")
+    port_security_enabled: bool | None = prop(
+        "Whether security groups and anti-spoofing apply.", null_is_empty=True
+    )
     qos_policy: str | None = an_id("Its QoS policy.", "neutron.qos_policy")
-    propagate_uplink_status: bool | None = prop("Whether it goes down with its physical link.")
+    propagate_uplink_status: bool | None = prop(
+        "Whether it goes down with its physical link.", null_is_empty=True
+    )
     no_fixed_ips: bool = prop("Give it no address.", default=False)
 
 
+def check_options(options: PortOptions, inside: str = "") -> Iterator[Problem]:
+    yield from check_mac(options.mac_address, f"{inside}mac_address")
+    for index, pair in enumerate(options.allowed_address_pairs or ()):
+        yield from check_mac(pair.mac_address, f"{inside}allowed_address_pairs.{index}.mac_address")
+    yield from check_mac(options.value_specs.get("mac_address"), f"{inside}value_specs.mac_address")
+
+
 class PortProperties(PortOptions):
-    name: str | None = prop("The port's name.")
+    name: str | None = prop("The port's name.", null_is_empty=True)
     network: str = an_id(
         "The network that it is on.", "neutron.network", replaces=True, formerly=["network_id"]
     )
     device_id: str = prop("The id of what uses it.", default="")
     device_owner: str = prop("The kind of thing that uses it.", default="")
     fixed_ips: list[FixedIP] | None = prop("Its addresses. By default, one is chosen.")
-    security_groups: list[Any] | None = prop('Its security groups. By default, "default".')
+    security_groups: list[Any] | None = prop(
+        'Its security groups. By default, "default".', null_is_empty=True
+    )
     replacement_policy: str = prop(
         "REPLACE_ALWAYS makes a new port in each update of the stack.",
         default="AUTO",
@@ -106,12 +118,14 @@ class Port(ResourceType):
     def check(self, props: PortProperties) -> Iterable[Problem]:
         if props.no_fixed_ips:
             yield from at_most_one(props, "fixed_ips", "no_fixed_ips")
+        yield from check_options(props)
 
     def replaced_by_every_update(self, props: PortProperties) -> bool:
         return props.replacement_policy == "REPLACE_ALWAYS"
 
     def claims(self, props: PortProperties) -> Iterable[str]:
-        pinned = [props.mac_address, *(entry.ip_address for entry in props.fixed_ips or ())]
+        mac = props.mac_address and as_neutron_writes(props.mac_address)
+        pinned = [mac, *(entry.ip_address for entry in props.fixed_ips or ())]
         return [f"address {each} on {props.network}" for each in pinned if each]
 
     def collides(self, props: PortProperties, old: PortProperties) -> bool:

@@ -27,19 +27,23 @@ class ExternalIP(Schema):
 
 class Gateway(Schema):
     network: str = prop("The external network.")
-    enable_snat: bool | None = prop("Whether outgoing traffic takes the router's address.")
+    enable_snat: bool | None = prop(
+        "Whether outgoing traffic takes the router's address.", null_is_empty=True
+    )
     external_fixed_ips: list[ExternalIP] | None = prop("The router's addresses on that network.")
 
 
 class RouterProperties(Schema):
-    name: str | None = prop("The router's name.")
+    name: str | None = prop("The router's name.", null_is_empty=True)
     external_gateway_info: Gateway | None = prop("Its link to an external network.")
     value_specs: dict[str, Any] = prop("More fields for the request to Neutron.", default={})
     admin_state_up: bool = prop("Whether it carries traffic.", default=True)
     l3_agent_id: str | None = prop("The one L3 agent that hosts it.", status="hidden")
     l3_agent_ids: list[str] | None = prop("The L3 agents that host it.")
-    distributed: bool | None = prop("Whether it runs on every compute host.", replaces=True)
-    ha: bool | None = prop("Whether it has a standby.", replaces=True)
+    distributed: bool | None = prop(
+        "Whether it runs on every compute host.", replaces=True, null_is_empty=True
+    )
+    ha: bool | None = prop("Whether it has a standby.", replaces=True, null_is_empty=True)
     availability_zone_hints: list[Any] | None = prop("The zones to prefer.")
     tags: list[str] | None = prop("Its tags.")
     tenant_id: str | None = prop("The project that owns it.", replaces=True)

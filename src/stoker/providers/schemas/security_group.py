@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from stoker.plugin import (
     AllowedValues,
@@ -58,11 +58,21 @@ _PORT = [Range(0, 65535)]
 _CIDR = [CustomConstraint("net_cidr")]
 
 
+def _is_icmp(rule: Mapping[str, Any]) -> bool:
+    """Heat sends a null port as 0, which Neutron takes only as an ICMP type or code."""
+    protocol = str(rule.get("protocol"))
+    return "icmp" in protocol or protocol in ("1", "58")
+
+
 class InlineRule(Schema):
     direction: str = prop("Into or out of the port.", default="ingress", constraints=_DIRECTION)
     ethertype: str = prop("The IP version.", default="IPv4", constraints=_ETHERTYPE)
-    port_range_min: int | None = prop("The first port, or the ICMP type.", constraints=_PORT)
-    port_range_max: int | None = prop("The last port, or the ICMP code.", constraints=_PORT)
+    port_range_min: int | None = prop(
+        "The first port, or the ICMP type.", constraints=_PORT, null_is_empty=_is_icmp
+    )
+    port_range_max: int | None = prop(
+        "The last port, or the ICMP code.", constraints=_PORT, null_is_empty=_is_icmp
+    )
     protocol: str | None = prop("The protocol. By default, any.", constraints=_PROTOCOL)
     remote_mode: str = prop(
         "Which key says who is at the other end.",
@@ -77,12 +87,12 @@ class InlineRule(Schema):
 
 
 class SecurityGroupProperties(Schema):
-    name: str | None = prop("The group's name.")
+    name: str | None = prop("The group's name.", null_is_empty=True)
     description: str | None = prop("What the group is for.")
     rules: list[InlineRule] = prop(
         "What is allowed. With no egress rule here, all egress is.", default=[]
     )
-    stateful: bool | None = prop("Whether replies are allowed without a rule.")
+    stateful: bool | None = prop("Whether replies are allowed without a rule.", null_is_empty=True)
 
 
 class SecurityGroup(ResourceType):
@@ -115,10 +125,13 @@ class SecurityGroupRuleProperties(Schema):
     )
     ethertype: str = prop("The IP version.", default="IPv4", replaces=True, constraints=_ETHERTYPE)
     port_range_min: int | None = prop(
-        "The first port, or the ICMP type.", replaces=True, constraints=_PORT
+        "The first port, or the ICMP type.",
+        replaces=True,
+        constraints=_PORT,
+        null_is_empty=_is_icmp,
     )
     port_range_max: int | None = prop(
-        "The last port, or the ICMP code.", replaces=True, constraints=_PORT
+        "The last port, or the ICMP code.", replaces=True, constraints=_PORT, null_is_empty=_is_icmp
     )
     protocol: str = prop("The protocol.", default="tcp", replaces=True, constraints=_PROTOCOL)
     remote_group: str | None = an_id(

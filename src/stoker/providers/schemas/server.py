@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from stoker.plugin import (
@@ -31,7 +31,7 @@ from stoker.providers.schemas.block_devices import (
 )
 from stoker.providers.schemas.conflicts import at_least_one, at_most_one
 from stoker.providers.schemas.ordering import entries, meaning, named, subnets_of
-from stoker.providers.schemas.port import PortOptions
+from stoker.providers.schemas.port import PortOptions, check_options
 from stoker.providers.schemas.references import an_id
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -61,8 +61,12 @@ class SwiftData(Schema):
 class ServerProperties(Schema):
     name: str | None = prop("The server's name.")
     image: str | None = an_id("The image to boot.", "glance.image")
-    block_device_mapping: list[BlockDevice] | None = prop("Its volumes.", replaces=True)
-    block_device_mapping_v2: list[BlockDeviceV2] | None = prop("Its disks.", replaces=True)
+    block_device_mapping: list[BlockDevice] | None = prop(
+        "Its volumes.", replaces=True, null_is_empty=True
+    )
+    block_device_mapping_v2: list[BlockDeviceV2] | None = prop(
+        "Its disks.", replaces=True, null_is_empty=True
+    )
     flavor: str = an_id("Its size.", "nova.flavor")
     flavor_update_policy: str = prop(
         "What a new flavor does.",
@@ -81,7 +85,9 @@ class ServerProperties(Schema):
         "The security groups of the ports that are made for it.", default=[], replaces=True
     )
     networks: list[Interface] | None = prop("Its network interfaces, in order.")
-    scheduler_hints: dict[str, Any] | None = prop("Advice on where to run it.", replaces=True)
+    scheduler_hints: dict[str, Any] | None = prop(
+        "Advice on where to run it.", replaces=True, null_is_empty=True
+    )
     metadata: dict[str, Any] = prop("Keys and values that the server can read.", default={})
     user_data_format: str = prop(
         "How user_data is wrapped. RAW passes it on as it is.",
@@ -101,7 +107,9 @@ class ServerProperties(Schema):
     )
     user_data: str = prop("What to run at first boot, or a software config's id.", default="")
     reservation_id: str | None = prop("The id of a set of servers.", replaces=True)
-    config_drive: bool | None = prop("Whether its metadata is also on a disk.", replaces=True)
+    config_drive: bool | None = prop(
+        "Whether its metadata is also on a disk.", replaces=True, null_is_empty=True
+    )
     disk_config: str | None = prop(
         "Whether the root partition grows to fill the disk.",
         name="diskConfig",
@@ -158,6 +166,9 @@ class Server(ResourceType):
                 "security_groups, networks/port.",
                 "put the security groups on the port",
             )
+        for index, interface in enumerate(interfaces):
+            if options := interface.port_extra_properties:
+                yield from check_options(options, f"networks.{index}.port_extra_properties.")
 
     def change(self, name: str, props: ServerProperties, old: ServerProperties) -> Change:
         if name not in ("flavor", "image", "user_data"):
@@ -219,6 +230,17 @@ def address_attributes(addresses: Mapping[str, list[dict[str, Any]]]) -> dict[st
         "networks": networks,
         "first_address": next((ip for found in networks.values() for ip in found), ""),
     }
+
+
+def listing_order(networks: Mapping[str, str], before: Sequence[str]) -> list[str]:
+    """The order of ports in `addresses`, from each port's network in the template's order.
+
+    Ports that stay on a network keep their order among themselves, so that rewriting the entries
+    of `networks` swaps no addresses for their readers.
+    """
+    staying = [port for port in before if port in networks]
+    turns = {n: iter([p for p in staying if networks[p] == n]) for n in set(networks.values())}
+    return [next(turns[on]) if port in staying else port for port, on in networks.items()]
 
 
 def names_a_config(props: ServerProperties) -> bool:

@@ -53,12 +53,16 @@ class SubnetProperties(Schema):
     )
     cidr: str | None = prop("Its range of addresses.", replaces=True, constraints=_CIDR)
     value_specs: dict[str, Any] = prop("More fields for the request to Neutron.", default={})
-    name: str | None = prop("The subnet's name.")
+    name: str | None = prop("The subnet's name.", null_is_empty=True)
     ip_version: int = prop("4 or 6.", default=4, replaces=True, constraints=[AllowedValues([4, 6])])
     dns_nameservers: list[Any] = prop("The name servers that its hosts use.", default=[])
-    gateway_ip: str | None = prop("The gateway: by default the first address, and none if empty.")
+    gateway_ip: str | None = prop(
+        "The gateway: by default the first address, and none if empty.", null_is_empty=True
+    )
     enable_dhcp: bool = prop("Whether DHCP is served.", default=True)
-    allocation_pools: list[AllocationPool] | None = prop("The ranges that ports draw from.")
+    allocation_pools: list[AllocationPool] | None = prop(
+        "The ranges that ports draw from.", null_is_empty=True
+    )
     tenant_id: str | None = prop("The project that owns it.", replaces=True)
     host_routes: list[HostRoute] | None = prop("More routes for its hosts.")
     ipv6_ra_mode: str | None = prop(

@@ -39,7 +39,9 @@ class Volume(ResourceType):
             "An image to start from.", "glance.image", formerly=["imageRef"], replaces=True
         )
         source_volid: str | None = an_id("A volume to copy.", "cinder.volume", replaces=True)
-        scheduler_hints: dict[str, Any] | None = prop("Advice on where to put it.", replaces=True)
+        scheduler_hints: dict[str, Any] | None = prop(
+            "Advice on where to put it.", replaces=True, null_is_empty=True
+        )
         read_only: bool | None = prop("Whether writes are refused.")
         multiattach: bool = prop(
             "Whether servers can share it.", default=False, status="hidden", replaces=True

@@ -45,7 +45,9 @@ class Zone(ResourceType):
             replaces=True,
         )
         primaries: list[Any] | None = prop("The servers to copy it from.", formerly=["masters"])
-        attributes: dict[str, Any] | None = prop("Advice on which pool serves it.", replaces=True)
+        attributes: dict[str, Any] | None = prop(
+            "Advice on which pool serves it.", replaces=True, null_is_empty=True
+        )
 
     attributes: ClassVar = {"serial": Attribute("Its serial number.", "string", volatile=True)}
     holds_data, role = True, "zone"

@@ -73,9 +73,15 @@ class StoredConfig(ResourceType):
 
 
 class Interface(Schema):
-    options: dict[str, Any] | None = prop("Settings for the tool that runs it.", replaces=True)
-    inputs: list[Input] | None = prop("The values that it takes.", replaces=True)
-    outputs: list[Output] | None = prop("The values that it gives back.", replaces=True)
+    options: dict[str, Any] | None = prop(
+        "Settings for the tool that runs it.", replaces=True, null_is_empty=True
+    )
+    inputs: list[Input] | None = prop(
+        "The values that it takes.", replaces=True, null_is_empty=True
+    )
+    outputs: list[Output] | None = prop(
+        "The values that it gives back.", replaces=True, null_is_empty=True
+    )
 
 
 class SoftwareConfig(StoredConfig):
@@ -85,7 +91,7 @@ class SoftwareConfig(StoredConfig):
         group: str = prop(
             "The tool that runs it, such as script.", default=UNGROUPED, replaces=True
         )
-        config: str | None = prop("The text.", replaces=True)
+        config: str | None = prop("The text.", replaces=True, null_is_empty=True)
 
     def predict(self, props: Properties) -> Mapping[str, Any]:
         return {"config": props.config}
@@ -99,7 +105,7 @@ class StructuredConfig(StoredConfig):
 
     class Properties(Interface):
         group: str = prop("The tool that takes it.", default=UNGROUPED, replaces=True)
-        config: dict[str, Any] | None = prop("The map.", replaces=True)
+        config: dict[str, Any] | None = prop("The map.", replaces=True, null_is_empty=True)
 
     def contents(self, ctx: Context, props: Properties) -> dict[str, Any]:
         return props.as_dict()
@@ -135,7 +141,9 @@ class CloudConfig(StoredConfig):
     """cloud-init's settings, written as a map so that functions can be used in them."""
 
     class Properties(Schema):
-        cloud_config: dict[str, Any] | None = prop("The settings.", replaces=True)
+        cloud_config: dict[str, Any] | None = prop(
+            "The settings.", replaces=True, null_is_empty=True
+        )
 
     def predict(self, props: Properties) -> Mapping[str, Any]:
         dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)

@@ -40,7 +40,9 @@ _NO_CONFIG: dict[str, Any] = {
 class DeploymentProperties(Schema):
     config: str | None = prop("The id of the config to run.")
     server: str = prop("The id of the server.", replaces=True)
-    input_values: dict[str, Any] | None = prop("Values for the config's inputs.")
+    input_values: dict[str, Any] | None = prop(
+        "Values for the config's inputs.", null_is_empty=True
+    )
     actions: list[str] = prop(
         "The actions on which it runs.",
         default=["CREATE", "UPDATE"],

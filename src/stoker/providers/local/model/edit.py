@@ -63,6 +63,10 @@ class Edit:
         stack = {"stack_id": ctx.stack_id, "stack_name": ctx.stack_name}
         return {"id": str(uuid.uuid4()), "project": ctx.project, **stack}
 
+    def name(self, given: str | None) -> str:
+        """In Neutron and Octavia, only what is given no name at all gets one made up."""
+        return self.ctx.physical_name if given is None else given
+
     def stand_in(self, name: str) -> dict[str, Any]:
         """The first fields of a record that is made on first reference."""
         made = {"id": str(uuid.uuid4()), "project": self.ctx.project}

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from stoker.plugin import Failure
-from stoker.providers.local.model import floating, ports, subnets, usage
+from stoker.providers.local.model import floating, names, ports, subnets, usage
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.model.records import FloatingIP, Network, Port, Records, Server
+from stoker.providers.schemas.mac_addresses import as_neutron_writes
 from stoker.providers.schemas.port import PortOptions
-from stoker.providers.schemas.server import Interface
+from stoker.providers.schemas.server import Interface, listing_order
 
 
 def connect(
@@ -35,7 +36,7 @@ def connect(
     floating.unpoint(records, server)
     for each in spare:
         _disconnect(records, server, records.need(Port, each["port"]))
-    server.interfaces = []
+    listed, server.interfaces = names.listed_ports(server), []
     for interface, found in zip(desired, kept, strict=True):
         port = found or _port_for(edit, server, interface)
         if any(each["port"] == port.id for each in server.interfaces):
@@ -48,6 +49,9 @@ def connect(
             outer = edit.existing(FloatingIP, interface.floating_ip)
             floating.point(outer, port, None, server)
         server.interfaces.append({"asked": _asked(interface), "port": port.id})
+    order = listing_order({port.id: port.network for port in names.ports(records, server)}, listed)
+    for each in server.interfaces:
+        each["listed"] = order.index(each["port"])
 
 
 def release(records: Records, server: Server) -> None:
@@ -80,7 +84,7 @@ def _fits(edit: Edit, server: Server, interface: Interface, port: Port) -> bool:
     if interface.port or port.owner != server.id or not port.addresses:
         return False
     mac, network = _asked(interface)["mac"], _network_of(edit, interface)
-    if network.id != port.network or (mac and mac.lower().replace("-", ":") != port.mac):
+    if network.id != port.network or (mac and as_neutron_writes(mac) != port.mac):
         return False
     address = subnets.address(interface.fixed_ip) if interface.fixed_ip else None
     subnet = interface.subnet and subnets.subnet_named(edit, interface.subnet, network, address)

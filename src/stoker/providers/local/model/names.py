@@ -13,6 +13,11 @@ def ports(records: Records, server: Server) -> list[Port]:
     return list(filter(None, (records.get(Port, each["port"]) for each in server.interfaces)))
 
 
+def listed_ports(server: Server) -> list[str]:
+    """The ids of its ports, in the order of the attribute `addresses`."""
+    return [each["port"] for each in sorted(server.interfaces, key=lambda e: e.get("listed", 0))]
+
+
 def name_servers(records: Records, server: Server) -> list[str]:
     subnets = (where for port in ports(records, server) for where in port.addresses.values())
     listed = (each for where in subnets for each in records.need(Subnet, where).nameservers)

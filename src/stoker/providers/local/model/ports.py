@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from stoker.plugin import Failure
 from stoker.providers.local.model import subnets
 from stoker.providers.local.model.edit import DEFAULT_GROUP, Edit
 from stoker.providers.local.model.records import Network, Port, Record, Records, Subnet
+from stoker.providers.schemas.mac_addresses import as_neutron_writes, names_one_host
 from stoker.providers.schemas.port import PortOptions
 
 
@@ -157,11 +157,10 @@ def _check_free(records: Records, port: Port) -> None:
 
 
 def _mac(text: str) -> str:
-    groups = re.split(r"[:.-]", text.lower())
-    digits = "".join(group.zfill(12 // len(groups)) for group in groups)
-    if not re.fullmatch(r"[0-9a-f]{12}", digits) or not int(digits, 16) or int(digits[1], 16) & 1:
+    mac = as_neutron_writes(text)
+    if not names_one_host(mac):
         raise Failure(f'"{text}" is not the MAC address of a single host')
-    return bytes.fromhex(digits).hex(":")
+    return mac
 
 
 def _random_mac() -> str:

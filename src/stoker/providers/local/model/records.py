@@ -143,7 +143,7 @@ class Server(Record):
 
     hostname: str
     interfaces: list[dict[str, Any]] = field(default_factory=list)
-    """In the template's order: what was `asked` for, and the `port` that it got."""
+    """In the template's order: what was `asked` for, its `port`, and where that is `listed`."""
 
 
 @dataclass(kw_only=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from stoker.providers.local.model import floating
+from stoker.providers.local.model import floating, names
 from stoker.providers.local.model.records import (
     Balancer,
     FloatingIP,
@@ -72,7 +72,7 @@ def port(records: Records, of: Port) -> dict[str, Any]:
     owner = "compute:nova" if isinstance(device, Server) else "network:router_interface"
     owner = "Octavia" if isinstance(device, Balancer) else owner
     domain = records.need(Network, of.network).details.get("dns_domain") or "openstacklocal."
-    names = {
+    hosts = {
         ip: of.details.get("dns_name") or "host-" + ip.replace(".", "-").replace(":", "-")
         for ip in of.addresses
     }
@@ -90,7 +90,7 @@ def port(records: Records, of: Port) -> dict[str, Any]:
         device_owner=owner if device else of.details.get("device_owner", ""),
         dns_assignment=[
             {"ip_address": ip, "hostname": name, "fqdn": f"{name}.{domain}"}
-            for ip, name in names.items()
+            for ip, name in hosts.items()
         ],
         qos_policy_id=None,
     )
@@ -174,8 +174,8 @@ def addresses(records: Records, server: Server) -> dict[str, list[dict[str, Any]
     """A server's fixed and floating addresses, under each network's name and then its id."""
     by_name: dict[str, list[dict[str, Any]]] = {}
     by_id: dict[str, list[dict[str, Any]]] = {}
-    for interface in server.interfaces:
-        inner = records.get(Port, interface["port"])
+    for listed in names.listed_ports(server):
+        inner = records.get(Port, listed)
         if inner is None or inner.device != server.id:
             continue
         found = [(ip, "fixed", inner.id) for ip in inner.addresses] + [

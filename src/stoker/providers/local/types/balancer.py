@@ -55,7 +55,7 @@ class Balanced(Recorded[R, P]):
 
 
 def _name(edit: Edit, record: model.Record, props: schema.Named) -> None:
-    record.name = props.name or edit.ctx.physical_name
+    record.name = edit.name(props.name)
     record.details = {"description": props.description}
 
 

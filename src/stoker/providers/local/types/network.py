@@ -37,7 +37,7 @@ class _Network(Recorded[model.Network, Any]):
         for port in edit.records.all(model.Port):
             if not props.shared and port.network == record.id and port.project != record.project:
                 raise Failure(f"{record} must stay shared while another project uses it")
-        record.name = props.name or edit.ctx.physical_name
+        record.name = edit.name(props.name)
         record.up, record.shared = props.admin_state_up, props.shared
         record.port_security = props.port_security_enabled is not False
         record.details = {

@@ -51,6 +51,10 @@ class SubnetPool(_OnlyRecorded, networking.SubnetPool):
 
     readable = ("name", "prefixes", "tags")
 
+    def configure(self, edit: Edit, record: model.Note, props: Any, old: Any) -> None:
+        super().configure(edit, record, props, old)
+        record.name = edit.name(props.name)
+
     def check(self, props: networking.SubnetPool.Properties) -> Iterator[Problem]:
         yield from super().check(props)
         unused = {

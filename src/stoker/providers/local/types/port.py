@@ -32,7 +32,7 @@ class Port(Recorded[model.Port, PortProperties], schema.Port):
     def configure(
         self, edit: Edit, record: model.Port, props: PortProperties, old: PortProperties | None
     ) -> None:
-        record.name = props.name or edit.ctx.physical_name
+        record.name = edit.name(props.name)
         record.details = {
             "tags": props.tags or [],
             "dns_name": props.dns_name or "",

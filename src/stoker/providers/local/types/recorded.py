@@ -81,7 +81,8 @@ class Recorded(ResourceType, Generic[R, P]):
             return Gone()
         attributes = self._attributes(ctx, records, record)
         show = attributes["show"]
-        properties = {name: show.get(name) for name in self.readable}
+        blank = {name for name, value in props.as_dict().items() if value == ""}
+        properties = {name: show.get(name) for name in self.readable if name not in blank}
         fault = show.get("fault", {}).get("message")
         if fault == NOT_RUNNING:  # it is whole, and its attributes will be as they were
             return Observed(properties=properties, stopped=fault)

@@ -45,7 +45,7 @@ class Router(Recorded[model.Router, RouterProperties], schema.Router):
         props: RouterProperties,
         old: RouterProperties | None,
     ) -> None:
-        record.name, record.up = props.name or edit.ctx.physical_name, props.admin_state_up
+        record.name, record.up = edit.name(props.name), props.admin_state_up
         record.details = {
             "tags": props.tags or [],
             "availability_zone_hints": props.availability_zone_hints or [],

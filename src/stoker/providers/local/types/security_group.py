@@ -73,7 +73,7 @@ class SecurityGroup(Recorded[model.SecurityGroup, SecurityGroupProperties], sche
         records, stateful = edit.records, props.stateful is not False
         if stateful != record.stateful and _members(records, record.id):
             raise Failure(f"stateful cannot change while ports are in {record}")
-        record.name, record.stateful = props.name or edit.ctx.physical_name, stateful
+        record.name, record.stateful = edit.name(props.name), stateful
         record.details = {"description": props.description or ""}
         for rule in records.all(model.Rule):
             if rule.group == record.id and rule.inline:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stoker.plugin import Context, Failure, Problem
@@ -13,6 +13,7 @@ from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import Recorded
 from stoker.providers.schemas import subnet as schema
 from stoker.providers.schemas.subnet import NO_GATEWAY, SubnetProperties
+from stoker.providers.schemas.subnet_layout import changing
 
 _IGNORED = {
     "value_specs": limits.NO_EXTENSIONS,
@@ -58,24 +59,8 @@ class Subnet(Recorded[model.Subnet, SubnetProperties], schema.Subnet):
         props: SubnetProperties,
         old: SubnetProperties | None,
     ) -> None:
-        record.name = props.name or edit.ctx.physical_name
-        before = record.gateway
-        gateway = None
-        if props.gateway_ip in (None, "auto"):
-            gateway = subnets.usable(subnets.block(record.cidr))[0]
-        elif props.gateway_ip not in NO_GATEWAY:
-            gateway = subnets.address(props.gateway_ip)
-        pools = [(pool.start, pool.end) for pool in props.allocation_pools or ()]
-        subnets.lay_out(record, gateway, pools)
-        for port in edit.records.all(model.Port):
-            router = edit.records.get(model.Router, port.device)
-            if (
-                router
-                and before != record.gateway
-                and port.addresses.get(before or "") == record.id
-            ):
-                raise Failure(f"the gateway {before} is in use by {router}")
-        record.nameservers = [str(subnets.address(each)) for each in props.dns_nameservers]
+        record.name = edit.name(props.name)
+        record.nameservers = [str(subnets.address(each)) for each in props.dns_nameservers if each]
         record.routes = []
         for route in props.host_routes or ():
             destination, via = subnets.block(route.destination), subnets.address(route.nexthop)
@@ -89,6 +74,11 @@ class Subnet(Recorded[model.Subnet, SubnetProperties], schema.Subnet):
             "ipv6_address_mode": props.ipv6_address_mode,
             "subnetpool_id": props.subnetpool,
         }
+        if old is None:
+            subnets.lay_out(record, _first_gateway(record, props), _spans(props.as_dict()))
+        else:
+            with changing(edit.ctx, props, old, views.subnet(record)) as layout:
+                _change_layout(edit.records, record, props, layout)
 
     def ports(self, records: model.Records, record: model.Subnet) -> list[str]:
         return [port.id for port in records.all(model.Port) if record.id in port.addresses.values()]
@@ -97,6 +87,32 @@ class Subnet(Recorded[model.Subnet, SubnetProperties], schema.Subnet):
         self, ctx: Context, records: model.Records, record: model.Subnet
     ) -> dict[str, Any]:
         return views.subnet(record)
+
+
+def _first_gateway(record: model.Subnet, props: SubnetProperties) -> subnets.Address | None:
+    if props.gateway_ip in (None, "auto"):
+        return subnets.usable(subnets.block(record.cidr))[0]
+    return None if props.gateway_ip in NO_GATEWAY else subnets.address(props.gateway_ip)
+
+
+def _spans(fields: Mapping[str, Any]) -> list[list[str]]:
+    return [[each["start"], each["end"]] for each in fields.get("allocation_pools", ())]
+
+
+def _change_layout(
+    records: model.Records, record: model.Subnet, props: SubnetProperties, layout: Mapping[str, Any]
+) -> None:
+    """Pools that the template does not give make room for a new gateway."""
+    before, gives_pools = record.gateway, "allocation_pools" in layout
+    text, pools = layout.get("gateway_ip", before), _spans(layout) if gives_pools else record.pools
+    makes_room = text not in (None, before) and not (gives_pools or props.allocation_pools)
+    gateway = None if text is None else subnets.address(text)
+    subnets.lay_out(record, gateway, () if makes_room else pools)
+    record.pools = record.pools if pools else []
+    for port in records.all(model.Port) if before != record.gateway else ():
+        router = records.get(model.Router, port.device)
+        if router and port.addresses.get(before or "") == record.id:
+            raise Failure(f"the gateway {before} is in use by {router}")
 
 
 def _pool_of(edit: Edit, props: SubnetProperties) -> model.Note | None:

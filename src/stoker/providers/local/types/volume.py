@@ -93,7 +93,7 @@ class Volume(Recorded[model.Volume, schema.Volume.Properties], schema.Volume):
         size = props.size or record.details.get("size", 0)
         if size < record.details.get("size", 0):
             raise Failure(f"Shrinking volume is not supported: it has {record.details['size']} GB")
-        record.name = props.name or edit.ctx.physical_name
+        record.name = props.name or record.name or edit.ctx.physical_name
         shown = ("description", "size", "metadata", "volume_type", "availability_zone")
         record.details = {name: getattr(props, name) for name in shown} | {"size": size}
 

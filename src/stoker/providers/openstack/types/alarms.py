@@ -38,7 +38,7 @@ class Alarm(Rest):
             rule["pool_id"] = site.id_of(kinds.POOL, rule["pool_id"])
         return body | {"type": self.alarm_type, f"{self.alarm_type}_rule": rule}
 
-    def put(self, site: Site, props: Any, real: Real, changed: Collection[str]) -> None:
+    def put(self, site: Site, props: Any, real: Real, changed: Collection[str], old: Any) -> None:
         if changed:
             kept = {key: real[key] for key in ("name", "state")}
             site.change(self.kind, site.id, self.body(site, props, changed) | kept)

@@ -34,10 +34,10 @@ class FloatingIP(_Floating, floating_ip.FloatingIP):
         "fixed_ip_address": Field(),
     }
 
-    def put(self, site: Site, props: Any, real: Real, changed: Collection[str]) -> None:
+    def put(self, site: Site, props: Any, real: Real, changed: Collection[str], old: Any) -> None:
         together = ("port_id", "fixed_ip_address")
         moves = props.port_id and not set(together).isdisjoint(changed)
-        super().put(site, props, real, {*changed, *(together if moves else ())})
+        super().put(site, props, real, {*changed, *(together if moves else ())}, old)
 
     def collides(self, props: Any, old: Any) -> bool:
         """Neutron gives a fixed address only one floating IP from each external network."""

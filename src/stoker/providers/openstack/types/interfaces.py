@@ -18,6 +18,7 @@ from stoker.providers.openstack.refusals import PATIENCE, Busy, Refusal
 from stoker.providers.openstack.site import Site, commit, unless_gone
 from stoker.providers.openstack.types import port as ports
 from stoker.providers.openstack.types.floating_ip import floating_id
+from stoker.providers.schemas.server import listing_order
 
 Plug = dict[str, Any]
 _OURS, _GIVEN, _NOVAS = "ours", "given", "nova"
@@ -41,6 +42,7 @@ def prepare(site: Site, values: Mapping[str, Any]) -> list[Plug]:
     if isinstance(asked, str):
         drop(site, lambda plug: asked == "none" or bool(plug["asked"]))
         return []
+    listed = site.ctx.data.setdefault("listed", listed_ports(site))
     real = {plug["port"]: site.get(kinds.PORT, plug["port"]) for plug in _plugs_of(site)}
     matched = _match(site, asked, [(plug, real[plug["port"]]) for plug in _plugs_of(site)])
     drop(site, lambda plug: all(plug is not each for each in matched.values()))
@@ -55,9 +57,17 @@ def prepare(site: Site, values: Mapping[str, Any]) -> list[Plug]:
             _unpoint(site, plug)
         plug["asked"] = each
     _store(site, ordered)
+    networks = {p["port"]: (real.get(p["port"]) or {}).get("network_id", "") for p in ordered}
+    site.ctx.data["listed"] = listing_order(networks, listed)
     if len(ordered) > count:
         raise commit()
     return ordered
+
+
+def listed_ports(site: Site) -> list[str]:
+    """The ids of its own ports, in the order of the attribute `addresses`."""
+    plugged = [plug["port"] for plug in site.ctx.data.get("plugs", ())]
+    return list(dict.fromkeys([*site.ctx.data.get("listed", ()), *plugged]))
 
 
 def ports_of(site: Site) -> list[Real]:

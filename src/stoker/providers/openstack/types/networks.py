@@ -16,6 +16,7 @@ from stoker.providers.openstack.site import Site
 from stoker.providers.openstack.statuses import Reading, Statuses
 from stoker.providers.openstack.types.neutron import NEUTRON_FIELDS, Agents
 from stoker.providers.schemas import network, networking, subnet
+from stoker.providers.schemas.subnet_layout import LAYOUT, changing
 
 
 class _Network(Rest):
@@ -84,11 +85,19 @@ class Subnet(Rest, subnet.Subnet):
             body.pop("prefixlen", None)
         return body
 
+    def put(self, site: Site, props: Any, real: Real, changed: Collection[str], old: Any) -> None:
+        body = self.body(site, props, [name for name in changed if name not in LAYOUT])
+        with changing(site.ctx, props, old, real) as layout:
+            if body or layout:
+                site.change(self.kind, site.id, body | layout)
+
     def properties(self, site: Site, props: subnet.SubnetProperties, real: Real) -> Values:
         seen, desired = super().properties(site, props, real), props.gateway_ip
         if desired not in (None, "auto"):
             none = desired if desired in subnet.NO_GATEWAY else "~"
             seen["gateway_ip"] = respelled(real["gateway_ip"], desired) or none
+        if not props.allocation_pools:  # in a create, Neutron takes an empty list for no choice
+            seen.pop("allocation_pools", None)
         if "dns_nameservers" in seen:
             seen["dns_nameservers"] += [each for each in props.dns_nameservers if not each]
         return seen

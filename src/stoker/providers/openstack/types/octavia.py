@@ -80,9 +80,9 @@ class BalancerPart(InOctavia):
     def changeable(self, site: Site, props: Any) -> Real:
         return self.idle(site, props)
 
-    def put(self, site: Site, props: Any, real: Real, changed: Collection[str]) -> None:
+    def put(self, site: Site, props: Any, real: Real, changed: Collection[str], old: Any) -> None:
         with self._unless_stuck(site, props):
-            super().put(site, props, real, changed)
+            super().put(site, props, real, changed, old)
 
     @action
     def delete(self, site: Site, props: Any) -> Ready:

@@ -17,6 +17,7 @@ from stoker.providers.openstack.site import Site, action, commit
 from stoker.providers.openstack.statuses import Reading, State, Statuses
 from stoker.providers.openstack.types.neutron import NEUTRON_FIELDS
 from stoker.providers.schemas import port as schema
+from stoker.providers.schemas.mac_addresses import as_neutron_writes
 from stoker.providers.schemas.port import PortProperties
 
 
@@ -64,8 +65,10 @@ class _AddressPairs(Field):
     def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
         """Where no MAC address is asked for, the cloud fills in the port's."""
         blank = {each["ip_address"]: each for each in desired if not each.get("mac_address")}
+        macs = {as_neutron_writes(mac): mac for each in desired if (mac := each.get("mac_address"))}
         return [
-            blank.get(each["ip_address"], each)
+            blank.get(each["ip_address"])
+            or each | {"mac_address": macs.get(each.get("mac_address"), each.get("mac_address"))}
             for each in respelled(real.get(name, desired), desired)
         ]
 
@@ -123,7 +126,7 @@ class Port(Rest, schema.Port):
             )
         return body
 
-    def put(self, site: Site, props: Any, real: Real, changed: Collection[str]) -> None:
+    def put(self, site: Site, props: Any, real: Real, changed: Collection[str], old: Any) -> None:
         """An entry with only a subnet keeps the address that it has there."""
         body = self.body(site, props, changed)
         taken = {each.get("ip_address") for each in body.get("fixed_ips", ())}
@@ -195,7 +198,7 @@ class Port(Rest, schema.Port):
         return self.ready(site, props)
 
     def _make_again(self, site: Site, props: PortProperties, held: Real) -> None:
-        body = {"name": marks.own_name(site.ctx, self.longest_name)}
+        body = {"name": "" if props.name == "" else marks.own_name(site.ctx, self.longest_name)}
         for name, value in values_of(props).items():
             body.update(self.fields.get(name, Field()).write(site, name, value))
         mark = {"description": marks.mark(site.ctx)}

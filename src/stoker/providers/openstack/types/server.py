@@ -10,11 +10,18 @@ from stoker.plugin import Context, Failure, Gone, Problem, Ready, Snapshot
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Pairs, Tags
 from stoker.providers.openstack.kinds import Real
-from stoker.providers.openstack.refusals import Busy, NoRoute, Refusal
+from stoker.providers.openstack.refusals import Busy, Refusal
 from stoker.providers.openstack.rest import Rest, Values, values_of
 from stoker.providers.openstack.site import Site, action, unless_gone
 from stoker.providers.openstack.statuses import Reading, State, Statuses
-from stoker.providers.openstack.types import boot_requests, disks, interfaces, restores, snapshots
+from stoker.providers.openstack.types import (
+    addresses,
+    boot_requests,
+    disks,
+    interfaces,
+    restores,
+    snapshots,
+)
 from stoker.providers.schemas import server as schema
 from stoker.providers.schemas.agent import agent_settings
 from stoker.providers.schemas.server import ServerProperties
@@ -73,6 +80,7 @@ class Server(Rest, schema.Server):
     def finish(self, site: Site, props: ServerProperties, real: Real, old: Any) -> None:
         values = values_of(props)
         if old is None or values.get("networks") != values_of(old).get("networks"):
+            addresses.give_in_full(site)
             interfaces.connect(site, values)
         super().finish(site, props, real, old)
         if old is not None:
@@ -131,35 +139,8 @@ class Server(Rest, schema.Server):
         return seen
 
     def more_attributes(self, site: Site, real: Real) -> Values:
-        """From Neutron, since Nova's own list lags behind it."""
-        order = [plug["port"] for plug in site.ctx.data.get("plugs", ())]
-        attached = interfaces.ports_of(site)
-        attached.sort(
-            key=lambda p: (order.index(p["id"]) if p["id"] in order else len(order), p["id"])
-        )
-        by_name: dict[str, list[Real]] = {}
-        by_id: dict[str, list[Real]] = {}
-        for port in attached:
-            fixed = [(each["ip_address"], "fixed") for each in port["fixed_ips"]]
-            floating = _floating(site, port, real)
-            found = [
-                {
-                    "addr": address,
-                    "version": 6 if ":" in address else 4,
-                    "OS-EXT-IPS:type": kind,
-                    "OS-EXT-IPS-MAC:mac_addr": port["mac_address"],
-                    "port": port["id"],
-                }
-                for address, kind in (
-                    *fixed,
-                    *((e["floating_ip_address"], "floating") for e in floating),
-                )
-            ]
-            network = site.get(kinds.NETWORK, port["network_id"]) or {}
-            by_name.setdefault(network.get("name") or port["network_id"], []).extend(found)
-            by_id.setdefault(port["network_id"], []).extend(found)
         return {
-            **schema.address_attributes(by_name | by_id),
+            **schema.address_attributes(addresses.of_server(site, real)),
             "instance_name": real.get("OS-EXT-SRV-ATTR:instance_name"),
             "os_collect_config": site.ctx.metadata.get("os-collect-config", {}),
             "show": {key: value for key, value in real.items() if "user_data" not in key},
@@ -188,6 +169,7 @@ class Server(Rest, schema.Server):
         interfaces.sweep(site)
 
     def take_over(self, site: Site, props: ServerProperties, real: Real, given: Values) -> Values:
+        addresses.give_in_full(site)
         interfaces.take_over(site, values_of(props), given)
         boot_requests.remember(site, props, real)
         if props.user_data_format == "SOFTWARE_CONFIG":
@@ -318,21 +300,3 @@ class Server(Rest, schema.Server):
                 answer = site.send("POST", self.kind, site.id, "remote-consoles", json=asked)
                 urls[name] = answer["remote_console"]["url"]
         return urls
-
-
-def _floating(site: Site, port: Real, server: Real) -> list[Real]:
-    """If Nova knows of more than a shared listing has, Neutron is asked about this port."""
-    known = {
-        each["addr"]
-        for found in (server.get("addresses") or {}).values()
-        for each in found
-        if each.get("OS-EXT-IPS:type") == "floating"
-        and each.get("OS-EXT-IPS-MAC:mac_addr") == port["mac_address"]
-    }
-    try:
-        listed = site.where(kinds.FLOATING_IP, port_id=port["id"])
-    except NoRoute:  # a cloud with provider networks alone has no such collection
-        return []
-    if site.observing and known - {each["floating_ip_address"] for each in listed}:
-        return site.directly().where(kinds.FLOATING_IP, port_id=port["id"])
-    return listed

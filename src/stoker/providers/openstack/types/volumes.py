@@ -59,7 +59,8 @@ class Volume(Rest, schema.Volume):
 
     def body(self, site: Site, props: schema.Volume.Properties, names: Collection[str]) -> Values:
         if site.id:
-            return super().body(site, props, {"name", "description"} & set(names))
+            sent = {"name", "description"} if props.name else {"description"}  # it keeps its name
+            return super().body(site, props, sent & set(names))
         backup = site.ctx.restore_from.id if site.ctx.restore_from else props.backup_id
         sources = ("image", "snapshot_id", "source_volid", "backup_id") if backup else ()
         body = super().body(site, props, [name for name in names if name not in sources])
