@@ -17,7 +17,7 @@ _MAC = re.compile(
     r"|[0-9a-f]{6}[:-]?[0-9a-f]{6}",
     re.IGNORECASE,
 )
-"""Six bytes, or all twelve digits. Heat pads a shorter text, such as fa:16:3e, with zeros."""
+"""Six bytes, or all twelve digits. Heat also takes a shorter text, such as fa:16:3e."""
 
 
 @dataclass(frozen=True)
