@@ -14,7 +14,7 @@ from stoker.graph.model.nodes import ResourceNode, ScopeEnd
 from stoker.graph.model.stored import Nothing, current_of
 from stoker.graph.planner.plan import plan
 from stoker.graph.planner.steps import Action, Occasion, choose
-from stoker.hot.scrubber import Scrubber
+from stoker.hot.scrubber import StackScrubber
 from stoker.instance import Applied, Instance, Spec
 from stoker.plugin import Attribute, Change, CustomConstraint, ResourceType, Schema, prop
 from stoker.plugin.catalog import Catalog
@@ -90,7 +90,7 @@ class Memory(Nothing):
         return {".".join(each.path): each.action.value for each in found.changes}
 
     def deploy(self, template, **options):
-        self.graph = Graph(blueprint(template, **options), CATALOG, self, Scrubber())
+        self.graph = Graph(blueprint(template, **options), CATALOG, self, StackScrubber())
         self.root, problems = self.graph.open_root(ROOT)
         assert not problems
         return self.walk()

@@ -16,7 +16,7 @@ from stoker.hot.properties import (
     wrong_type,
 )
 from stoker.hot.source import parse_json
-from stoker.hot.values import MASK, UNKNOWN, Unknown, conceal, marks, reveal, show, unwrap
+from stoker.hot.values import MASK, UNKNOWN, Secret, Unknown, conceal, marks, reveal, show, unwrap
 
 ParameterType: TypeAlias = Literal["string", "number", "comma_delimited_list", "json", "boolean"]
 
@@ -67,6 +67,8 @@ class Parameter:
             return UNKNOWN, [Diagnostic(m, place, hint, private=private) for m in messages]
         if secret and not self.hidden and type(given) in (dict, list) and value == reveal(given):
             return given, []  # each item keeps its own mark
+        if private and type(value) is dict:
+            return Secret(value, given.open_keys if type(given) is Secret else not secret), []
         return conceal(value) if private else value, []
 
     def from_property(self, given: Any) -> Any:

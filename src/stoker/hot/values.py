@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from stoker.hot import limits
@@ -31,6 +31,8 @@ class Secret:
     """A value that must not be shown. It holds plain data, with no marks inside."""
 
     value: Any
+    open_keys: bool = field(default=False, compare=False)
+    """It is a hidden parameter or a part of one, whose keys are not made of any secret."""
 
     def __repr__(self) -> str:
         return MASK
@@ -166,7 +168,7 @@ def same(one: Any, other: Any) -> bool:
 
 def select(value: Any, path: list[Any], *, missing: Any = None, text_index: bool = False) -> Any:
     """Follow keys and indexes into a value. With `text_index`, "0" indexes a list too."""
-    secret = False
+    secret, open_keys = False, type(value) is Secret and value.open_keys
     for step in path:
         secret = secret or type(value) is Secret or type(step) is Secret
         value, step = unwrap(value), unwrap(step)
@@ -178,7 +180,14 @@ def select(value: Any, path: list[Any], *, missing: Any = None, text_index: bool
             value = value[step]
         except (LookupError, TypeError, ValueError):
             return missing
+    if open_keys and type(unwrap(value)) is dict:
+        return Secret(unwrap(value), open_keys=True)
     return conceal(value) if secret else value
+
+
+def has_secret_keys(value: Any) -> bool:
+    """Whether what is made of this map's keys must be secret as a whole."""
+    return type(value) is Secret and type(value.value) is dict and not value.open_keys
 
 
 def identical(one: Any, other: Any) -> bool:

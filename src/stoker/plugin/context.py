@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -80,6 +80,16 @@ class Services(Protocol):
 
     def note(self, text: str) -> None:
         """Tell the user something, as an event of this resource."""
+
+    def masked(self, text: str) -> str:
+        """The text with the stack's secrets masked.
+
+        Stoker masks every reason and note, but cannot find a secret that has been cut. So call
+        this before shortening what another program has said.
+        """
+
+    def secrets(self) -> Collection[str]:
+        """The stack's hidden parameters and generated secrets, present and former, as text."""
 
     def metadata_of(self, reference: str) -> Mapping[str, Any] | None:
         """The metadata of the stack's resource that `get_resource` gives this value for."""

@@ -17,6 +17,7 @@ class Member:
     """One resource of a group. `properties` and `metadata` come from `verbatim` properties."""
 
     name: str
+    """It is shown and stored in clear, so it must not be made of a secret."""
     type: str
     properties: Any = None
     metadata: Any = None
@@ -97,6 +98,9 @@ class Members(Protocol):
 
     def select(self, value: Any, path: Sequence[Any]) -> Any:
         """Follow keys and indexes into a value."""
+
+    def conceal(self, value: Any) -> Any:
+        """Mark a value as secret, with its keys."""
 
 
 class GroupType(ResourceType):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from stoker.hot.constraints import Constraint
 from stoker.hot.properties import Property, Status, check_properties, fill_nulls
-from stoker.hot.values import reveal
+from stoker.hot.values import Secret, reveal, select
 from stoker.plugin.annotations import NotKnownYet as NotKnownYet
 from stoker.plugin.annotations import (
     Shape,
@@ -158,6 +158,10 @@ class Schema:
         """
         value = reveal(self._values.get(name))
         return value not in (None, "", [], {}, rules(type(self))[name].default)
+
+    def is_secret(self, name: str, *path: str | int) -> bool:
+        """Whether this property, or the part of it at these keys and indexes, is wholly secret."""
+        return type(select(self._values.get(name), list(path))) is Secret
 
     def entries(self, name: str) -> dict[str, Any]:
         """A `verbatim` map, whose keys are known though its values may not be."""

@@ -45,6 +45,10 @@ class Stack:
     template_text: str | None = None
     """The template itself, if it came from no file."""
     parameters: dict[str, Any] = field(default_factory=dict)
+    hidden_values: list[str] = field(default_factory=list)
+    """The texts that its hidden parameters have and have had, oldest first."""
+    former_secrets: list[str] = field(default_factory=list)
+    """Of a root stack: those of attributes that have changed, and of what has been deleted."""
     outputs: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each with its `description`, its `value`, and its `error` if it has one."""
     declared: dict[str, dict[str, Any]] = field(default_factory=dict)

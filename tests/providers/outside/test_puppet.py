@@ -70,3 +70,36 @@ def test_a_changed_module_is_followed(stoker):
 def test_puppets_error_is_said_with_its_line(stack):
     stack.up(puppet(manifest="\nfail('not so')"), ends="FAILED")
     assert "not so (manifest, line: 2" in stack.show()["reason"]
+
+
+def test_a_secret_stays_text_in_hiera_data_and_the_rest_is_interpolated(stack):
+    password, hidden = "a%{b}c%{%{literal('%')}d%{", {"get_param": "password"}
+    data = {
+        "whole": hidden,
+        "joined": {"list_join": ["", ["db://", hidden, "@", "%{facts.kernel}"]]},
+        "part": {"str_split": ["c", hidden, 0]},
+        "looked_up": "<%{lookup('whole')}>",
+        "twice": '<%{hiera("looked_up")}>',
+        "aliased": "%{alias('whole')}",
+        "dug": "%{lookup('map.inner')}",
+        "fact": "%{facts.word} %{::word}",
+        "plain": "a%{b}c %{lookup('kernel')}",
+    }
+    options = "".join(f"'a/{name}': value => lookup('{name}');" for name in data)
+    source = puppet(
+        manifest=f"keystone_config {{ {options} }}",
+        hieradata=[data, {"whole": "overridden", "map": {"inner": hidden}, "kernel": "%{kernel}"}],
+        facts={"word": hidden},
+    )
+    source["parameters"] = {"password": {"type": "string", "hidden": True}}
+    shown = stack.up(source, parameters={"password": password})["all"]["keystone"]["a"]
+    assert stack.send("GET", "/outputs")["outputs"]["all"]["keystone"]["a"] == {
+        **dict.fromkeys(["whole", "aliased", "dug"], password),
+        "joined": f"db://{password}@Linux",
+        "part": "a%{b}",
+        "looked_up": f"<{password}>",
+        "twice": f"<<{password}>>",
+        "fact": f"{password} {password}",
+        "plain": "ac Linux",
+    }
+    assert [name for name, value in shown.items() if value != "******"] == ["plain"]

@@ -12,10 +12,10 @@ from stoker.api.heat.views import stack_detail, timestamp
 from stoker.api.models import UpdateRequest
 from stoker.engine.apply.nested_stacks import describe
 from stoker.graph.model.nodes import ResourceNode, Scope
-from stoker.graph.planner.plan import Planned
+from stoker.graph.planner.plan import Plan, Planned
 from stoker.graph.planner.steps import Action
 from stoker.hot.diagnostics import render
-from stoker.hot.values import Unknown, map_leaves, mask
+from stoker.hot.values import Unknown, map_leaves
 from stoker.plugin.schema import rules
 from stoker.status import INIT
 from stoker.store.records import Root, Stack
@@ -40,7 +40,9 @@ def preview_create(call: Call) -> dict[str, Any]:
 
     def listed(scope: Scope) -> list[Any]:
         return [
-            listed(node.inner) if node.inner else _view(call, planned[node.path], name, _NO_ID)
+            listed(node.inner)
+            if node.inner
+            else _view(call, found, planned[node.path], name, _NO_ID)
             for node in scope.resources.values()
             if node.path in planned
         ]
@@ -71,12 +73,12 @@ def preview_update(call: Call) -> dict[str, Any]:
         if nested or len(each.path) == 1:
             entered = each.action is Action.KEEP and each.is_scope  # Heat always updates these
             listed = lists["updated" if entered else _LISTS[each.action]]
-            listed.append(_view(call, each, stack.name, stack.id))
+            listed.append(_view(call, found, each, stack.name, stack.id))
     warnings = [render(each) for each in found.reports]
     return {"resource_changes": lists, "digest": found.digest, "warnings": warnings}
 
 
-def _view(call: Call, planned: Planned, root_name: str, root_id: str) -> dict[str, Any]:
+def _view(call: Call, plan: Plan, planned: Planned, root_name: str, root_id: str) -> dict[str, Any]:
     *around, name = planned.path
     stack_id, instance, desired = _NO_ID if around else root_id, planned.instance, planned.desired
     if planned.node and type(planned.node.scope.identity.id) is str:
@@ -104,9 +106,9 @@ def _view(call: Call, planned: Planned, root_name: str, root_id: str) -> dict[st
         "updated_time": timestamp(getattr(existing, "updated_at", None)),
         "required_by": _required_by(planned.node),
         "description": planned.node.definition.description if planned.node else "",
-        "metadata": _shown(desired.metadata) if desired else {},
+        "metadata": _shown(plan, desired.metadata) if desired else {},
         "attributes": dict.fromkeys(kind.attributes if kind else ()),
-        "properties": _shown(properties),
+        "properties": _shown(plan, properties),
     }
     return view | {"parent_resource": around[-1]} if around else view
 
@@ -117,5 +119,5 @@ def _required_by(node: ResourceNode | None) -> list[str]:
     ]
 
 
-def _shown(value: Any) -> Any:
-    return mask(map_leaves(value, lambda leaf: None if type(leaf) is Unknown else leaf))
+def _shown(plan: Plan, value: Any) -> Any:
+    return plan.shown(map_leaves(value, lambda leaf: None if type(leaf) is Unknown else leaf))

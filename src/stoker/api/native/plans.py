@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from stoker.api.bodies import read_bundle, read_options, read_update
@@ -45,14 +46,14 @@ def plan(call: Call, body: Sent[UpdateRequest]) -> models.Plan:
         bundle = read_update(call, sent, stack, existing=sent.existing)
         found = call.requests.plan_update(stack, bundle, options)
     secrets = Secrets(found)
-    changes = [_change(each, secrets) for each in found.changes]
+    changes = [_change(each, secrets, found.shown) for each in found.changes]
     return models.Plan(
         known,
         changes,
         len(found.resources) - len(changes),
         diagnostics(found.reports),
         [
-            models.OutputChange(o.name, o.action, mask(o.before), mask(o.after), o.certain)
+            models.OutputChange(o.name, o.action, *map(found.shown, (o.before, o.after)), o.certain)
             for o in found.outputs
         ],
         found.digest,
@@ -71,10 +72,12 @@ def plan_delete(call: Call, *, abandon: Abandon = False) -> models.Plan:
     return models.Plan(models.PlannedStack(stack.id), list(map(_change, gone)), unchanged=0)
 
 
-def _change(planned: Planned, secrets: Secrets | None = None) -> models.Change:
+def _change(
+    planned: Planned, secrets: Secrets | None = None, masked: Callable[[Any], Any] = mask
+) -> models.Change:
     def shown(value: Any) -> Any:
         """A group does not know which of its members' properties are secret."""
-        return mask(secrets.mark(value) if secrets and planned.is_scope else value)
+        return masked(secrets.mark(value) if secrets and planned.is_scope else value)
 
     kind = planned.desired.target.kind if planned.desired else None
     disrupts = any(cause.change is Change.DISRUPTIVE for cause in planned.causes)

@@ -18,7 +18,6 @@ from stoker.engine.apply import scaling
 from stoker.engine.service import queries
 from stoker.engine.service.queries import find_stack, root_of
 from stoker.hot.suggestions import did_you_mean
-from stoker.hot.values import mask
 from stoker.instance import Instance
 from stoker.plugin.catalog import PluginError
 from stoker.plugin.resource import overrides
@@ -51,11 +50,9 @@ def show(call: Call) -> models.ResourceDetail:
     parameters = {key: value for key, value in given if "::" not in key}
     return models.ResourceDetail(
         **asdict(resource_view(resource)),
-        properties=mask(
-            state.scrubber.mark((instance and instance.applied.properties) or parameters)
-        ),
+        properties=state.scrubber.mask((instance and instance.applied.properties) or parameters),
         watched=bool(instance and instance.spec.poll_interval),
-        attributes=mask(state.scrubber.mark(attributes)),
+        attributes=state.scrubber.mask(attributes),
         finding=next((f for f in findings(state) if f.resource == requested), None),
         size=scaling.size_of(around, instance) if instance else None,
         has_log=bool(instance and _keeps_a_log(around, instance)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -131,6 +131,13 @@ class StackServices:
 
     def note(self, text: str) -> None:
         self.notes.append(str(text))
+
+    def masked(self, text: str) -> str:
+        state = self.context.state
+        return state.masked(text, state.instances.get(self.instance_id, self.former))
+
+    def secrets(self) -> Collection[str]:
+        return self.context.state.scrubber.originals.whole.copy()
 
     def metadata_of(self, reference: str) -> Mapping[str, Any] | None:
         other = self.context.state.by_reference(reference)
@@ -271,7 +278,7 @@ def log_of(context: StackContext, instance: Instance) -> str | None:
         return None
     call = context.runtime.caller.run(prepare(context, instance, Method.LOG)[0], instance.root_id)
     text = f"(the log cannot be read: {call.error})" if call.error else call.answer
-    return None if text is None else context.state.scrubber.scrub(str(text))
+    return None if text is None else context.state.masked(str(text), instance)
 
 
 def _users_of(state: State, used: Instance) -> Iterator[Instance]:

@@ -103,7 +103,7 @@ class Cleanup:
         if leaves:
             stack.deleted_at = clock.now()
             self.work.progress.complete(stack)
-            del self.state.stacks[stack.id]
+            self.state.remove_stack(stack)
 
     def _retained(self, instance: Instance) -> bool:
         """What is in a retained nested stack is retained with it."""

@@ -18,7 +18,7 @@ from stoker.engine.state import blocked
 from stoker.engine.state.stack import NO_REASON, State, writer_of
 from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.desired import Desired
-from stoker.hot.values import mask, reveal
+from stoker.hot.values import reveal
 from stoker.instance import HookState, Instance, Question, Spec
 from stoker.plugin import Failure
 from stoker.status import DELETE, FAILED, INIT, Action
@@ -193,6 +193,7 @@ def _ask(work: Work, instance: Instance, event: str, hook: Mapping[str, Any]) ->
 def _payload(work: Work, instance: Instance, event: str, hook_id: str) -> dict[str, Any]:
     state, context = work.state, work.actions.context
     made, runtime = instance.action != INIT, context.runtime
+    attributes = StoredResult(instance, state, context.catalog).attribute([]) if made else {}
     callback = f"{runtime.public_url}{CALLBACK_PATH}/{instance.id}/{hook_id}"
     return {
         "id": hook_id,
@@ -202,9 +203,7 @@ def _payload(work: Work, instance: Instance, event: str, hook_id: str) -> dict[s
         "resource": ".".join(state.path_of(instance)),
         "type": instance.type,
         "physical_id": instance.shown_id or None,
-        "attributes": mask(StoredResult(instance, state, context.catalog).attribute([]))
-        if made
-        else {},
+        "attributes": state.scrubber.originals.mask(attributes),
         "callback_url": f"{callback}?token={runtime.signal_token(f'hook {hook_id}')}",
     }
 

@@ -8,6 +8,7 @@ from typing import Any
 from stoker.engine.apply import adoption, instances, scaling
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.work import Work
+from stoker.engine.state.secrets import hidden_values
 from stoker.graph.evaluation.definitions import deletion_policy, has_lifecycle, lifecycle_of
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.export.outline import declared
@@ -83,14 +84,18 @@ class NestedStacks:
             known = not (desired.pending or (self.work.unfinished and marks(aim).unknown))
             if known and not identical(list(facade.applied), aim):
                 instances.aim(state, facade, desired)
+        state.assign(stack, hidden_values=hidden_values(stack, scope))
         if state.assign(stack, **self._fields(scope)):
-            state.scrubber.learn(stack.parameters)
+            state.learn_parameters(stack)
             progress.touch(stack.id, why)
         self._protect(scope)
 
     def output(self, node: OutputNode) -> None:
         stack = self.state.stacks[node.scope.identity.id]
-        output = {"value": node.value, "description": node.output.description}
+        value = node.value
+        if stack.parent_id is None:  # a script may have printed a secret into it
+            value = self.state.scrubber.originals.mark(value, keys=True)
+        output = {"value": value, "description": node.output.description}
         if node.error:
             output["error"] = self.state.safe(node.error.message)
         if (self._keeps_its_record(node.scope) and node.output.name not in stack.outputs) or (

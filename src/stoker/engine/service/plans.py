@@ -113,8 +113,13 @@ class Proposal:
         identity = Identity(state.root.id, state.root.name, state.root.project_id)
         restore = self.options.restore if blueprint is self.blueprint else NO_RESTORE
         how = self.options.repair, functools.partial(moves.move, state), restore
-        resize = self.options.resizes
-        return plan(blueprint, self.catalog, identity, state, *how, resize=resize, is_due=is_due)
+        return plan(
+            *(blueprint, self.catalog, identity, state),
+            *how,
+            resize=self.options.resizes,
+            is_due=is_due,
+            scrubber=state.scrubber,
+        )
 
     def _plan_as_it_stands(self, root_id: str) -> dict[tuple[str, ...], Planned]:
         with self.runtime.database.reading() as tx:

@@ -30,6 +30,7 @@ from stoker.engine.service.plans import Proposal
 from stoker.engine.service.queries import root_of
 from stoker.engine.state.health import Health, findings
 from stoker.engine.state.operations import start_operation, start_rollback
+from stoker.engine.state.secrets import hidden_values
 from stoker.engine.state.stack import State, stack_event
 from stoker.engine.workers import sinks
 from stoker.engine.workers.worker import Worker
@@ -323,6 +324,7 @@ class Requests:
         bundle = {f.name: getattr(blueprint.bundle, f.name) for f in dataclasses.fields(Bundle)}
         revision = Revision(id=str(uuid.uuid4()), root_id=root.id, bundle=bundle)
         tx.insert([revision])
+        stack.hidden_values = hidden_values(stack, checked.root)
         vars(stack).update(describe(stack, checked.root))
         is_new = not root.revision_id
         stack.unguarded = (is_new or stack.unguarded) and plans.is_unguarded(blueprint)

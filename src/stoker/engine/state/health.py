@@ -9,7 +9,7 @@ from typing import Any
 from stoker.engine.runtime import clock
 from stoker.engine.state.blocked import describe_hold
 from stoker.engine.state.stack import NO_REASON, State, stack_event
-from stoker.hot.values import MASK, marks, mask
+from stoker.hot.values import MASK, marks
 from stoker.instance import Instance, Wait
 from stoker.status import CHECK, COMPLETE, FAILED, IN_PROGRESS
 from stoker.store.records import Event, Root
@@ -134,6 +134,7 @@ def _differences(state: State, instance: Instance) -> list[dict[str, Any]]:
         found.append({"property": "(state)", "wanted": "working", "actual": actual})
     for name, real in drift.properties.items():
         desired = instance.applied.properties.get(name)
-        actual = MASK if marks(desired).secret else mask(state.scrubber.mark(real))
-        found.append({"property": name, "wanted": mask(desired), "actual": actual})
+        actual = MASK if marks(desired).secret else state.scrubber.mask(real)
+        wanted = state.scrubber.originals.mask(desired)
+        found.append({"property": name, "wanted": wanted, "actual": actual})
     return found

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec
 
 from stoker.engine.runtime import clock
-from stoker.hot.scrubber import Scrubber
-from stoker.hot.values import identical, mask, unwrap
+from stoker.engine.state import secrets
+from stoker.hot.scrubber import Scrubber, StackScrubber, secret_texts
+from stoker.hot.values import identical, unwrap
 from stoker.instance import PARTS, Instance
 from stoker.status import Action, Status
 from stoker.store import stacks
@@ -30,7 +31,9 @@ class State:
         self.root = root
         self.stacks = {stack.id: stack for stack in (*nested, root)}
         self.instances: dict[str, Instance] = {}
-        self.scrubber = Scrubber()
+        self.scrubber = StackScrubber()
+        self._reported: dict[str, Sequence[str]] = {}
+        """The original secrets in each instance's attributes."""
         self.batch = Batch()
         self.intervals: set[float] = set()
         """The intervals at which its resources are polled."""
@@ -43,7 +46,8 @@ class State:
         self._links: dict[str, set[str]] = {}
         self._serial = instances[-1].serial if instances else 0
         for stack in self.stacks.values():
-            self.scrubber.learn(stack.parameters)
+            self.learn_parameters(stack)
+        self.scrubber.originals.add(root.former_secrets)
         for instance in instances:
             self._index(instance)
             self.remember(instance)
@@ -69,8 +73,25 @@ class State:
     def replace_root(self, root: Stack) -> None:
         """Take the root's record as a request has written it."""
         self.batch.changed.pop(self.root, None)
+        unwritten = [text for text in self.root.former_secrets if text not in root.former_secrets]
         self.root = self.stacks[root.id] = root
-        self.scrubber.learn(root.parameters)
+        self.learn_parameters(root)
+        self._keep_masked(unwritten)
+
+    def learn_parameters(self, stack: Stack) -> None:
+        """A nested stack's may also be secret because they are made of a secret."""
+        self.scrubber.originals.add(stack.hidden_values)
+        if stack.parent_id is None:
+            self.scrubber.originals.add(secret_texts(stack.parameters))
+        else:
+            self.scrubber.learn(stack.parameters)
+
+    def _keep_masked(self, former: Sequence[str]) -> None:
+        if former and self.root.action != Action.DELETE:
+            kept = secrets.newest([*self.root.former_secrets, *former])
+            if kept != self.root.former_secrets:
+                self.root.former_secrets = kept
+                self.save(self.root)
 
     def members(self, stack_id: str) -> Mapping[str, Sequence[Instance]]:
         return self._members.get(stack_id, {})
@@ -160,6 +181,10 @@ class State:
         self.batch.new[stack] = None
         return stack
 
+    def remove_stack(self, stack: Stack) -> None:
+        del self.stacks[stack.id]
+        self._keep_masked(stack.hidden_values)
+
     def relocate(self, instance: Instance, stack_id: str, name: str) -> None:
         members = self._members[instance.stack_id]
         members[instance.name] = [i for i in members[instance.name] if i is not instance]
@@ -206,8 +231,15 @@ class State:
             if not (holds or (known and known.id in instance.spec.requires)):
                 self._by_reference[reference] = instance.id
         self.scrubber.learn(instance.attributes)
+        before = self._reported.pop(instance.id, ())
+        if reported := secrets.reported_by(instance):
+            self._reported[instance.id] = reported
+            self.scrubber.originals.add(reported)
+        if before:
+            self._keep_masked(sorted({*before} - {*reported}))
 
     def remove(self, instance: Instance) -> None:
+        self._keep_masked(self._reported.pop(instance.id, ()))
         del self.instances[instance.id]
         self._changed_since.add(instance.id)
         self._links.pop(instance.id, None)
@@ -246,13 +278,16 @@ class State:
         self.save(stack)
         self.batch.events.append(stack_event(stack))
 
-    def safe(self, text: str, about: Instance | None = None) -> str:
-        """Make text from outside fit to store unencrypted: mask its secrets, and shorten it."""
+    def masked(self, text: str, about: Instance | None = None) -> str:
         if about is not None:
             own = Scrubber()
             own.learn([about.applied.properties, about.execution.previous, about.applied.metadata])
             text = own.scrub(text)
-        text = self.scrubber.scrub(text)
+        return self.scrubber.scrub(text)
+
+    def safe(self, text: str, about: Instance | None = None) -> str:
+        """Make text from outside fit to store unencrypted: mask its secrets, and shorten it."""
+        text = self.masked(text, about)
         if len(text) > _LONGEST_REASON:
             half, left_out = _LONGEST_REASON // 2, len(text) - _LONGEST_REASON
             text = f"{text[:half]} [{left_out:,} characters left out] {text[-half:]}"
@@ -270,7 +305,7 @@ class State:
                 status=status,
                 reason=reason,
                 time=clock.now(),
-                properties=mask(instance.applied.properties)
+                properties=self.scrubber.originals.mask(instance.applied.properties)
                 if instance.execution.may_exist
                 else None,
             )

@@ -43,7 +43,7 @@ from stoker.graph.relationships.links import add_links
 from stoker.hot import limits
 from stoker.hot.diagnostics import Diagnostic
 from stoker.hot.expressions import decide, value_of
-from stoker.hot.scrubber import Scrubber
+from stoker.hot.scrubber import StackScrubber
 from stoker.hot.template import ALWAYS, Definition, Template
 from stoker.hot.values import UNKNOWN, Unknown, identical, marks, same
 from stoker.instance import Instance
@@ -62,7 +62,7 @@ class Graph:
         blueprint: Blueprint,
         catalog: Catalog,
         stored: Stored,
-        scrubber: Scrubber,
+        scrubber: StackScrubber,
         *,
         sample: bool = False,
         follow: bool = False,

@@ -26,7 +26,7 @@ from stoker.hot.expressions import Expression, value_of
 from stoker.hot.functions.base import spread
 from stoker.hot.lifecycle import PROTECT, UNSET, Lifecycle, check_setting
 from stoker.hot.limits import TooLarge
-from stoker.hot.scrubber import Scrubber
+from stoker.hot.scrubber import StackScrubber
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.template import NOTHING, Template
 from stoker.hot.values import UNKNOWN, Unknown, kind_of, leaves, marks, paths_to, reveal, show
@@ -43,7 +43,7 @@ def evaluate(
     node: ResourceNode,
     target: Target,
     blueprint: Blueprint,
-    scrubber: Scrubber,
+    scrubber: StackScrubber,
     linked: Mapping[str, Any],
 ) -> Desired:
     """`linked` are the properties from its relationships. Problems are reported to its scope."""
@@ -194,7 +194,7 @@ def _read_parameters(
     template: Template,
     desired: Desired,
     blueprint: Blueprint,
-    scrubber: Scrubber,
+    scrubber: StackScrubber,
     linked: Mapping[str, Any],
 ) -> None:
     """Evaluate the properties of a resource whose type is a template."""
@@ -242,7 +242,11 @@ def _properties(node: ResourceNode, linked: Mapping[str, Any]) -> Any:
 
 
 def _read_stack(
-    node: ResourceNode, kind: StackType, desired: Desired, blueprint: Blueprint, scrubber: Scrubber
+    node: ResourceNode,
+    kind: StackType,
+    desired: Desired,
+    blueprint: Blueprint,
+    scrubber: StackScrubber,
 ) -> None:
     place = node.definition.properties_place
     try:

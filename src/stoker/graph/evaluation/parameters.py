@@ -8,7 +8,7 @@ from typing import Any
 from stoker.hot.diagnostics import Diagnostic, Place
 from stoker.hot.environment import Given
 from stoker.hot.parameters import Parameter
-from stoker.hot.scrubber import Scrubber
+from stoker.hot.scrubber import StackScrubber, secret_texts
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.template import Template
 from stoker.hot.values import UNKNOWN, Unknown, conceal, marks, same
@@ -20,7 +20,7 @@ def bind_root(
     template: Template,
     given: Mapping[str, Given],
     defaults: Mapping[str, Given],
-    scrubber: Scrubber,
+    scrubber: StackScrubber,
     *,
     need_values: bool,
 ) -> Bound:
@@ -47,7 +47,7 @@ def bind_nested(
     place: Place,
     owner: str,
     defaults: Mapping[str, Given],
-    scrubber: Scrubber,
+    scrubber: StackScrubber,
 ) -> Bound:
     """A nested template's parameters are the properties of its resource, at `place`."""
     if isinstance(properties, Unknown):
@@ -99,7 +99,7 @@ def _bind(
     template: Template,
     given: Mapping[str, Given],
     defaults: Mapping[str, Given],
-    scrubber: Scrubber,
+    scrubber: StackScrubber,
 ) -> Bound:
     """Parameters with no value from anywhere are left out."""
     values, problems = {}, []
@@ -110,7 +110,8 @@ def _bind(
         values[name], faults = parameter.bind(value, place or parameter.place.key())
         problems += faults
         if parameter.hidden:
-            scrubber.learn([conceal(value), conceal(parameter.default), values[name]])
+            forms = [conceal(value), conceal(parameter.default), values[name]]
+            scrubber.originals.add(secret_texts(forms))
     return values, problems
 
 

@@ -20,7 +20,7 @@ from stoker.graph.model.nodes import ResourceNode, Result, Scope, ScopeEnd
 from stoker.graph.model.stored import never_lived
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Occasion, Step, choose, stop_propagation
-from stoker.hot.scrubber import Scrubber
+from stoker.hot.scrubber import StackScrubber
 from stoker.hot.values import UNKNOWN, Unknown, marks, same
 from stoker.instance import Instance
 from stoker.plugin import GroupType, ResourceType
@@ -41,7 +41,7 @@ def forecast(
     like: Graph, root: Identity, replaced: Instance | None = None
 ) -> tuple[Scope, list[Forecast]]:
     """The step for each resource of a graph's blueprint. That graph itself is left as it is."""
-    graph, found = Graph(like.blueprint, like.catalog, like.stored, Scrubber()), {}
+    graph, found = Graph(like.blueprint, like.catalog, like.stored, StackScrubber()), {}
     scope, _ = graph.open_root(root)
     while node := graph.next():
         if isinstance(node, ScopeEnd):

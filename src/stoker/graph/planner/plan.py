@@ -27,7 +27,7 @@ from stoker.graph.planner.peer_warnings import PeerWarnings
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Cause, Occasion, Repair, Step, choose, collides
 from stoker.hot.diagnostics import Diagnostic, Invalid, Problems, Report, reports, soften
-from stoker.hot.scrubber import Scrubber
+from stoker.hot.scrubber import StackScrubber
 from stoker.hot.values import UNKNOWN, Unknown
 from stoker.instance import Instance
 from stoker.plugin import GroupType, ResourceType
@@ -71,6 +71,11 @@ class Plan:
     outputs: list[ChangedOutput] = field(default_factory=list)
     digest: str = ""
     """What an update sends back, to be held to this plan."""
+    scrubber: StackScrubber = field(default_factory=StackScrubber)
+
+    def shown(self, value: Any) -> Any:
+        """One of its values, with secrets masked even where they have lost their mark."""
+        return self.scrubber.originals.mask(value)
 
     @property
     def changes(self) -> list[Planned]:
@@ -92,7 +97,7 @@ def validate(
     stored: Stored = Nothing(),  # noqa: B008
 ) -> Plan:
     """Find every problem that can be found before anything is made."""
-    graph = Graph(blueprint, catalog, stored, Scrubber(), sample=True)
+    graph = Graph(blueprint, catalog, stored, StackScrubber(), sample=True)
     return _Planner(graph).walk(identity, need_values)
 
 
@@ -107,9 +112,13 @@ def plan(
     *,
     resize: bool = True,
     is_due: safeguards.IsDue = lambda path, step: False,
+    scrubber: StackScrubber | None = None,
 ) -> Plan:
-    """Without `resize`, a group that has been scaled keeps its size."""
-    planner = _Planner(Graph(blueprint, catalog, stored, Scrubber()), repair, move)
+    """Without `resize`, a group that has been scaled keeps its size.
+
+    `scrubber` has the secrets of what is `stored`.
+    """
+    planner = _Planner(Graph(blueprint, catalog, stored, scrubber or StackScrubber()), repair, move)
     planner.graph.restore = restore
     planner.resize, planner.safeguards.is_due = resize, is_due
     result = planner.walk(identity, need_values=True)
@@ -256,7 +265,7 @@ class _Planner:
             self.note(deadlock.explain(parked[0]))
         planned = [p for p in self.resources.values() if p.node and p.node.live]
         found = reports(self.problems, self.graph.scrubber.scrub)
-        return Plan(self.graph.blueprint, root, planned, found)
+        return Plan(self.graph.blueprint, root, planned, found, scrubber=self.graph.scrubber)
 
     def note(self, problems: Iterable[Diagnostic]) -> None:
         for problem in problems:

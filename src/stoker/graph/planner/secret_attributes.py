@@ -21,7 +21,7 @@ def mark_attributes(
 
     An attribute that repeats a property takes its marks, key by key. A virtual type's other
     attributes are made of its properties, so they are as secret as any of those. A real thing's
-    are secret where they hold a secret's text.
+    are secret where they hold a secret's text, in a value or in a key.
     """
     marked = dict(attributes)
     secrets = [value for value in properties.values() if marks(value).secret]
@@ -30,7 +30,10 @@ def mark_attributes(
         scrubber.learn(secrets)
         for name, value in attributes.items():
             repeated = next((secret for secret in secrets if same(secret, value)), None)
-            marked[name] = repeated or (conceal(value) if kind.virtual else scrubber.mark(value))
+            if repeated or kind.virtual:
+                marked[name] = repeated or conceal(value)
+            else:  # the keys of `show` are the cloud's own words
+                marked[name] = scrubber.mark(value, keys=name != "show")
     for name in attributes:
         if secret := name in kind.attributes and kind.attributes[name].secret:
             whole = secret is True or type(marked[name]) is not dict

@@ -10,7 +10,7 @@ from typing import Any
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.stored import Stored, current_of, is_dead, never_lived
 from stoker.hot.properties import Property
-from stoker.hot.values import Unknown, leaves, marks, same
+from stoker.hot.values import Unknown, conceal, leaves, marks, same
 from stoker.instance import Instance
 from stoker.plugin import Change, ResourceType, Snapshot
 from stoker.plugin.relationship import ENDS
@@ -370,10 +370,11 @@ def _differences(
 
     def cause(name: str) -> Cause:
         after = properties.get(name)
+        was = conceal(old[name]) if name in real and marks(after).secret else old[name]
         try:
-            return Cause(name, old[name], after, kind.change(name, props, before), _known(after))
+            return Cause(name, was, after, kind.change(name, props, before), _known(after))
         except NotKnownYet:
-            return Cause(name, old[name], after, Change.REPLACING, certain=False)
+            return Cause(name, was, after, Change.REPLACING, certain=False)
 
     return tuple(map(cause, changed)), old
 

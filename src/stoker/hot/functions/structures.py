@@ -20,6 +20,7 @@ from stoker.hot.values import (
     UNKNOWN,
     Unknown,
     conceal,
+    has_secret_keys,
     key_text,
     marks,
     reveal,
@@ -44,7 +45,10 @@ def _parts(args: Any, kind: type, what: str) -> list[Any] | None:
 
 def _map_merge(args: Any) -> Any:
     parts = _parts(args, dict, "each item to merge")
-    return UNKNOWN if parts is None else {k: v for part in parts for k, v in part.items()}
+    if parts is None:
+        return UNKNOWN
+    merged = {key: value for part in parts for key, value in part.items()}
+    return conceal(merged) if any(map(has_secret_keys, spread(args))) else merged
 
 
 def _list_concat(args: Any) -> Any:
@@ -88,11 +92,11 @@ def _map_replace(args: Any) -> Any:
     for key, value in given.items():
         new_key = key if keys.get(key) is None else key_text(reveal(keys[key]))
         if new_key in result or (new_key != key and new_key in given):
-            shown = "" if marks(keys).secret else new_key
+            shown = "" if marks(keys).secret or has_secret_keys(args[0]) else new_key
             raise FunctionError("a replaced key collides with another", shown, at=(1, "keys", key))
         text = unwrap(value)
         result[new_key] = values[text] if type(text) is str and text in values else value
-    return conceal(result) if marks(keys).secret else result
+    return conceal(result) if marks(keys).secret or has_secret_keys(args[0]) else result
 
 
 def _contains(args: list[Any]) -> bool:

@@ -119,7 +119,8 @@ class NetBoxBook:
                 yield api.ipam
             except pynetbox.RequestError as error:
                 if error.req.status_code == 400:
-                    raise Failure(f"NetBox refuses it: {error.req.text[:300]}") from None
+                    said = self._ctx.stoker.masked(error.req.text)
+                    raise Failure(f"NetBox refuses it: {said[:300]}") from None
                 raise http.refusal("NetBox", error.req.status_code) from None
             except (pynetbox.ContentError, AttributeError, LookupError, TypeError, ValueError):
                 raise Failure("the answer is not one of NetBox's") from None

@@ -58,7 +58,9 @@ class Disk:
         for path in (self._older_log, self._log):
             with contextlib.suppress(FileNotFoundError):
                 data += path.read_bytes()
-        return _ESCAPES.sub("", data[-LOG_BYTES:].decode(errors="replace"))
+        if len(data) > LOG_BYTES:  # lines stay whole, since a secret that is cut cannot be masked
+            data = data[-LOG_BYTES:].split(b"\n", 1)[-1] or data[-LOG_BYTES:]
+        return _ESCAPES.sub("", data.decode(errors="replace"))
 
     def erase(self) -> None:
         """The server must have stopped."""

@@ -78,7 +78,7 @@ def _compiled(known_as: str, manifest: str, data: str) -> list[dict[str, Any]]:
         )
         reason = first[1] if first else f"it ends with status {status}"
         reason = reason.replace("file: /in/site.pp", "manifest").replace(f" on node {NODE}", "")
-        raise Failure(f"Puppet: {reason[:1000]}")
+        raise Failure(f"Puppet: {reason}")
     try:
         return list(json.loads(said.splitlines()[-1])["resources"])
     except (ValueError, LookupError, TypeError):

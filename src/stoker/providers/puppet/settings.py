@@ -19,6 +19,7 @@ from stoker.plugin import (
     prop,
 )
 from stoker.providers.puppet import compiler
+from stoker.providers.puppet.hiera import with_secrets_as_text
 from stoker.providers.puppet.options import collect
 
 _CLASS = re.compile(r"(::)?[a-z][a-z0-9_]*(::[a-z][a-z0-9_]*)*")
@@ -95,7 +96,10 @@ def _compiled(ctx: Context, props: Settings.Properties) -> dict[str, Any]:
     includes = "".join(
         f"include '{name}' " for name in props.classes or () if _CLASS.fullmatch(name)
     )
-    inputs = (includes + (props.manifest or ""), props.hieradata, _FACTS | props.facts)
+    layers, facts = with_secrets_as_text(
+        props.hieradata, _FACTS | props.facts, props.is_secret, ctx.stoker.secrets()
+    )
+    inputs = (includes + (props.manifest or ""), layers, facts)
     known_as = compiler.fingerprint(*inputs)
     if ctx.data.get("known_as") == known_as:
         return ctx.data

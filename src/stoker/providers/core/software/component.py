@@ -155,5 +155,5 @@ def _number(name: str, said: Any) -> int | None:
     text, allowed = "" if said is None else str(said).strip(), _REPORTED[name]
     if text and not (text.isdecimal() and len(text) < 6 and int(text) in allowed):
         span = f"from {allowed[0]} to {allowed[-1]}"
-        raise Failure(f'it reported the {name} "{text[:50]}", which is no number {span}')
+        raise Failure(f'it reported the {name} "{text}", which is no number {span}')
     return int(text) if text else None

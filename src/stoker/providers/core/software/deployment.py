@@ -182,7 +182,7 @@ class SoftwareDeployment(ResourceType):
             raise Failure("its software deployment has been deleted")
         outputs = deployment["output_values"] or {}
         if deployment["status"] == "FAILED":
-            errors = str(outputs.get("deploy_stderr") or "").strip()[-1000:]
+            errors = ctx.stoker.masked(str(outputs.get("deploy_stderr") or "")).strip()[-1000:]
             ending = f"\nIts errors end:\n{errors}" if errors else ""
             raise Failure(f"Deployment to server failed: {deployment['status_reason']}{ending}")
         if deployment["status"] == "COMPLETE":

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import hashlib
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from stoker.plugin import (
@@ -59,20 +60,28 @@ class SoftwareDeploymentGroup(GroupType):
 
     def expand(self, props: GroupProperties, state: GroupState) -> Expansion:
         shared = {name: getattr(props, name) for name in self.handed_on}
-        servers = [pair for name, v in props.servers.items() for pair in _servers(name, v, state)]
-        if len(dict(servers)) < len(servers):
+        found = list(_servers(props, props.servers, state))
+        if len({key for key, _, _ in found}) < len(found):
             raise Failure("two of the servers would get the same name: rename one in the map")
+        servers: dict[str, Any] = {}
+        secret_keys = {}
+        for key, server, is_secret in found:
+            name = key
+            if is_secret:
+                name = key if key in state.members else _stand_in(server, servers)
+                secret_keys[name] = key
+            servers[name] = server
         members = [
             Member(name, self.member_type, {**shared, "server": server}, skip_nulls=True)
-            for name, server in servers
+            for name, server in servers.items()
         ]
-        return paced(members, {}, state)
+        return paced(members, {"secret_keys": secret_keys} if secret_keys else {}, state)
 
     def read(self, members: Members, attribute: str, path: Sequence[Any]) -> Any:
         name = attribute.removesuffix("s") if attribute in self.attributes else attribute
-        return members.select(
-            {each: members.attribute(each, [name]) for each in members.names}, path
-        )
+        keys = members.data.get("secret_keys", {})
+        found = {keys.get(each, each): members.attribute(each, [name]) for each in members.names}
+        return members.select(members.conceal(found) if keys and not path else found, path)
 
 
 class StructuredGroupProperties(GroupProperties):
@@ -93,11 +102,23 @@ class StructuredDeploymentGroup(SoftwareDeploymentGroup):
     handed_on = (*SoftwareDeploymentGroup.handed_on, "input_key", "input_values_validate")
 
 
-def _servers(name: str, value: Any, state: GroupState) -> Iterator[tuple[str, Any]]:
+def _servers(
+    props: GroupProperties, value: Any, state: GroupState, *path: str | int, secret: bool = False
+) -> Iterator[tuple[str, Any, bool]]:
+    """Each server's key and id, and whether that key is secret."""
+    secret |= isinstance(value, dict) and props.is_secret("servers", *path)
     if isinstance(value, str) and (inside := state.servers_in(value)) is not None:
         value = dict(inside)
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _servers(f"{name}-{key}", item, state)
+            yield from _servers(props, item, state, *path, key, secret=secret)
     else:
-        yield name.replace("/", "-"), value
+        yield "-".join(map(str, path)).replace("/", "-"), value, secret
+
+
+def _stand_in(server: Any, taken: Container[str]) -> str:
+    """A name that tells nothing of the key, and does not change when other servers come and go."""
+    name = f"hidden-{hashlib.sha256(str(server).encode()).hexdigest()[:12]}"
+    while name in taken:
+        name += "+"
+    return name

@@ -98,7 +98,8 @@ def _deploy_again(deployments: list[dict[str, Any]]) -> None:
                 {**deployment, "id": f"{deployment['id']}-again", "inputs": given}, inputs
             )
             if status := result["deploy_status_code"]:
-                print(result["deploy_stderr"][-2000:], flush=True)
+                # Lines stay whole, since a secret that is cut could not be masked.
+                print(*result["deploy_stderr"].splitlines()[-40:], sep="\n", flush=True)
                 _report("failed", f"the deployment {name} failed with status {status}")
     _report("finished", "boot finished")
 
