@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from stoker.engine.actions.mailboxes import StoredLeases
 from stoker.hot.values import Secret
-from stoker.store import scheduling, tables
+from stoker.store import events, scheduling, tables
 from stoker.store.database import Database
 from stoker.store.encryption import Cipher
 from stoker.store.errors import Fenced, StoreError
-from stoker.store.records import Root
+from stoker.store.records import Event, Root
 
 plain = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
@@ -125,3 +125,19 @@ def test_news_is_heard_only_of_what_commits(database):
         tx.announce("undone")
         raise KeyError
     assert heard == ["kept"]
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_pages_of_events_follow_any_sort_keys(database, descending):
+    rows = [("b.yaml", 2.0), ("OS::Thing", 3.0), ("b.yaml", 1.0), ("a", 2.0), ("b.yaml", 2.0)]
+    same = dict.fromkeys(("stack_id", "name", "shown_id", "reason"), "")
+    same |= {"root_id": "r", "action": "CREATE", "status": "COMPLETE"}
+    with database.writing("r") as tx:
+        tx.insert([Event(type=kind, time=time, **same) for kind, time in rows])
+        every = events.search(tx, "r")
+        for sort in ([], ["type"], ["time"], ["type", "time"], ["time", "type"]):
+            found, how = [], {"sort": sort, "descending": descending, "limit": 2}
+            for _ in range(4):
+                found += events.search(tx, "r", after=found[-1].id if found else None, **how)
+            keys = [[getattr(each, key) for key in (*sort, "id")] for each in found]
+            assert keys == sorted(keys, reverse=descending) and len(keys) == len(every)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,6 +13,8 @@ from stoker.store.records import Event, Operation
 from stoker.store.transaction import Transaction
 
 _events = tables.events.c
+_BY_CODE_POINT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")  # as SQLite sorts
+_SORT_KEYS: dict[str, Any] = {"time": _events.time, "type": sa.cast(_events.type, _BY_CODE_POINT)}
 
 
 def search(
@@ -23,13 +25,21 @@ def search(
     after: int | None = None,
     descending: bool = False,
     limit: int | None = None,
+    sort: Sequence[str] = (),
 ) -> list[Event]:
-    """Return events without their properties, in the order of commit, which `after` follows."""
+    """Return events without their properties, sorted by `sort` and then in order of commit.
+
+    `after` is the id of the event that ended the last page.
+    """
     where = [_events.root_id == root_id]
     where += [_events[column].in_(values) for column, values in equal.items()]
-    if after is not None:
-        where.append(_events.id < after if descending else _events.id > after)
-    order = [sa.desc(_events.id) if descending else _events.id]
+    keys = [*(_SORT_KEYS[column] for column in sort), _events.id]
+    last = tx.get(Event, after) if sort and after is not None else None
+    if after is not None and (not sort or (last and last.root_id == root_id)):
+        values = [*(getattr(last, column) for column in sort), after]
+        own, marker = sa.tuple_(*keys), sa.tuple_(*map(sa.literal, values))
+        where.append(own < marker if descending else own > marker)
+    order = [sa.desc(key) if descending else key for key in keys]
     return tx.select(Event, *where, order=order, limit=limit, decrypt=False)
 
 

@@ -17,7 +17,7 @@ _FILTERS = {
     "resource_name": "name",
     "resource_type": "type",
 }
-_SORT_KEYS = ("event_time", "created_at", "resource_type")
+_SORT_KEYS = {"event_time": "time", "created_at": "time", "resource_type": "type"}
 _ID = re.compile(r"[0-9a-f-]{24}([0-9a-f]{12})")
 
 
@@ -25,7 +25,7 @@ def list_events(call: Call) -> dict[str, Any]:
     equal = {column: call.query.getlist(n) for n, column in _FILTERS.items() if n in call.query}
     if "resource" in call.path:
         equal["name"] = [call.path["resource"]]
-    sort = call.query.getlist("sort_keys")
+    sort = [key for keys in call.query.getlist("sort_keys") for key in keys.split(",") if key]
     if unknown := [key for key in sort if key not in _SORT_KEYS]:
         raise BadRequest(f'Invalid sort key "{unknown[0]}": choose from {", ".join(_SORT_KEYS)}')
     descending = call.choice("sort_dir", ("asc", "desc"), "asc") == "desc"
@@ -45,11 +45,10 @@ def list_events(call: Call) -> dict[str, Any]:
             after=_number(call.query.get("marker", "")),
             descending=descending,
             limit=call.number("limit"),
+            sort=list(dict.fromkeys(_SORT_KEYS[key] for key in sort)),
         )
     if not found and "resource" in call.path:
         raise HttpError(404, f"No events found for resource {call.path['resource']}")
-    if sort[:1] == ["resource_type"]:
-        found.sort(key=lambda event: event.type, reverse=descending)
     root = [] if depth is None else [link(stack_url(call, stack), "root_stack")]
     return {"events": [_view(call, event, inside[event.stack_id], root) for event in found]}
 
