@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import requests
 
@@ -33,6 +33,13 @@ class Compacted(EtcdError):
     pass
 
 
+class Entry(NamedTuple):
+    value: bytes
+    created: int
+    """The revision that made the key."""
+    modified: int
+
+
 class Gateway:
     def __init__(
         self, web: requests.Session, endpoints: Sequence[str], login: tuple[str, str] | None = None
@@ -44,11 +51,16 @@ class Gateway:
 
     def value_of(self, key: str) -> bytes | None:
         found = self._call("kv/range", {"key": _encoded(key)}, _page)[0]
-        return found.get(key)
+        return found[key].value if key in found else None
 
     def under(self, prefix: str, revision: int = 0) -> tuple[dict[str, bytes], int]:
         """Return the keys with this prefix, and the one revision that they were read at."""
-        values: dict[str, bytes] = {}
+        entries, revision = self.entries(prefix, revision)
+        return {key: entry.value for key, entry in entries.items()}, revision
+
+    def entries(self, prefix: str, revision: int = 0) -> tuple[dict[str, Entry], int]:
+        """`under`, with each key's revisions."""
+        values: dict[str, Entry] = {}
         asked = {**_span(prefix), "limit": _PAGE}
         while True:
             page, now, more = self._call("kv/range", asked | {"revision": revision}, _page)
@@ -114,10 +126,12 @@ def _refusal(status: int, said: Mapping[str, Any]) -> EtcdError:
     return (Down if status >= 500 or status == 408 else EtcdError)(f"etcd answers: {text}")
 
 
-def _page(said: Any) -> tuple[dict[str, bytes], int, bool]:
+def _page(said: Any) -> tuple[dict[str, Entry], int, bool]:
     values = {
-        base64.b64decode(each["key"]).decode(errors="surrogateescape"): base64.b64decode(
-            each.get("value", "")
+        base64.b64decode(each["key"]).decode(errors="surrogateescape"): Entry(
+            base64.b64decode(each.get("value", "")),
+            int(each.get("create_revision", 0)),
+            int(each.get("mod_revision", 0)),
         )
         for each in said.get("kvs", ())
     }

@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from tests.support.outside import Knot
 from tests.support.server import eventually
 from tests.support.stack import Stack, template
 
@@ -82,3 +83,55 @@ def test_nonsense_is_said(knot, stack):
             client.sendall(b"\0\5hello")
             stack.wait("FAILED")
     assert "answer is not DNS" in stack.show()["reason"]
+
+
+OURS = [("link", "192.0.2.8"), THEIRS, ("www", "192.0.2.1")]
+
+
+def linked(knot, settings=None):
+    source = records(knot, settings)
+    given = {"source": "s", "target": {"get_resource": "zone"}, "name": "link"}
+    source["resources"]["link"] = {
+        "type": "Stoker::Relationship::named_in",
+        "properties": given | {"source_address": "192.0.2.8"},
+    }
+    return source
+
+
+@pytest.fixture
+def second(tmp_path):
+    with Knot(tmp_path) as running:
+        yield running
+
+
+@pytest.mark.parametrize("first_lives", [True, False])
+def test_records_follow_their_zone_to_another_server(knot, second, stack, first_lives):
+    stack.up(linked(knot))
+    first_lives or knot.stop()
+    stack.up(linked(second))
+    assert second.addresses() == OURS and stack.drift() == {}
+    stack.down()
+    assert second.addresses() == [THEIRS]
+    assert knot.addresses() == [THEIRS] if first_lives else "are left" in str(stack.events())
+
+
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_the_same_records_on_another_server_are_not_its_own(knot, second, stack, comes_back):
+    for name, address in OURS:
+        second.by_hand(f"add {name}.example.org. 60 A {address}")
+    stack.up(linked(knot))
+    stack.up(linked(second), ends="FAILED")
+    assert "left alone" in stack.show()["reason"]
+    if comes_back:
+        stack.up(linked(knot))
+        assert knot.addresses() == OURS
+    stack.down()
+    assert second.addresses() == OURS and knot.addresses() == [THEIRS]
+
+
+def test_a_server_by_another_name_is_the_same_server(knot, stack):
+    stack.up(linked(knot))
+    stack.up(linked(knot, {"server": "localhost"}))
+    assert knot.addresses() == OURS
+    stack.down()
+    assert knot.addresses() == [THEIRS]

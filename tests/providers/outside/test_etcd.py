@@ -12,9 +12,10 @@ from oslo_config import cfg
 from stoker.etcd import ini
 from stoker.etcd.gateway import EtcdError
 from stoker.etcd.reading import Access, sections
+from tests.providers.outside.test_adopting import adopted
 from tests.support.outside import Etcd, free_port
 from tests.support.server import BIN, eventually
-from tests.support.stack import template
+from tests.support.stack import Stack, template
 
 
 def tree(url, values, **more):
@@ -229,3 +230,79 @@ def test_another_clusters_keys_are_not_taken_for_its_own(etcd, stack, tmp_path):
         stack.up(tree(other.url, {"a": "staging"}), ends="FAILED")
         stack.down()
         assert other.keys() == {"/config/a": "production"}
+
+
+@pytest.mark.parametrize("overtakes", ["range", "txn", "lost txn"])
+def test_two_trees_made_at_once_with_one_value_do_not_share_a_key(
+    etcd, web, stack, served, overtakes
+):
+    rival = Stack(served.native())
+
+    def racing(request):
+        """The rival is made after this tree has read etcd, or just before its write arrives."""
+        if rival.id or not request.path.endswith(overtakes.split()[-1]):
+            return passed_on(etcd, request)
+        read = overtakes == "range" and passed_on(etcd, request)
+        rival.up(tree(etcd.url, {"a": "same"}))
+        return read or ((503, "") if "lost" in overtakes else passed_on(etcd, request))
+
+    web.answer = racing
+    stack.up(tree(web.url, {"a": "same"}), ends="FAILED")
+    assert "/config/a is not this resource's" in stack.show()["reason"]
+    stack.down()
+    assert etcd.keys() == {"/config/a": "same"}
+    rival.down()
+    assert etcd.keys() == {}
+
+
+def test_keys_whose_write_got_no_answer_are_its_own(etcd, web, stack, served):
+    (beside := Stack(served.native())).up(tree(etcd.url, {"b": 1}))
+    lost = []
+
+    def losing(request):
+        answer = passed_on(etcd, request)
+        lost.extend([1] * request.path.endswith("txn"))
+        return (503, "") if lost == [1] and request.path.endswith("txn") else answer
+
+    web.answer = losing
+    stack.up(tree(web.url, {"a": 1}))
+    assert etcd.keys() == {"/config/a": "1", "/config/b": "1"}
+    stack.down()
+    beside.down()
+    assert etcd.keys() == {}
+
+
+def test_a_deleted_key_is_lost_to_another_tree_and_not_to_a_hand(etcd, stack, served):
+    stack.up(tree(etcd.url, {"a": 1}) | {"convergence": {"drift": "ignore"}})
+    etcd.ctl("del", "/config/a")
+    etcd.ctl("put", "/config/a", "by hand")
+    stack.up(tree(etcd.url, {"a": 2}) | {"convergence": {"drift": "ignore"}})
+    etcd.ctl("del", "/config/a")
+    (rival := Stack(served.native())).up(tree(etcd.url, {"a": 2}))
+    stack.down()
+    assert etcd.keys() == {"/config/a": "2"}
+    rival.down()
+
+
+def test_a_tree_that_moves_does_not_take_the_same_key_of_another(etcd, stack, served, tmp_path):
+    stack.up(tree(etcd.url, {"a": 1}))
+    with Etcd(tmp_path) as other:
+        (rival := Stack(served.native())).up(tree(other.url, {"a": 1}))
+        stack.up(tree(other.url, {"a": 1}), ends="FAILED")
+        stack.down()
+        assert other.keys() == {"/config/a": "1"}
+        rival.down()
+
+
+def test_a_tree_is_adopted_only_once_it_is_abandoned(etcd, stack, served):
+    (first := Stack(served.native())).up(tree(etcd.url, {"a": 1}))
+    stack.up(tree(etcd.url, {"b": 1}))
+    data = served.http().get(f"/stacks/{first.name}/{first.id}/export").text
+    refused = adopted(served, data, "FAILED")
+    first.up(tree(etcd.url, {"a": 2}))
+    refused.down()
+    served.http().delete(f"/stacks/{first.name}/{first.id}/abandon")
+    first.wait("DELETE_COMPLETE")
+    assert etcd.keys() == {"/config/a": "2", "/config/b": "1"}
+    adopted(served, data, "COMPLETE").down()
+    assert etcd.keys() == {"/config/b": "1"}

@@ -5,6 +5,7 @@ import os
 import pynetbox
 import pytest
 
+from tests.providers.outside.test_adopting import adopted
 from tests.support import netbox as stand_in
 from tests.support.addresses import addresses
 from tests.support.server import eventually
@@ -101,3 +102,26 @@ def test_a_booking_that_is_given_another_address_is_no_longer_its_own(netbox, st
     eventually(lambda: 1 in booked(netbox), pause=0.2)
     stack.down()
     assert sorted(booked(netbox)) == [2, 20]
+
+
+def test_only_an_abandoned_address_that_exists_is_adopted(netbox, served):
+    (first := Stack(served.native())).up(addresses(1, cidr=CIDR, netbox=netbox.settings))
+    url = f"/stacks/{first.name}/{first.id}"
+    data = served.http().get(f"{url}/export").text
+
+    def refused(data, said):
+        before = {number: each.description for number, each in booked(netbox).items()}
+        stack = adopted(served, data, "FAILED")
+        assert said in stack.show()["reason"]
+        stack.down()
+        assert {number: each.description for number, each in booked(netbox).items()} == before
+
+    refused(data, "still another resource's")
+    served.http().delete(f"{url}/abandon")
+    first.wait("DELETE_COMPLETE")
+    refused(data.replace("198.51.100.1", "198.51.100.2"), "taken in NetBox by someone else")
+    second = adopted(served, data, "COMPLETE")
+    assert second.wait() == {"addresses": ["198.51.100.1"]}
+    second.down()
+    assert list(booked(netbox)) == [2]
+    refused(data, "NetBox has no address 198.51.100.1 to adopt")

@@ -9,10 +9,10 @@ from typing import ClassVar, Protocol
 
 from stoker.plugin import (
     Attribute,
+    Change,
     Context,
     Failure,
     Gone,
-    Leases,
     NotReady,
     Observed,
     Ready,
@@ -21,7 +21,7 @@ from stoker.plugin import (
     prop,
 )
 from stoker.providers.dns.records import A_TTL
-from stoker.providers.dns.zone import server_of
+from stoker.providers.dns.zone import is_same_zone, lease_of, leave_former_servers, server_of
 
 
 class Records(Protocol):
@@ -69,20 +69,16 @@ class NamedIn(RelationshipType):
     def zone(self, ctx: Context, props: Properties) -> Records:
         return server_of(ctx, props.target)
 
+    def change(self, name: str, props: Properties, old: Properties) -> Change:
+        if name == "target" and is_same_zone(props.target, old.target):
+            return Change.HARMLESS
+        return super().change(name, props, old)
+
     def create(self, ctx: Context, props: Properties) -> Ready | NotReady:
-        zone, name, kind, _ = self._record(ctx, props)
-        share = _share(ctx, zone, name, kind)
         if ctx.id is None:
-            # A record is leased before it is added and until it is removed, so one of these has it.
-            before, real, after = share.holders(), zone.read(name, kind)[0], share.holders()
-            held = [value.split() for value in (*before, *after)]
-            ours = {words[0] for words in held if words[1:2] == [_owner(ctx)]}
-            living = [value.split() for value in share.holders(living=True)]
-            if real - ours or any(words[1:2] != [_owner(ctx)] for words in living):
-                raise Failure(
-                    f"{name} has records that are not this project's links, and they are left alone"
-                )
+            _refuse_others(ctx, *self._record(ctx, props)[:3])
             ctx.id = ctx.token
+            ctx.data.pop("moved", None)
             return NotReady(0)
         return self.update(ctx, props, props)
 
@@ -96,26 +92,21 @@ class NamedIn(RelationshipType):
 
     def update(self, ctx: Context, props: Properties, old: Properties) -> Ready | NotReady:
         zone, name, kind, address = self._record(ctx, props)
-        _share(ctx, zone, name, kind).take([f"{address} {_owner(ctx)} {ctx.token}"])
+        if ctx.data.get("moved"):
+            _refuse_others(ctx, zone, name, kind)
+            del ctx.data["moved"]
+        lease_of(ctx, zone.identity, name, kind).take([f"{address} {_owner(ctx)} {ctx.token}"])
         zone.write(name, kind, [address], (), props.ttl)
         return Ready({"fqdn": name})
 
     def delete(self, ctx: Context, props: Properties) -> Ready | NotReady:
         zone, name, kind, address = self._record(ctx, props)
-        share = _share(ctx, zone, name, kind)
 
-        def is_shared() -> bool:
-            holders = share.holders(living=True).items()
-            return any(
-                token != ctx.token and value.split()[0] == address for value, token in holders
-            )
+        def remove(zone: Records, _: object = None) -> None:
+            _remove(ctx, zone, name, kind, address, props.ttl)
 
-        others = is_shared()
-        if not others and ctx.token in share.holders().values():
-            zone.write(name, kind, (), [address], props.ttl)
-        share.give_back()
-        if others and not is_shared():
-            zone.write(name, kind, (), [address], props.ttl)  # they went at the same moment
+        remove(zone)
+        leave_former_servers(ctx, lambda identity: lease_of(ctx, identity, name, kind), remove)
         return Ready()
 
     def adopt(self, ctx: Context, props: Properties) -> Ready | NotReady:
@@ -142,6 +133,30 @@ def _owner(ctx: Context) -> str:
     return ctx.project.encode().hex()
 
 
-def _share(ctx: Context, zone: Records, name: str, kind: str) -> Leases:
-    """A link's lease is "ADDRESS OWNER TOKEN". A RecordSet's is its token alone."""
-    return ctx.stoker.leases(f"dns {zone.identity} {name} {kind}")
+def _refuse_others(ctx: Context, zone: Records, name: str, kind: str) -> None:
+    share = lease_of(ctx, zone.identity, name, kind)
+    # A record is leased before it is added and until it is removed, so one of these has it.
+    before, real, after = share.holders(), zone.read(name, kind)[0], share.holders()
+    held = [value.split() for value in (*before, *after)]
+    ours = {words[0] for words in held if words[1:2] == [_owner(ctx)]}
+    living = [value.split() for value in share.holders(living=True)]
+    if real - ours or any(words[1:2] != [_owner(ctx)] for words in living):
+        raise Failure(
+            f"{name} has records that are not this project's links, and they are left alone"
+        )
+
+
+def _remove(ctx: Context, zone: Records, name: str, kind: str, address: str, ttl: int) -> None:
+    share = lease_of(ctx, zone.identity, name, kind)
+
+    def is_shared() -> bool:
+        holders = share.holders(living=True).items()
+        return any(token != ctx.token and value.split()[0] == address for value, token in holders)
+
+    if ctx.token not in share.holders().values():
+        return
+    if not (others := is_shared()):
+        zone.write(name, kind, (), [address], ttl)
+    share.give_back()
+    if others and not is_shared():
+        zone.write(name, kind, (), [address], ttl)  # they went at the same moment

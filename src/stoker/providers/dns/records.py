@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from stoker.plugin import (
     AllowedValues,
     Attribute,
+    Change,
     Context,
     Failure,
+    Leases,
     NotReady,
     Observed,
     Problem,
@@ -19,7 +21,10 @@ from stoker.plugin import (
     Schema,
     prop,
 )
-from stoker.providers.dns.zone import server_of
+from stoker.providers.dns.zone import is_same_zone, lease_of, leave_former_servers, server_of
+
+if TYPE_CHECKING:
+    from stoker.providers.dns.updates import NameServer
 
 _TYPES = "A AAAA CAA CERT CNAME DS HTTPS MX NAPTR NS PTR SPF SRV SSHFP SVCB TLSA TXT URI"
 A_TTL = [Range(0, 2**31 - 1)]
@@ -67,9 +72,9 @@ class RecordSet(ResourceType):
         name = server.full_name(props.name)
         desired = {server.spelling(kind, each) for each in props.records}
         real, ours = server.read(name, kind)[0], set(ctx.data.get("ours", ()))
-        if real - ours and (ctx.id is None or kind == "CNAME"):
+        if real - ours and (ctx.id is None or ctx.data.get("moved") or kind == "CNAME"):
             raise Failure(f"{name} has records that Stoker did not make, and they are left alone")
-        claim = ctx.stoker.leases(f"dns {server.identity} {name} {kind}")
+        claim = lease_of(ctx, server.identity, name, kind)
         if not claim.take([ctx.token]) or len(claim.holders(living=True)) > 1:
             claim.give_back()
             raise Failure(f"the {kind} records of {name} are another resource's")
@@ -84,14 +89,23 @@ class RecordSet(ResourceType):
             ctx.data["ours"] = sorted(ours & real)
             raise
         ctx.data["ours"] = sorted(ours & desired)
+        ctx.data.pop("moved", None)
         return Ready({"fqdn": name})
 
     def delete(self, ctx: Context, props: Properties) -> Ready:
         server = server_of(ctx, props.zone)
         name = server.full_name(props.name)
-        if ours := ctx.data.get("ours"):
-            server.write(name, props.type, (), ours, 0)
-        ctx.stoker.leases(f"dns {server.identity} {name} {props.type}").give_back()
+
+        def lease(identity: str) -> Leases:
+            return lease_of(ctx, identity, name, props.type)
+
+        def remove(server: NameServer, ours: list[str]) -> None:
+            if ours:
+                server.write(name, props.type, (), ours, 0)
+
+        remove(server, ctx.data.get("ours", []))
+        lease(server.identity).give_back()
+        leave_former_servers(ctx, lease, remove)
         return Ready()
 
     def adopt(self, ctx: Context, props: Properties) -> Ready | NotReady:
@@ -100,7 +114,7 @@ class RecordSet(ResourceType):
             ctx.data = {}
             server = server_of(ctx, props.zone)
             name = server.full_name(props.name)
-            claim = ctx.stoker.leases(f"dns {server.identity} {name} {props.type}")
+            claim = lease_of(ctx, server.identity, name, props.type)
             if not claim.inherit(ctx.id or "") and ctx.data["zone"].get("connection"):
                 ctx.id = None
             elif set(claim.holders(living=True).values()) <= {ctx.token}:
@@ -108,6 +122,11 @@ class RecordSet(ResourceType):
                 ctx.data["ours"] = [server.spelling(props.type, each) for each in props.records]
             ctx.progress["began"] = True
         return self.update(ctx, props, props)
+
+    def change(self, name: str, props: Properties, old: Properties) -> Change:
+        if name == "zone" and is_same_zone(props.zone, old.zone):
+            return Change.HARMLESS
+        return super().change(name, props, old)
 
     def claims(self, props: Properties) -> Iterable[str]:
         return [f"records {props.name.lower().split('.')[0]}"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import binascii
+import functools
 from collections.abc import Collection
 
 import dns.exception
@@ -48,6 +49,18 @@ class NameServer:
             except (binascii.Error, ValueError):
                 raise Failure("the TSIG key's secret is not base64") from None
             self._key = dns.tsig.Key(_name(tsig.name, dns.name.root), secret, algorithm)
+
+    def is_also(self, identity: str) -> bool:
+        """Whether that is this server by another name, as far as its addresses tell."""
+        host, _, port = identity.rpartition(":")
+        if port != str(self._given.values.port):
+            return False
+        reach = functools.partial(self._ctx.stoker.reach, by_operator=self._given.by_operator)
+        own = set(reach(self._given.values.server or ""))
+        try:
+            return not own.isdisjoint(reach(host))
+        except (Failure, Retry):
+            return False
 
     def full_name(self, text: str) -> str:
         name = _name(text or "@", self._zone)

@@ -18,6 +18,7 @@ from stoker.plugin import (
     Retry,
     prop,
 )
+from stoker.providers.etcd import ownership
 from stoker.providers.etcd.cluster import Cluster, bad_endpoints, connect
 from stoker.providers.etcd.keys import LARGEST_WRITE, as_found, flattened
 from stoker.providers.outside.connections import connection_property, one_way
@@ -60,13 +61,23 @@ class Tree(ResourceType):
         return _publish(ctx, props, flattened(props.values, _prefix(props)), old)
 
     def delete(self, ctx: Context, props: Properties) -> Ready | NotReady:
-        return _publish(ctx, props, {}, props) if ctx.data.get("ours") else Ready()
+        has_written = ctx.data.get("ours") or ctx.data.get("writing")
+        answer = _publish(ctx, props, {}, props) if has_written else Ready()
+        if isinstance(answer, Ready):
+            ownership.leave(ctx)
+        return answer
 
     def adopt(self, ctx: Context, props: Properties) -> Ready | NotReady:
         """With the operator's login this creates the keys, since nothing shows who owns them."""
         if not ctx.progress:
             keys = () if props.connection else flattened(props.values, _prefix(props))
+            listed, seen = ctx.data.get("ours"), ctx.data.get("seen")
             ctx.data = {"ours": sorted(keys)}
+            if type(listed) is not list or not {*map(str, listed)} >= {*keys}:
+                ctx.data["seen"] = 0  # no abandoned tree is said to have made them
+            elif type(seen) is int:
+                ctx.data["seen"] = seen
+            ctx.progress["began"] = True
         return self.update(ctx, props, props)
 
     def collides(self, props: Properties, old: Properties) -> bool:
@@ -81,44 +92,51 @@ def _prefix(props: Tree.Properties) -> str:
 def _publish(
     ctx: Context, props: Tree.Properties, desired: Mapping[str, bytes], old: Tree.Properties
 ) -> Ready | NotReady:
-    """Write the keys, after storing which are ours and that a write may be in flight."""
+    """Write the keys. Which are ours is stored before each write, and before the mark goes."""
     from stoker.etcd.reading import MARKS
 
-    prefix, ours = _prefix(props), set(ctx.data.get("ours", ()))
+    prefix, data = _prefix(props), ctx.data
     mark = f"{prefix}{MARKS}{ctx.token}"
     with connect(ctx, props, props.connection) as etcd:
-        real, revision = etcd.under(prefix)
-        if ctx.data.setdefault("cluster", etcd.cluster) != etcd.cluster:  # or a restored copy
-            ours -= _differing(flattened(old.values, prefix), real)
-        new = {key: desired[key] for key in ctx.progress.get("new", ()) if key in desired}
-        ours -= _differing(new, real)  # someone was quicker
-        ctx.data |= {"ours": sorted(ours), "cluster": etcd.cluster}
-        if others := sorted((desired.keys() - ours) & real.keys()):
-            ctx.data["ours"] = sorted(ours & real.keys())
+        real, revision = found = etcd.entries(prefix)
+        written, before = flattened(old.values, prefix), set(data.get("ours", ()))
+        ours = before - ownership.disowned(ctx, etcd.cluster, prefix, found, mark, written)
+        others = sorted((desired.keys() - ours) & real.keys())
+        ours |= set() if others else desired.keys()
+        new = sorted(ours - real.keys())
+        is_stored = "doubt" in ctx.progress and ours == before and {*new} <= {*data.get("new", ())}
+        data |= {"ours": sorted(ours), "new": new, "seen": revision, "cluster": etcd.cluster}
+        if others:
             raise Failure(f"the key {others[0]} is not this resource's, and is left alone")
-        if "doubt" not in ctx.progress:
-            ctx.id, ctx.progress["doubt"] = ctx.id or ctx.token, ctx.data.get("writing", False)
-            ctx.progress["new"] = sorted(desired.keys() - ours)
-            ctx.data |= {"ours": sorted(ours | desired.keys()), "writing": True}
+        if not is_stored:
+            ctx.id = ctx.id or ctx.token
+            ctx.progress.setdefault("doubt", data.get("writing", False))
+            data["writing"] = True
             return NotReady(0)
-        changes: _Changes = {key: value for key, value in desired.items() if real.get(key) != value}
+        changes: _Changes = {
+            key: value
+            for key, value in desired.items()
+            if key not in real or real[key].value != value
+        }
         changes |= dict.fromkeys(sorted((ours & real.keys()) - desired.keys()))
         if ctx.progress["doubt"] and (key := next(iter(desired), None)):
             changes[key] = desired[key]  # so that a write which is still on its way is refused
-        if changes or mark in real:
-            revision = _write(
-                etcd, _batches(changes, mark, mark in real, revision), prefix, revision
-            )
-            ctx.data["revision"] = revision
-    ctx.data |= {"ours": sorted(desired), "writing": False}
-    return Ready({"revision": ctx.data.get("revision", revision)})
+        if changes:
+            began = real[mark].value if mark in real else str(revision).encode()
+            batches = _batches(changes)
+            is_marked = mark in real or len(batches) > 1 or not desired.keys().isdisjoint(new)
+            marked = [batch | {mark: began} for batch in batches] if is_marked else batches
+            data["revision"] = data["seen"] = _write(etcd, marked, prefix, revision)
+            data["ours"], data["new"], ctx.progress["doubt"] = sorted(desired), [], False
+            if is_marked:
+                return NotReady(0)
+        elif mark in real:
+            _write(etcd, [{mark: None}], prefix, revision)
+    data |= {"ours": sorted(desired), "new": [], "writing": False}
+    return Ready({"revision": data.get("revision", revision)})
 
 
-def _differing(values: Mapping[str, bytes], real: Mapping[str, bytes]) -> set[str]:
-    return {key for key, value in values.items() if real.get(key, value) != value}
-
-
-def _batches(changes: _Changes, mark: str, is_marked: bool, revision: int) -> list[_Changes]:
+def _batches(changes: _Changes) -> list[_Changes]:
     batches: list[_Changes] = [{}]
     size = 0
     for key, value in changes.items():
@@ -127,10 +145,6 @@ def _batches(changes: _Changes, mark: str, is_marked: bool, revision: int) -> li
             batches.append({})
             size = own
         batches[-1][key] = value
-    if len(batches) > 1 and not is_marked:
-        batches[0][mark] = str(revision).encode()
-    if len(batches) > 1 or is_marked:
-        batches[-1][mark] = None
     return batches
 
 

@@ -10,6 +10,7 @@ from stoker.plugin import (
     Context,
     CustomConstraint,
     Failure,
+    Gone,
     Observed,
     Ready,
     ResourceType,
@@ -49,8 +50,10 @@ class Address(ResourceType):
     def find(self, ctx: Context, props: Properties) -> None:
         return None  # booking again gives the same address
 
-    def observe(self, ctx: Context, props: Properties) -> Observed:
+    def observe(self, ctx: Context, props: Properties) -> Observed | Gone:
         """An address that is no longer booked is not gone, since repair books it again."""
+        if "address" not in ctx.data:
+            return Gone()  # an external_id names no booking
         book, offered = _pool(ctx, props)
         if (own := book.own()) is None:
             return Observed(stopped=f"{ctx.data['address']} is no longer booked")
@@ -75,11 +78,16 @@ class Address(ResourceType):
         return Ready()
 
     def adopt(self, ctx: Context, props: Properties) -> Ready:
-        address = ctx.data.get("address")
+        address = ctx.data.get("address") or props.address
+        try:
+            address = str(ipaddress.ip_address(address)) if address else None
+        except ValueError:
+            ctx.data = {}
+            raise Failure(f'"{address}" in its adopt data is not an address') from None
         ctx.data = {"address": address} if address else {}
-        _pool(ctx, props)[0].inherit(ctx.id or "")
+        _pool(ctx, props)[0].inherit(ctx.id or "", address)
         ctx.id = ctx.token
-        return self._book(ctx, props, address or props.address)
+        return self._book(ctx, props, address)
 
     def collides(self, props: Properties, old: Properties) -> bool:
         if not (props.address and old.address):

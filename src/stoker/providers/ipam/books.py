@@ -20,8 +20,11 @@ class Book(Protocol):
     def take(self, candidates: Iterable[str], dns_name: str) -> str | None:
         """The address that this resource has already, or else the first that is free."""
 
-    def inherit(self, token: str) -> None:
-        """Take over the address of an abandoned resource, if it has one."""
+    def inherit(self, token: str, address: str | None) -> None:
+        """Take over the address of an abandoned resource.
+
+        A book that outlives Stoker's database raises Failure if it has no such booking.
+        """
 
     def give_back(self) -> None: ...
 
@@ -45,7 +48,7 @@ class _OwnBook:
     def take(self, candidates: Iterable[str], dns_name: str) -> str | None:
         return self._leases.take(candidates)
 
-    def inherit(self, token: str) -> None:
+    def inherit(self, token: str, address: str | None) -> None:
         self._leases.inherit(token)
 
     def give_back(self) -> None:

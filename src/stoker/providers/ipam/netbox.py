@@ -9,7 +9,7 @@ from typing import Any
 
 import pynetbox
 
-from stoker.plugin import Context, Failure, Retry
+from stoker.plugin import Context, Failure, Leases, Retry
 from stoker.providers.ipam.netbox_settings import NetBox
 from stoker.providers.outside import http
 from stoker.providers.outside.connections import settings
@@ -42,6 +42,7 @@ class NetBoxBook:
             return (_bare(found.address), found.dns_name) if found else None
 
     def take(self, candidates: Iterable[str], dns_name: str) -> str | None:
+        self._lease(self._ctx.token).take(["held"])
         with self._api() as ipam:
             vrf = self._vrf(ipam)
             if (found := self._own(ipam)) and self._keeps(ipam, found, vrf):
@@ -56,16 +57,29 @@ class NetBoxBook:
                     return address
             return None
 
-    def inherit(self, token: str) -> None:
+    def inherit(self, token: str, address: str | None) -> None:
+        if token != self._ctx.token and self._lease(token).holders(living=True):
+            raise Failure("its address in NetBox is still another resource's")
         with self._api() as ipam:
-            for each in list(ipam.ip_addresses.filter(description=f"stoker:{token}")):
-                if _bare(each.address) == self._ctx.data.get("address"):
-                    each.update({"description": self._mark})
+            within = {"parent": str(self._network), "vrf_id": self._vrf(ipam) or "null"}
+            for mark in (self._mark, f"stoker:{token}"):  # an earlier try may have taken it
+                for each in ipam.ip_addresses.filter(description=mark, **within):
+                    if address in (None, _bare(each.address)):
+                        each.update({"description": self._mark})
+                        return
+            if address in self._taken(ipam, self._vrf(ipam)):
+                raise Failure(f"the address {address} is taken in NetBox by someone else")
+        raise Failure(f"NetBox has no address {address or f'marked stoker:{token}'} to adopt")
+
+    def _lease(self, token: str) -> Leases:
+        """It shows that the resource with this token has not been abandoned."""
+        return self._ctx.stoker.leases(f"netbox {token}")
 
     def give_back(self) -> None:
         with self._api() as ipam:
             if found := self._own(ipam):
                 found.delete()
+        self._lease(self._ctx.token).give_back()
 
     def _make(self, ipam: Any, address: str, vrf: int | None, dns_name: str) -> bool:
         body = {"address": f"{address}/{self._network.prefixlen}", "vrf": vrf}
