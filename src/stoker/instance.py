@@ -341,6 +341,11 @@ class Instance:
     disk: Final[Disk] = Disk()
     gate: Final[GateState] = GateState()
 
+    @property
+    def unfetched(self) -> list[str]:
+        """The costly attributes that a template may read, and that it has no value for."""
+        return [name for name in self.spec.costly if name not in self.attributes]
+
 
 PARTS: dict[Any, str] = {
     type(default): name for name, default in vars(Instance).items() if hasattr(default, "_fields")

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stoker.hot.functions.purposes import PURPOSES
@@ -66,6 +66,113 @@ def test_what_is_made_of_a_secret_is_secret(call):
     parameters = {"p": {"type": "string", "hidden": True, "default": "hush-hush"}}
     value = evaluated(call, parameters=parameters).clean()["it"]
     assert marks(value).secret and "hush" not in str(mask(value)).lower()
+
+
+LATER = {"get_attr": ["word", "value"]}
+WORD = {"word": {"type": "OS::Heat::RandomString"}}
+OLDEST, KILO, NEWEST = "2013-05-23", "2015-04-30", "2021-04-16"
+
+
+def validated(value, version=NEWEST):
+    user = {"type": "OS::Heat::TestResource", "metadata": {"it": value}}
+    parameters = {"query": {"type": "string", "default": "$.("}}
+    return evaluated(None, version, resources=WORD | {"user": user}, parameters=parameters)
+
+
+def replacing(function, template, **params):
+    return {function: {"template": template, "params": params}}
+
+
+@pytest.mark.parametrize(
+    ("version", "call", "said"),
+    [
+        (KILO, replacing("str_replace", "A", A=LATER, B=["b"]), "strings or numbers"),
+        (KILO, replacing("str_replace", LATER, A=[LATER]), "strings or numbers"),
+        (NEWEST, replacing("str_replace", ["A"], A=LATER), "must be a string"),
+        (NEWEST, replacing("str_replace_strict", "A", A="a", B=LATER), "not found"),
+        (NEWEST, replacing("str_replace_vstrict", LATER, A=""), "empty"),
+        (NEWEST, {"list_join": [",", [LATER, 1]]}, "not a number"),
+        (NEWEST, {"list_join": [1, LATER]}, "the delimiter"),
+        (NEWEST, {"list_join": [LATER, "text"]}, "must be a list"),
+        (KILO, {"list_join": [",", [[LATER]]]}, "not a list"),
+        (NEWEST, {"str_split": ["", LATER]}, "cannot be empty"),
+        (NEWEST, {"str_split": [",", LATER, "first"]}, "whole number"),
+        (NEWEST, {"str_split": [",", ["a"], LATER]}, "must be a string"),
+        (NEWEST, {"digest": ["sha257", LATER]}, "no such algorithm"),
+        (NEWEST, {"digest": [LATER]}, "two strings"),
+        (NEWEST, {"make_url": {"host": LATER, "port": 70000}}, "the port"),
+        (NEWEST, {"make_url": {"port": LATER, "query": [LATER]}}, "must be a map"),
+        (NEWEST, {"map_merge": [LATER, ["a"]]}, "must be a map"),
+        (NEWEST, {"list_concat": [LATER, "a"]}, "must be a list"),
+        (NEWEST, {"list_concat_unique": [[LATER], "a"]}, "must be a list"),
+        (NEWEST, {"filter": ["a", LATER]}, "must be a list"),
+        (NEWEST, {"contains": [LATER, {"a": 1}]}, "must be a list"),
+        (NEWEST, {"map_replace": [LATER, {"key": {}}]}, "arguments are wrong"),
+        (NEWEST, {"map_replace": [{"a": LATER, "b": 1}, {"keys": {"a": "b"}}]}, "collides"),
+        (NEWEST, {"repeat": {"for_each": {"A": LATER, "B": [1]}, "template": "A"}}, "strings"),
+        (NEWEST, {"repeat": {"for_each": {"A": "a"}, "template": LATER}}, "must be a list"),
+        (NEWEST, {"yaql": {"expression": {"get_param": "query"}, "data": LATER}}, "Bad expr"),
+        (NEWEST, {"get_attr": ["wrod", LATER]}, '"wrod" is incorrect'),
+        (NEWEST, {"get_attr": ["word", "valeu", LATER]}, "(word valeu) is incorrect"),
+        (NEWEST, {"get_param": ["nothing", LATER]}, "(nothing) was not provided"),
+        (NEWEST, {"get_file": [LATER]}, "must be a string"),
+        (OLDEST, {"Fn::Select": [LATER, "{"]}, "not JSON"),
+        (OLDEST, {"Fn::Split": ["", LATER]}, "cannot be empty"),
+        (OLDEST, {"Fn::Replace": [{"A": ["a"]}, LATER]}, "strings or numbers"),
+        (OLDEST, {"Fn::Base64": [LATER]}, "must be a string"),
+        (OLDEST, {"Fn::MemberListToMap": [LATER, "v", [1]]}, "must be a string"),
+    ],
+)
+def test_a_wrong_literal_is_refused_beside_what_is_not_known_yet(version, call, said):
+    (error,) = validated(call, version).errors
+    assert said in error.message
+
+
+def with_a_part_unknown(value):
+    """Each way to replace one part of a value."""
+    for key in value if type(value) is dict else range(len(value)) if type(value) is list else ():
+        for part in (LATER, *with_a_part_unknown(value[key])):
+            (copy := value.copy())[key] = part
+            yield copy
+
+
+@pytest.mark.parametrize(
+    ("version", "call"),
+    [
+        *((NEWEST, call) for call, _ in CASES if type(call) is dict),
+        (NEWEST, replacing("str_replace_vstrict", "A AB", A="a", AB=["b"])),
+        (NEWEST, {"str_split": [",", "a,b,c", 2]}),
+        (NEWEST, {"map_replace": [{"a": 1, "b": 2}, {"keys": {"a": "x", "b": "y"}}]}),
+        (
+            NEWEST,
+            {
+                "repeat": {
+                    "for_each": {"A": ["a", "b"], "B": ["c", "d"]},
+                    "template": "A",
+                    "permutations": False,
+                }
+            },
+        ),
+        (OLDEST, {"Fn::Select": ["a", {"a": 1}]}),
+        (OLDEST, {"Fn::Select": [1, ["a", "b"]]}),
+        (OLDEST, {"Fn::Replace": [{"A": "a"}, "A"]}),
+        (OLDEST, {"Fn::MemberListToMap": ["k", "v", [".member.0.k=a"]]}),
+    ],
+)
+def test_what_is_right_stays_right_whichever_part_is_not_known_yet(version, call):
+    assert not validated(call, version).errors
+    for changed in with_a_part_unknown(call):
+        errors = [each.message for each in validated(changed, version).errors]
+        assert all(each.startswith("Incorrect arguments") or "no part" in each for each in errors)
+
+
+@pytest.mark.parametrize("name", sorted(LATEST.functions))
+@settings(max_examples=15)
+@given(arguments=data)
+def test_unknown_parts_of_any_arguments_raise_nothing(name, arguments):
+    for changed in with_a_part_unknown(arguments):
+        checked = evaluated({name: changed}, resources=WORD)
+        assert checked.reports or marks(checked.outputs["it"]).unknown
 
 
 def test_a_function_that_is_newer_than_the_version_is_data_with_a_warning():

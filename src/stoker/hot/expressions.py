@@ -62,17 +62,21 @@ class Call:
         return value if len(bindings.deferred) == before else Unknown.PENDING
 
     def _apply(self, bindings: Bindings) -> Any:
-        args = value_of(self.args, bindings)
+        args, function, revealed = value_of(self.args, bindings), self.function, False
         try:
-            if self.function.handles_marks:
-                return self.function.apply(args, bindings, self.place)
+            if function.handles_marks and not function.stand_ins:
+                return function.apply(args, bindings, self.place)
             secret, unknown = marks(args)
-            if unknown:
-                return UNKNOWN
-            result = self.function.apply(reveal(args) if secret else args, bindings, self.place)
-            return conceal(result) if secret else result
+            if function.handles_marks and not unknown:
+                return function.apply(args, bindings, self.place)
+            plain, revealed = reveal(args) if secret else args, secret
+            if not unknown:
+                result = function.apply(plain, bindings, self.place)
+                return conceal(result) if secret else result
+            if function.stand_ins and type(plain := function.stand_ins(plain)) is not Unknown:
+                function.apply(plain, bindings, self.place)
         except FunctionError as error:
-            if error.detail and not self.function.handles_marks and marks(args).secret:
+            if error.detail and revealed:
                 error.detail, error.hint = "", None
             bindings.report(failure(error, self.name, self.place))
         except TooLarge as error:

@@ -175,6 +175,8 @@ class Context:
     """In the `create` or `update` of a restore: what the resource must hold afterwards."""
     reverting: bool = False
     """The stack is going back to an earlier template, in a rollback or a restore."""
+    unfetched: Sequence[str] = ()
+    """The `costly` attributes that are read and have no value yet. `observe` should give them."""
     elapsed: float = 0.0
     """Seconds since the action started."""
     asked_at: float = field(default_factory=time.monotonic)

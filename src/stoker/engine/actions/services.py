@@ -257,6 +257,7 @@ def prepare(
         progress=copied(execution.progress),
         metadata=copied(instance.metadata),
         reverting=state.root.status == IN_PROGRESS and state.root.action in (ROLLBACK, RESTORE),
+        unfetched=instance.unfetched,
         elapsed=now - (execution.started_at or now),
     )
     if instance.disk.source and method in (Method.CREATE, Method.UPDATE):

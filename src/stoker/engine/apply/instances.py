@@ -72,6 +72,10 @@ class Instances:
         joined = desired.link and settings.propagate
         if settings != spec.convergence and instance.action != INIT:
             drift.change_settings(state, instance, settings, polled=polled)
+        if unfetched := instance.attributes.keys() & {*desired.costly} - {*spec.costly}:
+            instance.attributes = {
+                k: v for k, v in instance.attributes.items() if k not in unfetched
+            }
         _write_spec(
             state,
             instance,

@@ -6,10 +6,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from stoker.engine.actions import results
 from stoker.engine.apply import adoption, delete_first, holds, hooks
 from stoker.engine.apply.displacement import Displacement
 from stoker.engine.apply.instances import Instances, aim, set_properties
 from stoker.engine.apply.work import Work
+from stoker.engine.runtime.answers import copied
+from stoker.engine.runtime.calls import Call
 from stoker.engine.state import drift
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import BeforeAndAfterResult, PlainResult
@@ -21,7 +24,7 @@ from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Step, collides, harms, mending_method
 from stoker.hot.values import paths_to_secrets, reveal
 from stoker.instance import Instance, Trigger, TriggerKind
-from stoker.plugin import ResourceType
+from stoker.plugin import Observed, ResourceType
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
 from stoker.status import ADOPT, CHECK, COMPLETE, CREATE, DELETE, FAILED, INIT, UPDATE, Method
@@ -43,6 +46,7 @@ class Resources:
         self.refreshed: set[tuple[str, ...]] = set()
         """Resources that must stop keeping values from before their group was founded."""
         self._any_unfounded = False
+        self._fetched: set[Instance] = set()
 
     def carry_out(
         self, node: ResourceNode, desired: Desired, kind: ResourceType, step: Step
@@ -164,6 +168,8 @@ class Resources:
         if instance.hooks.owed and self.pauses(node, desired, instance, instance.hooks.owed):
             return None
         hooks.settle(self.state, instance)
+        if instance.unfetched and instance not in self._fetched and overrides(kind, Method.OBSERVE):
+            return self._fetch(node, instance)
         if desired.external_id is None and instance.applied.properties != desired.properties:
             set_properties(
                 self.state, instance, desired.properties
@@ -173,6 +179,20 @@ class Resources:
             instance.attributes = mark_attributes(kind, instance.applied.properties, plain, told)
             self.state.save(instance)
         return self.graph.settle(node, self._result(node, desired, kind, instance))
+
+    def _fetch(self, node: ResourceNode, instance: Instance) -> None:
+        """Get the costly attributes that were not read when it was last changed."""
+
+        def finished(call: Call) -> None:
+            if call.error:  # a check tries again, or says why it cannot
+                self.work.actions.start(instance, CHECK, Method.OBSERVE, self.work.actor)
+            elif isinstance(call.answer, Observed):
+                found = {k: v for k, v in call.answer.attributes.items() if k in instance.unfetched}
+                results.store_attributes(self.state, instance, call, copied(found))
+
+        self._fetched.add(instance)
+        self.retry_when_idle(node, instance)
+        self.work.actions.observe(instance, finished)
 
     def _differs(self, instance: Instance, desired: Desired) -> bool:
         """Whether what is desired differs from what its running update aims for."""

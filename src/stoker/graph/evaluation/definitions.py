@@ -228,7 +228,7 @@ def _read_properties(
     if not kind.virtual:
         check_connection(node, kind, desired, blueprint)
         attributes = kind.attributes.items()
-        desired.costly = [n for n, each in attributes if each.costly and blueprint.mentions(n)]
+        desired.costly = [n for n, each in attributes if each.costly and blueprint.may_read(n)]
     if not deployable(kind):
         message = f"The Resource Type ({name}) is not supported by this cloud."
         hint = "it needs OpenStack: name an entry of clouds.yaml with --cloud"

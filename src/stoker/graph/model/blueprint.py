@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from stoker.hot.attribute_reads import reads_unnamed_attributes
 from stoker.hot.diagnostics import Diagnostic, Problems
 from stoker.hot.environment import Environment, Given, merge_environments
 from stoker.hot.parameters import Parameter, ParameterType
@@ -14,6 +17,8 @@ from stoker.hot.registry import TEMPLATE_ENDINGS
 from stoker.hot.source import OPERATORS, Source
 from stoker.hot.template import Template, read_template
 from stoker.hot.values import reveal
+
+_READS = re.compile("get_attr|Fn::GetAtt")
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,16 @@ class Blueprint:
                 word in str(text) for text in (self.bundle.template, *self.files.values())
             )
         return self._words[word]
+
+    def may_read(self, attribute: str) -> bool:
+        """Whether any `get_attr` may read an attribute of this name."""
+        return self.mentions(attribute) or self._reads_unnamed_attributes
+
+    @functools.cached_property
+    def _reads_unnamed_attributes(self) -> bool:
+        files = (name for name, content in self.files.items() if _READS.search(str(content)))
+        templates = (self.template, *(self.nested(name)[0] for name in files))
+        return any(reads_unnamed_attributes(each.source.data) for each in templates)
 
     def operators_problems(self) -> list[Diagnostic]:
         problems = Problems()

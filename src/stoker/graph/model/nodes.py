@@ -323,6 +323,11 @@ class Scope:
         result = self._result_of(resource)
         return result.attribute(path) if result else UNKNOWN
 
+    def check_attribute(self, resource: str, name: str) -> None:
+        node = self.resources[resource]
+        if node.result and node.inner is None:  # a read of a nested stack may have to wait
+            node.result.attribute([name])
+
     def result_so_far(self, node: ResourceNode) -> Result | None:
         """Of a resource that is not done. A nested stack gives the outputs that it has."""
         if node.entered and node.inner:

@@ -399,7 +399,9 @@ def _current(instances: Sequence[Instance]) -> Instance | None:
 def _predict(node: ResourceNode, kind: ResourceType, desired: Desired, step: Step) -> PlainResult:
     instance = step.instance
     if instance and step.action is Action.KEEP and instance.status != IN_PROGRESS:
-        return PlainResult(node.name, kind, instance.reference, instance.attributes)
+        unfetched = {*desired.costly} - {*instance.spec.costly}
+        known = instance.attributes | dict.fromkeys(unfetched, UNKNOWN)
+        return PlainResult(node.name, kind, instance.reference, known)
     attributes: dict[str, Any] = {}
     if desired.external_id is None and overrides(kind, "predict"):
         with contextlib.suppress(NotKnownYet):

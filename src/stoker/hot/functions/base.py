@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from stoker.hot.diagnostics import Diagnostic, Place
-from stoker.hot.values import UNKNOWN, Secret, conceal, kind_of, marks
+from stoker.hot.values import UNKNOWN, Secret, Unknown, conceal, kind_of, map_leaves
 
 
 class FunctionError(Exception):
@@ -49,6 +49,9 @@ class Bindings(Protocol):
     def attribute(self, resource: str, path: list[Any]) -> Any:
         """Return an attribute, or all of them for an empty path."""
 
+    def check_attribute(self, resource: str, name: str) -> None:
+        """Refuse a name that the resource's type does not have, and read nothing."""
+
     def file(self, name: str, place: Place) -> str: ...
 
     def facade(self, key: str) -> Any: ...
@@ -73,15 +76,33 @@ class Function:
     """
     reads: Literal["parameter", "resource", "either"] | None = None
     """What its first argument names."""
+    stand_ins: Callable[[Any], Any] | None = None
+    """For arguments that are partly unknown: the same, with each unknown part replaced by a value
+    that cannot be wrong. The function is applied to those, which checks the known parts, and its
+    own result is unknown. It may raise FunctionError, or give UNKNOWN if it has nothing to check.
+    """
 
 
 def pure(apply: Callable[[Any], Any]) -> Callable[[Any, Bindings, Place], Any]:
     return lambda args, bindings, place: apply(args)
 
 
-def once_known(apply: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Wrap a function that passes secrets through, but needs every value to be known."""
-    return lambda args: UNKNOWN if marks(args).unknown else apply(args)
+def known_or(value: Any, stand_in: Any, inner: Any = "x") -> Any:
+    """A value with `stand_in` if it is unknown as a whole, and with `inner` for unknown parts."""
+    if type(value) is Unknown:
+        return stand_in
+    return map_leaves(value, lambda leaf: inner if type(leaf) is Unknown else leaf)
+
+
+def by_position(*stand_ins: Any) -> Callable[[Any], Any]:
+    """The `stand_ins` of a list of arguments. The last one serves for any more."""
+
+    def replaced(args: Any) -> Any:
+        if type(args) is not list:
+            return known_or(args, UNKNOWN)
+        return [known_or(arg, stand_ins[min(n, len(stand_ins) - 1)]) for n, arg in enumerate(args)]
+
+    return replaced
 
 
 def list_of(least: int, most: int | None = None) -> Callable[[Any], bool]:

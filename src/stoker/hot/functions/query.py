@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from stoker.hot.functions.base import Function, expect, pure
+from stoker.hot.values import UNKNOWN, Unknown
 
 
 def _fits(args: Any) -> bool:
@@ -24,4 +25,13 @@ def _query(args: dict[str, Any]) -> Any:
     return evaluate(expression, args.get("data", {}))
 
 
-YAQL = Function(pure(_query), "{expression: TEXT, data: VALUE}", _fits)
+def _check_expression(args: dict[str, Any]) -> Any:
+    """No data can stand in for what a query will be given."""
+    from stoker.hot.functions.yaql_engine import parse
+
+    if type(expression := args.get("expression")) is not Unknown:
+        parse(expect(str, expression, "the expression", "expression"))
+    return UNKNOWN
+
+
+YAQL = Function(pure(_query), "{expression: TEXT, data: VALUE}", _fits, stand_ins=_check_expression)

@@ -5,7 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from stoker.hot.diagnostics import Place
-from stoker.hot.functions.base import Bindings, Function, FunctionError, expect, list_of, spread
+from stoker.hot.functions.base import (
+    Bindings,
+    Function,
+    FunctionError,
+    expect,
+    known_or,
+    list_of,
+    spread,
+)
 from stoker.hot.values import UNKNOWN, Unknown, select, unwrap
 
 _FACADE = ("metadata", "deletion_policy", "update_policy")
@@ -36,11 +44,18 @@ def _get_resource(args: Any, bindings: Bindings, place: Place) -> Any:
 
 def _get_attr(args: Any, bindings: Bindings, place: Place) -> Any:
     name, *path = map(unwrap, args)
-    if type(name) is Unknown or any(type(step) is Unknown for step in path):
-        return UNKNOWN
-    if path:
+    if path and type(path[0]) is not Unknown:
         expect(str, path[0], "an attribute's name", 1)
-    return bindings.attribute(expect(str, name, "a resource's name", 0), path)
+    if type(name) is Unknown:
+        return UNKNOWN
+    expect(str, name, "a resource's name", 0)
+    if not any(type(step) is Unknown for step in path):
+        return bindings.attribute(name, path)
+    if not bindings.has_resource(name):
+        bindings.reference(name)  # which says why
+    elif type(path[0]) is str:
+        bindings.check_attribute(name, path[0])
+    return UNKNOWN
 
 
 def _get_attr_then_select(args: Any, bindings: Bindings, place: Place) -> Any:
@@ -60,6 +75,8 @@ def _get_file(args: Any, bindings: Bindings, place: Place) -> Any:
 
 
 def _find_in_map(args: Any, bindings: Bindings, place: Place) -> Any:
+    if Unknown in (kinds := list(map(type, args))):
+        args = args[: kinds.index(Unknown)]
     missing = object()
     found = select(bindings.mappings(), args, missing=missing)
     if found is missing:
@@ -74,13 +91,15 @@ GET_ATTR_THEN_SELECT = Function(
 )
 GET_ATTR = Function(_get_attr, "[RESOURCE, ATTRIBUTE, KEY...]", list_of(2), True, "resource")
 GET_ATTR_OR_ALL = Function(_get_attr, "[RESOURCE, ATTRIBUTE, KEY...]", list_of(1), True, "resource")
-GET_FILE = Function(_get_file, "PATH")
+GET_FILE = Function(_get_file, "PATH", stand_ins=lambda path: known_or(path, UNKNOWN))
 RESOURCE_FACADE = Function(
     lambda key, bindings, place: bindings.facade(key), " | ".join(_FACADE), _FACADE.__contains__
 )
 REF = Function(_ref, "NAME", handles_marks=True, reads="either")
 CFN_GET_ATT = Function(_get_attr, "[RESOURCE, ATTRIBUTE]", list_of(2, 2), True, "resource")
-CFN_FIND_IN_MAP = Function(_find_in_map, "[MAP, KEY, KEY]", list_of(3, 3))
+CFN_FIND_IN_MAP = Function(
+    _find_in_map, "[MAP, KEY, KEY]", list_of(3, 3), stand_ins=lambda args: args
+)
 CFN_RESOURCE_FACADE = Function(
     lambda key, bindings, place: bindings.facade(_FACADE[_CFN_FACADE.index(key)]),
     " | ".join(_CFN_FACADE),

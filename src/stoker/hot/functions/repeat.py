@@ -7,8 +7,8 @@ import math
 from typing import Any
 
 from stoker.hot import limits
-from stoker.hot.functions.base import Function, FunctionError, expect, once_known, pure, spread
-from stoker.hot.values import Secret, check_length, conceal, kind_of, unwrap
+from stoker.hot.functions.base import Function, FunctionError, expect, known_or, pure, spread
+from stoker.hot.values import UNKNOWN, Secret, Unknown, check_length, conceal, kind_of, unwrap
 
 
 class _Filler:
@@ -74,6 +74,18 @@ def _repeat(args: dict[str, Any], *, maps: bool, zips: bool) -> list[Any]:
     return [filler.fill(args.get("template"), dict(zip(lists, row, strict=True))) for row in rows]
 
 
+def _stand_ins(args: dict[str, Any], *, zips: bool) -> Any:
+    for_each = args.get("for_each")
+    if type(for_each) is not dict:
+        return UNKNOWN if type(for_each) is Unknown else known_or(args, None)
+    permute = args.get("permutations", True) or not zips
+    length = (
+        1 if permute else max((len(v) for v in for_each.values() if type(v) is list), default=1)
+    )
+    lists = {placeholder: known_or(v, ["x"] * length) for placeholder, v in for_each.items()}
+    return known_or(args, None) | {"for_each": lists}
+
+
 def _version(*, maps: bool, zips: bool) -> Function:
     def fits(args: Any) -> bool:
         return (
@@ -84,8 +96,8 @@ def _version(*, maps: bool, zips: bool) -> Function:
         )
 
     usage = "{for_each: {PLACEHOLDER: LIST}, template: VALUE}"
-    apply = once_known(lambda args: _repeat(args, maps=maps, zips=zips))
-    return Function(pure(apply), usage, fits, handles_marks=True)
+    apply = pure(lambda args: _repeat(args, maps=maps, zips=zips))
+    return Function(apply, usage, fits, True, stand_ins=lambda args: _stand_ins(args, zips=zips))
 
 
 REPEAT_LISTS = _version(maps=False, zips=False)

@@ -9,9 +9,10 @@ from stoker.hot import limits
 from stoker.hot.functions.base import (
     Function,
     FunctionError,
+    by_position,
     expect,
+    known_or,
     list_of,
-    once_known,
     pure,
     spread,
 )
@@ -99,6 +100,16 @@ def _map_replace(args: Any) -> Any:
     return conceal(result) if marks(keys).secret or has_secret_keys(args[0]) else result
 
 
+def _map_replace_stand_ins(args: Any) -> Any:
+    """A new name that is not known yet is one that collides with nothing."""
+    if not list_of(2, 2)(args):
+        return known_or(args, UNKNOWN)
+    changes = known_or(args[1], None, inner=None)
+    if type(changes) is dict and type(keys := args[1].get("keys")) is dict:
+        changes["keys"] = {k: f"\0{k}" if marks(new).unknown else new for k, new in keys.items()}
+    return [known_or(args[0], None), changes]
+
+
 def _contains(args: list[Any]) -> bool:
     value, container = args
     if type(container) is str:
@@ -125,6 +136,10 @@ def _select(args: list[Any]) -> Any:
         raise FunctionError("the index must be a whole number", at=(0,)) from None
 
 
+def _select_stand_ins(args: list[Any]) -> Any:
+    return by_position("0", {} if type(args[0]) is str else [])(args)
+
+
 def _member_list_to_map(args: list[Any]) -> Any:
     key_name, value_name, items = args
     members: dict[int, dict[str, str]] = {}
@@ -138,14 +153,22 @@ def _member_list_to_map(args: list[Any]) -> Any:
 MAP_MERGE = Function(pure(_map_merge), "[MAP...]", handles_marks=True)
 LIST_CONCAT = Function(pure(_list_concat), "[LIST...]", handles_marks=True)
 LIST_CONCAT_UNIQUE = Function(
-    pure(once_known(_list_concat_unique)), "[LIST...]", handles_marks=True
+    pure(_list_concat_unique), "[LIST...]", handles_marks=True, stand_ins=by_position([])
 )
-FILTER = Function(pure(once_known(_filter)), "[VALUES, LIST]", list_of(2, 2), handles_marks=True)
+FILTER = Function(
+    pure(_filter), "[VALUES, LIST]", list_of(2, 2), handles_marks=True, stand_ins=by_position(["x"])
+)
 MAP_REPLACE = Function(
-    pure(once_known(_map_replace)),
+    pure(_map_replace),
     "[MAP, {keys: {OLD: NEW}, values: {OLD: NEW}}]",
     handles_marks=True,
+    stand_ins=_map_replace_stand_ins,
 )
-CONTAINS = Function(pure(_contains), "[VALUE, LIST]", list_of(2, 2))
-CFN_SELECT = Function(pure(_select), "[INDEX, LIST]", list_of(2, 2))
-CFN_MEMBER_LIST_TO_MAP = Function(pure(_member_list_to_map), "[KEY, VALUE, LIST]", list_of(3, 3))
+CONTAINS = Function(pure(_contains), "[VALUE, LIST]", list_of(2, 2), stand_ins=by_position("", []))
+CFN_SELECT = Function(pure(_select), "[INDEX, LIST]", list_of(2, 2), stand_ins=_select_stand_ins)
+CFN_MEMBER_LIST_TO_MAP = Function(
+    pure(_member_list_to_map),
+    "[KEY, VALUE, LIST]",
+    list_of(3, 3),
+    stand_ins=by_position("", "", []),
+)

@@ -7,9 +7,17 @@ import json
 from typing import Any
 
 from stoker.hot import limits
-from stoker.hot.functions.base import Function, FunctionError, expect, list_of, pure
+from stoker.hot.functions.base import (
+    Function,
+    FunctionError,
+    by_position,
+    expect,
+    known_or,
+    list_of,
+    pure,
+)
 from stoker.hot.suggestions import did_you_mean
-from stoker.hot.values import check_length, kind_of
+from stoker.hot.values import UNKNOWN, Unknown, check_length, kind_of
 
 
 def _substitute(template: str, replacements: dict[str, str]) -> tuple[str, set[str]]:
@@ -59,11 +67,18 @@ def _replace(
     return text
 
 
+def _replace_stand_ins(args: dict[str, Any]) -> Any:
+    params = known_or(args.get("params"), {})
+    every_key = "\0".join(params) if type(params) is dict else ""
+    return {"template": known_or(args.get("template"), every_key), "params": params}
+
+
 def _str_replace(**options: bool) -> Function:
     return Function(
         pure(lambda args: _replace(args.get("template"), args.get("params"), **options)),
         "{template: TEXT, params: {PLACEHOLDER: VALUE}}",
         lambda args: type(args) is dict and "template" in args and type(args.get("params")) is dict,
+        stand_ins=_replace_stand_ins,
     )
 
 
@@ -103,6 +118,18 @@ def _split(args: list[Any]) -> Any:
         raise FunctionError(message, at=(2,)) from None
 
 
+def _split_stand_ins(args: list[Any]) -> Any:
+    """An index is checked against the number of parts only if that is known."""
+    filled = by_position(",", "", 0)(args)
+    if len(args) > 2 and Unknown in map(type, args[:2]):
+        try:
+            int(filled[2])
+        except (TypeError, ValueError):
+            raise FunctionError("the index must be a whole number", at=(2,)) from None
+        return filled[:2]
+    return filled
+
+
 def _digest(args: Any) -> str:
     if not list_of(2, 2)(args) or not all(type(arg) is str for arg in args):
         raise FunctionError("digest takes two strings: [ALGORITHM, TEXT]")
@@ -121,22 +148,39 @@ STR_REPLACE = _str_replace(structures=True)
 STR_REPLACE_STRICT = _str_replace(structures=True, strict=True)
 STR_REPLACE_VSTRICT = _str_replace(structures=True, strict=True, no_empty=True)
 LIST_JOIN_ONE = Function(
-    pure(lambda args: _join(args, structures=False)), "[DELIMITER, LIST]", list_of(2, 2)
+    pure(lambda args: _join(args, structures=False)),
+    "[DELIMITER, LIST]",
+    list_of(2, 2),
+    stand_ins=by_position("", []),
 )
 LIST_JOIN = Function(
-    pure(lambda args: _join(args, structures=True)), "[DELIMITER, LIST...]", list_of(2)
+    pure(lambda args: _join(args, structures=True)),
+    "[DELIMITER, LIST...]",
+    list_of(2),
+    stand_ins=by_position("", []),
 )
-STR_SPLIT = Function(pure(_split), "[DELIMITER, TEXT] or [DELIMITER, TEXT, INDEX]", list_of(0))
-DIGEST = Function(pure(_digest), "[ALGORITHM, TEXT]")
+STR_SPLIT = Function(
+    pure(_split),
+    "[DELIMITER, TEXT] or [DELIMITER, TEXT, INDEX]",
+    list_of(0),
+    stand_ins=_split_stand_ins,
+)
+DIGEST = Function(pure(_digest), "[ALGORITHM, TEXT]", stand_ins=by_position("sha256", ""))
 CFN_REPLACE = Function(
     pure(lambda args: _replace(args[-1], args[0], structures=False)),
     "[{PLACEHOLDER: VALUE}, TEXT]",
     list_of(2, 2),
+    stand_ins=by_position({}, ""),
 )
 CFN_SPLIT = Function(
     pure(lambda args: _split([args[0], expect(str, args[1], "what is split", 1)])),
     "[DELIMITER, TEXT]",
     list_of(2, 2),
+    stand_ins=by_position(",", ""),
 )
 # Heat leaves the text as it is, since servers' user data is encoded later anyway.
-CFN_BASE64 = Function(pure(lambda text: expect(str, text, "the argument")), "TEXT")
+CFN_BASE64 = Function(
+    pure(lambda text: expect(str, text, "the argument")),
+    "TEXT",
+    stand_ins=lambda text: known_or(text, UNKNOWN),
+)

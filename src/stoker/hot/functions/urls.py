@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 from urllib.parse import quote, urlencode, urlunsplit
 
-from stoker.hot.functions.base import Function, FunctionError, expect, pure
+from stoker.hot.functions.base import Function, FunctionError, expect, known_or, pure
 from stoker.hot.suggestions import did_you_mean
 
 _TEXT_PARTS = ("scheme", "username", "password", "host", "path", "fragment")
@@ -42,4 +42,12 @@ def _make_url(args: dict[str, Any]) -> str:
     return urlunsplit((scheme, authority, quote(path), query, quote(fragment)))
 
 
-MAKE_URL = Function(pure(_make_url), "{scheme: ..., host: ..., port: ..., path: ...}", _fits)
+def _stand_ins(args: Any) -> Any:
+    if type(args) is not dict:
+        return known_or(args, {})
+    return {key: known_or(arg, {"port": 1, "query": {}}.get(key, "")) for key, arg in args.items()}
+
+
+MAKE_URL = Function(
+    pure(_make_url), "{scheme: ..., host: ..., port: ..., path: ...}", _fits, stand_ins=_stand_ins
+)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Collection, Iterable
 from typing import Any, ClassVar
 
-from stoker.plugin import Context, Failure, Gone, Problem, Ready, Snapshot
+from stoker.plugin import Context, Failure, Gone, Observed, Problem, Ready, Snapshot
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Pairs, Tags
 from stoker.providers.openstack.kinds import Real
@@ -96,6 +97,13 @@ class Server(Rest, schema.Server):
             "console_urls"
         )  # Nova logs a fault for each that it lacks
         return Ready(attributes | {"console_urls": self._consoles(site) if desired else {}})
+
+    def seen(self, site: Site, props: Any, real: Real) -> Observed:
+        seen = super().seen(site, props, real)
+        if "console_urls" not in site.ctx.unfetched:
+            return seen
+        attributes = {**seen.attributes, "console_urls": self._consoles(site)}
+        return dataclasses.replace(seen, attributes=attributes)
 
     def is_busy(self, real: Real) -> bool:
         """A resize waits for its confirmation, which may be the action's own to give."""
