@@ -8,7 +8,7 @@ from stoker.plugin import Attribute, Observed, Ready, ResourceType, Retry
 from tests.hot.rig import blueprint
 
 URLS = {"novnc": "https://console"}
-NAME = {"get_param": "name"}
+NAME = {"get_param": "which"}
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def fetches(engine):
 def reading(*path, host=None):
     return {
         "heat_template_version": "2021-04-16",
-        "parameters": {"name": {"type": "string", "default": "a"}},
+        "parameters": {"which": {"type": "string", "default": "a"}},
         "resources": {"host": host or {"type": "Host"}},
         "outputs": {"it": {"value": {"get_attr": ["host", *path]}}},
     }
@@ -64,17 +64,17 @@ GROUP = {"type": "OS::Heat::ResourceGroup", "properties": {"resource_def": {"typ
     ],
 )
 def test_it_has_its_value_however_it_is_named(engine, fetches, template, value):
-    assert engine.up(template, name="console_urls") == {"it": value}
+    assert engine.up(template, which="console_urls") == {"it": value}
     assert fetches == ["create"]
 
 
 @pytest.mark.parametrize("trouble", [[], [Retry("the cloud is busy")]])
 def test_it_is_fetched_once_when_an_update_begins_to_read_it(engine, fetches, trouble):
     assert engine.up(reading("networks", NAME)) == {"it": 1} and fetches == []
-    bundle = blueprint(reading(NAME), name="console_urls").bundle
+    bundle = blueprint(reading(NAME), which="console_urls").bundle
     assert engine.requests.plan_update(engine.stack, bundle, Options()).outputs[0].after is UNKNOWN
     fetches += trouble
     for _ in range(2):
-        assert engine.up(reading(NAME), name="console_urls") == {"it": URLS}
+        assert engine.up(reading(NAME), which="console_urls") == {"it": URLS}
         engine.look()
     assert fetches == ["observe"]

@@ -53,7 +53,9 @@ def plan(call: Call, body: Sent[UpdateRequest]) -> models.Plan:
         len(found.resources) - len(changes),
         diagnostics(found.reports),
         [
-            models.OutputChange(o.name, o.action, *map(found.shown, (o.before, o.after)), o.certain)
+            models.OutputChange(
+                o.name, o.action, found.shown(o.before), found.shown(o.after), o.certain
+            )
             for o in found.outputs
         ],
         found.digest,
