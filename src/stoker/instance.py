@@ -177,6 +177,8 @@ class Observation(NamedTuple):
     """When a repair last began to interrupt or replace it."""
     failing_at: float = 0.0
     """When this link was first seen to fail its monitor, if it still does."""
+    stale: bool = False
+    """An action on another resource may have changed its attributes since they were stored."""
 
 
 class TriggerKind(enum.Enum):

@@ -53,7 +53,7 @@ class Engine:
     def __init__(self, home, url=None, world=None):
         self.url = url or f"sqlite:///{home}/stoker.db"
         self.home, self.world, self.id = home, world or World(), None
-        self.patience = 30
+        self.patience, self.added = 30, {}
         self.start()
 
     def start(self):
@@ -63,7 +63,7 @@ class Engine:
         )
         self.runtime.repair_rate = self.repair_rate
         catalog = self.runtime.catalogs["local"] = Catalog.installed("local")
-        catalog._classes.update(types_of(self.world))
+        catalog._classes.update(types_of(self.world) | self.added)
         self.worker = Worker(self.runtime, Threads())
         self.requests = Requests(self.worker)
         self.worker.start()
@@ -125,7 +125,8 @@ class Engine:
         return not root.in_pass and root.queued_at is None
 
     def add_types(self, *kinds):
-        self.runtime.catalogs["local"]._classes.update({kind.__name__: kind for kind in kinds})
+        self.added |= {kind.__name__: kind for kind in kinds}
+        self.runtime.catalogs["local"]._classes.update(self.added)
 
     def becomes(self, word="converged"):
         self.until(lambda: self.health == word)

@@ -310,6 +310,14 @@ class ResourceType:
         """
         return False
 
+    def part_ids(self, attributes: Mapping[str, Any]) -> Iterable[str]:
+        """Pure. The ids of what belongs to it, such as a server's ports.
+
+        It is observed again after an action on a resource whose properties have its id, or
+        one of these.
+        """
+        return ()
+
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         """Pure. The siblings to wait for, though no property refers to them."""
         return ()

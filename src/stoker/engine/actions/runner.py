@@ -21,6 +21,7 @@ from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.in_flight import Finished, InFlight, Pending
 from stoker.engine.actions.orphans import REASON, leave_tombstone
 from stoker.engine.actions.services import StackServices, prepare
+from stoker.engine.actions.side_effects import SideEffects
 from stoker.engine.actions.twins import Twins
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.calls import Call, Interrupted
@@ -63,6 +64,7 @@ class Actions:
         self.failed: list[tuple[Instance, str]] = []
         """Each with the name of the error class that failed it."""
         self.twins = Twins(context, self, tx)
+        self.side_effects = SideEffects(context)
         self.started = 0
         self.needs_host = False
         """The stack has something that only this machine can reach."""
@@ -338,6 +340,7 @@ class Actions:
 
     def _succeed(self, instance: Instance, method: Method) -> None:
         state, seen = self.state, instance.observed.drift
+        self.side_effects.note(instance)
         if method == Method.UPDATE:
             _write(state, instance, previous=None)
             if seen:

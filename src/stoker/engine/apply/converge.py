@@ -16,6 +16,7 @@ from stoker.engine.apply.departures import Departures
 from stoker.engine.apply.gate import Gate
 from stoker.engine.apply.instances import Instances
 from stoker.engine.apply.nested_stacks import NestedStacks
+from stoker.engine.apply.refresh import Refresh
 from stoker.engine.apply.resources import Resources
 from stoker.engine.apply.restore import Restoring
 from stoker.engine.apply.rollout import Rollouts
@@ -50,6 +51,8 @@ class Converge:
             Instances(work, self.deletions),
         )
         self.resources = Resources(work, self.graph, self.instances, self.node_of)
+        self.refresh = Refresh(work, self.graph, self.nested, self.node_of)
+        self.graph.delays = self.refresh.delays
         self.gate = Gate(work, self.deletions)
         self.rollouts = Rollouts(work, self.graph, self.deletions, self.gate)
         self.departures = Departures(work, self.graph, self.deletions, self.rollouts)
@@ -76,6 +79,10 @@ class Converge:
 
     @property
     def finished(self) -> bool:
+        return self._has_acted and self.refresh.finished
+
+    @property
+    def _has_acted(self) -> bool:
         return not self.deletions.marked and not self.deletions.busy and self.only_deletes
 
     def step(self) -> bool:
@@ -98,8 +105,9 @@ class Converge:
             return True  # the gate has failed it
         moved = self.deletions.report() or self.deletions.delete_unused(every=verified)
         self.nested.complete_cleaned()
-        if self.finished:
+        if self._has_acted:
             self.instances.forget_old_edges()
+            moved = self.refresh.finish() or moved
         return moved or self._break_deadlock()
 
     def node_of(self, instance: Instance) -> ResourceNode | None:
@@ -309,7 +317,7 @@ class Converge:
     def _break_deadlock(self) -> bool:
         """Fail on a cycle among peers that validation missed because it depends on values."""
         work = self.work
-        busy = self.deletions.busy or self.rollouts.settling
+        busy = self.deletions.busy or self.rollouts.settling or self.refresh.busy
         idle = not (work.waiters or work.next_due() or work.background or busy)
         if self.resources.displacement.step(idle=idle):
             return True

@@ -271,7 +271,8 @@ class LiveStack:
 
     def _health(self, root: Root) -> str:
         running = self._running
-        behind = running.just_ended and root.settled and running.converge is None
+        follows = running.converge is None or running.converge.refresh.has_outdated_readers
+        behind = running.just_ended and root.settled and follows
         return health.health(self.state, root, operating=running.active, busy=self._busy or behind)
 
     def _finish(self, root: Root) -> None:

@@ -130,6 +130,10 @@ def set_mended(state: State, instance: Instance, mended: bool) -> None:
         _write(state, instance, mended=mended, broken_at=0.0)
 
 
+def set_stale(state: State, instance: Instance, stale: bool) -> None:
+    _write(state, instance, stale=stale)
+
+
 def set_disturbed(state: State, instance: Instance) -> None:
     _write(state, instance, disturbed_at=clock.now())
 

@@ -34,11 +34,11 @@ def relax(
         for node, needs in edges.items():
             for other in needs:
                 users.setdefault(other, []).append(node)
-        for ring in {_reach(edges, edges[f]) & _reach(users, users.get(f, ())) for f in facades}:
+        for ring in {reach(edges, edges[f]) & reach(users, users.get(f, ())) for f in facades}:
             for node in (node for node in edges if node in ring):
                 early[node] = [o for o in edges[node] if o in ring and _only_reads(node, o, edges)]
     if open_ended:
-        feeding = _reach(edges, itertools.chain(*outputs.values()))
+        feeding = reach(edges, itertools.chain(*outputs.values()))
         for node in (node for node in edges if node in feeding):
             read = [o for o in edges[node] if o in open_ended and _only_reads(node, o, edges)]
             early[node] = list(dict.fromkeys([*early.get(node, ()), *read]))
@@ -58,7 +58,7 @@ def _only_reads(node: ResourceNode, other: ResourceNode, edges: Edges) -> bool:
     return written and (is_facade(node) or is_facade(other))
 
 
-def _reach(
+def reach(
     edges: Mapping[ResourceNode, Iterable[ResourceNode]], start: Iterable[ResourceNode]
 ) -> frozenset[ResourceNode]:
     found, pending = set(), list(start)

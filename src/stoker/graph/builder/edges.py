@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stoker.graph.builder.cycles import Edges, break_cycles, is_facade, relax
+from stoker.graph.builder.cycles import Edges, break_cycles, is_facade, reach, relax
 from stoker.graph.model.nodes import Node, ParameterNode, ResourceNode, Scope
 from stoker.hot.diagnostics import Diagnostic, Place
 from stoker.hot.expressions import (
@@ -18,16 +18,23 @@ from stoker.hot.expressions import (
     references,
     value_of,
 )
+from stoker.hot.functions.references import GET_RESOURCE
 from stoker.hot.template import NOTHING, Definition
 from stoker.hot.values import Unknown, map_leaves, marks, reveal
-from stoker.plugin import GroupType, Sibling
+from stoker.plugin import GroupType, ResourceType, Sibling
 from stoker.plugin.catalog import LINKS
 from stoker.plugin.relationship import ENDS
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import rules
 
 
-def wire(scope: Scope, resources: Sequence[ResourceNode], *, follow: bool) -> list[ResourceNode]:
+def wire(
+    scope: Scope,
+    resources: Sequence[ResourceNode],
+    nested_needs: Iterable[tuple[ResourceNode, ResourceNode]],
+    *,
+    follow: bool,
+) -> list[ResourceNode]:
     """Connect new resources and the outputs. Returns the resources that are in a cycle."""
     with scope.early():
         edges: Edges = {node: _written_needs(node) for node in resources}
@@ -41,6 +48,7 @@ def wire(scope: Scope, resources: Sequence[ResourceNode], *, follow: bool) -> li
         open_ended = [] if scope.start.done else [n for n in resources if _passes_on_peers(n)]
     for node in resources:
         _add_depends_on(node, edges[node])
+    _add_nested_needs(scope, edges, nested_needs)
     early = relax(edges, outputs, open_ended)
     stuck = break_cycles(scope, edges)
     for node, needs in edges.items():
@@ -89,6 +97,19 @@ def read_by(expressions: Iterable[Expression], scope: Scope) -> dict[Node, Place
     return found
 
 
+def attributes_read_by(node: ResourceNode) -> list[ResourceNode]:
+    """The resources of which it reads more than the id."""
+    scope, parts = node.scope, (e for e in parts_of(node.definition) if type(e) is not Constant)
+    with scope.early():
+        calls = [call for part in parts for call in references(part, scope)]
+        names = [
+            first_argument(call, scope)
+            for call in calls
+            if call.function.reads == "resource" and call.function is not GET_RESOURCE
+        ]
+    return [scope.resources[n] for n in names if type(n) is str and n in scope.resources]
+
+
 def _written_needs(node: ResourceNode) -> dict[ResourceNode, Place | None]:
     read = read_by(parts_of(node.definition), node.scope)
     for link in node.links:
@@ -126,17 +147,17 @@ class Written:
         if prop in ENDS and self.node.links:
             end = self.node.links[0].at(prop)
             return frozenset([end.name] if end else ())
-        read = read_by(self._spellings(prop), self.node.scope)
+        read = read_by(self.spellings(prop), self.node.scope)
         return frozenset(node.name for node in read if isinstance(node, ResourceNode))
 
     def value(self, prop: str) -> Any:
-        for expression in self._spellings(prop):
+        for expression in self.spellings(prop):
             if (value := value_of(expression, self.node.scope)) is not None:
                 marks(value)
                 return map_leaves(reveal(value), lambda v: None if type(v) is Unknown else v)
         return None
 
-    def _spellings(self, prop: str) -> list[Expression]:
+    def spellings(self, prop: str) -> list[Expression]:
         kind = self.node.target.core.kind if self.node.target else None
         rule = rules(kind.Properties).get(prop) if kind else None
         names = (prop, *(rule.formerly if rule else ()))
@@ -148,15 +169,22 @@ class Written:
         return []
 
 
-class _Siblings:
-    def __init__(self, scope: Scope) -> None:
+class Siblings:
+    def __init__(self, resources: Iterable[Written]) -> None:
         self._by_type: dict[str, list[Sibling]] = collections.defaultdict(list)
-        for node in scope.resources.values():
-            if node.target:
-                self._by_type[node.target.core.implementation].append(Written(node))
+        for each in resources:
+            if each.node.target:
+                self._by_type[each.node.target.core.implementation].append(each)
 
     def of_type(self, name: str) -> Sequence[Sibling]:
         return self._by_type.get(name, ())
+
+
+def implied_by(kind: ResourceType, me: Sibling, siblings: Siblings) -> list[str]:
+    try:
+        return [name for name in kind.implicit_dependencies(me, siblings) if name != me.name]
+    except (TypeError, ValueError, LookupError, AttributeError):
+        return []  # the values are not checked yet, and the check will say what is wrong
 
 
 def _add_implied_needs(scope: Scope, edges: Edges) -> None:
@@ -168,11 +196,31 @@ def _add_implied_needs(scope: Scope, edges: Edges) -> None:
         if kind is None or node.definition.external_id is not NOTHING:
             continue
         if overrides(kind, "implicit_dependencies"):
-            siblings = siblings or _Siblings(scope)
-            try:
-                names = list(kind.implicit_dependencies(Written(node), siblings))
-            except (TypeError, ValueError, LookupError, AttributeError):
-                continue  # the values are not checked yet, and the check will say what is wrong
-            for name in names:
-                if name != node.name:
-                    needs.setdefault(scope.resources[name], None)
+            siblings = siblings or Siblings(map(Written, scope.resources.values()))
+            for name in implied_by(kind, Written(node), siblings):
+                needs.setdefault(scope.resources[name], None)
+
+
+def _add_nested_needs(
+    scope: Scope, edges: Edges, pairs: Iterable[tuple[ResourceNode, ResourceNode]]
+) -> None:
+    """These are only a guess at what is inside, so none may close a cycle, or wait for peers."""
+    upstream: dict[ResourceNode, frozenset[ResourceNode]] = {}
+    for node, other in pairs:
+        if other in edges[node]:
+            continue
+        if other not in upstream:
+            upstream[other] = reach(edges, [other])
+        if node in upstream[other] or (not scope.start.done and _awaits_peers(upstream[other])):
+            continue
+        edges[node][other] = None
+        upstream = {key: found for key, found in upstream.items() if node not in found}
+
+
+def _awaits_peers(nodes: Iterable[ResourceNode]) -> bool:
+    for node in nodes:
+        with node.scope.early():
+            read = read_by(parts_of(node.definition), node.scope)
+        if node.held_by or any(isinstance(n, ParameterNode) and not n.done for n in read):
+            return True
+    return False

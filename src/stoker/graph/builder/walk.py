@@ -8,10 +8,10 @@ is opened before all of its inputs are known, and again whenever more of them ar
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from stoker.graph.builder import groups
+from stoker.graph.builder import groups, nested_needs
 from stoker.graph.builder.edges import wire
 from stoker.graph.builder.ready_queue import ReadyQueue
 from stoker.graph.evaluation.definitions import convergence_of, evaluate
@@ -19,6 +19,7 @@ from stoker.graph.evaluation.parameters import bind_root, changed_immutables
 from stoker.graph.evaluation.results import (
     GroupResult,
     NestedResult,
+    PlainResult,
     StackResult,
     Unavailable,
 )
@@ -78,6 +79,8 @@ class Graph:
         self.flow, self.reading = ReadyQueue(), Reading()
         self.awaiting_peers: dict[tuple[str, ...], Desired] = {}
         """What each resource lacked when it first had to wait for a peer."""
+        self.delays: Callable[[ResourceNode], bool] = lambda node: False
+        """Asked before a resource is evaluated. Whoever says yes must queue it again."""
 
     def open_root(
         self, identity: Identity, *, need_values: bool = True
@@ -154,6 +157,26 @@ class Graph:
         node.result = result
         self.flow.finish(node)
 
+    def set_attributes(self, node: ResourceNode, attributes: Mapping[str, Any]) -> None:
+        """Change what is read of a resource from now on. Nothing is decided again."""
+        if isinstance(node.result, PlainResult):
+            node.result = dataclasses.replace(node.result, attributes=attributes)
+
+    def evaluate_outputs_again(self, scope: Scope) -> list[OutputNode]:
+        """Returns those that were done, and now have their current values."""
+        done = [each for each in scope.outputs.values() if each.done and each.live]
+        return list(filter(self._evaluate_output, done))
+
+    def is_outdated(self, node: ResourceNode) -> bool:
+        """Whether it would now be given other values than it was."""
+        known = node.desired
+        if known is None or node.target is None:
+            return False
+        with node.scope.early():
+            linked = self.ends.properties(node) if node.links else {}
+            now = evaluate(node, node.target, self.blueprint, self.scrubber, linked)
+        return not same(*([w.properties, w.parameters, w.metadata] for w in (known, now)))
+
     def freeze(self, node: ResourceNode, result: Result | None) -> None:
         """Leave a resource as it is. With no result, its group does not list it."""
         self.shut(node)
@@ -184,6 +207,8 @@ class Graph:
         known = node.desired
         if node.target is None or (known and not known.pending):
             return node.entered is None or node.entered is not known
+        if self.delays(node):
+            return False
         reading, scope = self.reading, node.scope
         reading.deferred[:] = *node.held_by, *(each for each in node.leaders if not each.done)
         reading.twofold, reading.following = 0, bool(node.leaders)
@@ -316,7 +341,9 @@ class Graph:
         for node in old.values():
             self.shut(node)
         fresh += add_links(fresh, self.blueprint, self.catalog)
-        for node in wire(scope, fresh, follow=self._follow):
+        looks_inside = not (self.sample or isinstance(scope.result, GroupResult))
+        implied = nested_needs.find(scope, self.blueprint, self.catalog) if looks_inside else ()
+        for node in wire(scope, fresh, implied, follow=self._follow):
             node.target, node.result = None, Unavailable()
         scope.end, scope.start.dependents = ScopeEnd(scope), []
         for part in (scope.start, *scope.resources.values(), *scope.outputs.values()):

@@ -215,6 +215,10 @@ class Server(ResourceType):
         held = {each.port for each in old.networks or () if each.port}
         return bool(held) and any(each.port in held for each in props.networks or ())
 
+    def part_ids(self, attributes: Mapping[str, Any]) -> Iterable[str]:
+        networks = (attributes.get("addresses") or {}).values()
+        return [each["port"] for addresses in networks for each in addresses if each.get("port")]
+
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         networks = meaning(me, "networks", entries(me.value("networks"), "network", "uuid"))
         yield from subnets_of(networks, siblings)
