@@ -181,3 +181,23 @@ def test_saying_more_or_less_of_an_interface_keeps_its_port(engine):
     first = port(network)
     assert port(network, subnet) == port(subnet) == port(network, f"fixed_ip: {first[1]}") == first
     assert port(network) == first != port(network, "fixed_ip: 10.7.0.77")
+
+
+def test_a_plan_refuses_a_port_that_another_server_keeps(engine):
+    plugged = "{port: {get_resource: port}}"
+    one = PLAIN + PINNED % "port" + SERVER % ("blue", plugged)
+    engine.up(one)
+    with pytest.raises(Invalid, match="green needs a port or an address that blue has"):
+        engine.plan(one + SERVER % ("green", plugged))
+    with pytest.raises(Invalid, match="twin needs a port or an address that port has"):
+        engine.plan(one + PINNED % "twin")
+    engine.up(PLAIN + PINNED % "port" + SERVER % ("blue", ON_NET) + SERVER % ("green", plugged))
+    assert engine.instance("green").attributes["first_address"] == "10.7.0.9"
+
+
+@pytest.mark.parametrize("nothing", ["null", "''"])
+def test_a_required_name_that_is_empty_is_refused_before_anything_is_made(engine, nothing):
+    engine.up(PLAIN)
+    port = f"      port: {{type: OS::Neutron::Port, properties: {{network: {nothing}}}}}"
+    with pytest.raises(Invalid, match='"network" of OS::Neutron::Port is empty'):
+        engine.up(PLAIN + port)

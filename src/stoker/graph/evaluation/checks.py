@@ -10,6 +10,7 @@ from stoker.graph.model import wrappers
 from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode
+from stoker.hot.constraints import CustomConstraint
 from stoker.hot.diagnostics import Diagnostic, Place
 from stoker.hot.expressions import value_of
 from stoker.hot.properties import Mistake, Property, check_properties, fill_nulls
@@ -52,6 +53,8 @@ def check_given(node: ResourceNode, kind: ResourceType, desired: Desired, given:
     desired.faulty |= bool(mistakes)
     for mistake in mistakes:
         scope.report(_diagnostic(mistake, _written_at(node, mistake), schema))
+    if not mistakes and not kind.virtual:
+        _check_required_names(node, desired, schema)
     if not mistakes and overrides(kind, "check"):
         _ask_the_type(node, kind, desired)
 
@@ -108,6 +111,19 @@ def check_connection(
         place = node.definition.properties_place.at("connection")
         hint = did_you_mean(name, usable) or "the operator defines them, and opens them to users"
         node.scope.report(Diagnostic(message, place, hint, kind=UNDEPLOYABLE))
+
+
+def _check_required_names(node: ResourceNode, desired: Desired, schema: Mapping[str, Any]) -> None:
+    """Null counts as empty text, which Heat's validation accepts and no cloud can look up."""
+    for name, rule in schema.items():
+        if rule.required and reveal(desired.properties.get(name)) == "":
+            lookups = (each for each in rule.constraints if isinstance(each, CustomConstraint))
+            if any("." in each.name for each in lookups):
+                message = f'the property "{name}" of {node.definition.type} is empty'
+                place = node.definition.properties_place.key(name)
+                node.scope.report(
+                    Diagnostic(message, place, "give a name or an id", kind=UNDEPLOYABLE)
+                )
 
 
 def _ask_the_type(node: ResourceNode, kind: ResourceType, desired: Desired) -> None:

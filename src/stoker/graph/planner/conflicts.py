@@ -36,6 +36,18 @@ class Conflicts:
             if each not in own and self._is_rival(kind, desired, claims, each)
         ]
 
+    def keeps_its_claim(self, rival: Instance, wanted: Desired | None, other: Desired) -> bool:
+        """Whether a rival that stays certainly has a port or an address that `other` claims.
+
+        Other claims may be shared after all, as a volume can be, so their cloud decides.
+        """
+        its, kind = self.kind_of(rival), other.target.kind
+        whole = rival.status == COMPLETE and not rival.observed.drift.gone
+        if not (its and kind and wanted and whole and self.releases(rival)):
+            return False
+        kept = _claims(its, rival.applied.properties) & _claims(its, wanted.properties)
+        return bool(kept & _claims(kind, other.properties))
+
     def occupants(self, old: Instance, going: Collection[Instance]) -> list[Instance]:
         """Those that keep an instance from being deleted, other than what is `going` with it."""
         kind = self.kind_of(old)
@@ -102,6 +114,10 @@ def occupied(path: str, occupants: Collection[str]) -> tuple[str, str]:
         f"but it is in use by {', '.join(names[:3])}{more}",
         "move or remove what uses it in an update of its own, or add a new one beside it",
     )
+
+
+def taken(path: str, holder: str) -> tuple[str, str]:
+    return f"{path} needs a port or an address that {holder} has, and keeps", "give it another"
 
 
 def _versions(instance: Instance) -> Iterator[Mapping[str, Any]]:

@@ -19,7 +19,7 @@ from stoker.graph.model.restore import NO_RESTORE, Restore
 from stoker.graph.model.stored import Nothing, Stored, current_of
 from stoker.graph.model.target import Target
 from stoker.graph.planner import safeguards
-from stoker.graph.planner.conflicts import Conflicts, occupied
+from stoker.graph.planner.conflicts import Conflicts, occupied, taken
 from stoker.graph.planner.delete_first import replaced_with
 from stoker.graph.planner.harm import Harm, harm_of
 from stoker.graph.planner.outputs import ChangedOutput, changed_outputs
@@ -138,13 +138,25 @@ def plan(
 
 def _with_conflicts(resources: list[Planned], planner: _Planner) -> list[Planned]:
     """Show what goes first to make way for another resource, and refuse what cannot."""
+
+    def refuse(step: Planned, message: str, hint: str, *, certain: bool) -> None:
+        place = step.node.definition.place.key() if step.node else None
+        refusal = Diagnostic(message, place, hint, within=step.path)
+        planner.safeguards.problems.add(refusal if certain else soften(refusal))
+
     conflicts, stored, catalog = planner.conflicts, planner.graph.stored, planner.graph.catalog
     leaving = (Action.DELETE, Action.REPLACE)
     going = {each.instance: each for each in resources if each.instance and each.action in leaving}
-    for new in resources if going else ():
+    staying = {each.instance: each for each in resources if each.instance not in going}
+    for new in resources:
         changes = new.action in (Action.CREATE, Action.UPDATE, Action.REPLACE)
         own = [new.instance] if new.instance else []
         rivals = conflicts.rivals(new.desired, own) if changes and new.desired else []
+        for other in filter(None, map(staying.get, rivals)):
+            mine, theirs = new.desired, other.instance
+            if mine and theirs and conflicts.keeps_its_claim(theirs, other.desired, mine):
+                names = (".".join(each.path) for each in (new, other))
+                refuse(new, *taken(*names), certain=new.certain and other.certain)
         for rival in (each for each in rivals if each in going):
             why = [going[rival].reason, f"it makes way for {'.'.join(new.path)}"]
             reason = "; ".join(filter(None, why))
@@ -163,11 +175,9 @@ def _with_conflicts(resources: list[Planned], planner: _Planner) -> list[Planned
     }
     paths = {each.instance: ".".join(each.path) for each in resources}
     for old, each in going.items():
-        if each.deletes_first and (staying := conflicts.occupants(old, first)):
-            message, hint = occupied(paths[old], [paths.get(i, i.name) for i in staying])
-            place = each.node.definition.place.key() if each.node else None
-            refusal = Diagnostic(message, place, hint, within=each.path)
-            planner.safeguards.problems.add(refusal if each.certain else soften(refusal))
+        if each.deletes_first and (inside := conflicts.occupants(old, first)):
+            names = (paths.get(i, i.name) for i in inside)
+            refuse(each, *occupied(paths[old], list(names)), certain=each.certain)
     return [
         going[each.instance] if each.instance and each.action in leaving else each
         for each in resources
