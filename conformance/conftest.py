@@ -1,3 +1,3 @@
-from tests.conftest import pytest_sessionfinish, stoker
+from tests.conftest import pytest_sessionfinish, served, stoker
 
-__all__ = ["pytest_sessionfinish", "stoker"]
+__all__ = ["pytest_sessionfinish", "served", "stoker"]
