@@ -261,3 +261,43 @@ def test_a_resize_that_waits_for_an_update_goes_to_the_groups_replacement(engine
         assert told == [("SIGNAL_COMPLETE", "group was scaled from 1 to 3")]
         engine.becomes()
         assert world.labels() == ["0", "1", "2", "early"]
+
+
+@pytest.mark.parametrize(
+    ("deleted", "sent", "event"),
+    [
+        ("up group", "signal", ("up", "A signal was dropped, since up has been deleted")),
+        ("up group", "resize", ("group", "A resize was dropped, since group has been deleted")),
+        ("nest", "signal", ("nest", "A signal was dropped, since nest.up has been deleted")),
+    ],
+)
+def test_a_signal_that_waits_for_an_update_which_deletes_its_target_leaves_an_event(
+    engine, world, deleted, sent, event
+):
+    def template(resources):
+        return {"heat_template_version": "rocky", "resources": resources}
+
+    sizes = {"min_size": 1, "max_size": 9, "resource": {"type": "Thing"}}
+    step = {"adjustment_type": "change_in_capacity", "scaling_adjustment": 1}
+    step["auto_scaling_group_id"] = {"get_resource": "group"}
+    scaled = {
+        "early": {"type": "Thing"},
+        "group": {"type": "OS::Heat::AutoScalingGroup", "properties": sizes, "depends_on": "early"},
+        "up": {"type": "OS::Heat::ScalingPolicy", "properties": step},
+    }
+    files, resources = {"nest.yaml": template(scaled)}, scaled | {"nest": {"type": "nest.yaml"}}
+    engine.up(template(resources), files=files)
+    kept = {name: each for name, each in resources.items() if name not in deleted.split()}
+    kept["early"] = {"type": "Thing", "properties": {"label": "slow"}}
+    world.faults["update", "slow"] = "wait"
+    engine.begin(template(kept), files=files)
+    if sent == "resize":
+        engine.scale("group", 3, then=None)
+    else:
+        engine.signal("nest.up" if deleted == "nest" else "up")
+    engine.restart()
+    world.faults.clear()
+    engine.wait()
+    told = engine.until(lambda: [each for each in engine.events() if "SIGNAL" in each[1]])
+    ((path, *said),) = told  # it is the nested stack's, if that has gone too
+    assert (path.partition(".")[0], *said) == (event[0], "SIGNAL_FAILED", event[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -14,6 +15,7 @@ from stoker.engine.runtime import clock
 from stoker.engine.runtime.answers import WrongAnswer
 from stoker.engine.runtime.calls import Call
 from stoker.engine.state import blocked, drift
+from stoker.engine.state.stack import stack_event
 from stoker.hot.registry import HOOKS
 from stoker.instance import Instance, Trigger, TriggerKind
 from stoker.plugin import Failure, Resize
@@ -34,6 +36,8 @@ from stoker.store.records import Message
 SIGNAL, WAKE, HOOK_SENT = "signal", "wake", "hook sent"
 SCALE, MARK, OBSERVE, ANSWER = "scale", "mark", "look", "answer"
 CHANGED, RESTART, DELETE_SNAPSHOT = "changed", "restart", "delete snapshot"
+_DEFERRED_SIGNAL = "deferred signal"
+"""Its body has the `details`, and says whom it is `to`, since that may be deleted meanwhile."""
 
 
 class NotNow(Exception):
@@ -78,11 +82,13 @@ class Inbox:
             try:
                 self._take(message, instance)
             except NotNow:
-                self._defer(message)
+                self._defer(message, instance)
             except (Failure, PluginError) as error:
                 refusal = self.state.safe(str(error), instance)
                 if message.deferred and instance:  # its sender is no longer there to be told
                     self.state.note(instance, refusal, Action.SIGNAL, FAILED)
+                elif instance is None and message.kind in (SIGNAL, _DEFERRED_SIGNAL, SCALE):
+                    self._note_dropped(message)
                 self._answer(message, refusal)
         return len(self._taken) > before
 
@@ -142,7 +148,7 @@ class Inbox:
             try:
                 results = [self._grant(instance, *wish) for wish in services.resizes]
             except NotNow:
-                return self._defer(message)
+                return self._defer(message, instance)
             except Failure as error:
                 self.state.note(instance, f"Signal: {error}", Action.SIGNAL, FAILED)
                 return self._answer(message, str(error))
@@ -157,7 +163,8 @@ class Inbox:
             raise Failure(f"Signal resource during {root.action} is not supported.")
         if instance.inner_id is not None or instance.physical_id is None:
             raise Failure(f"{instance.name} takes no signals now")
-        self.actions.signal(instance, message.body, finished)
+        details = message.body["details"] if message.kind == _DEFERRED_SIGNAL else message.body
+        self.actions.signal(instance, details, finished)
 
     def _fail(self, instance: Instance, why: str) -> str:
         """An idle resource keeps its status, since the next update would replace a failed one."""
@@ -225,11 +232,34 @@ class Inbox:
             if instance.blocked.hold:
                 self._stack.reconsider(instance, Trigger(TriggerKind.DRIFT_ENDED, instance.name))
 
-    def _defer(self, message: Message) -> None:
+    def _defer(self, message: Message, instance: Instance | None) -> None:
         self._taken.remove(message.id)
-        if not message.deferred:
-            message.deferred = True
-            self.state.batch.changed[message] = None
+        if message.deferred:
+            return
+        if message.kind == SIGNAL:
+            message.kind, message.body = _DEFERRED_SIGNAL, {"details": message.body}
+        if instance and message.kind in (_DEFERRED_SIGNAL, SCALE):
+            path = self.state.path_of(instance)
+            message.body["to"] = {"stack": instance.stack_id, "path": path, "type": instance.type}
+        message.deferred = True
+        self.state.batch.changed[message] = None
+
+    def _note_dropped(self, message: Message) -> None:
+        """The event is the deleted resource's own, or the root stack's if its name is not known."""
+        what = "A resize" if message.kind == SCALE else "A signal"
+        to = None if message.kind == SIGNAL else message.body.get("to")
+        name = ".".join(to["path"]) if to else "its resource"
+        event = dataclasses.replace(
+            stack_event(self.state.root),
+            action=Action.SIGNAL,
+            status=FAILED,
+            reason=self.state.safe(f"{what} was dropped, since {name} has been deleted"),
+        )
+        if to:
+            event.type, event.shown_id, event.name = to["type"], "", to["path"][0]
+            if to["stack"] in self.state.stacks:
+                event.stack_id, event.name = to["stack"], to["path"][-1]
+        self.state.batch.events.append(event)
 
     def _answer(self, message: Message, refusal: str | None = None) -> None:
         message.answered_at, message.refusal = clock.now(), refusal
