@@ -109,6 +109,15 @@ def test_a_nested_stack_can_be_deleted_and_the_next_update_makes_it_again(http):
     assert stack.wait("UPDATE_COMPLETE")["size"] == 1
 
 
+@pytest.mark.parametrize("lacking", ["OS::Manila::ShareNetwork", "OS::Keystone::Role"])
+def test_a_type_of_heat_that_cannot_be_made_here_is_refused_as_unavailable(http, lacking):
+    source = template(f"resources: {{it: {{type: {lacking}}}}}")
+    refused = http.post("/stacks", json={"stack_name": "lacking", "template": source})
+    error = refused.json()["error"]
+    assert (refused.status_code, error["type"]) == (400, "ResourceTypeUnavailable")
+    assert lacking in error["message"] and http.get("/stacks/lacking").status_code == 404
+
+
 def test_cloudformations_formats_stacks_and_wait_conditions(http):
     inner = {
         "HeatTemplateFormatVersion": "2012-12-12",

@@ -26,7 +26,9 @@ _DIAGNOSTICS = {
     "limit": "RequestLimitExceeded",
     "parameter": "UserParameterMissing",
     "reference": "InvalidTemplateReference",
+    "unavailable": "ResourceTypeUnavailable",
     "unknown-parameter": "UnknownUserParameter",
+    "unsupported": "ResourceTypeUnavailable",
     "version": "InvalidTemplateVersion",
 }
 

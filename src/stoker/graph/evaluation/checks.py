@@ -22,6 +22,8 @@ from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build, rules
 
 UNDEPLOYABLE = "undeployable"
+UNAVAILABLE = "unavailable"
+"""Like `UNDEPLOYABLE`, of a whole type."""
 """The kind of problem where the template is right, and this cloud or server cannot make it."""
 
 

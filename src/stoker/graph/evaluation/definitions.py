@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stoker.graph.evaluation.checks import (
-    UNDEPLOYABLE,
+    UNAVAILABLE,
     check_connection,
     check_final_snapshot,
     check_given,
@@ -232,7 +232,7 @@ def _read_properties(
     if not deployable(kind):
         message = f"The Resource Type ({name}) is not supported by this cloud."
         hint = "it needs OpenStack: name an entry of clouds.yaml with --cloud"
-        scope.report(Diagnostic(message, written.type_place, hint, kind=UNDEPLOYABLE))
+        scope.report(Diagnostic(message, written.type_place, hint, kind=UNAVAILABLE))
 
 
 def _properties(node: ResourceNode, linked: Mapping[str, Any]) -> Any:

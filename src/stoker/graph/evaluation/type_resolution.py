@@ -22,8 +22,13 @@ def find_target(node: ResourceNode, blueprint: Blueprint, catalog: Catalog) -> T
     scope, written = node.scope, node.definition
     if not written.type:
         return None
-    resolved = scope.registry.resolve(written.type, written.name, catalog)
-    if resolved is None:
+    named, kind = (written.type, written.name), "type"
+    resolved = scope.registry.resolve(*named, catalog)
+    hint: str | None
+    if resolved is None and (lacking := scope.registry.resolve(*named, HEAT_TYPES)):
+        message, kind = f"The Resource Type ({lacking.name}) is not supported yet.", "unsupported"
+        hint = "map it to a template of your own, or to OS::Heat::None to leave it out"
+    elif resolved is None:
         message, hint = _unknown(node, catalog)
     elif resolved.is_template:
         return _template(node, resolved, blueprint, catalog)
@@ -32,15 +37,12 @@ def find_target(node: ResourceNode, blueprint: Blueprint, catalog: Catalog) -> T
             return Target(resolved.name, catalog.get(resolved.name))
         except PluginError as error:
             message, hint = str(error), None
-    scope.report(Diagnostic(message, written.type_place, hint, kind="type", within=node.path))
+    scope.report(Diagnostic(message, written.type_place, hint, kind=kind, within=node.path))
     return None
 
 
 def _unknown(node: ResourceNode, catalog: Catalog) -> tuple[str, str]:
     name, entries = node.definition.type, node.scope.registry.entries
-    if lacking := node.scope.registry.resolve(name, node.name, HEAT_TYPES):
-        hint = "map it to a template of your own, or to OS::Heat::None to leave it out"
-        return f"The Resource Type ({lacking.name}) is not supported yet.", hint
     hint = "`stoker types` lists the types; map your own in an environment's resource_registry"
     if name in entries:
         hint = f'the environment maps it to "{entries[name].target}", which leads to no type'

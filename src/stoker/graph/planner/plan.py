@@ -9,7 +9,7 @@ from typing import Any
 
 from stoker.graph.builder import deadlock
 from stoker.graph.builder.walk import Graph
-from stoker.graph.evaluation.checks import UNDEPLOYABLE
+from stoker.graph.evaluation.checks import UNAVAILABLE, UNDEPLOYABLE
 from stoker.graph.evaluation.results import GroupResult, PlainResult, Unavailable
 from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.model.desired import RETAIN, Desired
@@ -279,7 +279,7 @@ class _Planner:
 
     def note(self, problems: Iterable[Diagnostic]) -> None:
         for problem in problems:
-            later = problem.kind == UNDEPLOYABLE and not self.to_deploy
+            later = problem.kind in (UNAVAILABLE, UNDEPLOYABLE) and not self.to_deploy
             self.problems.add(soften(problem) if later else problem)
             self.over_limit |= problem.kind == "limit" and problem.severity == "error"
 
