@@ -62,6 +62,19 @@ def test_what_a_paused_server_makes_after_a_takeover_is_removed(pair, counter, d
     eventually(lambda: httpx.get(f"{server.url}/readyz", trust_env=False).status_code == 200)
 
 
+def test_what_a_paused_server_makes_and_can_never_report_is_removed(pair, counter):
+    server, gate = stuck_in_a_create(pair, counter)
+    with pair.paused(server):
+        becomes(pair, "s", "CREATE_COMPLETE")
+        pair.ask("DELETE", "/s")
+        becomes(pair, "s", None)
+        server.cable.whole.clear()
+        gate.unlink()
+    eventually(lambda: counter.calls["create"] == 2)
+    pair.kill(server)
+    eventually(lambda: not counter.things)
+
+
 def test_a_late_answer_never_destroys_what_was_retained(pair, counter):
     server, gate = stuck_in_a_create(pair, counter, "Retain")
     with pair.paused(server):
