@@ -2,6 +2,9 @@
 
 A delivery is a row, which is changed only after its receiver has answered. So a crash repeats a
 call, with the same id, and never loses one. The leader makes all calls, on one event loop.
+
+A receiver gets one call at a time about each resource. Newer work may withdraw a hook while its
+call is under way, so that call is also a document: after a crash it is repeated before the next.
 """
 
 from __future__ import annotations
@@ -16,6 +19,7 @@ import logging
 import math
 import threading
 import time
+import uuid
 from collections.abc import Callable
 from typing import Any
 
@@ -26,9 +30,10 @@ from stoker.engine.reconcile.inbox import ANSWER, HOOK_SENT
 from stoker.engine.runtime import clock, egress, notifications
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.workers import sinks
-from stoker.store import deliveries
+from stoker.store import deliveries, documents
+from stoker.store.documents import NO_PROJECT
 from stoker.store.errors import Outage
-from stoker.store.records import Delivery, Message
+from stoker.store.records import Delivery, Document, Message
 from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
@@ -38,8 +43,7 @@ _GATHER_SECONDS = 0.02
 _LONGEST_BACK_OFF = 15.0
 _AT_ONCE = 16
 """Calls to one URL: of the hooks of each root stack, and of all event sinks together."""
-_STRAGGLER_SECONDS = 5.0
-"""How long a resource's next hook waits for the call of one that is over."""
+_CALL = "hook call"
 
 
 class Outbox:
@@ -48,7 +52,9 @@ class Outbox:
         self._woken = threading.Event()
         runtime.notifications.subscribe(notifications.DELIVERIES, self._woken.set)
         self._send = functools.partial(_send, runtime.egress)
-        self._calls: dict[str, tuple[Delivery, float]] = {}
+        self._calls: dict[str, Delivery] = {}
+        self._interrupted: dict[str, Delivery] | None = None
+        """The calls that an earlier leader had under way. None until this one has read them."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="stoker-outbox", daemon=True)
@@ -67,8 +73,10 @@ class Outbox:
     async def _serve(self) -> None:
         while not self._stopping:
             self._woken.clear()
+            if not (leads := self._membership.is_leader):
+                self._interrupted = None
             try:
-                seconds = self._send_due() if self._membership.is_leader else _LOOK_SECONDS
+                seconds = self._send_due() if leads else _LOOK_SECONDS
             except Outage:
                 seconds = _LOOK_SECONDS
             except Exception:
@@ -88,20 +96,24 @@ class Outbox:
             waiting = deliveries.waiting(tx)
             due = [key for key, moment in waiting if moment <= now and key not in self._calls]
             found = list(filter(None, (tx.get(Delivery, key) for key in due)))
-        busy = collections.Counter(_slots(each) for each, _ in self._calls.values())
-        recent = [each for each, began in self._calls.values() if began > now - _STRAGGLER_SECONDS]
-        lanes = {_lane(each) for each in recent}
-        for delivery in found:
+            if self._interrupted is None:
+                left = (Delivery(**each.body) for each in documents.search(tx, NO_PROJECT, _CALL))
+                self._interrupted = {each.id: each for each in left if each.id not in self._calls}
+        busy = collections.Counter(map(_slots, self._calls.values()))
+        lanes = set(map(_lane, self._calls.values()))
+        for delivery in (*self._interrupted.values(), *found):
             if busy[_slots(delivery)] < _AT_ONCE and _lane(delivery) not in lanes:
                 busy[_slots(delivery)] += 1
-                self._calls[delivery.id] = delivery, now
-                self._tasks.add(task := asyncio.create_task(self._deliver(delivery)))
+                lanes.add(_lane(delivery))
+                self._calls[delivery.id] = delivery
+                repeats = self._interrupted.pop(delivery.id, None) is not None
+                self._tasks.add(task := asyncio.create_task(self._deliver(delivery, repeats)))
                 task.add_done_callback(self._tasks.discard)
         return min([_LOOK_SECONDS, *(moment - now for _, moment in waiting if moment > now)])
 
-    async def _deliver(self, delivery: Delivery) -> None:
+    async def _deliver(self, delivery: Delivery, repeats: bool) -> None:
         try:
-            await (self._tell(delivery) if delivery.is_sink else self._ask(delivery))
+            await (self._tell(delivery) if delivery.is_sink else self._ask(delivery, repeats))
         except Outage:
             await asyncio.sleep(_LOOK_SECONDS)
         except Exception:
@@ -111,19 +123,24 @@ class Outbox:
             del self._calls[delivery.id]
             self._woken.set()
 
-    async def _ask(self, hook: Delivery) -> None:
-        if not hook.expires:
-            with self._database.writing(hook.root_id) as tx:
-                if (fresh := tx.get(Delivery, hook.id)) is None:
-                    return None
-                hook, fresh.expires = fresh, clock.now() + fresh.timeout
+    async def _ask(self, hook: Delivery, repeats: bool) -> None:
+        with self._database.writing(hook.root_id) as tx:
+            if (fresh := tx.get(Delivery, hook.id)) is None and not repeats:
+                return None
+            hook = fresh or hook
+            if not hook.expires:
+                hook.expires = clock.now() + hook.timeout
                 tx.update([hook])
                 self._tell_pass(tx, hook, HOOK_SENT, deadline=hook.expires)
+            call = _call_of(hook)
+            tx.delete(Document, [call.id])
+            tx.insert([call])
         status, error = 0, "it timed out"
         if (seconds := hook.expires - clock.now()) > 0:
             with contextlib.suppress(TimeoutError):
                 status, error = await asyncio.wait_for(self._send(hook, hook.body), seconds)
         with self._database.writing(hook.root_id) as tx:
+            tx.delete(Document, [call.id])
             stored = tx.get(Delivery, hook.id)
             if stored is None:
                 return None
@@ -156,6 +173,17 @@ class Outbox:
                 stored.attempts *= after == sink.after
                 stored.after, stored.error = after, ""
                 _put_off(tx, stored, failure) if failure else sinks.move_on(tx, stored)
+
+
+def _call_of(hook: Delivery) -> Document:
+    return Document(
+        id=str(uuid.uuid5(uuid.UUID(hook.id), _CALL)),
+        project=NO_PROJECT,
+        kind=_CALL,
+        subject=hook.root_id,
+        created_at=clock.now(),
+        body=dict(vars(hook)),
+    )
 
 
 def _slots(delivery: Delivery) -> tuple[str, str]:
