@@ -92,6 +92,10 @@ class Execution(NamedTuple):
     """The physical ids that it has had since then."""
     awaits_twins: bool = False
     """The thing is deleted, and its delete ends when no twin of it is left."""
+    cancelled: bool = False
+    """The action is no longer wanted, but its type is `uninterruptible`, so it goes on."""
+    revocable: bool = False
+    """The last call of its delete said that this can be called off, and no other has begun."""
 
 
 class Question(NamedTuple):

@@ -153,3 +153,27 @@ def test_the_answer_to_an_earlier_run_does_not_end_this_one(engine):
     engine.begin(ONE)
     answer(engine, "deploy", deploy_run="an-earlier-one")
     assert engine.deployments()[0]["status"] == "IN_PROGRESS"
+
+
+def test_a_deployment_that_is_no_longer_waited_for_has_failed(engine):
+    engine.begin(COVERED)
+    answer(engine, "deploy.0")
+    engine.until(lambda: engine.instance("deploy.0").status == "COMPLETE")
+    engine.skip(3600)
+    engine.wait("CREATE_FAILED")
+    ends = sorted((each["status"], each["status_reason"]) for each in engine.deployments())
+    cancelled = ("FAILED", "Deployment cancelled (timed out)")
+    assert ends == [("COMPLETE", "Outputs received"), cancelled, cancelled]
+
+
+@pytest.mark.parametrize("sort", ["Software", "Structured"])
+def test_a_deployment_group_changes_to_its_other_name_and_runs_nothing(engine, agent, sort):
+    names = [f"OS::Heat::{sort}Deployments", f"OS::Heat::{sort}DeploymentGroup"]
+    old, new = (COVERED.replace("OS::Heat::SoftwareDeploymentGroup", name) for name in names)
+    engine.up(old)
+    made = engine.instance("deploy").physical_id
+    for template, name in ((new, names[1]), (old, names[0])):
+        assert not [each for each in engine.plan(template).values() if each.action != "keep"]
+        engine.up(template)
+        group = engine.instance("deploy")
+        assert (group.physical_id, group.type, len(agent.runs)) == (made, name, 3)

@@ -53,6 +53,9 @@ def parsed(path):
 
 
 class OpenStack:
+    connections = 0
+    """How many each listener has open."""
+
     def __init__(self, random, now):
         self.random, self.now = random, now
         self.things = {kind: {} for kind in SERVICE_OF}
@@ -104,7 +107,7 @@ class OpenStack:
         if key:
             thing = self.need(kind, key)
             if rest == ["stats"]:
-                return {"stats": {"active_connections": 0}}
+                return {"stats": {"active_connections": self.connections}}
             return self._wrapped(kind, alter(kind, self.shown(kind, thing)))
         equal = {k: v for k, v in params.items() if k not in ("is_public", "fixed_ips")}
         found = self.all(kind, **equal, **{"_parent": parent} if parent else {})

@@ -1,8 +1,12 @@
 """Particular histories on the lying cloud."""
 
+import copy
 import dataclasses
 
 import pytest
+
+from stoker.engine.service.requests import Options
+from stoker.graph.model.blueprint import Bundle
 
 EVERYTHING = dict.fromkeys(("network", "lone", "volume", "floating", "dns", "balancer"), True)
 CREATES = (
@@ -100,3 +104,26 @@ def test_a_broken_floating_ip_leaves_its_port_to_its_replacement(history):
     history.wait(100)
     (floating,) = history.cloud.all("floatingips")
     assert (floating["status"], history.engine.root.health) == ("ACTIVE", "converged")
+
+
+@pytest.mark.parametrize("too_late", [False, True])
+def test_a_member_that_is_added_again_while_it_leaves_stays(history, monkeypatch, too_late):
+    history.begin(balancer=True, monitor=True)
+    (member,), joined = history.cloud.all("members"), history.stack.template
+    left = copy.deepcopy(joined)
+    del left["resources"]["web"]["relationships"]
+    monkeypatch.setattr(history, "_check", history.cloud.tick)  # it knows only its own templates
+    monkeypatch.setattr(history.judge, "object_to", lambda *rule: None)
+    history.cloud.connections = 0 if too_late else 1
+    leaving = {"weight": 0, "provisioning_status": "PENDING_DELETE" if too_late else "ACTIVE"}
+
+    engine = history.engine
+    engine.requests.update(engine.stack, Bundle(left, "main.yaml"), Options())
+    history.wait(25, lambda: leaving.items() <= member.items())
+    assert leaving.items() <= member.items()
+    engine.requests.update(engine.stack, Bundle(joined, "main.yaml"), Options())
+    engine.restart()
+    history.wait(120)
+    (now,) = history.cloud.all("members")
+    assert (now["weight"], now["id"] == member["id"]) == (1, not too_late)
+    assert (engine.stack.status, engine.root.health) == ("COMPLETE", "converged")

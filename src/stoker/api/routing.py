@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import dataclasses
 import functools
 import json
 import logging
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote
 
 import msgspec
@@ -22,6 +24,7 @@ from starlette.routing import Route
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError, error_body
 from stoker.api.gates import Gate, Role
+from stoker.api.oversized import Ends
 from stoker.engine.runtime import notifications
 from stoker.engine.runtime.errors import Refused
 from stoker.engine.service.requests import Requests
@@ -35,11 +38,19 @@ logger = logging.getLogger(__name__)
 _REQUEST_HEADER = "x-openstack-request-id"
 _LARGEST_BODY = 64 * 2**20
 _LARGEST_OPEN_BODY = 2**20
+_LARGEST_SKIPPED_BODY = 2**30
 _PATIENCE = 30.0
 _READING = ("GET", "HEAD")
 
 Handler: TypeAlias = Callable[[Call], Any]
 """Returns a Response, or a model or data to send as JSON with the status 200."""
+
+
+class Oversized(NamedTuple):
+    authorise: Callable[[Call], object]
+    """Raises an error, or the rest of the body is read."""
+    record: Callable[[Call, str, dict[str, str]], None]
+    """Takes the limit in words, and the short fields that could be read."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +65,8 @@ class Endpoint:
     """What a user needs, if not reader for a GET and member for all else."""
     reword: Callable[[Invalid], str] = str
     """The message for an invalid template."""
+    oversized: Oversized | None = None
+    """What is told of a body that is too large, before that is refused."""
 
 
 def reply(data: Any, status: int = 200, **headers: str) -> Response:
@@ -104,7 +117,12 @@ class Router:
             role = endpoint.role or ("reader" if request.method in _READING else "member")
             login = None if endpoint.open else await self.gate.admit(request, role)
             largest = _LARGEST_OPEN_BODY if endpoint.open else _LARGEST_BODY
-            call = self._call(request, login, await _read(request, largest))
+            call = self._call(request, login)
+            call = dataclasses.replace(call, content=await _read(request, largest))
+        except _TooLarge as error:
+            if endpoint.oversized:
+                return await _skip(endpoint, endpoint.oversized, call, error)
+            return refuse(error)
         except HttpError as error:
             return refuse(error)
         if endpoint.patient and "wait" in call.query:
@@ -127,7 +145,7 @@ class Router:
                 changed.clear()
         return response
 
-    def _call(self, request: Request, login: Login | None, content: bytes) -> Call:
+    def _call(self, request: Request, login: Login | None) -> Call:
         texts = [*request.path_params.values(), *(v for _, v in request.query_params.multi_items())]
         if any("\0" in text for text in texts):
             raise BadRequest("The URL holds a NUL character")
@@ -136,27 +154,54 @@ class Router:
         origin = self.public_url or str(request.base_url).rstrip("/")
         path, query = request.path_params, request.query_params
         requests = Requests(self.requests.worker, login) if login else self.requests
-        return Call(requests, request.method, origin, path, query, request.headers, content)
+        return Call(requests, request.method, origin, path, query, request.headers, b"")
+
+
+class _TooLarge(HttpError):
+    def __init__(self, largest: int, start: bytes, rest: AsyncIterator[bytes]) -> None:
+        self.limit, self.start, self.rest = f"{largest // 2**20} MiB", start, rest
+        super().__init__(413, f"The body is over {self.limit}", "RequestLimitExceeded")
 
 
 async def _read(request: Request, largest: int) -> bytes:
-    too_large = HttpError(413, f"The body is over {largest // 2**20} MiB", "RequestLimitExceeded")
-    declared = request.headers.get("content-length", "")
+    declared, chunks = request.headers.get("content-length", ""), request.stream()
     if declared.isdecimal() and int(declared) > largest:
-        raise too_large
+        raise _TooLarge(largest, b"", chunks)
     content = bytearray()
     try:
-        async for chunk in request.stream():
+        async for chunk in chunks:
             content += chunk
             if len(content) > largest:
-                raise too_large
+                raise _TooLarge(largest, bytes(content), chunks)
     except ClientDisconnect:
         raise BadRequest("The body was cut short") from None
     return bytes(content)
 
 
-def _handle(endpoint: Endpoint, call: Call) -> Response:
-    handler = endpoint.methods["GET" if call.method == "HEAD" else call.method]
+async def _skip(endpoint: Endpoint, told: Oversized, call: Call, error: _TooLarge) -> Response:
+    """Read past a body that is too large, keeping only its ends."""
+
+    def authorise(call: Call) -> None:
+        told.authorise(call)
+
+    def record(call: Call) -> Response:
+        told.record(call, error.limit, ends.fields())
+        return refuse(error)
+
+    if (refusal := await run_in_threadpool(_handle, endpoint, call, authorise)).status_code != 200:
+        return refusal
+    ends, size = Ends(), 0
+    ends.add(error.start)
+    with contextlib.suppress(ClientDisconnect):
+        async for chunk in error.rest:
+            ends.add(chunk)
+            if (size := size + len(chunk)) > _LARGEST_SKIPPED_BODY:
+                break
+    return await run_in_threadpool(_handle, endpoint, call, record)
+
+
+def _handle(endpoint: Endpoint, call: Call, handler: Handler | None = None) -> Response:
+    handler = handler or endpoint.methods["GET" if call.method == "HEAD" else call.method]
     try:
         answer = handler(call)
         return answer if isinstance(answer, Response) else reply(answer)

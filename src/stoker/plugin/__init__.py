@@ -9,7 +9,7 @@ from stoker.backoff import back_off
 from stoker.hot.constraints import AllowedPattern, AllowedValues, CustomConstraint, Length, Range
 from stoker.plugin.cloud import Cloud, CloudSettings, Requirement
 from stoker.plugin.context import Context, Resize, Services
-from stoker.plugin.coordination import Leases, Mailbox
+from stoker.plugin.coordination import AnswerTooLarge, Leases, Mailbox
 from stoker.plugin.group import Batch, Expansion, GroupState, GroupType, Member, Members
 from stoker.plugin.outcomes import Failure, Gone, NotReady, Observed, Ready, Retry
 from stoker.plugin.relationship import RelationshipType
@@ -21,6 +21,7 @@ from stoker.plugin.snapshot import Snapshot
 __all__ = [
     "AllowedPattern",
     "AllowedValues",
+    "AnswerTooLarge",
     "Attribute",
     "Batch",
     "Change",

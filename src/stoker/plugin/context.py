@@ -179,6 +179,8 @@ class Context:
     """The `costly` attributes that are read and have no value yet. `observe` should give them."""
     elapsed: float = 0.0
     """Seconds since the action started."""
+    cancelled: bool = False
+    """For an `uninterruptible` type: the action has been overtaken, or has timed out."""
     asked_at: float = field(default_factory=time.monotonic)
     """By `time.monotonic`. A listing that began later is fresh enough for `observe`, and one
     such listing can serve all the resources that are observed together."""

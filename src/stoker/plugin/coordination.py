@@ -5,6 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
+from stoker.plugin.outcomes import Failure
+
+
+class AnswerTooLarge(Failure):
+    """What came to a mailbox was over its limit, and was refused."""
+
+    def __init__(self, limit: str, fields: Mapping[str, str]) -> None:
+        super().__init__(f"its service's answer is over the limit of {limit}")
+        self.fields = fields
+        """Its fields of text near its start and its end, which may name what has been made."""
+
 
 class Leases(Protocol):
     """Values that each have one holder, across stacks and workers. Each call is stored at once."""
@@ -34,7 +45,8 @@ class Mailbox(Protocol):
     def open(self, seconds: float) -> None:
         """Take an answer for this long, unless it has been opened before."""
 
-    def read(self) -> Mapping[str, Any] | None: ...
+    def read(self) -> Mapping[str, Any] | None:
+        """Raises AnswerTooLarge if it was over 1 MiB."""
 
     def close(self) -> Mapping[str, Any] | None:
         """Refuse any later answer. Returns one that has come."""

@@ -27,6 +27,8 @@ class NotReady:
 
     seconds: float
     reason: str = ""
+    revocable: bool = False
+    """In a `delete`: nothing is lost yet. If it is wanted again, `restore` is called instead."""
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,9 @@ class ResourceType:
     reference: ClassVar[str | None] = None
     """The attribute that `get_resource` gives, in place of the id."""
 
+    aliases: ClassVar[Collection[str]] = ()
+    """All the names of one type. A template may change from one to another, and replace nothing."""
+
     virtual: ClassVar[bool] = False
     """It exists only in Stoker's store. Its actions are plain, quick functions with no effect but
     on the context, so they run in line, with no commit before them and no `find`."""
@@ -120,6 +123,10 @@ class ResourceType:
     """`create` makes other things first, so `delete` is called even if `find` finds nothing."""
     update_may_replace: ClassVar[bool] = False
     """`update` may set a new `ctx.id`. The old one is then deleted as any that is replaced."""
+    uninterruptible: ClassVar[bool] = False
+    """An action leaves a request with its service between calls, so newer work waits for it to
+    end. It needs a deadline of its own. Once `ctx.cancelled` is set, it should raise `Failure`
+    as soon as no request is outstanding."""
     connects: ClassVar[bool] = False
     """Its property `connection` names one of the operator's."""
     simulated: ClassVar[str] = ""
@@ -187,7 +194,7 @@ class ResourceType:
         raise NotImplementedError
 
     def restore(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:
-        """Take back what `release` gave up, because the replacement is being undone."""
+        """Undo `release`, or a `revocable` delete, because the resource stays after all."""
         raise NotImplementedError
 
     def suspend(self, ctx: Context, props: Any) -> Answer[Ready | NotReady]:

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import subprocess
 import sys
@@ -30,6 +31,10 @@ def service(web):
 
     web.answer, web.requests, web.replies = accept, [], {"Delete": {}}
     return web
+
+
+def asked(service):
+    return [(each["RequestType"], each.get("PhysicalResourceId")) for each in service.requests]
 
 
 def custom(url, **given):
@@ -83,13 +88,55 @@ def test_a_silent_service_times_out_and_its_late_answer_is_refused(service, stac
     assert 400 <= answer(service.requests[0], PhysicalResourceId="late") < 500
 
 
-def test_a_create_that_waits_can_be_cancelled(service, stack):
+def test_a_cancelled_create_records_what_its_service_makes(service, stack):
     stack.begin(custom(service.url))
     eventually(lambda: service.requests)
     stack.send("POST", "/cancel")
-    eventually(lambda: "PROGRESS" not in stack.show()["status"])
-    stack.down() if stack.show()["status"] != "DELETE_COMPLETE" else None
-    assert [each["RequestType"] for each in service.requests] == ["Create", "Delete"]
+    assert answer(service.requests[0], PhysicalResourceId="made") == 200
+    stack.wait("CREATE_FAILED")
+    stack.down()
+    assert asked(service) == [("Create", None), ("Delete", "made")]
+
+
+def test_an_answer_may_have_one_mib(service, stack):
+    stack.begin(custom(service.url))
+    (request,) = eventually(lambda: service.requests)
+    said = {"Status": "SUCCESS", "RequestId": request["RequestId"], "PhysicalResourceId": "p"}
+    text = "x" * (2**20 - len(json.dumps(said | {"Data": {"A": ""}})))
+    assert answer(request, PhysicalResourceId="p", Data={"A": text}) == 200
+    assert stack.wait() == {"a": text}
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["id first", "id last"])
+def test_what_an_answer_that_is_too_large_names_is_deleted(service, stack, order):
+    data = {"PhysicalResourceId": "decoy", "A": "x" * 3 * 2**20, "Z": "z"}
+    said = [("PhysicalResourceId", "made"), ("Data", dict(list(data.items())[::order]))]
+    stack.begin(custom(service.url))
+    (request,) = eventually(lambda: service.requests)
+    forged = request | {"ResponseURL": request["ResponseURL"] + "x"}
+    with contextlib.suppress(httpx.TransportError):  # its body is not even read
+        assert answer(forged, PhysicalResourceId="forged", Data=data) == 401
+    assert answer(request, **dict(said[::order])) == 413
+    stack.wait("CREATE_FAILED")
+    assert stack.show()["reason"].endswith("its service's answer is over the limit of 1 MiB")
+    service.replies["Delete"] = {"Data": data}
+    stack.down()
+    assert asked(service) == [("Create", None), ("Delete", "made")]
+
+
+def test_a_replacement_whose_answer_is_too_large_is_rolled_back(service, stack):
+    service.replies["Create"] = {"PhysicalResourceId": "old"}
+    service.replies["Update"] = {"PhysicalResourceId": "new", "Data": {"A": "x" * 2**20}}
+    stack.up(custom(service.url, Size=1))
+    stack.up(custom(service.url, Size=2), ends="ROLLBACK_COMPLETE", disable_rollback=False)
+    assert asked(service)[1:] == [("Update", "old"), ("Delete", "new")]
+
+
+def test_an_id_that_cannot_be_read_is_said(service, stack):
+    large = "x" * 2**20
+    service.replies["Create"] = {"Reason": large, "PhysicalResourceId": "p", "Data": {"A": large}}
+    stack.up(custom(service.url), ends="FAILED")
+    assert "1 MiB; its PhysicalResourceId could not be read" in stack.show()["reason"]
 
 
 def test_a_request_is_sent_again_with_its_id_after_a_crash(service, stoker):

@@ -17,7 +17,7 @@ from stoker.api.heat.resources import metadata_of
 from stoker.api.models import Map
 from stoker.api.native import models
 from stoker.api.operations import Operation, Sent
-from stoker.api.routing import Endpoint, reply
+from stoker.api.routing import Endpoint, Oversized, reply
 from stoker.engine.actions.mailboxes import ANSWER_PATH
 from stoker.engine.actions.services import METADATA_PATH, SIGNAL_PATH
 from stoker.engine.apply.hooks import CALLBACK_PATH
@@ -70,10 +70,19 @@ def answer_hook(call: Call, body: Sent[models.HookAnswer]) -> None:
 
 def answer(call: Call, body: Sent[Map]) -> None:
     """Answer a custom resource's request, at its ResponseURL."""
-    instance, said = authorised_instance(call, f"answer {call.path['box']}"), body.read()
+    instance, said = _asker(call), body.read()
     if type(said) is not dict:
         raise BadRequest("An answer is a JSON object")
     call.requests.answer(instance, call.path["box"], said)
+
+
+def _asker(call: Call) -> Instance:
+    return authorised_instance(call, f"answer {call.path['box']}")
+
+
+def _answer_too_large(call: Call, limit: str, fields: dict[str, str]) -> None:
+    """Its resource fails at once, and learns what it can of what the service has made."""
+    call.requests.answer(_asker(call), call.path["box"], fields, over=limit)
 
 
 def metadata(call: Call) -> Response:
@@ -102,7 +111,10 @@ ENDPOINTS = [
         CALLBACK_PATH + "/{instance}/{hook}", {"POST": _guest("answerHook", answer_hook)}, open=True
     ),
     Endpoint(
-        ANSWER_PATH + "/{instance}/{box}", {"PUT": _guest("answerRequest", answer)}, open=True
+        ANSWER_PATH + "/{instance}/{box}",
+        {"PUT": _guest("answerRequest", answer)},
+        open=True,
+        oversized=Oversized(_asker, _answer_too_large),
     ),
     Endpoint(
         METADATA_PATH + "/{instance}",

@@ -10,6 +10,7 @@ from typing import Any
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.errors import Stale
 from stoker.engine.runtime.process import Runtime
+from stoker.plugin import AnswerTooLarge
 from stoker.store import documents, leases
 from stoker.store.database import Database
 from stoker.store.documents import NO_PROJECT
@@ -77,6 +78,8 @@ class StoredMailbox:
     def read(self) -> Mapping[str, Any] | None:
         with self.runtime.database.reading() as tx:
             box = _get(tx, self.id)
+        if box and box.body.get("over"):
+            raise AnswerTooLarge(box.body["over"], box.body["answer"])
         return box.body["answer"] if box else None
 
     def close(self) -> Mapping[str, Any] | None:
@@ -84,14 +87,16 @@ class StoredMailbox:
             if box := _get(tx, self.id):
                 box.body["until"] = 0
                 tx.update([box])
-        return box.body["answer"] if box else None
+        return box.body["answer"] if box and not box.body.get("over") else None
 
     def discard(self) -> None:
         with self.runtime.database.writing(self.id) as tx:
             tx.delete(Document, [self.id])
 
 
-def deliver(tx: Transaction, instance_id: str, box_id: str, answer: Mapping[str, Any]) -> None:
+def deliver(
+    tx: Transaction, instance_id: str, box_id: str, answer: Mapping[str, Any], over: str
+) -> None:
     """The first answer stands. The same one again is no error, since a sender may retry."""
     tx.lock(box_id)
     box = _get(tx, box_id)
@@ -104,7 +109,7 @@ def deliver(tx: Transaction, instance_id: str, box_id: str, answer: Mapping[str,
         or clock.now() > box.body["until"]
     ):
         raise Stale("This request is over, and takes no answer now.")
-    box.body["answer"] = answer
+    box.body |= {"answer": answer, "over": over}
     tx.update([box])
 
 

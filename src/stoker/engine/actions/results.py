@@ -8,9 +8,10 @@ from stoker.engine.runtime.answers import copied
 from stoker.engine.runtime.calls import Call
 from stoker.engine.state.stack import State
 from stoker.graph.planner.secret_attributes import mark_attributes
-from stoker.hot.values import marks
+from stoker.hot.values import marks, reveal
 from stoker.instance import Applied, Instance, Spec
-from stoker.plugin import Failure, Observed, Ready
+from stoker.plugin import Failure, Observed, Ready, ResourceType
+from stoker.plugin.schema import rules
 from stoker.status import CREATE, Method
 
 
@@ -18,8 +19,6 @@ def store(state: State, instance: Instance, call: Call) -> dict[str, Any]:
     """Store what a call did to its context, however it ended. Returns the action's progress."""
     context, progress, attributes = call.context, instance.execution.progress, {}
     if context.id is not None and str(context.id) != instance.physical_id:
-        if call.method == Method.UPDATE and call.kind.update_may_replace:
-            _set_aside(state, instance)
         instance.physical_id = str(context.id)
         secret = marks(instance.applied.properties).secret
         instance.shown_id = state.safe(instance.physical_id, instance if secret else None)
@@ -48,11 +47,14 @@ def store_attributes(state: State, instance: Instance, call: Call, found: dict[s
     state.save(instance)
 
 
-def _set_aside(state: State, instance: Instance) -> None:
+def set_aside(state: State, instance: Instance, call: Call) -> Instance | None:
     """Keep what an update has replaced, for the clean-up to delete or a rollback to use."""
+    may_replace = call.method == Method.UPDATE and call.kind.update_may_replace
+    if not may_replace or call.context.id is None or str(call.context.id) == instance.physical_id:
+        return None
     spec, applied = instance.spec, instance.applied
     kept = ("implementation", "operation_id", "physical_id", "shown_id", "reference")
-    state.add(
+    replaced = state.add(
         instance.stack_id,
         instance.name,
         instance.type,
@@ -68,4 +70,19 @@ def _set_aside(state: State, instance: Instance) -> None:
         **{name: getattr(instance, name) for name in (*kept, "metadata", "attributes")},
     )
     instance.attributes = {}
-    state.make_current(instance)
+    return replaced
+
+
+def with_same_id(state: State, instance: Instance, kind: ResourceType) -> list[Instance]:
+    """The resource's other instances that stand for the same real thing.
+
+    A service that goes by names gives an id again, as when a change of name is changed back.
+    """
+    fixed = [name for name, rule in rules(kind.Properties).items() if rule.replaces]
+
+    def identity(of: Instance) -> list[Any]:
+        where = [reveal(of.applied.properties.get(name)) for name in fixed]
+        return [of.implementation, of.physical_id, where]
+
+    others = (i for i in state.members(instance.stack_id)[instance.name] if i is not instance)
+    return [i for i in others if not i.spec.external and identity(i) == identity(instance)]

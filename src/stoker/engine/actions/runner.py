@@ -7,6 +7,7 @@ why it was started, so any later pass can continue it.
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import heapq
 import logging
@@ -20,7 +21,7 @@ from stoker.engine.actions import disks, results
 from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.in_flight import Finished, InFlight, Pending
 from stoker.engine.actions.orphans import REASON, leave_tombstone
-from stoker.engine.actions.services import StackServices, prepare
+from stoker.engine.actions.services import StackServices, cancel_deployment, prepare
 from stoker.engine.actions.side_effects import SideEffects
 from stoker.engine.actions.twins import Twins
 from stoker.engine.runtime import clock
@@ -28,7 +29,7 @@ from stoker.engine.runtime.calls import Call, Interrupted
 from stoker.engine.state import blocked, drift
 from stoker.engine.state.stack import State, writer_of
 from stoker.instance import Drift, Execution, Instance
-from stoker.plugin import Failure, Gone, NotReady, Observed, Ready, Retry
+from stoker.plugin import Failure, Gone, NotReady, Observed, Ready, ResourceType, Retry
 from stoker.plugin.catalog import PluginError
 from stoker.status import (
     ADOPT,
@@ -63,6 +64,8 @@ class Actions:
         """Instances whose call has returned, or whose action has ended."""
         self.failed: list[tuple[Instance, str]] = []
         """Each with the name of the error class that failed it."""
+        self.replaced: collections.deque[tuple[Instance, Instance]] = collections.deque()
+        """Each whose update has given it a new id, with the instance that now has the old one."""
         self.twins = Twins(context, self, tx)
         self.side_effects = SideEffects(context)
         self.started = 0
@@ -83,6 +86,20 @@ class Actions:
     def calling(self, instance: Instance) -> bool:
         """Whether a call is under way. Until it returns, the instance must be left alone."""
         return instance.id in self.calls.by_instance
+
+    def is_uninterruptible(self, instance: Instance) -> bool:
+        """Whether it has an action under way that nothing but its type can end."""
+        kind = self._kind_of(instance) if instance.execution.method else None
+        return bool(kind and kind.uninterruptible)
+
+    def may_replace(self, instance: Instance) -> bool:
+        """Whether an update may give it another id."""
+        return bool((kind := self._kind_of(instance)) and kind.update_may_replace)
+
+    def _kind_of(self, instance: Instance) -> ResourceType | None:
+        with contextlib.suppress(PluginError):  # its next call reports that
+            return self.context.kind_of(instance)
+        return None
 
     def next_due(self) -> float | None:
         while self._due:
@@ -117,7 +134,8 @@ class Actions:
             progress={},
             previous=before.previous if previous is None else previous,
             awaits_twins=False,
-            released=before.released or method == Method.RELEASE,
+            cancelled=False,
+            released=before.released or method in (Method.RELEASE, Method.RESTORE),
             intact=action == DELETE and (before.intact if instance.action == action else whole),
         )
         if method == Method.DELETE:
@@ -139,11 +157,19 @@ class Actions:
             if waiting and waiting.execution.method:
                 self._schedule(waiting, 0)
 
-    def abandon(self, instance: Instance, reason: str) -> None:
-        """Stop waiting for an action. A call that has begun is still recorded when it returns."""
-        abort(self.state, instance, reason)
-        if call := self.calls.by_instance.get(instance.id):
-            call.withdrawn = True
+    def abandon(self, instance: Instance, reason: str, *, force: bool = False) -> None:
+        """Stop waiting for an action. A call that has begun is still recorded when it returns.
+
+        Without `force`, an uninterruptible action is only told, and goes on until its type ends it.
+        """
+        if force or not self.is_uninterruptible(instance):
+            abort(self.state, instance, reason)
+            if (kind := self._kind_of(instance)) and kind.runs_on:
+                cancel_deployment(self.context, instance, reason)
+            if call := self.calls.by_instance.get(instance.id):
+                call.withdrawn = True
+        elif _write(self.state, instance, cancelled=True, actor=""):
+            self._schedule(instance, 0)
 
     def fail(self, instance: Instance, reason: str) -> None:
         self._end(instance, FAILED, reason)
@@ -193,6 +219,7 @@ class Actions:
         finished(call)
         if instance.execution.method:  # its turn may have come while another call was under way
             missed = any(self._differs(key, services.context.state) for key in services.watched)
+            missed |= instance.execution.cancelled and not call.context.cancelled
             self._schedule(instance, 0 if missed else self._due_at.get(instance.id))
         self.ended.append(instance)
 
@@ -204,6 +231,8 @@ class Actions:
     def _continue(self, instance: Instance, announce: tuple[Action, str] | None = None) -> None:
         method = instance.execution.method
         assert method is not None
+        if instance.execution.revocable:
+            _write(self.state, instance, revocable=False)
         try:
             if instance.execution.awaits_twins and instance.id in self.twins.watches:
                 searched = functools.partial(self._await_twins, instance)
@@ -231,13 +260,16 @@ class Actions:
                 raise error.cause  # or a signal would be refused for it
             return self._finish(call, pending)
         if pending.stores:
-            acting = call.method != Method.SIGNAL and instance.execution.started_at
+            apart = call.method == Method.SIGNAL or call.kind.uninterruptible
+            acting = not apart and instance.execution.started_at
             call.deadline = (acting or clock.now()) + self.timeout
         self.needs_host = self.needs_host or self.context.is_on_this_machine(instance)
         return self.calls.add(call, pending)
 
     def _absorb(self, instance: Instance, call: Call, services: StackServices) -> None:
         state, execution, known = self.state, instance.execution, instance.physical_id
+        if replaced := results.set_aside(state, instance, call):
+            self.replaced.append((instance, replaced))
         progress = results.store(state, instance, call)
         if progress or execution.progress:
             _write(state, instance, progress=progress)
@@ -287,6 +319,25 @@ class Actions:
                 if not (isinstance(error, Failure) and error.untouched):
                     _write(self.state, instance, intact=False)
                 self._end(instance, FAILED, self.explain(instance, call, error), _label(error))
+        if call.kind.update_may_replace and call.method in (Method.CREATE, Method.UPDATE):
+            self._keep_one_of_each_id(instance, call)
+
+    def _keep_one_of_each_id(self, instance: Instance, call: Call) -> None:
+        """If two instances stood for one thing, the clean-up of either would delete it for both."""
+        state = self.state
+        if instance.execution.method or instance.physical_id is None:
+            return
+        alike = results.with_same_id(state, instance, call.kind)
+        others = [each for each in alike if not (each.execution.method or self.calling(each))]
+        if others and (instance.action, instance.status) == (CREATE, FAILED):
+            state.assign(instance, physical_id=None, reference=None, shown_id="")
+            _write(state, instance, may_exist=False)
+            return
+        for other in others:
+            if other.current:
+                state.make_current(instance)
+            state.remove(other)
+            self.ended.append(other)
 
     def _await_twins(self, instance: Instance, call: Call) -> None:
         """A twin would keep what the resource used from being deleted, so it goes before that."""
@@ -306,6 +357,8 @@ class Actions:
 
     def _call_again(self, instance: Instance, outcome: NotReady | Exception) -> None:
         if isinstance(outcome, NotReady):
+            if outcome.revocable and instance.execution.method == Method.DELETE:
+                _write(self.state, instance, revocable=True)
             return self._wait(instance, max(outcome.seconds, _SHORTEST_WAIT), outcome.reason, 0)
         retries = instance.execution.retries
         pause = back_off(retries, first=0.5, longest=30, jitter=0.3)
@@ -364,6 +417,8 @@ class Actions:
 
     def _end(self, instance: Instance, status: Status, reason: str = "", label: str = "") -> None:
         _write(self.state, instance, method=None, due=None, started_at=None, retries=0, progress={})
+        if instance.execution.cancelled:
+            _write(self.state, instance, cancelled=False)
         self._due_at.pop(instance.id, None)
         self.state.move(instance, instance.action, status, reason)
         if status == FAILED:
@@ -385,6 +440,7 @@ def abort(state: State, instance: Instance, reason: str) -> None:
     """End its action, so that no pass continues it."""
     intact = instance.execution.intact and disks.is_saving(instance)
     _write(state, instance, method=None, due=None, actor="", intact=intact)
+    _write(state, instance, cancelled=False, revocable=False)
     state.move(instance, instance.action, FAILED, f"{instance.action} aborted ({reason})")
 
 

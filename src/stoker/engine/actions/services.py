@@ -25,7 +25,7 @@ from stoker.instance import Instance
 from stoker.plugin import Cloud, Context, Failure, Gone, Leases, Mailbox, Observed, Resize, Snapshot
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
-from stoker.status import DELETE, IN_PROGRESS, RESTORE, ROLLBACK, SUSPEND, Method
+from stoker.status import DELETE, FAILED, IN_PROGRESS, RESTORE, ROLLBACK, SUSPEND, Method
 from stoker.store import documents, stacks
 from stoker.store.records import Document, Root
 
@@ -259,6 +259,7 @@ def prepare(
         reverting=state.root.status == IN_PROGRESS and state.root.action in (ROLLBACK, RESTORE),
         unfetched=instance.unfetched,
         elapsed=now - (execution.started_at or now),
+        cancelled=execution.cancelled,
     )
     if instance.disk.source and method in (Method.CREATE, Method.UPDATE):
         ctx.restore_from = Snapshot(**copied(instance.disk.source["snapshot"]))
@@ -269,6 +270,15 @@ def prepare(
     args = (*(build(kind.Properties, each) for each in versions), *more)
     timeout = _READ_SECONDS if method in _READS else math.inf
     return Call(kind, method, ctx, args, kind.call_timeout or timeout), services
+
+
+def cancel_deployment(context: StackContext, instance: Instance, reason: str) -> None:
+    """Fail the software deployment that an action was waiting for, if there is one."""
+    services = StackServices(context, instance.id)
+    if (deployment := services.deployment()) and deployment["status"] == IN_PROGRESS:
+        ending = {"status": str(FAILED), "status_reason": f"Deployment cancelled ({reason})"}
+        services.save_deployment({**deployment, **ending, "updated_at": clock.now()})
+        context.state.batch.documents.update(services.documents)
 
 
 def log_of(context: StackContext, instance: Instance) -> str | None:

@@ -83,16 +83,29 @@ class Cleanup:
             return True
         if work.backs_off(instance, again):
             return False
+        busy = instance
         if (
             self._retain or instance.execution.method != Method.DELETE
         ) and not work.actions.calling(instance):
             if instance.execution.method:
                 why = "the stack is being abandoned" if self._retain else "it is being deleted"
-                work.actions.abandon(instance, why)
-            if discard(work, instance, retain=retained, why=self._why):
+                work.actions.abandon(instance, why, force=self._retain)
+            if not self._retain and (asking := self._asking(instance)):
+                busy = asking
+            elif discard(work, instance, retain=retained, why=self._why):
                 return True
-        work.when_idle(instance, again)
+        work.when_idle(busy, again)
         return False
+
+    def _asking(self, instance: Instance) -> Instance | None:
+        """An instance of the same resource whose answer is awaited, and may name the same thing."""
+        actions = self.work.actions
+        for each in self.state.members(instance.stack_id)[instance.name]:
+            if actions.is_uninterruptible(each) or (
+                actions.calling(each) and actions.may_replace(each)
+            ):
+                return each
+        return None
 
     def _visit_stack(self, facade: Instance, leaves: bool) -> None:
         stack = self.state.stacks.get(facade.inner_id or "")

@@ -170,6 +170,8 @@ class Converge:
             return None
         if node.path in self.resources.refreshed:
             desired.former = None
+        if current and self.resources.calls_off_delete(node, desired, current, self._occasion()):
+            return None
         desired, step = choose(desired, instances, self._occasion())
         if current and not self._may_take(node, desired, step, current):
             return None

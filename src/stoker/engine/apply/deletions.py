@@ -113,6 +113,8 @@ class Deletions:
         return bool(ready)
 
     def step(self) -> bool:
+        while self.work.actions.replaced:
+            self._follow(*self.work.actions.replaced.popleft())
         return bool(self._cleanup and self._cleanup.step())
 
     def report(self) -> bool:
@@ -126,6 +128,15 @@ class Deletions:
             self._afterwards.remove(entry)
             entry[1]()
         return bool(due) or len(self._chosen) < before
+
+    def _follow(self, instance: Instance, replaced: Instance) -> None:
+        """An overtaken update may replace what is to be deleted. Both things then go."""
+        if replaced.current or replaced.id not in self.state.instances:
+            return
+        if instance.id in self.marked:
+            self.marked.setdefault(replaced.id, self.marked[instance.id])
+        if self._is_chosen(instance):
+            self.delete([replaced.id])
 
     def _links_on(self, ids: Iterable[str]) -> set[str]:
         found = list(attached(self.state, (self.state.instances[each] for each in ids)))

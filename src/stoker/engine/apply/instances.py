@@ -65,6 +65,8 @@ class Instances:
         state.make_current(instance)
         if instance.type != node.definition.type:
             state.assign(instance, type=node.definition.type)
+        if instance.implementation != desired.target.implementation:  # an alias of it
+            state.assign(instance, implementation=desired.target.implementation)
         requires = sorted(need.instance_id for need in node.needs if need.instance_id)
         kind, settings = desired.target.kind, desired.convergence
         polled = bool(kind and not kind.virtual and settings.drift != "ignore")

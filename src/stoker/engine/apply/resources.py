@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -21,7 +22,15 @@ from stoker.graph.model.nodes import ResourceNode, Result
 from stoker.graph.model.stored import is_dead
 from stoker.graph.planner.conflicts import Conflicts
 from stoker.graph.planner.secret_attributes import mark_attributes
-from stoker.graph.planner.steps import Action, Step, collides, harms, mending_method
+from stoker.graph.planner.steps import (
+    Action,
+    Occasion,
+    Step,
+    choose,
+    collides,
+    harms,
+    mending_method,
+)
 from stoker.hot.values import paths_to_secrets, reveal
 from stoker.instance import Instance, Trigger, TriggerKind
 from stoker.plugin import Observed, ResourceType
@@ -63,6 +72,19 @@ class Resources:
         if chosen is None or step.action is Action.REPLACE:
             return self._create(node, desired, step, chosen)
         return self._keep_or_update(node, desired, kind, step, chosen)
+
+    def calls_off_delete(
+        self, node: ResourceNode, desired: Desired, leaving: Instance, occasion: Occasion
+    ) -> bool:
+        """Keep a resource that is wanted again, if its delete has lost nothing and it fits."""
+        if not (leaving.execution.revocable and leaving.execution.intact):
+            return False
+        kept = dataclasses.replace(leaving, action=UPDATE, status=COMPLETE)
+        if choose(desired, [kept], occasion)[1].action not in (Action.KEEP, Action.UPDATE):
+            return False
+        self.instances.claim(node, desired, leaving)
+        self._act(node, leaving, Method.RESTORE, "it is wanted again, so its delete is called off")
+        return True
 
     def retry_when_idle(self, node: ResourceNode, instance: Instance) -> None:
         self.work.when_idle(instance, lambda: self.graph.flow.again(node))
@@ -141,11 +163,12 @@ class Resources:
         if instance.execution.method == Method.CREATE and changes and kind.virtual:
             aim(self.state, instance, desired)  # nothing real has been made from the old properties
             self.work.actions.wake(instance)
-        if instance.execution.method and not (
-            changes
-            and instance.execution.method == Method.UPDATE
-            and self._differs(instance, desired)
-        ):
+        updating = changes and instance.execution.method == Method.UPDATE
+        overtakes = updating and self._differs(instance, desired)
+        if overtakes and self.work.actions.is_uninterruptible(instance):
+            self.work.actions.abandon(instance, "a newer update has come")
+            return self.retry_when_idle(node, instance)
+        if instance.execution.method and not overtakes:
             return self.retry_when_idle(node, instance)
         if (changes or instance.execution.released) and self.displacement.waits(node, desired):
             return None
@@ -243,6 +266,9 @@ class Resources:
                 continue
             if other.execution.method in (Method.CREATE, Method.UPDATE):
                 self.work.actions.abandon(other, "it is being replaced")
+            if self._goes_first(other, chosen):
+                self.retry_when_idle(node, other)
+                return False
             half_made = (other.action, other.status) == (CREATE, FAILED)
             piles_up = half_made and self.work.background and chosen is None
             made_way = other.execution.released and other.status == COMPLETE
@@ -266,6 +292,16 @@ class Resources:
                 self._act(node, other, Method.RELEASE, "making way for its replacement")
             return False
         return True
+
+    def _goes_first(self, other: Instance, chosen: Instance | None) -> bool:
+        """Whether another instance's action must end first, since it may act on the same thing.
+
+        A service may go by names, and a delete that ended after the new create would undo it.
+        """
+        deleting = chosen is None and other.execution.method == Method.DELETE
+        if deleting and (other.current or not self.work.background):  # no clean-up delays a repair
+            return True
+        return self.work.actions.is_uninterruptible(other)
 
     def _unlinks(self, node: ResourceNode, end: Instance, why: str) -> bool:
         """True if the node must wait until an instance's links are undone."""

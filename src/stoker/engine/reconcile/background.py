@@ -48,9 +48,7 @@ class Background:
 
     def next_due(self, root: Root) -> float | None:
         limit = timeout_of(root)
-        deadlines = [
-            i.execution.started_at + limit for i in self.actions.pending() if i.execution.started_at
-        ]
+        deadlines = [started_at + limit for _, started_at in self._timed()]
         return min(
             filter(None, [*deadlines, not root.paused and self.work.next_due()]), default=None
         )
@@ -58,11 +56,8 @@ class Background:
     def advance(self, root: Root, until: float) -> bool:
         """Do what can be done. True if there is more, because `until` came first."""
         limit = timeout_of(root)
-        for instance in self.actions.pending():
-            if (
-                instance.execution.started_at
-                and clock.now() > instance.execution.started_at + limit
-            ):
+        for instance, started_at in self._timed():
+            if clock.now() > started_at + limit:
                 self.actions.abandon(instance, "timed out")
                 self.work.fail(instance, instance.action, instance.reason)
                 self.actions.ended.append(instance)
@@ -82,3 +77,8 @@ class Background:
             if time.monotonic() > until:
                 return True
         return False
+
+    def _timed(self) -> list[tuple[Instance, float]]:
+        """The actions that the stack's time-out applies to, each with its start."""
+        running = (i for i in self.actions.pending() if not i.execution.cancelled)
+        return [(i, i.execution.started_at) for i in running if i.execution.started_at]

@@ -9,6 +9,7 @@ from stoker.engine.actions.runner import Actions
 from stoker.engine.apply import failed_update, gate, hooks, safeguards, stack_actions
 from stoker.engine.apply.cleanup import Cleanup
 from stoker.engine.apply.converge import Converge
+from stoker.engine.apply.overtaken import Overtaken
 from stoker.engine.apply.progress import Progress
 from stoker.engine.apply.snapshots import Snapshots
 from stoker.engine.apply.work import BACKGROUND, Phase, Work
@@ -119,6 +120,7 @@ class RunningOperation:
         operation, work, state = self.operation, self.work, self.state
         self._interrupt()
         if operation.action == CANCEL:
+            yield Overtaken.to_cancel(work)
             work.failure = f"Stack {state.root.action} cancelled"
         elif operation.action in stack_actions.METHODS:
             yield (action := stack_actions.StackAction(work))
@@ -143,6 +145,8 @@ class RunningOperation:
     def _delete_all(self, *, abandon: bool) -> Iterator[Phase]:
         """Snapshots go last, so that a delete which fails leaves them to restore from."""
         deleted = self.operation.action == DELETE
+        if not abandon:
+            yield Overtaken.to_delete(self.work)
         going = instances_in(self.state, self.state.root.id)
         if not abandon and safeguards.refuses_to_delete(self.work, going):
             return
@@ -160,6 +164,7 @@ class RunningOperation:
             if safeguards.refuses_to_delete(self.work, [facade]):
                 return
             holders = list(state.lineage(facade))[1:]
+            yield Overtaken.to_delete(self.work)
             yield Cleanup(self.work, [facade])
             for holder in holders:
                 self.work.progress.complete(state.stacks[holder.inner_id or ""])
@@ -167,13 +172,15 @@ class RunningOperation:
     def _interrupt(self) -> None:
         """Stop waiting for what older work started, other than deletions."""
         why = _INTERRUPTING.get(self.operation.action)
+        give_up = self.operation.options.get("abandon", False)
         for instance in self.actions.pending() if why else ():
             if (
                 instance.execution.actor != self.operation.id
                 and instance.execution.method != Method.DELETE
             ):
-                self.actions.abandon(instance, why or "")
-        self.actions.supersede_calls(give_up=self.operation.options.get("abandon", False))
+                self.actions.abandon(instance, why or "", force=give_up)
+        self.actions.supersede_calls(give_up=give_up)
+        self.actions.replaced.clear()
         for instance in self.state.unconverged():
             hooks.supersede(self.state, instance, self.operation.id)
         gate.give_up(self.state, failed=False)

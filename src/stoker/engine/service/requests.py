@@ -272,10 +272,15 @@ class Requests:
             Message(root_id=instance.root_id, kind=kind, instance_id=instance.id, body=body),
         )
 
-    def answer(self, instance: Instance, box_id: str, answer: dict[str, Any]) -> None:
-        """Store a service's answer. This waits for no pass, which may be waiting for it."""
+    def answer(
+        self, instance: Instance, box_id: str, answer: dict[str, Any], over: str = ""
+    ) -> None:
+        """Store a service's answer. This waits for no pass, which may be waiting for it.
+
+        `over` is the size limit, if the answer has exceeded that and this is only a part of it.
+        """
         with self.database.writing(instance.root_id) as tx:
-            mailboxes.deliver(tx, instance.id, box_id, answer)
+            mailboxes.deliver(tx, instance.id, box_id, answer, over)
             tx.insert([Message(root_id=instance.root_id, kind=WAKE, instance_id=instance.id)])
             self.worker.wake(tx, instance.root_id)
 

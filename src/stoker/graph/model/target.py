@@ -27,6 +27,12 @@ class Target:
     def core(self) -> Target:
         return self.wrapped.core if self.wrapped else self
 
+    def is_type(self, implementation: str) -> bool:
+        """Whether it is the type that a stored instance has, perhaps by another name."""
+        names = self.kind.aliases if self.kind else ()
+        both = self.implementation in names and implementation in names
+        return both or implementation == self.implementation
+
     @property
     def is_scope(self) -> bool:
         return self.kind is None or isinstance(self.kind, _SCOPES)

@@ -124,7 +124,7 @@ def stop_propagation(stored: Stored, desired: Desired, instance: Instance) -> No
     afresh = is_dead(instance) and desired.convergence.drift == "repair"
     if desired.convergence.propagate or desired.pending or afresh or never_lived(instance):
         return
-    if desired.target.implementation == instance.implementation:
+    if desired.target.is_type(instance.implementation):
         before = stored.parameters(instance.inner_id or "")
         desired.properties, desired.metadata = instance.applied
         desired.parameters = {name: before.get(name, v) for name, v in desired.parameters.items()}
@@ -198,7 +198,7 @@ def _needed(desired: Desired, instances: Sequence[Instance], occasion: Occasion)
 def collides(desired: Desired, other: Instance) -> bool:
     """Whether another instance of the same name must give way first."""
     kind = desired.target.kind
-    if kind is None or other.spec.external or other.implementation != desired.target.implementation:
+    if kind is None or other.spec.external or not desired.target.is_type(other.implementation):
         return False
     props, old = (build(kind.Properties, p) for p in (desired.properties, other.applied.properties))
     return _or_worst(lambda: kind.collides(props, old), True)
@@ -297,7 +297,7 @@ def _restored_disk(kind: ResourceType, desired: Desired, instance: Instance) -> 
 
 def _beyond_repair(desired: Desired, instance: Instance, occasion: Occasion) -> str | None:
     kind = desired.target.kind
-    if instance.implementation != desired.target.implementation:
+    if not desired.target.is_type(instance.implementation):
         return f"its type was {instance.implementation}"
     repair = _repair_of(desired, instance, occasion)
     if instance.observed.unhealthy and (repair or not occasion.background):

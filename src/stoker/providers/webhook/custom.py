@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from stoker.plugin import (
+    AnswerTooLarge,
     Context,
     Failure,
     Gone,
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 _LONGEST_ID = 1024
 _LONGEST_READ = 20
+_RESEND_AFTER = 10.0
+"""After a restart, a younger request is left to be answered, so that it is not worked on twice."""
 _TYPE = re.compile(r"Custom::[A-Za-z0-9_@-]{1,52}|AWS::CloudFormation::CustomResource")
 
 
@@ -58,7 +61,7 @@ class CustomResource(ResourceType):
         )
 
     other_properties = "ResourceProperties"
-    any_attribute = update_may_replace = connects = True
+    any_attribute = update_may_replace = uninterruptible = connects = True
 
     def check(self, props: Properties) -> Iterator[Problem]:
         yield from one_way(props, "ServiceToken")
@@ -85,7 +88,7 @@ class CustomResource(ResourceType):
         return answer if isinstance(answer, NotReady) else _done(ctx, answer)
 
     def delete(self, ctx: Context, props: Properties) -> Ready | NotReady:
-        if key := ctx.data.get("creating"):  # it was cancelled, and may have been answered since
+        if key := ctx.data.get("creating"):  # it was given up, and may have been answered since
             ctx.id = _id_in(ctx.stoker.mailbox(key).close() or {}) or ctx.id
         answer = None if ctx.data.get("unsent") else _ask(ctx, props, "Delete")
         if answer and not isinstance(answer, NotReady):
@@ -136,18 +139,34 @@ def _ask(
         return NotReady(0)
     key, left = ctx.progress["request"], props.timeout - ctx.elapsed + ctx.progress["since"]
     box = ctx.stoker.mailbox(key)
+    if left <= 0:
+        box.close()
     try:
-        if (answer := box.read() if left > 0 else box.close()) is None:
+        if (answer := box.read()) is None:
             if left <= 0:
                 problem = ctx.progress.get("trouble")
                 why = f": {problem}" if problem else ""
                 raise Failure(f"its service did not answer {kind} within {props.timeout} s{why}")
+            restarted = ctx.progress["process"] != outbox.PROCESS
+            pause = min(_RESEND_AFTER, props.timeout / 2) - (ctx.elapsed - ctx.progress["since"])
+            if restarted and pause > 0:
+                return NotReady(pause, f"waiting for its service to answer {kind}")
+            if ctx.cancelled and not restarted and outbox.is_idle(key):
+                raise Failure(f"{kind} was called off before its service had taken it")
             sending = _send(ctx, props, kind, key, left, more)
             ctx.progress["trouble"] = "" if outbox.accepted(sending) else sending.problem
             poll = left if outbox.accepted(sending) else min(left, 0.1 + ctx.elapsed / 10, 2)
             return NotReady(
                 poll, ctx.progress["trouble"] or f"waiting for its service to answer {kind}"
             )
+    except AnswerTooLarge as error:
+        ctx.data.pop("creating", None)
+        if kind == "Delete":  # nothing else of that answer is used
+            return _about({"Reason": str(error), **error.fields}, key)
+        if not _take_id(ctx, _about(error.fields, key)):
+            why = "its PhysicalResourceId could not be read, so see to what the service has made"
+            raise Failure(f"{error}; {why}") from None
+        raise
     except Failure:
         box.close()
         if (
@@ -242,14 +261,22 @@ def _data(answer: Mapping[str, Any]) -> dict[str, Any]:
     return dict(answer.get("Data") or {})
 
 
-def _done(ctx: Context, answer: Mapping[str, Any]) -> Ready:
-    """An update that fails keeps its id, whatever the answer has."""
-    if "unsettled" not in ctx.data:
+def _take_id(ctx: Context, answer: Mapping[str, Any]) -> bool:
+    """Record what was made, even if the answer is otherwise of no use. False if it names nothing.
+
+    An update that has failed keeps its id, whatever the answer has.
+    """
+    if "unsettled" not in ctx.data or answer.get("Status") == "SUCCESS":
         ctx.id = _id_in(answer) or ctx.id
+    return _id_in(answer) is not None
+
+
+def _done(ctx: Context, answer: Mapping[str, Any]) -> Ready:
+    named = _take_id(ctx, answer)
     _check_status(answer)
-    if (given := _id_in(answer)) is None:
+    if not named:
         raise Failure(f"its service's answer has no PhysicalResourceId of 1 to {_LONGEST_ID} bytes")
     data, hidden = _data(answer), answer.get("NoEcho") in (True, "true")
     attributes = dict.fromkeys(ctx.data.get("Data", ())) | data
-    ctx.id, ctx.data = given, {"Data": data, "hidden": hidden}
+    ctx.data = {"Data": data, "hidden": hidden}
     return Ready(attributes, [[key] for key in data if hidden])

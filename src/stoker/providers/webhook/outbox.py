@@ -21,6 +21,7 @@ from stoker.providers.outside import http
 
 PROCESS = uuid.uuid4().hex
 _LONGEST_BACK_OFF = 10.0
+_GATEWAY_GAVE_UP = (502, 504)
 _MOST_AT_ONCE = 256
 """Requests of one root stack to one service. A service that hangs holds up no other."""
 
@@ -42,6 +43,8 @@ class Sending:
     problem: str = ""
     reached: bool = False
     """The service may have had it."""
+    taken: bool = False
+    """The service may be working on it: not every try was plainly turned away."""
 
 
 _sendings: dict[str, Sending] = {}
@@ -81,7 +84,15 @@ def accepted(sending: Sending) -> bool:
 
 def never_reached(request_id: str) -> bool:
     sending = _sendings.get(request_id)
-    return bool(sending and not sending.reached and (not sending.attempt or sending.attempt.done()))
+    return sending is None or (is_idle(request_id) and not sending.reached)
+
+
+def is_idle(request_id: str) -> bool:
+    """Whether nothing can come of what this process has sent so far."""
+    sending = _sendings.get(request_id)
+    return sending is None or (
+        (not sending.attempt or sending.attempt.done()) and not sending.taken
+    )
 
 
 def _post(
@@ -94,7 +105,8 @@ def _post(
     try:
         ctx.stoker.reach(urlsplit(service.url).hostname or "", by_operator=service.by_operator)
         tls = http.tls_context(service.ca) if service.ca else None
-        reached, sending.reached = sending.reached, True
+        reached, taken = sending.reached, sending.taken
+        sending.reached = sending.taken = True
         try:
             timeout = (http.TIMEOUT[0], max(1.0, sending.deadline - time.monotonic()))
             with (
@@ -110,9 +122,10 @@ def _post(
                 ).status_code
             if not 200 <= status < 300:
                 sending.reached = reached or status >= 500
+                sending.taken = taken or status in _GATEWAY_GAVE_UP
                 raise http.refusal("its service", status)
         except http.Unreached:
-            sending.reached = reached
+            sending.reached, sending.taken = reached, taken
             raise
         attempt.set_result(None)
     except Exception as error:

@@ -55,6 +55,7 @@ class SoftwareDeploymentGroup(GroupType):
         "deploy_status_codes": Attribute("The exit status of each.", "map"),
     }
     any_attribute, runs_on = True, "servers"
+    aliases = ("OS::Heat::SoftwareDeploymentGroup", "OS::Heat::SoftwareDeployments")
     member_type = "OS::Heat::SoftwareDeployment"
     handed_on: tuple[str, ...] = ("config", "input_values", "actions", "name", "signal_transport")
 
@@ -98,6 +99,7 @@ class StructuredDeploymentGroup(SoftwareDeploymentGroup):
     """Runs a structured config on each of several servers."""
 
     Properties = StructuredGroupProperties
+    aliases = ("OS::Heat::StructuredDeploymentGroup", "OS::Heat::StructuredDeployments")
     member_type = "OS::Heat::StructuredDeployment"
     handed_on = (*SoftwareDeploymentGroup.handed_on, "input_key", "input_values_validate")
 

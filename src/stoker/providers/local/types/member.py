@@ -123,7 +123,8 @@ class _InPool(Balanced[model.Member, P]):
         if record and not record.draining:
             real = self.status(ctx, member=True)["member"] or {}
             if real.get("awaits_relief") and ctx.elapsed < self.patience(props):
-                return NotReady(0.1, "it alone serves, so it waits for a new member to get healthy")
+                why = "it alone serves, so it waits for a new member to get healthy"
+                return NotReady(0.1, why, revocable=True)
             ctx.progress["since"] = ctx.elapsed
             with self.editing(ctx) as edit:
                 (self.record(ctx, edit.records) or record).draining = True
@@ -131,10 +132,15 @@ class _InPool(Balanced[model.Member, P]):
             cloud_of(ctx).keeper.sync()
             busy = (self.status(ctx, member=True)["member"] or {}).get("busy")
             if busy and ctx.elapsed - ctx.progress.get("since", 0) < self.patience(props):
-                return NotReady(0.1, "waiting for its open requests to end")
+                return NotReady(0.1, "waiting for its open requests to end", revocable=True)
             if busy:
                 ctx.stoker.note(f"requests were still open after {self.patience(props):g} s")
         return super().delete(ctx, props)
+
+    def restore(self, ctx: Context, props: P) -> Ready:
+        with self.editing(ctx) as edit:
+            self.living(ctx, edit.records).draining = False
+        return self.settle(ctx)
 
     def describe(
         self, ctx: Context, records: model.Records, record: model.Member

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Collection
 from typing import Any, ClassVar
 
-from stoker.plugin import Failure, Observed, Ready
+from stoker.plugin import Context, Failure, NotReady, Observed, Ready
 from stoker.providers.openstack import kinds, naming
 from stoker.providers.openstack.fields import Apart, Ref, Tags, canonical
 from stoker.providers.openstack.kinds import Real
@@ -84,11 +84,26 @@ class _InPool(BalancerPart):
         fault = None if status in ("ONLINE", "DRAINING") else f"Octavia has it as {status}"
         return Busy(waiting_for_monitor(*where, fault, site.ctx.elapsed, self.timeout(props)))
 
+    def delete(self, ctx: Context, props: Any) -> Ready | NotReady:
+        ctx.progress["draining"] = False
+        answer: Ready | NotReady = super().delete(ctx, props)
+        if isinstance(answer, NotReady) and ctx.progress["draining"]:
+            return dataclasses.replace(answer, revocable=not ctx.progress.get("erasing"))
+        return answer
+
+    @action
+    def restore(self, site: Site, props: Any) -> Ready:
+        if self.idle(site, props)["weight"] != props.weight:
+            with self._unless_stuck(site, props):
+                site.change(self.where(site, props), site.id, {"weight": props.weight})
+        return self.ready(site, props)
+
     def erase(self, site: Site, props: Any) -> None:
         """Octavia counts open connections only for a whole listener, so it waits for those."""
         progress, elapsed = site.ctx.progress, site.ctx.elapsed
         real = None if progress.get("erased") else self.fetch(site, props)
         if real and not self.fault(real) and self.patience(props):
+            progress["draining"] = real["provisioning_status"] != "PENDING_DELETE"
             if real["weight"]:
                 with unless_gone():
                     site.change(self.where(site, props), site.id, {"weight": 0})
@@ -98,6 +113,7 @@ class _InPool(BalancerPart):
             patient = elapsed - progress.setdefault("since", elapsed) < self.patience(props)
             if patient and self._has_connections(site):
                 raise Busy("waiting for its open requests to end", 1)
+        progress["erasing"] = True
         super().erase(site, props)
 
     def _has_connections(self, site: Site) -> bool:
