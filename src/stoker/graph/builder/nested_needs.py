@@ -27,7 +27,7 @@ from stoker.hot import limits
 from stoker.hot.diagnostics import Diagnostic
 from stoker.hot.expressions import decide, value_of
 from stoker.hot.properties import check_properties
-from stoker.hot.scrubber import Scrubber
+from stoker.hot.scrubber import StackScrubber
 from stoker.hot.template import ALWAYS, NOTHING, Definition, Template
 from stoker.hot.values import UNKNOWN, Unknown, leaves, map_leaves, reveal, select
 from stoker.plugin import Failure, GroupState, GroupType, Member
@@ -150,7 +150,9 @@ class _PreviewScope(Scope):
 
     def _open(self, node: ResourceNode, target: Target) -> None:
         preview, kind = self.preview, target.kind
-        want = functools.cache(lambda: evaluate(node, target, preview.blueprint, Scrubber(), {}))
+        want = functools.cache(
+            lambda: evaluate(node, target, preview.blueprint, StackScrubber(), {})
+        )
 
         def given() -> Mapping[str, Any]:
             """A marker is kept even where a parameter's type or constraints would refuse it."""
