@@ -6,7 +6,9 @@ from stoker.engine.actions.services import log_of
 from stoker.engine.service import queries
 from stoker.engine.service.requests import Options
 from stoker.hot.values import MASK, Secret, mask, reveal
-from stoker.plugin import Failure, Ready, ResourceType, Schema, prop
+from stoker.plugin import Failure, GroupState, Ready, ResourceType, Schema, prop
+from stoker.plugin.schema import build
+from stoker.providers.core.software.deployment_group import SoftwareDeploymentGroup
 from stoker.store.records import Event
 from tests.engine.test_deployments import answer
 from tests.hot.rig import blueprint
@@ -197,6 +199,14 @@ def test_a_secret_key_of_servers_names_no_member(engine, agent, receiver, server
     assert not engine.plan(template, p="m4rker") and len(receiver.calls) == 2
     shown = [on_record(engine), receiver.calls, mask(engine.stack.outputs), engine.members("group")]
     assert "m4rker" not in repr(shown).lower()
+
+
+@pytest.mark.parametrize("stored", [{"members": {"web": "id"}}, {"data": {"adopted": ["web"]}}])
+def test_a_member_that_has_its_key_for_a_name_keeps_it(stored):
+    kind = SoftwareDeploymentGroup()
+    props = build(kind.Properties, {"servers": Secret({"web": "one", "db": "two"})})
+    expansion = kind.expand(props, GroupState(policy=kind.Policy.of(), **stored))
+    assert [each.name.split("-")[0] for each in expansion.members] == ["web", "hidden"]
 
 
 def test_a_secret_key_in_a_services_answer_is_masked(engine, printed, receiver):

@@ -127,3 +127,22 @@ def test_a_member_that_is_added_again_while_it_leaves_stays(history, monkeypatch
     (now,) = history.cloud.all("members")
     assert (now["weight"], now["id"] == member["id"]) == (1, not too_late)
     assert (engine.stack.status, engine.root.health) == ("COMPLETE", "converged")
+
+
+def test_consoles_are_asked_for_once_when_an_update_begins_to_read_them(history, monkeypatch):
+    asked = []
+
+    def console(server, remote_console):
+        asked.append(remote_console["type"])
+        return 200, {"remote_console": {"url": f"https://{remote_console['type']}"}}
+
+    history.cloud.post_remote_consoles = console
+    history.begin(lone=True)
+    assert not asked
+    name = {"list_join": ["_", ["console", "urls"]]}
+    outputs = {"outputs": {"it": {"value": {"get_attr": ["lone", name, "novnc"]}}}}
+    monkeypatch.setattr(type(history.stack), "template", history.stack.template | outputs)
+    history.up()
+    history.wait(120)
+    assert history.engine.stack.outputs["it"]["value"].value == "https://novnc"
+    assert asked.count("novnc") == len(history.servers())

@@ -66,10 +66,12 @@ class SoftwareDeploymentGroup(GroupType):
             raise Failure("two of the servers would get the same name: rename one in the map")
         servers: dict[str, Any] = {}
         secret_keys = {}
+        # A member that was made or adopted under its key is not made again under another name.
+        named = {*state.members, *state.data.get("adopted", ()), *state.data.get("secret_keys", ())}
         for key, server, is_secret in found:
             name = key
             if is_secret:
-                name = key if key in state.members else _stand_in(server, servers)
+                name = key if key in named else _stand_in(server, servers)
                 secret_keys[name] = key
             servers[name] = server
         members = [
