@@ -210,6 +210,7 @@ def test_a_quota_fails_the_stack_at_once_and_says_so(engine, cloud):
 
 def test_a_look_is_one_listing_for_each_type_however_many_pages_it_has(engine, cloud):
     engine.up("""
+    convergence: {interval: 3600}
     resources:
       ports:
         type: OS::Heat::ResourceGroup

@@ -90,6 +90,11 @@ def test_each_status_means_what_its_service_means_by_it(name, meanings):
             assert (status, diagnose(name, {"status": status}).state) == (status, state)
 
 
+@pytest.mark.parametrize(("action", "state"), [("UPDATE", "serving"), ("CREATE", "pending")])
+def test_a_zone_serves_while_it_publishes_a_change(action, state):
+    assert diagnose("OS::Designate::Zone", {"status": "PENDING", "action": action}).state == state
+
+
 @pytest.mark.parametrize(
     ("real", "state", "says"),
     [

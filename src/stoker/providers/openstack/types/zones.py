@@ -11,7 +11,7 @@ from stoker.providers.openstack.fields import Field
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.rest import Rest, Values
 from stoker.providers.openstack.site import Site
-from stoker.providers.openstack.statuses import Statuses
+from stoker.providers.openstack.statuses import Reading, State, Statuses
 from stoker.providers.schemas import zones as schema
 
 STATUSES = Statuses(
@@ -36,6 +36,11 @@ class Zone(_InDesignate, schema.Zone):
 
     kind = kinds.ZONE
     fields: ClassVar = {"primaries": Field("masters")}
+
+    def diagnose(self, site: Site, props: Any, real: Real) -> Reading:
+        """Each change to one of its records makes it PENDING, and it goes on serving."""
+        publishing = (real.get("status"), real.get("action")) == ("PENDING", "UPDATE")
+        return Reading(State.SERVING) if publishing else super().diagnose(site, props, real)
 
     def body(self, site: Site, props: schema.Zone.Properties, names: Collection[str]) -> Values:
         unused = ("primaries",) if props.type == "PRIMARY" else ("email", "ttl")
