@@ -2,9 +2,11 @@
 
 import pytest
 
+from stoker.engine.apply import repair_limits
 from stoker.engine.reconcile.inbox import MARK
 from stoker.engine.runtime import clock, repair_controls
 from stoker.engine.service.requests import Options
+from stoker.engine.state import drift
 from stoker.graph.planner.steps import Repair
 from stoker.plugin import Failure, Retry
 
@@ -429,6 +431,19 @@ def test_an_interrupted_member_is_back_in_its_pool_before_the_next_leaves(engine
     harm(world, *"01234", size=2)
     engine.until(lambda: [world.one(label)["size"] for label in "01234"] == [1] * 5)
     assert world.sizes == [4] * 5
+
+
+def test_a_member_keeps_its_turn_between_its_repair_and_its_new_link(engine):
+    deploy(engine, GROUP + POOL.replace("UNHEALTHY", "report"))
+    engine.until(engine.is_idle)
+    state, live = engine.state, engine.worker._cached.take(engine.id)
+    repaired = state.instances[engine.instance("web.0").id]
+    asking = live._running.converge.node_of(engine.instance("web.1"))
+    drift.set_disturbed(state, repaired)
+    state.move(repaired, repaired.action, repaired.status)
+    assert not repair_limits.is_anothers_turn(state, asking)
+    state.remove(*state.links_of(repaired))
+    assert repair_limits.is_anothers_turn(state, asking)
 
 
 def test_repeated_replacements_back_off(engine, world):

@@ -28,7 +28,7 @@ def too_many(state: State, node: ResourceNode, instance: Instance) -> str:
 def is_anothers_turn(state: State, node: ResourceNode) -> bool:
     """Whether another member of a group around it is being interrupted or replaced."""
     return any(
-        _is_under_repair(state, each)
+        _is_under_repair(state, each) or _lacks_links(state, other, member)
         for member in _members_around(node)
         for other in instances_in(state, member.scope.identity.id)
         if other.name != member.name
@@ -75,3 +75,13 @@ def _is_under_repair(state: State, instance: Instance) -> bool:
     begun = instance.observed.disturbed_at > instance.updated_at
     waits = begun and not (instance.blocked.hold or instance.blocked.wait)
     return waits or len(named) > 1 or any(each.execution.method for each in parts)
+
+
+def _lacks_links(state: State, repaired: Instance, peer: ResourceNode) -> bool:
+    """Nothing is stored of a link between its undoing and its making, but its peers have theirs."""
+    members = state.members(repaired.stack_id)
+    own, usual = (
+        len(list(attached(state, members.get(each.name, ())))) for each in (repaired, peer)
+    )
+    blocks = (each.blocked for each in with_insides(state, repaired))
+    return own < usual and not any(each.failures or each.hold or each.wait for each in blocks)
