@@ -59,6 +59,9 @@ def edited(seed):
         files = {
             name: text.decode() if type(text) is bytes else text for name, text in found.items()
         }
+        for each in before["resources"].values():
+            if each["type"] == "OS::Nova::Server":  # or Heat cannot create it
+                each["properties"].setdefault("networks", [{"network": "private"}])
         after = json.loads(json.dumps(before))  # which also undoes YAML's aliases
         for name in chance.sample(sorted(after["resources"]), len(after["resources"])):
             if what := edit(after, name, files, chance):

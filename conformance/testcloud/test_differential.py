@@ -12,6 +12,7 @@ from conformance.testcloud.parameters import KEY
 from tests.support.server import eventually
 from tests.testcloud.project import Project
 
+_NOT_CREATED = "the unedited template failed"
 _VARYING = {
     "ID": r"[0-9a-f]{8}-?([0-9a-f]{4}-?){3}[0-9a-f]{12}",
     "MAC": r"([0-9a-f]{2}:){5}[0-9a-f]{2}",
@@ -54,7 +55,8 @@ def run(case, project, ask):
         return {each["resource_name"]: each["physical_resource_id"] for each in found}
 
     try:
-        assert not ended("CREATE")
+        if failure := ended("CREATE"):
+            return Outcome(f"{_NOT_CREATED}: {failure}", {}, {}, set())
         old, answer = resources(), ask("PUT", at, {"template": case.after, **given})
         assert answer.status_code in (202, 400), answer.text
         failure = ended("UPDATE") if answer.status_code == 202 else answer.text[:400]
@@ -102,6 +104,6 @@ def test_an_edit_ends_as_it_does_in_heat(server, project, seed):
     finally:
         heats.close()
     print("OUTCOME", json.dumps([seed, str(case), heat, stoker], default=sorted))
-    assert not stoker.left
+    assert not stoker.left and not stoker.failure.startswith(_NOT_CREATED)
     if not heat.failure:
         assert (stoker.failure, stoker.kept, stoker.outputs) == ("", heat.kept, heat.outputs)
