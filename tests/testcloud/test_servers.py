@@ -271,6 +271,47 @@ def test_no_repair_or_replacement_deletes_a_broken_server_with_its_volume(projec
     stack.up(repair=True)
     assert (stack.ids(), real(stack)["status"]) == (ids, "ACTIVE")
     admin().do("POST", f"compute servers/{ids['s']}/action", to_error)
-    stack.up(with_server(more, **same, user_data="#!/bin/sh"), "UPDATE_FAILED")
-    assert "would delete its volume" in stack.show()["reason"]
+    changed = with_server(more, **same, user_data="#!/bin/sh")
+    answer = stack.http.put(stack.id, json={"template": changed})
+    assert answer.status_code == 400 and "would delete its volume" in answer.text
     assert project.get(f"block_storage volumes/{ids['root']}")
+
+
+def test_a_replacement_takes_over_a_mapped_volume_and_a_rollback_returns_it(project, stack):
+    disks = [{"volume_id": {"get_resource": "v"}, "boot_index": -1, "delete_on_termination": True}]
+    volume = "v: {type: OS::Cinder::Volume, properties: {size: 1}}\n"
+    fails = "bad: {type: OS::Heat::TestResource, depends_on: s, properties: {fail: true}}"
+
+    def holders():
+        found = project.get(f"block_storage volumes/{kept}")["attachments"]
+        return [each["server_id"] for each in found]
+
+    stack.up(with_server(volume, block_device_mapping_v2=disks))
+    first, kept = stack.ids()["s"], stack.ids()["v"]
+    changed = {"block_device_mapping_v2": disks, "user_data": "new"}
+    stack.up(with_server(volume + fails, **changed), "ROLLBACK_COMPLETE", disable_rollback=False)
+    assert holders() == [first] == [stack.ids()["s"]]
+    assert real(stack)["os-extended-volumes:volumes_attached"][0]["delete_on_termination"]
+    stack.up(with_server(volume, **changed))
+    assert holders() == [stack.ids()["s"]] != [first]
+
+
+def test_a_root_volume_is_kept_only_by_deleting_its_server_first(project, stack):
+    def source(user_data, doomed=False, **more):
+        disks = [{"volume_id": {"get_resource": "v"}, "delete_on_termination": doomed}]
+        volume = "v: {type: OS::Cinder::Volume, properties: {size: 1, image: tiny}}"
+        made = with_server(volume, image=None, block_device_mapping_v2=disks, user_data=user_data)
+        made["resources"]["s"] |= more
+        return made
+
+    def refusal(edited):
+        answer = stack.http.post(f"{stack.id}/plan", json={"template": edited})
+        assert answer.status_code == 400
+        return answer.text
+
+    stack.up(source("one"))
+    before = stack.ids()
+    assert "replacement: delete_first" in refusal(source("two"))
+    stack.up(source("two", doomed=True, replacement="delete_first"))
+    assert stack.ids()["v"] == before["v"] and stack.ids()["s"] != before["s"]
+    assert "would delete its volume" in refusal(source("three", replacement="delete_first"))

@@ -301,6 +301,13 @@ class ResourceType:
         """
         return False
 
+    def replacement_refusal(self, props: Any, old: Any, *, deleted_first: bool) -> str | None:
+        """Pure. Why a replacement is bound to fail, whatever the old resource releases.
+
+        `deleted_first` is true under `replacement: delete_first`, and if the old one is broken.
+        """
+        return None
+
     def claims(self, props: Any) -> Iterable[str]:
         """Pure. What no two resources of any type can have at once, such as "attach volume 12".
 

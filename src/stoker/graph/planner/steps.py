@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -149,6 +150,9 @@ def _may_lose(desired: Desired, occasion: Occasion) -> bool:
 def _allowed(desired: Desired, instances: Sequence[Instance], occasion: Occasion) -> Step:
     """The step that is needed, or a refusal if the environment or the schema forbids it."""
     step = _needed(desired, instances, occasion)
+    replaces = step.action is Action.REPLACE and not step.mends
+    if replaces and (why := _replacement_refusal(desired, step.instance)):
+        return Step(Action.REFUSE, step.instance, step.causes, why, step.certain)
     if not (step.causes or step.mends or desired.restricted):
         return step
     kind = desired.target.kind
@@ -165,6 +169,28 @@ def _allowed(desired: Desired, instances: Sequence[Instance], occasion: Occasion
             Action.REFUSE, step.instance, step.causes, reason, any(c.certain for c in fixed)
         )
     return step
+
+
+def _replacement_refusal(desired: Desired, old: Instance | None) -> str | None:
+    kind = desired.target.kind
+    if not (kind and old and overrides(kind, "replacement_refusal")) or old.spec.external:
+        return None
+    if (
+        never_lived(old)
+        or old.observed.drift.gone
+        or not desired.target.is_type(old.implementation)
+    ):
+        return None
+    if old.execution.method in (Method.REPAIR, Method.RESTART, Method.OBSERVE):
+        return None  # it may yet be mended
+    first = bool(desired.lifecycle.delete_first) or old.observed.drift.error is not None
+    props, before = (
+        build(kind.Properties, p) for p in (desired.properties, old.applied.properties)
+    )
+    with contextlib.suppress(NotKnownYet):
+        why = kind.replacement_refusal(props, before, deleted_first=first)
+        return why and f"It cannot be replaced, since {why}."
+    return None
 
 
 def _needed(desired: Desired, instances: Sequence[Instance], occasion: Occasion) -> Step:

@@ -191,10 +191,7 @@ class Server(ResourceType):
         return takes_a_volume(props.block_device_mapping or (), props.block_device_mapping_v2 or ())
 
     def deleted_with(self, props: ServerProperties) -> Iterable[str]:
-        disks: list[Any] = [
-            *(props.block_device_mapping or ()),
-            *(props.block_device_mapping_v2 or ()),
-        ]
+        disks = _disks(props)
         return [each.volume_id for each in disks if each.volume_id and each.delete_on_termination]
 
     def restore_replaces(
@@ -210,7 +207,7 @@ class Server(ResourceType):
                 yield f"address {each.fixed_ip} on {each.network or each.subnet}"
 
     def collides(self, props: ServerProperties, old: ServerProperties) -> bool:
-        if any(map(_pins_an_address, props.networks or ())):
+        if any(map(_pins_an_address, props.networks or ())) or shared_volumes(props, old):
             return True
         held = {each.port for each in old.networks or () if each.port}
         return bool(held) and any(each.port in held for each in props.networks or ())
@@ -224,6 +221,16 @@ class Server(ResourceType):
         yield from subnets_of(networks, siblings)
         yield from named("OS::Neutron::SecurityGroup", meaning(me, "security_groups"), siblings)
         yield from named("OS::Nova::KeyPair", meaning(me, "key_name"), siblings)
+
+
+def shared_volumes(props: ServerProperties, old: ServerProperties) -> set[str]:
+    """The volumes that the block device mappings of both give."""
+    held = {each.volume_id for each in _disks(old) if each.volume_id}
+    return held and held & {each.volume_id for each in _disks(props)}
+
+
+def _disks(props: ServerProperties) -> list[BlockDevice | BlockDeviceV2]:
+    return [*(props.block_device_mapping or ()), *(props.block_device_mapping_v2 or ())]
 
 
 def address_attributes(addresses: Mapping[str, list[dict[str, Any]]]) -> dict[str, Any]:

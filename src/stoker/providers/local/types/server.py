@@ -44,11 +44,6 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         yield from server_limits.about_disks(props)
         yield from server_limits.about_the_image(props)
 
-    def collides(self, props: ServerProperties, old: ServerProperties) -> bool:
-        held = {mapped.volume for mapped in server_disks.mapped_volumes(old)}
-        desired = (mapped.volume for mapped in server_disks.mapped_volumes(props))
-        return (bool(held) and not held.isdisjoint(desired)) or super().collides(props, old)
-
     def deletes_data(self, props: ServerProperties) -> bool:
         """A volume that Nova would make is its own disk here, and no other goes with it."""
         return not props.image and server_disks.own_image(props) is not None

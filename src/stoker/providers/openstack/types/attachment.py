@@ -42,10 +42,12 @@ class _Attachment(Link):
             volume["multiattach"] and volume["status"] == "in-use"
         ):
             raise Busy(f"the volume {volume['id']} is {volume['status']}", 1, PATIENCE)
-        asked = {
+        asked: Real = {
             "volumeId": ends["volume"],
             **({"device": ends["device"]} if ends["device"] else {}),
         }
+        if ends.get("delete_on_termination"):
+            asked["delete_on_termination"] = True
         site.send(
             "POST", kinds.SERVER, ends["server"], _UNDER_SERVER, json={"volumeAttachment": asked}
         )

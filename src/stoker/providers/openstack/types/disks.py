@@ -7,9 +7,12 @@ from typing import Any
 
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.kinds import Real
+from stoker.providers.openstack.link import Ends
+from stoker.providers.openstack.refusals import PATIENCE, Busy
 from stoker.providers.openstack.site import Site
+from stoker.providers.openstack.types.attachment import VolumeAttachment
 from stoker.providers.schemas.block_devices import BlockDevice, BlockDeviceV2
-from stoker.providers.schemas.server import ServerProperties
+from stoker.providers.schemas.server import ServerProperties, shared_volumes
 
 _SOURCES = {"volume_id": kinds.VOLUME, "snapshot_id": kinds.SNAPSHOT, "image": kinds.IMAGE}
 _PASSED_ON = (
@@ -53,6 +56,57 @@ def takes_a_volume_along(values: Mapping[str, Any]) -> bool:
     """Whether deleting the server deletes a volume that was there before it."""
     given = (*values.get("block_device_mapping", ()), *values.get("block_device_mapping_v2", ()))
     return any(each.get("volume_id") and each.get("delete_on_termination") for each in given)
+
+
+def replacement_refusal(
+    props: ServerProperties, old: ServerProperties, *, deleted_first: bool
+) -> str | None:
+    shared = shared_volumes(props, old)
+    for path, disk, boots in (each for each in listed(old) if each[1].volume_id in shared):
+        if disk.delete_on_termination and (boots or deleted_first):
+            return f"deleting it would delete its volume {path}, which its replacement needs"
+        if boots and not deleted_first:
+            return (
+                "its replacement needs its root volume, which Nova cannot detach: "
+                "give it `replacement: delete_first`"
+            )
+    return None
+
+
+def detach(site: Site, props: ServerProperties) -> None:
+    """Free the volumes that were given to it, other than its root. Raises Busy until then."""
+    link, progress = VolumeAttachment(), site.ctx.progress
+    for ends in _attachments(site, props):
+        if link.present(site, ends):
+            if not progress.get(step := f"detach {ends['volume']}"):
+                link.untie(site, ends)
+                progress[step] = True
+            raise Busy("waiting for a volume to be detached", 1, PATIENCE)
+        if (site.get(kinds.VOLUME, ends["volume"]) or {}).get("status") == "detaching":
+            raise Busy("waiting for a volume to be detached", 1, PATIENCE)
+
+
+def attach(site: Site, props: ServerProperties) -> None:
+    """Undo `detach`."""
+    link, progress = VolumeAttachment(), site.ctx.progress
+    for ends in _attachments(site, props):
+        if not progress.get(step := f"attach {ends['volume']}") and not link.present(site, ends):
+            link.tie(site, ends)
+        progress[step] = True
+        link.complete(site, ends)
+
+
+def _attachments(site: Site, props: ServerProperties) -> Iterator[Ends]:
+    for _, disk, boots in listed(props):
+        if disk.volume_id and not boots:
+            yield {
+                "volume": site.last_id_of(kinds.VOLUME, disk.volume_id),
+                "server": site.id,
+                "device": f"/dev/{disk.device_name.removeprefix('/dev/')}"
+                if disk.device_name
+                else "",
+                "delete_on_termination": "yes" if disk.delete_on_termination else "",
+            }
 
 
 def _mapping(site: Site, given: Mapping[str, Any]) -> Real:

@@ -70,6 +70,11 @@ class Server(Rest, schema.Server):
         yield from boot_requests.unused(props)
         yield from super().check(props)
 
+    def replacement_refusal(
+        self, props: ServerProperties, old: ServerProperties, *, deleted_first: bool
+    ) -> str | None:
+        return disks.replacement_refusal(props, old, deleted_first=deleted_first)
+
     def body(self, site: Site, props: ServerProperties, names: Collection[str]) -> Values:
         if site.id:
             return super().body(site, props, {"name"} & set(names))
@@ -198,12 +203,15 @@ class Server(Rest, schema.Server):
                     "it is in ERROR, so it cannot be saved, and only a delete frees its ports"
                 )
             self.erase(site, props)  # Nova unplugs nothing from a broken server
+        elif real:
+            disks.detach(site, props)
         interfaces.drop(site, interfaces.pins_something)
         return Ready()
 
     @action
     def restore(self, site: Site, props: ServerProperties) -> Ready:
         self.settled(site, props)
+        disks.attach(site, props)
         interfaces.connect(site, values_of(props))
         return self.ready(site, props)
 
