@@ -61,7 +61,9 @@ def edited(seed):
         }
         for each in before["resources"].values():
             if each["type"] == "OS::Nova::Server":  # or Heat cannot create it
-                each["properties"].setdefault("networks", [{"network": "private"}])
+                given = each["properties"]
+                if not isinstance(given.get("networks"), list):
+                    given["networks"] = [{"network": "private"}]
         after = json.loads(json.dumps(before))  # which also undoes YAML's aliases
         for name in chance.sample(sorted(after["resources"]), len(after["resources"])):
             if what := edit(after, name, files, chance):
