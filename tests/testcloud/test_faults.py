@@ -304,3 +304,41 @@ def test_a_tie_that_is_renamed_stays(engine, cloud):
     assert cloud.wire.writes == []
     engine.up("resources: {router: {type: OS::Neutron::Router}}")
     assert cloud.get(f"network routers/{ids(engine)['router']}")["external_gateway_info"] is None
+
+
+TIES = """
+resources:
+  net: {type: OS::Neutron::Net}
+  subnet: {type: OS::Neutron::Subnet, properties: {network: {get_resource: net}, cidr: 10.7.0.0/24}}
+  router: {type: OS::Neutron::Router, properties: {external_gateway_info: {network: public}}}
+  port: {type: OS::Neutron::Port, properties: {network: {get_resource: net}}}
+  ip: {type: OS::Neutron::FloatingIP, properties: {floating_network: public}}
+  volume: {type: OS::Cinder::Volume, properties: {size: 1}}
+  server:
+    type: OS::Nova::Server
+    properties: {image: tiny, flavor: m1.tiny, networks: [{port: {get_resource: port}}]}
+  NAME_interface:
+    type: OS::Neutron::RouterInterface
+    properties: {router: {get_resource: router}, subnet: {get_resource: subnet}}
+  NAME_route:
+    type: OS::Neutron::ExtraRoute
+    properties: {router_id: {get_resource: router}, destination: 10.8.0.0/24, nexthop: 10.7.0.9}
+  NAME_association:
+    type: OS::Neutron::FloatingIPAssociation
+    depends_on: NAME_interface
+    properties: {floatingip_id: {get_resource: ip}, port_id: {get_resource: port}}
+  NAME_attachment:
+    type: OS::Cinder::VolumeAttachment
+    properties: {instance_uuid: {get_resource: server}, volume_id: {get_resource: volume}}
+"""
+
+
+def test_no_sort_of_tie_is_interrupted_by_a_rename(engine, cloud):
+    engine.up(TIES.replace("NAME", "old"))
+    cloud.wire.seen.clear()
+    renamed = TIES.replace("NAME", "new")
+    assert not any(each.deletes_first for each in engine.plan(renamed).values())
+    engine.up(renamed)
+    assert cloud.wire.writes == []
+    engine.look()
+    engine.down()

@@ -101,6 +101,8 @@ class ResourceType:
     """Attributes that are not declared may be read, and are null until an action sets them."""
     expendable: ClassVar[bool] = False
     """It holds nothing of its own, like a link or a config, so background work may replace it."""
+    reference_counted: ClassVar[bool] = False
+    """Two with equal properties are one real thing, which stays until both are deleted."""
     holds_data: ClassVar[bool] = False
     """A new one is no substitute for it, so repair makes one only under `replace: true`."""
     has_disk: ClassVar[bool] = False

@@ -96,6 +96,8 @@ class Conflicts:
             return False
         if other.execution.released and other.status == COMPLETE:
             return False
+        if type(its) is type(kind) and _can_share(kind, desired, other):
+            return False
         shared = [values for values in _versions(other) if claims & _claims(its, values)]
         if type(its) is not type(kind) or not overrides(kind, "collides"):
             return bool(shared)
@@ -118,6 +120,15 @@ def occupied(path: str, occupants: Collection[str]) -> tuple[str, str]:
 
 def taken(path: str, holder: str) -> tuple[str, str]:
     return f"{path} needs a port or an address that {holder} has, and keeps", "give it another"
+
+
+def _can_share(kind: ResourceType, desired: Desired, other: Instance) -> bool:
+    """Whether the new resource can take the real thing over, which is then not interrupted."""
+    if kind.reference_counted and other.status == COMPLETE:
+        with contextlib.suppress(NotKnownYet):
+            wanted = build(kind.Properties, desired.properties)
+            return bool(wanted == build(kind.Properties, other.applied.properties))
+    return False
 
 
 def _versions(instance: Instance) -> Iterator[Mapping[str, Any]]:

@@ -17,7 +17,7 @@ _DETAILS = ("address", "device")
 class Link(ResourceType):
     """An association carries no token. It is ours if it is new, or another resource shares it."""
 
-    expendable = True
+    expendable = reference_counted = True
     noun: ClassVar[str]
     tolerant: ClassVar[bool] = False
     """If True, an existing association is used and left in place. Otherwise it is refused."""
