@@ -276,7 +276,7 @@ class History:
     @property
     def _is_rightly_held(self):
         """Only what is really broken, and may not be replaced, is left."""
-        if self.engine.root.health != "held":
+        if self.engine.root.health not in ("held", "failing"):
             return False
         broken = {fault.split()[0] for fault in self._faults if fault.endswith(" is ERROR")}
         dead = {path for path in broken if self.judge.has_been_mended(self.ids[path])}
@@ -284,7 +284,16 @@ class History:
         kept = {path for path in dead if path == "lone" or self.stack.member_volumes}
         held = set() if self.stack.replace else kept
         held |= broken - {"lone"} if too_many else set()
-        return bool(held) and all(fault.split()[0] in held for fault in self._faults)
+        if not (held and all(fault.split()[0] in held for fault in self._faults)):
+            return False
+        return self.engine.root.health == "held" or self._only_links_fail(held)
+
+    def _only_links_fail(self, held):
+        """A dead server cannot join its pool. That is `failing`, which outranks its hold."""
+        found = [(each["resource"], each["health"]) for each in findings(self.state())]
+        failing = {name.replace("-member_of-pool", "") for name, is_ in found if is_ == "failing"}
+        said_held = {name for name, is_ in found if is_ == "held"}
+        return bool(failing) and failing <= held & said_held
 
     def _made(self):
         made = {

@@ -6,6 +6,7 @@ import dataclasses
 import pytest
 
 from stoker.engine.service.requests import Options
+from stoker.engine.state.health import findings
 from stoker.graph.model.blueprint import Bundle
 
 EVERYTHING = dict.fromkeys(("network", "lone", "volume", "floating", "dns", "balancer"), True)
@@ -146,3 +147,16 @@ def test_consoles_are_asked_for_once_when_an_update_begins_to_read_them(history,
     history.wait(120)
     assert history.engine.stack.outputs["it"]["value"].value == "https://novnc"
     assert asked.count("novnc") == len(history.servers())
+
+
+def test_a_server_that_dies_before_it_is_back_in_its_pool_is_held_and_its_link_fails(history):
+    history.begin(balancer=True, monitor=True, member_volumes=True)
+    cloud, servers = history.cloud, history.servers()
+    cloud.remove("members", cloud.all("members")[0])
+    cloud.all("servers")[0].update(status="ERROR", _dead=True)
+    history.judge.calm = False
+    history.wait(900)
+    said = {each["resource"]: each["health"] for each in findings(history.state())}
+    assert said == {"web.m1": "held", "web-member_of-pool.m1": "failing"}, history.story()
+    assert history.servers() == servers
+    ends_well(history)
