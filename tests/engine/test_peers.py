@@ -199,6 +199,25 @@ def test_a_failed_or_silent_survivor_keeps_nobody_from_leaving(engine, world, fa
     all_know_all(engine, 2)
 
 
+def test_the_peer_after_a_silent_one_has_a_whole_interval_to_answer(engine, world):
+    def is_told(name):
+        return engine.instance(f"nodes.{name}.software").status == "IN_PROGRESS"
+
+    patient = CLUSTER.replace("interval: 1,", "interval: 300,")
+    engine.up(patient, files=FILES, count=5, policy=ONE_BY_ONE)
+    world.faults["update", "software0"] = world.faults["update", "software1"] = "wait"
+    engine.scale("nodes", 3, then=None)
+    engine.until(lambda: is_told(0))
+    engine.skip(150)
+    engine.scale("nodes", 2, then=None)  # the group is walked again, halfway through the wait
+    engine.until(lambda: "from 3 to 2" in str(engine.events("nodes")))
+    engine.skip(160)
+    engine.until(lambda: is_told(1))
+    engine.skip(200)
+    del world.faults["update", "software1"]
+    engine.until(lambda: len(world.one("software1")["value"]) == 2)
+
+
 def test_a_leaver_goes_even_if_a_survivor_fails_the_update(engine, world):
     engine.up(CLUSTER, files=FILES)
     world.faults["update", "software0"] = Failure("no")

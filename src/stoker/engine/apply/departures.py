@@ -6,6 +6,8 @@ then it is deleted: after the group's `interval` at the latest, even if a peer d
 
 from __future__ import annotations
 
+from collections import Counter
+
 from stoker.engine.apply import holds, protection, scaling
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.instances import set_webhooks
@@ -26,6 +28,8 @@ class Departures:
         self.work, self.state, self.graph = work, work.state, graph
         self.deletions, self.rollouts = deletions, rollouts
         self._leaving: dict[str, tuple[ResourceNode, list[Instance]]] = {}
+        self._expired: Counter[str] = Counter()
+        """How often each group has stopped waiting. That ends every wait that began earlier."""
 
     def opened(self, scope: Scope) -> None:
         group, stored = scope.facade_node, self.state.members(scope.identity.id)
@@ -100,8 +104,13 @@ class Departures:
             scope.withheld = False
             self.graph.flow.moved()
             self._leaving[stack_id] = group, left
-            by = clock.now() + scope.convergence.interval
-            self.work.later(by, lambda: self._overdue(group, left))
+            expired = self._expired[stack_id]
+
+            def time_is_up() -> None:
+                if self._expired[stack_id] == expired:
+                    self._overdue(group, left)
+
+            self.work.later(clock.now() + scope.convergence.interval, time_is_up)
 
         if first := [each for member in left for each in self._first_to_go(member)]:
             scope.withheld = True
@@ -115,6 +124,7 @@ class Departures:
         scope = group.inner
         if group.done or scope is None or self._leaving.get(scope.identity.id) != (group, left):
             return
+        self._expired[scope.identity.id] += 1
         self.deletions.delete(instance.id for instance in left if instance.group.left)
         if (rollout := self.rollouts.of(scope)) and rollout.departures_queued:
             self.rollouts.skip_unfinished(rollout)
