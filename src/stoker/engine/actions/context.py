@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from stoker.engine.state.stack import State
 from stoker.graph.model.stored import TEMPLATE
 from stoker.instance import Instance
 from stoker.plugin import ResourceType
-from stoker.plugin.catalog import Catalog, cloud_class
+from stoker.plugin.catalog import Catalog, PluginError, cloud_class
 from stoker.plugin.remote import RemoteCloud
 
 
@@ -35,3 +36,9 @@ class StackContext:
         """Its type, or None if it is a nested stack or a group, or has not been made yet."""
         plain = instance.inner_id is None and instance.implementation not in ("", TEMPLATE)
         return self.kind_of(instance) if plain else None
+
+    def installed_kind_of(self, instance: Instance) -> ResourceType | None:
+        """As `plain_kind_of`, and also None if its plug-in has been removed."""
+        with contextlib.suppress(PluginError):
+            return self.plain_kind_of(instance)
+        return None

@@ -12,7 +12,6 @@ from stoker.engine.state import drift
 from stoker.hot.values import leaves, reveal
 from stoker.instance import Instance
 from stoker.plugin import ResourceType
-from stoker.plugin.catalog import PluginError
 from stoker.plugin.resource import overrides
 from stoker.status import CREATE, DELETE, UPDATE, Method
 
@@ -66,10 +65,7 @@ class SideEffects:
                 index[text].add(instance)
 
     def _real_kind(self, instance: Instance) -> ResourceType | None:
-        try:
-            kind = self._context.plain_kind_of(instance)
-        except PluginError:
-            return None
+        kind = self._context.installed_kind_of(instance)
         return None if kind is None or kind.virtual else kind
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 from collections.abc import Iterator
 
@@ -11,8 +10,6 @@ from stoker.engine.apply.links import attached
 from stoker.graph.model.stored import TEMPLATE, with_insides
 from stoker.hot.values import leaves, reveal, unwrap
 from stoker.instance import Instance
-from stoker.plugin import ResourceType
-from stoker.plugin.catalog import PluginError
 from stoker.plugin.resource import overrides
 from stoker.status import Method
 
@@ -36,7 +33,9 @@ class Monitors:
         return instance in self._all
 
     def learn(self, instance: Instance) -> None:
-        if (kind := kind_of(self._context, instance)) and overrides(kind, Method.CHECK_HEALTH):
+        if (kind := self._context.installed_kind_of(instance)) and overrides(
+            kind, Method.CHECK_HEALTH
+        ):
             self._all.add(instance)
             for name in _WHOM_IT_CHECKS:
                 if type(subject := unwrap(instance.applied.properties.get(name))) is str:
@@ -68,7 +67,7 @@ class Monitors:
 
     def _names(self, instance: Instance) -> Iterator[str]:
         """Its id and, for a server, whatever may be an address."""
-        kind = kind_of(self._context, instance)
+        kind = self._context.installed_kind_of(instance)
         attributes = instance.attributes if kind and kind.role == "server" else {}
         own = [instance.reference, *(v for name, v in attributes.items() if name != "show")]
         return (each for each in leaves(reveal(own)) if type(each) is str)
@@ -77,19 +76,12 @@ class Monitors:
         if not (monitored.observed.degraded and monitored.spec.link):
             return False
         source = self._state.by_reference(str(unwrap(monitored.spec.link[0])))
-        software = (kind_of(self._context, each) for each in (source, change) if each)
+        software = (self._context.installed_kind_of(each) for each in (source, change) if each)
         return source not in (None, change) and all(kind and kind.runs_on for kind in software)
-
-
-def kind_of(context: StackContext, instance: Instance) -> ResourceType | None:
-    """None for a nested stack or a group, and where its plug-in has been removed."""
-    with contextlib.suppress(PluginError):
-        return context.plain_kind_of(instance)
-    return None
 
 
 def host_of(context: StackContext, instance: Instance) -> Instance | None:
     """The server that a deployment runs on, if that is of this root stack."""
-    kind = kind_of(context, instance)
+    kind = context.installed_kind_of(instance)
     server = unwrap(instance.applied.properties.get(kind.runs_on or "")) if kind else None
     return context.state.by_reference(server) if type(server) is str else None

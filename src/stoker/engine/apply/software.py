@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from stoker.engine.actions.context import StackContext
 from stoker.engine.apply.links import waiting_for
-from stoker.engine.apply.monitors import host_of, kind_of
+from stoker.engine.apply.monitors import host_of
 from stoker.engine.state.stack import State
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode
@@ -54,7 +54,7 @@ def waits_for(context: StackContext, group: ResourceNode, facade: Instance) -> b
         if stored is None and node.target.kind and node.target.kind.runs_on:
             return True
         for each in with_insides(state, stored) if stored else ():
-            kind, host = kind_of(context, each), host_of(context, each)
+            kind, host = context.installed_kind_of(each), host_of(context, each)
             if kind and kind.runs_on and (host is None or host in servers):  # None: it was replaced
                 return True
     return False

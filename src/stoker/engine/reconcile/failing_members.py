@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from stoker.engine.actions.runner import Actions
 from stoker.engine.apply.links import ends_of
-from stoker.engine.apply.monitors import Monitors, host_of, kind_of
+from stoker.engine.apply.monitors import Monitors, host_of
 from stoker.engine.runtime import clock
 from stoker.instance import Instance
 from stoker.plugin import RelationshipType
@@ -57,7 +57,7 @@ class FailingMembers:
     def sources(self, link: Instance) -> list[Instance]:
         """The servers behind a link, if it says that they are replaced when it fails."""
         context = self.actions.context
-        kind = kind_of(context, link)
+        kind = context.installed_kind_of(link)
         if not isinstance(kind, RelationshipType):
             return []
         if not kind.replaces_unhealthy(build(kind.Properties, link.applied.properties)):

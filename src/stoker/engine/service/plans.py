@@ -112,10 +112,14 @@ class Proposal:
     ) -> Plan:
         identity = Identity(state.root.id, state.root.name, state.root.project_id)
         restore = self.options.restore if blueprint is self.blueprint else NO_RESTORE
-        how = self.options.repair, functools.partial(moves.move, state), restore
         return plan(
-            *(blueprint, self.catalog, identity, state),
-            *how,
+            blueprint,
+            self.catalog,
+            identity,
+            state,
+            self.options.repair,
+            functools.partial(moves.move, state),
+            restore,
             resize=self.options.resizes,
             is_due=is_due,
             scrubber=state.scrubber,

@@ -22,9 +22,9 @@ from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build, rules
 
 UNDEPLOYABLE = "undeployable"
+"""The kind of problem where the template is right, and this cloud or server cannot make it."""
 UNAVAILABLE = "unavailable"
 """Like `UNDEPLOYABLE`, of a whole type."""
-"""The kind of problem where the template is right, and this cloud or server cannot make it."""
 
 
 def check_given(node: ResourceNode, kind: ResourceType, desired: Desired, given: Any) -> None:

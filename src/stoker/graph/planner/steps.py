@@ -184,9 +184,7 @@ def _replacement_refusal(desired: Desired, old: Instance | None) -> str | None:
     if old.execution.method in (Method.REPAIR, Method.RESTART, Method.OBSERVE):
         return None  # it may yet be mended
     first = bool(desired.lifecycle.delete_first) or old.observed.drift.error is not None
-    props, before = (
-        build(kind.Properties, p) for p in (desired.properties, old.applied.properties)
-    )
+    props, before = _new_and_old(kind, desired, old)
     with contextlib.suppress(NotKnownYet):
         why = kind.replacement_refusal(props, before, deleted_first=first)
         return why and f"It cannot be replaced, since {why}."
@@ -226,8 +224,13 @@ def collides(desired: Desired, other: Instance) -> bool:
     kind = desired.target.kind
     if kind is None or other.spec.external or not desired.target.is_type(other.implementation):
         return False
-    props, old = (build(kind.Properties, p) for p in (desired.properties, other.applied.properties))
+    props, old = _new_and_old(kind, desired, other)
     return _or_worst(lambda: kind.collides(props, old), True)
+
+
+def _new_and_old(kind: ResourceType, desired: Desired, instance: Instance) -> tuple[Any, Any]:
+    schema = kind.Properties
+    return build(schema, desired.properties), build(schema, instance.applied.properties)
 
 
 def _external(desired: Desired, current: Instance | None) -> Step:
@@ -313,9 +316,7 @@ def _compare(desired: Desired, instance: Instance, occasion: Occasion) -> Step:
 def _restored_disk(kind: ResourceType, desired: Desired, instance: Instance) -> Cause:
     """What is broken, or half restored, may take no disk in place."""
     snapshot = Snapshot(**desired.disk_source["snapshot"])
-    props, old = (
-        build(kind.Properties, p) for p in (desired.properties, instance.applied.properties)
-    )
+    props, old = _new_and_old(kind, desired, instance)
     unfit = is_dead(instance) or (instance.status == FAILED and instance.disk.source)
     replaces = unfit or _or_worst(lambda: kind.restore_replaces(props, old, snapshot), True)
     return Cause("disk", None, snapshot.id, Change.REPLACING if replaces else Change.DISRUPTIVE)
