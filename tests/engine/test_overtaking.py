@@ -236,8 +236,6 @@ def test_what_is_added_again_is_made_once_its_slow_delete_has_ended(engine, worl
             names.discard(ctx.id)
             return Ready()
 
-    start = engine.start
-    engine.start = lambda: (start(), engine.add_types(Slow))
     engine.add_types(Slow)
     engine.up(plain("a"))
     engine.begin(EMPTY)

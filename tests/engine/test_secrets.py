@@ -12,6 +12,7 @@ from stoker.providers.core.software.deployment_group import SoftwareDeploymentGr
 from stoker.store.records import Event
 from tests.engine.test_deployments import answer
 from tests.hot.rig import blueprint
+from tests.support.stack import resource
 
 LINES = "DB_PASSWORD=hunter2hunter2\n  API_TOKEN='tok_live_12345'\r\n}\n"
 HIDDEN = {"p": {"type": "string", "hidden": True}}
@@ -22,10 +23,6 @@ def hot(resources, parameters=HIDDEN, **outputs):
     outputs = {name: {"value": value} for name, value in outputs.items()}
     sections = {"parameters": parameters, "resources": resources, "outputs": outputs}
     return {"heat_template_version": "2021-04-16", **sections}
-
-
-def of(kind, **properties):
-    return {"type": kind, "properties": properties}
 
 
 @pytest.fixture
@@ -77,8 +74,8 @@ def on_record(engine):
 
 def test_each_line_of_a_hidden_value_is_masked_and_the_script_around_it_is_not(engine, world):
     script = {"list_join": ["\n", ["#!/bin/sh -x", P, "/opt/app/start"]]}
-    config = of("OS::Heat::SoftwareConfig", config=script)
-    server = of("Thing", value={"get_attr": ["config", "config"]})
+    config = resource("OS::Heat::SoftwareConfig", config=script)
+    server = resource("Thing", value={"get_attr": ["config", "config"]})
     world.faults["create", "server"] = Failure(
         "+ DB_PASSWORD=hunter2hunter2\n+ API_TOKEN=tok_live_12345\n}\n+ /opt/app/start"
     )
@@ -88,15 +85,15 @@ def test_each_line_of_a_hidden_value_is_masked_and_the_script_around_it_is_not(e
 
 
 def test_former_values_stay_masked(engine, printed):
-    template = hot({"console": of("Console")})
+    template = hot({"console": resource("Console")})
     engine.up(template, p="first-value\nsecond-line")
     engine.up(template, p="next-value")
-    engine.up(hot({"console": of("Console")}, {}))
+    engine.up(hot({"console": resource("Console")}, {}))
     assert log(engine, printed, "a second-line b next-value c") == f"a {MASK} b {MASK} c"
 
 
 def test_a_value_that_an_earlier_version_stored_stays_masked(engine, printed):
-    template = hot({"console": of("Console")})
+    template = hot({"console": resource("Console")})
     engine.up(template, p="first-value")
     engine.until(engine.is_idle)
     with engine.database.writing(engine.id) as tx:
@@ -109,16 +106,19 @@ def test_a_value_that_an_earlier_version_stored_stays_masked(engine, printed):
 def test_a_nested_stacks_hidden_values_are_masked_even_when_it_is_gone(engine, printed):
     files = {"inner.yaml": hot({})}
     for value in ("one-line\nother-line", "next-value"):
-        engine.up(hot({"console": of("Console"), "it": of("inner.yaml", p=value)}, {}), files=files)
+        engine.up(
+            hot({"console": resource("Console"), "it": resource("inner.yaml", p=value)}, {}),
+            files=files,
+        )
         assert log(engine, printed, "other-line") == MASK
-    engine.up(hot({"console": of("Console")}, {}))
+    engine.up(hot({"console": resource("Console")}, {}))
     assert log(engine, printed, "other-line next-value") == f"{MASK} {MASK}"
 
 
 def test_generated_secrets_stay_masked_when_they_are_replaced(engine, printed):
     def up(salt):
-        word = of("OS::Heat::RandomString", salt=salt)
-        resources = {"console": of("Console", value=salt), "word": word}
+        word = resource("OS::Heat::RandomString", salt=salt)
+        resources = {"console": resource("Console", value=salt), "word": word}
         printed["attributes"], printed["secrets"] = {"key": f"KEY\n{salt}-part"}, [["key"]]
         return engine.up(hot(resources, {}, word={"get_attr": ["word", "value"]}))["word"]
 
@@ -128,8 +128,8 @@ def test_generated_secrets_stay_masked_when_they_are_replaced(engine, printed):
 
 DEPLOYED = {
     "server": {"type": "Server"},
-    "config": of("OS::Heat::SoftwareConfig", config=P),
-    "run": of(
+    "config": resource("OS::Heat::SoftwareConfig", config=P),
+    "run": resource(
         "OS::Heat::SoftwareDeployment",
         config={"get_resource": "config"},
         server={"get_resource": "server"},
@@ -146,20 +146,20 @@ def test_a_secret_is_masked_before_a_long_error_is_cut(engine):
 
 def test_what_a_script_prints_is_masked_in_outputs_events_and_plans(engine):
     stdout = {"get_attr": ["run", "deploy_stdout"]}
-    resources = DEPLOYED | {"reader": of("Thing", value=stdout)}
+    resources = DEPLOYED | {"reader": resource("Thing", value=stdout)}
     engine.begin(hot(resources, said=stdout), p=LINES)
     answer(engine, "run", deploy_stdout="got DB_PASSWORD=hunter2hunter2")
     assert engine.wait() == {"said": "got DB_PASSWORD=hunter2hunter2"}
     assert mask(engine.stack.outputs["said"]["value"]) == MASK
     assert "hunter2" not in on_record(engine)
-    bundle = blueprint(hot(DEPLOYED | {"reader": of("Thing", value="x")}), p="another").bundle
+    bundle = blueprint(hot(DEPLOYED | {"reader": resource("Thing", value="x")}), p="another").bundle
     plan = engine.requests.plan_update(engine.stack, bundle, Options())
     (cause,) = next(each for each in plan.changes if each.path == ("reader",)).causes
     assert plan.shown([cause.before, cause.after]) == [MASK, "x"]
 
 
 def test_a_plan_to_repair_a_secret_does_not_show_the_real_value(engine, world):
-    template = hot({"it": of("Thing", value=P)})
+    template = hot({"it": resource("Thing", value=P)})
     engine.up(template, p="as-written")
     world.one("it")["value"] = "set-by-hand"
     engine.look("drifted")
@@ -187,7 +187,7 @@ REPEATED = {"repeat": {"for_each": {"K": [P]}, "template": {"K": SERVER}}}
     ],
 )
 def test_a_secret_key_of_servers_names_no_member(engine, agent, receiver, servers, key):
-    group = of("OS::Heat::SoftwareDeploymentGroup", servers=servers)
+    group = resource("OS::Heat::SoftwareDeploymentGroup", servers=servers)
     group["hooks"] = [
         {"events": ["post-create"], "url": receiver.url, "scope": scope}
         for scope in ("self", "members")
@@ -211,9 +211,11 @@ def test_a_member_that_has_its_key_for_a_name_keeps_it(stored):
 
 def test_a_secret_key_in_a_services_answer_is_masked(engine, printed, receiver):
     printed["attributes"] = {"m4rker": "top", "users": {"user-m4rker": "inner"}}
-    console = of("Console", value=P) | {"hooks": [{"events": ["post-create"], "url": receiver.url}]}
+    console = resource("Console", value=P) | {
+        "hooks": [{"events": ["post-create"], "url": receiver.url}]
+    }
     users = {"get_attr": ["console", "users"]}
-    template = hot({"console": console, "reader": of("Thing", value=users)}, users=users)
+    template = hot({"console": console, "reader": resource("Thing", value=users)}, users=users)
     assert engine.up(template, p="m4rker") == {"users": {"user-m4rker": "inner"}}
     assert receiver.calls[0]["attributes"] == {MASK: "top", "users": MASK}
     assert type(engine.instance("reader").applied.properties["value"]) is Secret

@@ -4,17 +4,14 @@ import pytest
 
 from stoker.graph.builder.walk import Graph
 from stoker.graph.model.stored import Nothing
-from stoker.hot.scrubber import Scrubber
+from stoker.hot.scrubber import StackScrubber
 from stoker.plugin.catalog import Catalog
 from tests.graph.rig import ROOT, hot
 from tests.hot.rig import blueprint
+from tests.support.stack import resource
 
 CATALOG = Catalog.installed("local")
 NET, GIVEN = {"get_resource": "net"}, {"get_param": "net"}
-
-
-def resource(kind, **properties):
-    return {"type": kind, "properties": properties}
 
 
 def subnet(network, cidr="10.7.0.0/24"):
@@ -55,7 +52,7 @@ FILES = {
 
 def needs(**resources):
     resources = {"net": resource("OS::Neutron::Net", name="blue")} | resources
-    graph = Graph(blueprint(hot(resources), files=FILES), CATALOG, Nothing(), Scrubber())
+    graph = Graph(blueprint(hot(resources), files=FILES), CATALOG, Nothing(), StackScrubber())
     root, problems = graph.open_root(ROOT)
     assert not problems
     return {name: {each.name for each in node.needs} for name, node in root.resources.items()}

@@ -2,7 +2,8 @@
 
 import yaml
 
-from tests.support.stack import template
+from tests.support.outside import Knot
+from tests.support.stack import resource, template
 
 NET, SUBNET = {"get_resource": "net"}, {"get_resource": "subnet"}
 NETWORK = """
@@ -21,10 +22,6 @@ NESTED = template(
     parameters={"subnet": {"type": "string"}},
 )
 FILES = {"server.yaml": NESTED}
-
-
-def resource(type_name, **properties):
-    return {"type": type_name, "properties": properties}
 
 
 def group(member):
@@ -70,6 +67,17 @@ def name_each_kind(engine, zone):
     plan = engine.plan(template(resources), files=FILES)
     assert {each.action for each in plan.values()} <= {"keep"}
     return sorted((name, address_of(engine, path)) for name, (_, path) in sources.items())
+
+
+def check_each_kind_is_named_in_knot(engine, folder):
+    with Knot(folder) as knot:
+        theirs = knot.addresses()
+        zone = resource("Stoker::DNS::Zone", name="example.org", **knot.settings)
+        try:
+            assert sorted(name_each_kind(engine, zone) + theirs) == knot.addresses()
+        finally:
+            engine.down()
+        assert knot.addresses() == theirs
 
 
 def check_each_kind_of_member(engine, *, inverse):

@@ -7,6 +7,10 @@ import yaml
 from tests.support.server import eventually
 
 
+def resource(type_name, **properties):
+    return {"type": type_name, "properties": properties}
+
+
 def template(resources, **more):
     """From YAML text or from data."""
     resources = yaml.safe_load(resources) if isinstance(resources, str) else resources

@@ -4,18 +4,10 @@ import pytest
 
 from stoker.plugin.catalog import Catalog
 from tests.support import ends
-from tests.support.outside import Knot
 
 
 def test_each_kind_of_source_is_named_in_a_zone(engine, tmp_path_factory):
-    with Knot(tmp_path_factory.mktemp("knot")) as knot:
-        theirs = knot.addresses()
-        zone = ends.resource("Stoker::DNS::Zone", name="example.org", **knot.settings)
-        try:
-            assert sorted(ends.name_each_kind(engine, zone) + theirs) == knot.addresses()
-        finally:
-            engine.down()
-        assert knot.addresses() == theirs
+    ends.check_each_kind_is_named_in_knot(engine, tmp_path_factory.mktemp("knot"))
 
 
 @pytest.mark.parametrize("inverse", [False, True], ids=["member_of", "member"])
