@@ -76,6 +76,11 @@ def test_answers_have_the_fields_that_it_describes_and_no_others(served, documen
     ask("post", "/{name}/import", 200, adopt)
     ask("post", "/{name}/plan", 200, body | {"template": template(STACK.replace("3", "4"))})
     ask("put", "/{name}", 202, body)
+    for route in ("history", "diff"):
+        ask("get", f"/{{name}}/{route}", 200)
+    ask("post", "/{name}/plan-revert", 200, {"revision": 1})
+    ask("post", "/{name}/revert", 404, {"revision": 9})
+    ask("post", "/{name}/revert", 202, {})
     ask("delete", "/{name}", 202)
 
 

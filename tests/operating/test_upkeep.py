@@ -32,6 +32,8 @@ def carries_on(stoker, outputs):
     assert {name: stoker.json("outputs", name) for name in outputs} == outputs
     assert {each["name"] for each in stoker.json("list")} == {*outputs, "waiting"}
     assert stoker.json("plan", "settled", "--existing")["changes"] == []
+    history = stoker.json("history", "settled")
+    assert [(each["revision"], each["status"]) for each in history] == [(1, "CREATE_COMPLETE")]
     signal = httpx.URL(outputs["settled"]["url"]).copy_with(port=httpx.URL(stoker.url).port)
     httpx.post(signal, trust_env=False).raise_for_status()
     eventually(lambda: len(stoker.json("outputs", "settled")["secrets"] or ()) == 3)
@@ -73,6 +75,7 @@ def test_work_that_an_earlier_release_left_under_way_goes_on(tmp_path, archive):
             assert finding.items() >= facts["findings"][name].items()
 
         engine.id = facts["busy"]
+        assert engine.history() == ["CREATE_COMPLETE", "UPDATE_IN_PROGRESS"]
         hooks = {f"{name} (the hook pre-update)" for name in ("paused", "asked")}
         acting = {"slow (value changed)", "group.m2 (a replacement, since fixed changed)"}
         assert set(engine.waits()) == acting | hooks and not world.writes

@@ -6,6 +6,7 @@ import time
 from stoker.engine.reconcile.inbox import SCALE
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.process import Runtime
+from stoker.engine.service import history
 from stoker.engine.service.requests import Options, Requests
 from stoker.engine.state import health
 from stoker.engine.state.stack import State
@@ -90,6 +91,22 @@ class Engine:
     def plan(self, *sources, **more):
         found = self.requests.plan_update(self.stack, blueprint(*sources, **more).bundle, Options())
         return {".".join(each.path): each for each in found.changes}
+
+    def revisions(self):
+        with self.database.reading() as tx:
+            return history.listed(tx, self.stack)
+
+    def history(self):
+        return [f"{each.action}_{each.status}" for each in self.revisions()]
+
+    def revert(self, number=None, ends="COMPLETE"):
+        """It is held to its plan, which is returned."""
+        number, bundle = history.to_revert_to(self.database, self.stack, number)
+        found = self.requests.plan_update(self.stack, bundle, Options(reverts_to=number))
+        options = Options(reverts_to=number, plan_digest=found.digest)
+        self.requests.update(self.stack, bundle, options)
+        self.wait(ends)
+        return found
 
     def down(self):
         self.requests.delete(self.stack)

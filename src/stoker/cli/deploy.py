@@ -29,13 +29,21 @@ _repair = click.option(
     is_flag=True,
     help="Also undo drift, and replace what is gone or broken. It implies --keep-sizes.",
 )
-_keep_sizes = click.option(
+keep_sizes_option = click.option(
     "--keep-sizes", is_flag=True, help="Leave groups at the sizes that they were scaled to."
 )
 _cloud = click.option(
     "--cloud", help="For a new stack: local, or an entry of clouds.yaml.  [default: the server's]"
 )
-_yes = click.option("-y", "--yes", is_flag=True, help="Do not ask before destroying anything.")
+yes_option = click.option(
+    "-y", "--yes", is_flag=True, help="Do not ask before destroying anything."
+)
+rollback_option = click.option(
+    "--rollback/--no-rollback", default=None, help="Undo a create or update that fails."
+)
+timeout_option = click.option(
+    "--timeout", type=click.IntRange(1), metavar="MINUTES", help="When to give up.  [default: 60]"
+)
 
 
 def _body(
@@ -66,23 +74,34 @@ def _confirm(question: str, yes: bool) -> None:
         raise Failed("nothing was changed")
 
 
-def _review(
-    client: Client, name: str, body: dict[str, Any], yes: bool, as_json: bool
-) -> tuple[dict[str, Any], str | None]:
-    """Plan, and ask if need be. Returns the request to send, and the stack's id if it exists.
+def review(found: dict[str, Any], yes: bool, as_json: bool) -> dict[str, Any]:
+    """Show a plan, and ask if need be. Returns what ties the request to it.
 
     With no terminal nobody has read the plan, so the update is not held to it.
     """
-    found = client.call("POST", name, "plan", body=body)
     print_reports(read_reports(found))
-    if sys.stdin.isatty():
-        body = body | {"plan_digest": found.get("digest")}
+    ties = {"plan_digest": found.get("digest")} if sys.stdin.isatty() else {}
     if found["stack"] is None:
-        return body, None
+        return ties
     print_plan(found, err=as_json)
     if harmed := sum(change["destroys"] for change in found["changes"]):
         _confirm(f"This may destroy or interrupt {count(harmed, 'resource')}. Go on?", yes)
-    return body | {"after_operation": found["stack"]["operation"]}, found["stack"]["id"]
+    return ties | {"after_operation": found["stack"]["operation"]}
+
+
+def remembered(timeout: int | None, rollback: bool | None) -> dict[str, Any]:
+    """The fields of a request that the stack remembers."""
+    return {"timeout_mins": timeout, "disable_rollback": None if rollback is None else not rollback}
+
+
+def conclude(client: Client, accepted: dict[str, Any], expected: str, as_json: bool) -> None:
+    """Follow a create or an update to its end, and show the outputs."""
+    _finish(client, accepted, expected, quiet=as_json)
+    stack = client.call("GET", accepted["id"])
+    if as_json:
+        print_json(stack)
+    else:
+        print_outputs(stack)
 
 
 def _finish(client: Client, accepted: dict[str, Any], expected: str, quiet: bool = False) -> None:
@@ -103,7 +122,7 @@ def _finish(client: Client, accepted: dict[str, Any], expected: str, quiet: bool
 @input_options
 @_existing
 @_repair
-@_keep_sizes
+@keep_sizes_option
 @_cloud
 @click.option(
     *("-o", "--out"),
@@ -144,14 +163,12 @@ def plan(
 @input_options
 @_existing
 @_repair
-@_keep_sizes
+@keep_sizes_option
 @_cloud
 @click.option("--plan", "saved", type=FILE, help="Carry out what `plan -o` saved, or refuse.")
-@_yes
-@click.option("--rollback/--no-rollback", default=None, help="Undo a create or update that fails.")
-@click.option(
-    "--timeout", type=click.IntRange(1), metavar="MINUTES", help="When to give up.  [default: 60]"
-)
+@yes_option
+@rollback_option
+@timeout_option
 @json_option
 @with_client
 def up(
@@ -179,28 +196,21 @@ def up(
         promised = saved_plans.load(saved, name)
         body, stack_id = saved_plans.request_of(promised, body), None if promised.creates else name
     else:
-        body, stack_id = _review(client, name, body, yes, as_json)
-    body |= {
-        "timeout_mins": timeout,
-        "disable_rollback": None if rollback is None else not rollback,
-    }
+        found = client.call("POST", name, "plan", body=body)
+        body |= review(found, yes, as_json)
+        stack_id = found["stack"] and found["stack"]["id"]
+    body |= remembered(timeout, rollback)
     if stack_id is None:
         accepted = client.call("POST", body=body | {"stack_name": name})
     else:
         accepted = client.call("PUT", stack_id, body=body)
-    expected = "UPDATE_COMPLETE" if stack_id else "CREATE_COMPLETE"
-    _finish(client, accepted, expected, quiet=as_json)
-    stack = client.call("GET", accepted["id"])
-    if as_json:
-        print_json(stack)
-    else:
-        print_outputs(stack)
+    conclude(client, accepted, "UPDATE_COMPLETE" if stack_id else "CREATE_COMPLETE", as_json)
 
 
 @click.command()
 @click.argument("name", shell_complete=stack_names)
 @click.option("--abandon", is_flag=True, help="Forget the stack, and leave its resources running.")
-@_yes
+@yes_option
 @with_client
 def down(client: Client, name: str, abandon: bool, yes: bool) -> None:
     """Delete a stack and its resources.

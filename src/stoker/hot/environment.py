@@ -25,7 +25,7 @@ from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import UNKNOWN, kind_of, map_leaves
 from stoker.hot.webhooks import check_sinks
 
-_SECTIONS = (
+SECTIONS = (
     "parameters",
     "parameter_defaults",
     "parameter_merge_strategies",
@@ -109,7 +109,7 @@ class _Merger:
         if "heat_template_version" in data:
             self.problems.error("this is a template, where an environment was expected", top)
             return
-        check_keys(data, _SECTIONS, top, "an environment", self.problems)
+        check_keys(data, SECTIONS, top, "an environment", self.problems)
 
         def section(name: str) -> dict[str, Any]:
             return as_map(data.get(name), top.at(name), f'"{name}"', self.problems)

@@ -174,7 +174,7 @@ class Context:
     restore_from: Snapshot | None = None
     """In the `create` or `update` of a restore: what the resource must hold afterwards."""
     reverting: bool = False
-    """The stack is going back to an earlier template, in a rollback or a restore."""
+    """The stack is going back to an earlier template, in a rollback, a revert or a restore."""
     unfetched: Sequence[str] = ()
     """The `costly` attributes that are read and have no value yet. `observe` should give them."""
     elapsed: float = 0.0

@@ -71,7 +71,7 @@ class Database:
         try:
             with self.backend.reading() as connection:
                 self._check_key(connection)
-                yield Transaction(connection, self.cipher, self.backend)
+                yield Transaction(connection, self.cipher, self.backend, self.signing_key)
         except sa.exc.DBAPIError as error:
             raise self._outage(error) if self.backend.passes(error) else error from None
 
@@ -85,7 +85,7 @@ class Database:
         try:
             with self.backend.writing(urgent=urgent) as connection:
                 self._check_key(connection)
-                transaction = Transaction(connection, self.cipher, self.backend)
+                transaction = Transaction(connection, self.cipher, self.backend, self.signing_key)
                 if subject is not None:
                     transaction.lock(subject)
                 yield transaction

@@ -39,6 +39,8 @@ class Stack:
     unguarded: bool = False
     """No template of this root stack has ever mentioned `protect` or `external_id`, so a request
     need not load its resources to look for those. The operation checks them in any case."""
+    reverting: bool = False
+    """Of a root stack: its last update is a revert."""
     facade_id: str | None = None
     template_name: str | None = None
     """The file that a nested template came from. A group has none."""
@@ -94,9 +96,23 @@ class Root:
 
 @dataclass(eq=False, kw_only=True)
 class Revision:
+    """What one create, update, restore or revert asked for, and how that ended."""
+
     id: str
     root_id: str
-    bundle: dict[str, Any]
+    number: int
+    action: Action
+    status: Status = IN_PROGRESS
+    reason: str = ""
+    user_name: str = ""
+    created_at: float
+    ended_at: float | None = None
+    reverts_to: int | None = None
+    rolled_back: bool = False
+    changes: dict[str, Any] | None = None
+    """The names of what differs from the revision that the stack had. The first has None."""
+
+    bundle: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(eq=False, kw_only=True)

@@ -38,10 +38,6 @@ _NEXT_DUE = (
     .order_by(_roots.next_due)
     .limit(1)
 )
-_FORGET_REVISIONS = tables.revisions.delete().where(
-    tables.revisions.c.root_id == sa.bindparam("root"),
-    *(tables.revisions.c.id != sa.bindparam(name) for name in ("present", "good")),
-)
 
 
 def mark_queued(tx: Transaction, root_id: str, now: float, lost_before: float) -> str | None:
@@ -127,9 +123,3 @@ def unanswered(tx: Transaction, root_id: str) -> list[Message]:
 
 def forget_answers(tx: Transaction, before: float) -> None:
     tx.connection.execute(tables.messages.delete().where(_messages.answered_at < before))
-
-
-def forget_revisions(tx: Transaction, root: Root) -> None:
-    """Keep only the revisions that an update or a rollback can start from."""
-    kept = {"present": root.revision_id, "good": root.good_revision_id or ""}
-    tx.connection.execute(_FORGET_REVISIONS, {"root": root.id, **kept})

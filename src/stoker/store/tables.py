@@ -33,6 +33,7 @@ stacks = sa.Table(
     sa.Column("created_at", _Time, nullable=False),
     sa.Column("updated_at", _Time),
     sa.Column("deleted_at", _Time, index=True),
+    sa.Column("content_ids", sa.Text),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
     sa.Index("ix_stacks_name", "project", "name"),
     sa.Index(
@@ -83,7 +84,28 @@ revisions = sa.Table(
     "revisions",
     metadata,
     sa.Column("id", _Id, primary_key=True),
+    sa.Column("root_id", _Id, nullable=False),
+    sa.Column("number", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("action", _Word, nullable=False, server_default="UPDATE"),
+    sa.Column("status", _Word, nullable=False, server_default="COMPLETE"),
+    sa.Column("reason", sa.Text, nullable=False, server_default=""),
+    sa.Column("user_name", sa.Text, nullable=False, server_default=""),
+    sa.Column("created_at", _Time, nullable=False, server_default="0"),
+    sa.Column("ended_at", _Time),
+    sa.Column("reverts_to", sa.Integer),
+    sa.Column("rolled_back", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("changes", sa.JSON),
+    sa.Column("content_ids", sa.Text),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
+    sa.Index("ix_revisions_number", "root_id", "number"),
+)
+
+contents = sa.Table(
+    "contents",
+    metadata,
+    sa.Column("id", _Id, primary_key=True),
     sa.Column("root_id", _Id, nullable=False, index=True),
+    sa.Column("next_check", _Time, nullable=False, index=True),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
 )
 
@@ -118,6 +140,7 @@ instances = sa.Table(
     sa.Column("inner_id", _Id),
     sa.Column("created_at", _Time, nullable=False),
     sa.Column("updated_at", _Time, nullable=False),
+    sa.Column("content_ids", sa.Text),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
     sa.Index("ix_instances_name", "stack_id", "name"),
 )
@@ -135,6 +158,7 @@ events = sa.Table(
     sa.Column("status", _Word, nullable=False),
     sa.Column("reason", sa.Text, nullable=False),
     sa.Column("time", _Time, nullable=False),
+    sa.Column("content_ids", sa.Text),
     sa.Column("sealed", sa.LargeBinary),
     sa.Index("ix_events_root_id", "root_id", "id"),
     sqlite_autoincrement=True,

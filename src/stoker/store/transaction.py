@@ -13,6 +13,7 @@ from stoker.instance import Instance
 from stoker.status import Action, Status
 from stoker.store import records, tables
 from stoker.store.backend import Backend
+from stoker.store.contents import LARGE_TEXT, Contents
 from stoker.store.encryption import Cipher
 from stoker.store.instance_format import decode, encode
 
@@ -30,7 +31,7 @@ _TABLES: dict[type, sa.Table] = {
     records.Stack: tables.stacks,
 }
 _CHUNK = 1000
-_WITH_STATUS = {records.Event, Instance, records.Operation, records.Stack}
+_WITH_STATUS = {records.Event, Instance, records.Operation, records.Revision, records.Stack}
 _WORDS = {word.value: word for word in (*Action, *Status)}
 
 
@@ -39,6 +40,8 @@ class _Layout(NamedTuple):
     columns: tuple[str, ...]
     encrypted: dict[str, Any]
     """The encrypted fields, with their defaults. A field that has its default is not written."""
+    shares: bool
+    """Its large values are in `contents`."""
     whole: sa.Select[Any]
     plain: sa.Select[Any]
     get: sa.Select[Any]
@@ -54,12 +57,14 @@ def _layout(kind: type) -> _Layout:
         for field in dataclasses.fields(kind)
         if field.name not in table.c
     }
-    columns = tuple(column.name for column in table.c if column.name != "sealed")
+    hidden = [table.c[name] for name in ("content_ids", "sealed") if name in table.c]
+    columns = tuple(column.name for column in table.c if column not in set(hidden))
     plain = sa.select(*(table.c[name] for name in columns))
-    whole = plain.add_columns(table.c.sealed) if encrypted else plain
+    whole = plain.add_columns(*hidden) if encrypted else plain
     by_key = table.c.id == sa.bindparam("key")
     writes = table.insert(), table.update().where(by_key), table.delete().where(by_key)
-    return _Layout(table, columns, encrypted, whole, plain, whole.where(by_key), *writes)
+    shares = "content_ids" in table.c
+    return _Layout(table, columns, encrypted, shares, whole, plain, whole.where(by_key), *writes)
 
 
 _LAYOUTS = {kind: _layout(kind) for kind in _TABLES}
@@ -83,7 +88,10 @@ def _having(
 
 
 class Transaction:
-    def __init__(self, connection: sa.Connection, cipher: Cipher, backend: Backend) -> None:
+    def __init__(
+        self, connection: sa.Connection, cipher: Cipher, backend: Backend, signing_key: bytes
+    ) -> None:
+        self._contents = Contents(connection, cipher, signing_key)
         self.connection, self._cipher, self.backend = connection, cipher, backend
         self.topics: dict[str, None] = {}
         self._locked: set[str] = set()
@@ -131,6 +139,8 @@ class Transaction:
             fields = dict(zip(columns, row, strict=False))
             if len(row) > len(columns) and row[-1] is not None:
                 value = self._cipher.load(row[-1])
+                if len(row) > len(columns) + 1 and row[-2]:
+                    value = self._contents.fill_in(value, row[-2])
                 fields |= decode(value, fields["reason"]) if kind is Instance else value
             if kind in _WITH_STATUS:
                 fields |= {"action": _WORDS[fields["action"]], "status": _WORDS[fields["status"]]}
@@ -166,14 +176,23 @@ class Transaction:
         for start in range(0, len(pending), _CHUNK):
             kind = type(pending[0])
             layout = _LAYOUTS[kind]
-            yield kind, [self._row(layout, vars(item)) for item in pending[start : start + _CHUNK]]
+            rows = [self._row(layout, vars(item)) for item in pending[start : start + _CHUNK]]
+            self._contents.write(self.lock)
+            yield kind, rows
 
     def _row(self, layout: _Layout, fields: dict[str, Any]) -> dict[str, Any]:
         row = {name: fields[name] for name in layout.columns}
         if layout.encrypted:
             rest = {k: fields[k] for k, default in layout.encrypted.items() if fields[k] != default}
             rest = encode(rest) if layout.table is tables.instances else rest
-            row["sealed"] = (
-                self._cipher.dump(rest) if rest or not layout.table.c.sealed.nullable else None
-            )
+            ids: set[str] = set()
+            if layout.table is tables.revisions:
+                rest["bundle"] = self._contents.share_files(row["root_id"], rest["bundle"], ids)
+            sealed = self._cipher.dump(rest) if rest or not layout.table.c.sealed.nullable else None
+            if layout.shares and sealed and len(sealed) > LARGE_TEXT and not ids:
+                rest = self._contents.share_texts(row["root_id"], rest, ids)
+                sealed = self._cipher.dump(rest) if ids else sealed
+            row["sealed"] = sealed
+            if layout.shares:
+                row["content_ids"] = " ".join(sorted(ids)) or None
         return row

@@ -16,7 +16,7 @@ from stoker.engine.service.queries import find_stack, root_of
 from stoker.graph.model.desired import RETAIN, SNAPSHOT
 from stoker.graph.model.protection import is_whole
 from stoker.graph.model.wrappers import FORWARDED
-from stoker.graph.planner.plan import Planned
+from stoker.graph.planner.plan import Plan, Planned
 from stoker.graph.planner.secret_inputs import Secrets
 from stoker.graph.planner.steps import Action
 from stoker.hot.values import mask
@@ -46,6 +46,19 @@ def plan(call: Call, body: Sent[UpdateRequest]) -> models.Plan:
         bundle = read_update(call, sent, stack, existing=sent.existing)
         found = call.requests.plan_update(stack, bundle, options)
     secrets = Secrets(found)
+    shown = plan_view(found, known, secrets)
+    shown.secret_inputs = models.SecretInputs(
+        sent.template is not None and secrets.in_file(sent.template),
+        [name for name, content in sent.files.items() if secrets.in_file(content)],
+        [name for name, value in sent.parameters.items() if secrets.in_parameter(name, value)],
+    )
+    return shown
+
+
+def plan_view(
+    found: Plan, known: models.PlannedStack | None, secrets: Secrets | None = None
+) -> models.Plan:
+    secrets = secrets or Secrets(found)
     changes = [_change(each, secrets, found.shown) for each in found.changes]
     return models.Plan(
         known,
@@ -59,11 +72,6 @@ def plan(call: Call, body: Sent[UpdateRequest]) -> models.Plan:
             for o in found.outputs
         ],
         found.digest,
-        models.SecretInputs(
-            sent.template is not None and secrets.in_file(sent.template),
-            [name for name, content in sent.files.items() if secrets.in_file(content)],
-            [name for name, value in sent.parameters.items() if secrets.in_parameter(name, value)],
-        ),
     )
 
 

@@ -11,6 +11,7 @@ from stoker.api.native import (
     changes,
     control,
     guests,
+    history,
     models,
     openapi,
     plans,
@@ -80,6 +81,10 @@ ENDPOINTS: list[Endpoint] = [
         _STACK + "/export", {"GET": Operation("exportStack", transfers.export)}, role="member"
     ),
     Endpoint(_STACK + "/plan-delete", {"GET": Operation("planDelete", plans.plan_delete)}),
+    Endpoint(_STACK + "/history", {"GET": Operation("history", history.list_revisions)}),
+    Endpoint(_STACK + "/diff", {"GET": Operation("diff", history.diff)}),
+    Endpoint(_STACK + "/plan-revert", {"POST": Operation("planRevert", history.plan_revert)}),
+    Endpoint(_STACK + "/revert", {"POST": Operation("revert", history.revert)}),
     Endpoint(_STACK + "/cancel", {"POST": Operation("cancel", changes.cancel)}),
     Endpoint(_STACK + "/drift", {"POST": Operation("drift", control.drift)}, role="reader"),
     Endpoint(_STACK + "/pause", {"POST": Operation("pause", control.pause)}),

@@ -256,7 +256,8 @@ def prepare(
         data=copied(instance.data),
         progress=copied(execution.progress),
         metadata=copied(instance.metadata),
-        reverting=state.root.status == IN_PROGRESS and state.root.action in (ROLLBACK, RESTORE),
+        reverting=state.root.status == IN_PROGRESS
+        and (state.root.reverting or state.root.action in (ROLLBACK, RESTORE)),
         unfetched=instance.unfetched,
         elapsed=now - (execution.started_at or now),
         cancelled=execution.cancelled,

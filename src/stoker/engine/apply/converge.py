@@ -33,7 +33,7 @@ from stoker.graph.model.nodes import OutputNode, ResourceNode, ScopeEnd
 from stoker.graph.planner.steps import Action, Occasion, Repair, Step, choose, stop_propagation
 from stoker.hot.diagnostics import Diagnostic, location, report
 from stoker.instance import Instance, Trigger, TriggerKind
-from stoker.status import ADOPT, COMPLETE, CREATE, DELETE, FAILED, INIT, ROLLBACK, UPDATE
+from stoker.status import ADOPT, COMPLETE, CREATE, DELETE, FAILED, INIT, UPDATE
 
 _ASK_SECONDS = 5
 _IN_BACKGROUND = Occasion(background=True)
@@ -58,9 +58,7 @@ class Converge:
         self.departures = Departures(work, self.graph, self.deletions, self.rollouts)
         operation = work.operation
         repair = Repair(operation.options.get("mend", 0))
-        self._in_operation = Occasion(
-            None if operation.action == ROLLBACK else operation.id, repair
-        )
+        self._in_operation = Occasion(None if work.goes_back else operation.id, repair)
         self._waiting: set[Instance] = set()
         stack = self.state.root
         self._root, problems = self.graph.open_root(

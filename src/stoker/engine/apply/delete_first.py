@@ -14,7 +14,7 @@ from stoker.graph.model.protection import is_protected
 from stoker.graph.planner.conflicts import Conflicts, occupied
 from stoker.graph.planner.delete_first import replaced_with
 from stoker.instance import Instance
-from stoker.status import DELETE, FAILED, INIT, ROLLBACK
+from stoker.status import DELETE, FAILED, INIT
 
 
 def makes_way(
@@ -90,4 +90,4 @@ def _may_go(work: Work, user: Instance) -> bool:
     if work.background:
         allowed = work.actions.context.kind_of(user).expendable or user.spec.convergence.replace
         return allowed and not is_protected(user)
-    return work.operation.action != ROLLBACK or not is_protected(user, work.actor)
+    return not work.goes_back or not is_protected(user, work.actor)

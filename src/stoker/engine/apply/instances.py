@@ -19,7 +19,7 @@ from stoker.hot.values import reveal
 from stoker.instance import Applied, Instance, Spec
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
-from stoker.status import INIT, RESTORE, ROLLBACK, Method
+from stoker.status import INIT, RESTORE, Method
 
 _write_spec, _write_applied = writer_of(Spec), writer_of(Applied)
 
@@ -139,8 +139,8 @@ def set_webhooks(state: State, instance: Instance, webhooks: Sequence[Any]) -> N
 
 
 def set_protection(work: Work, instance: Instance, lifecycle: Lifecycle) -> None:
-    """Only a user's update lifts it: neither a changed value nor a rollback does."""
-    protect, lifts = lifecycle.protect, not (work.background or work.operation.action == ROLLBACK)
+    """Only a user's update lifts it: a changed value, a rollback or a revert does not."""
+    protect, lifts = lifecycle.protect, not (work.background or work.goes_back)
     if protect is (not instance.spec.protect) and (protect or lifts):
         actor = "" if work.background else work.actor
         _write_spec(work.state, instance, protect=bool(protect), protect_set_in=actor)

@@ -1,7 +1,7 @@
 """What even an operation may not destroy: what is protected, and what its plan did not show.
 
-An update or a delete fails rather than do that. A rollback keeps what is protected and goes on, as
-background work does. Both are read from stored state, so they hold after a crash.
+An update or a delete fails rather than do that. A rollback or a revert keeps what is protected
+and goes on, as background work does. Both limits are stored, so they hold after a crash.
 """
 
 from __future__ import annotations
@@ -31,8 +31,8 @@ def keep_protected(work: Work, going: Collection[Instance]) -> Collection[Instan
 
 
 def what_was_kept(work: Work) -> str:
-    """The end of a rollback's status reason."""
-    held = work.state.unconverged() if work.operation.action == ROLLBACK else ()
+    """The end of the status reason of a rollback or a revert."""
+    held = work.state.unconverged() if work.goes_back else ()
     kept = (i for i in held if i.blocked.hold and i.blocked.hold.kind is HoldKind.PROTECTED)
     names = sorted(".".join(work.state.path_of(each)) for each in kept)
     return f", but kept what is protected or needed by that: {', '.join(names)}" if names else ""
@@ -48,7 +48,7 @@ def keeps(work: Work, desired: Desired, step: Step, current: Instance) -> bool:
         return False
     set_protection(work, current, desired.lifecycle)
     changed = current.spec.protect_set_in == work.actor and not desired.is_scope
-    if not (changed or work.operation.action == ROLLBACK):
+    if not (changed or work.goes_back):
         return False
     why = protection.against(work, desired, step, current)
     blocked.set_hold(work.state, current, Hold(HoldKind.PROTECTED, why))
@@ -69,7 +69,8 @@ def refuses_to_delete(work: Work, going: Collection[Instance], *, replacing: boo
     if work.background or work.operation.action == ROLLBACK:
         return False
     harm = Harm.REPLACE if replacing else Harm.DELETE
-    for instance in going:
+    kept = protection.among(work, going) if work.goes_back else {}
+    for instance in (each for each in going if each not in kept):
         hit = next(lost_with(work.state, instance, work.actor), None)
         if why := _objection(work, instance, harm, hit):
             work.state.note(instance, why, DELETE, FAILED)

@@ -18,7 +18,7 @@ from stoker.engine.state.stack import State
 from stoker.engine.state.unfinished import Unfinished
 from stoker.graph.planner.promise import Promise
 from stoker.instance import Instance
-from stoker.status import ADOPT, CHECK, DELETE, FAILED, Action
+from stoker.status import ADOPT, CHECK, DELETE, FAILED, ROLLBACK, Action
 from stoker.store.records import Operation
 
 BACKGROUND = "background"
@@ -61,6 +61,11 @@ class Work:
     @property
     def adopts(self) -> bool:
         return self.operation.action == ADOPT and not self.background
+
+    @property
+    def goes_back(self) -> bool:
+        """The operation is a rollback or a revert. Both keep what is protected, and go on."""
+        return self.operation.action == ROLLBACK or bool(self.operation.options.get("revert"))
 
     @functools.cached_property
     def promise(self) -> Promise | None:

@@ -29,8 +29,8 @@ from stoker.engine.state.stack import State
 from stoker.graph.model.blueprint import Blueprint
 from stoker.instance import Instance, Trigger
 from stoker.plugin import Failure
-from stoker.status import COMPLETE, FAILED, RESUME
-from stoker.store import deliveries, scheduling
+from stoker.status import COMPLETE, FAILED, RESUME, ROLLBACK
+from stoker.store import deliveries, revisions, scheduling
 from stoker.store.batch import Batch, write_batch
 from stoker.store.errors import Fenced
 from stoker.store.records import Message, Operation, Root, Stack
@@ -306,6 +306,11 @@ class LiveStack:
 
     def _conclude(self, tx: Transaction, root: Root, operation: Operation) -> None:
         tx.update([operation])
+        if operation.action == ROLLBACK and operation.status == COMPLETE:
+            revisions.mark_rolled_back(tx, root.id)
+        elif operation.revision_id:
+            ending = operation.status, self.state.root.reason, clock.now()
+            revisions.end(tx, operation.revision_id, *ending)
         self._observer.start_over(operation.started_at)
         if (stack := self.state.root).deleted_at is not None:
             snapshots.forget_all(tx, stack)

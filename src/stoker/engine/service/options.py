@@ -29,6 +29,8 @@ class Options:
     plan_digest: str | None = None
     """Refuse the request unless it is that plan, and hold its operation to what the plan showed."""
     keep_sizes: bool = False
+    reverts_to: int | None = None
+    """The update is a revert to the revision with this number."""
 
     @property
     def resizes(self) -> bool:

@@ -100,7 +100,8 @@ class Proposal:
 
     @property
     def _inputs(self) -> dict[str, Any]:
-        return inputs_of(self.blueprint, [self.cloud, self.options.repair, self.options.resizes])
+        options = [self.cloud, self.options.repair, self.options.resizes]
+        return inputs_of(self.blueprint, options + ["revert"] * bool(self.options.reverts_to))
 
     def _needs_safeguards(self, state: State) -> bool:
         """False spares an update that has no plan the cost of one."""
@@ -122,6 +123,7 @@ class Proposal:
             restore,
             resize=self.options.resizes,
             is_due=is_due,
+            reverts=bool(self.options.reverts_to) and blueprint is self.blueprint,
             scrubber=state.scrubber,
         )
 

@@ -21,7 +21,7 @@ from stoker.engine.runtime.errors import (
     Unavailable,
     Unsupported,
 )
-from stoker.engine.service import imports, plans, room
+from stoker.engine.service import history, imports, plans, room
 from stoker.engine.service.access import Access
 from stoker.engine.service.digests import Basis
 from stoker.engine.service.messages import send
@@ -158,12 +158,16 @@ class Requests:
                 _ask_about(found or proposal.plan_update(state), state, ask)
         if not observes:
             self._renew(stack)
+        with self.database.reading() as tx:
+            changes = history.compared(tx, root, proposal.blueprint)
         with self.database.writing(stack.root_id) as tx:
             stack, root = _updatable(tx, stack, options)
             if digest:
                 plans.check_unchanged(tx, root, digest.basis)
             promise = digest.promise if digest else None
-            self._apply(tx, stack, root, action, proposal.blueprint, checked, options, promise)
+            self._apply(
+                tx, stack, root, action, proposal.blueprint, checked, options, promise, changes
+            )
         return Accepted(stack, checked.reports)
 
     def plan_create(self, project: str, name: str, bundle: Bundle, options: Options) -> Plan:
@@ -325,15 +329,23 @@ class Requests:
         checked: Plan,
         options: Options,
         promise: Promise | None = None,
+        changes: history.Comparison | None = None,
     ) -> None:
-        bundle = {f.name: getattr(blueprint.bundle, f.name) for f in dataclasses.fields(Bundle)}
-        revision = Revision(id=str(uuid.uuid4()), root_id=root.id, bundle=bundle)
-        tx.insert([revision])
+        user_name = self.login.user_name if self.login else ""
+        revision = history.add(
+            tx,
+            root,
+            action,
+            blueprint,
+            user_name=user_name,
+            reverts_to=options.reverts_to,
+            known=changes,
+        )
         stack.hidden_values = hidden_values(stack, checked.root)
         vars(stack).update(describe(stack, checked.root))
         is_new = not root.revision_id
         stack.unguarded = (is_new or stack.unguarded) and plans.is_unguarded(blueprint)
-        stack.owner = stack.owner or (self.login.user_name if self.login else "")
+        stack.owner = stack.owner or user_name
         if options.tags is not None:
             stack.tags = "".join(f",{tag}" for tag in options.tags) + "," * bool(options.tags)
         root.timeout_mins = options.timeout_mins or root.timeout_mins
@@ -347,7 +359,9 @@ class Requests:
         more["keep_sizes"] = not options.resizes
         more["promise"] = None if promise is None else promise.as_data()
         more |= {"restore": vars(options.restore)} if options.restore.id else {}
+        more |= {"revert": True} if options.reverts_to else {}
         start_operation(tx, stack, root, action, revision.id, announce=True, **more)
+        history.announce(tx, stack, revision)
         self.worker.blueprints.offer(revision.id, blueprint)
         self.worker.wake(tx, root.id)
 

@@ -12,8 +12,10 @@ from stoker.engine.state.health import Health
 from stoker.engine.state.stack import stack_event
 from stoker.status import (
     ADOPT,
+    CANCEL,
     CHECK,
     CREATE,
+    FAILED,
     IN_PROGRESS,
     RESUME,
     ROLLBACK,
@@ -22,7 +24,7 @@ from stoker.status import (
     Action,
     Status,
 )
-from stoker.store import scheduling
+from stoker.store import revisions
 from stoker.store.records import Operation, Root, Stack
 from stoker.store.transaction import Transaction
 
@@ -56,6 +58,10 @@ def start_operation(
     if older is not None and older.status == IN_PROGRESS:
         older.status = Status.SUPERSEDED
         tx.update([older])
+        if older.revision_id and action in (CANCEL, ROLLBACK):
+            revisions.end(tx, older.revision_id, FAILED, f"Stack {older.action} cancelled", now)
+        elif older.revision_id:
+            revisions.end(tx, older.revision_id, older.status, f"A newer {action} took over", now)
     if older and action in CHANGING_NOTHING and unfinished.KEY in older.options:
         options[unfinished.KEY] = older.options[unfinished.KEY]
     rolls_back = root.rollback or bool(options.get("imported"))  # half a stack is of no use
@@ -76,12 +82,11 @@ def start_operation(
     if announce:
         stack.action, stack.status, stack.reason = action, IN_PROGRESS, f"Stack {action} started"
         stack.updated_at = stack.updated_at if action in (CREATE, ADOPT) else now
+        stack.reverting = bool(options.get("revert"))
         tx.insert([stack_event(stack)])
     tx.insert([operation])
     tx.update([stack])
     tx.update([root])
-    if older is not None:
-        scheduling.forget_revisions(tx, root)
     return operation
 
 

@@ -1,11 +1,11 @@
-"""Purging old events, deleted stacks, and what passes leave behind."""
+"""Purging old events and revisions, deleted stacks, and what passes leave behind."""
 
 from __future__ import annotations
 
 from stoker.engine.actions import mailboxes, orphans
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.process import Retention
-from stoker.store import retention, scheduling, stacks
+from stoker.store import contents, retention, revisions, scheduling, stacks
 from stoker.store.database import Database
 
 _DAY = 86400.0
@@ -25,6 +25,12 @@ def purge(database: Database, kept: Retention) -> None:
         retention.forget_operations(tx, events_before)
         retention.forget_nested_stacks(tx, stacks_before)
         marked = retention.deleted_roots(tx, stacks_before)
+        to_trim = {*revisions.roots_with_expired(tx, events_before)}
+        to_trim.update(contents.roots_to_check(tx.connection, now))
+    for root_id in to_trim:
+        with database.writing(root_id) as tx:
+            revisions.forget_expired(tx, root_id, events_before)
+            contents.forget_unused(tx.connection, root_id, next_check=now + _DAY)
     for root_id in marked:
         with database.writing(root_id) as tx:
             if retention.deleted_roots(tx, stacks_before, root_id):  # an import may have reused it

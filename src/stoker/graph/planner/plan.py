@@ -112,6 +112,7 @@ def plan(
     *,
     resize: bool = True,
     is_due: safeguards.IsDue = lambda path, step: False,
+    reverts: bool = False,
     scrubber: StackScrubber | None = None,
 ) -> Plan:
     """Without `resize`, a group that has been scaled keeps its size.
@@ -121,10 +122,16 @@ def plan(
     planner = _Planner(Graph(blueprint, catalog, stored, scrubber or StackScrubber()), repair, move)
     planner.graph.restore = restore
     planner.resize, planner.safeguards.is_due = resize, is_due
+    if reverts:
+        planner.safeguards.reverts, planner.occasion = True, Occasion(None, repair)
     result = planner.walk(identity, need_values=True)
     if type(identity.id) is str:
         result.outputs = changed_outputs(stored.outputs(identity.id), result.root)
         gone = removals(stored, identity.id, planner.kept, planner.unopened)
+        if reverts:
+            going = {g.instance: g.path for g in gone if g.instance and g.action is Action.DELETE}
+            kept = planner.kept | planner.safeguards.kept_by_revert(going)
+            gone = removals(stored, identity.id, kept, planner.unopened)
         gone = [_explained(each, result.root, stored) for each in gone]
         result.resources += gone
         result.resources = _with_conflicts(result.resources, planner)
@@ -350,6 +357,7 @@ class _Planner:
             current
             and action in (Action.KEEP, Action.UPDATE)
             and protect is (not current.spec.protect)
+            and (protect or not self.safeguards.reverts)
         ):
             change = "it becomes protected" if protect else "it is no longer protected"
             action, reason = Action.UPDATE, "; ".join(filter(None, [change, reason]))

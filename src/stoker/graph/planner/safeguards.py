@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode
-from stoker.graph.model.protection import is_protected, lost_with
-from stoker.graph.model.stored import Stored
+from stoker.graph.model.protection import is_protected, lost_with, spared
+from stoker.graph.model.stored import Stored, with_insides
 from stoker.graph.planner.harm import HOW_TO_LIFT, Harm, harm_of, protected_from, refusal
 from stoker.graph.planner.steps import Action, Step
 from stoker.hot.diagnostics import Diagnostic, Problems, soften
@@ -24,6 +24,8 @@ class Safeguards:
     def __init__(self, stored: Stored) -> None:
         self.stored, self.problems = stored, Problems()
         self.is_due: IsDue = lambda path, step: False
+        self.reverts = False
+        """A revert keeps what is protected, where an update is refused."""
         self._named: set[Instance] = set()
 
     def check(
@@ -42,6 +44,9 @@ class Safeguards:
         if current is None or hit is None:
             return step
         protect, certain = desired.lifecycle.protect, node.certain and _is_certain(step, harm)
+        if self.reverts:
+            self._note_kept(node.path, current, hit)
+            return Step(Action.KEEP, current) if certain else step
         changes = protect is (not current.spec.protect) and not desired.is_scope and node.certain
         if changes and (not certain or self.is_due(node.path, step)):
             does = "protects" if protect else "lifts the protection of"
@@ -78,6 +83,24 @@ class Safeguards:
             if whole_stack:
                 hint = f"{HOW_TO_LIFT}, or forget the stack with `stoker down --abandon`"
             self.problems.add(Diagnostic(message, None, hint, kind=PROTECTED, within=tuple(path)))
+
+    def kept_by_revert(self, gone: Mapping[Instance, Sequence[str]]) -> set[str]:
+        """Of the instances that would go, each with its path, the ids of those that stay."""
+        by_stack: dict[str, list[Instance]] = {}
+        for instance in gone:
+            by_stack.setdefault(instance.stack_id, []).append(instance)
+        kept: set[str] = set()
+        for going in by_stack.values():
+            for instance, hit in spared(self.stored, going).items():
+                if instance.id not in kept:
+                    self._note_kept(gone[instance], instance, hit)
+                    kept.update(each.id for each in with_insides(self.stored, instance))
+        return kept
+
+    def _note_kept(self, path: Sequence[str], instance: Instance, hit: Instance) -> None:
+        why = "it is protected" if hit is instance else f"{hit.name} is protected, and needs it"
+        message = f"this revert keeps {'.'.join(path)} as it is, since {why}"
+        self.problems.add(Diagnostic(message, None, None, "warning", PROTECTED, tuple(path)))
 
     def _is_new(self, protected: Instance) -> bool:
         known = protected in self._named

@@ -16,16 +16,7 @@ class Secrets:
     """When in doubt, an input counts as secret: that only means that it is given again."""
 
     def __init__(self, plan: Plan) -> None:
-        blueprint = plan.blueprint
-        values: list[Any] = [node.value for node in plan.root.parameters.values()]
-        for wanted in (each.desired for each in plan.resources if each.desired):
-            values += [wanted.properties, wanted.parameters, wanted.metadata]
-            values += [*wanted.webhooks, *wanted.member_webhooks]
-        marked = [
-            leaf
-            for leaf in leaves([values, blueprint.environment.event_sinks])
-            if type(leaf) is Secret
-        ]
+        blueprint, marked = plan.blueprint, marked_secrets(plan)
         self._hidden = {each.name for each in blueprint.parameters() if each.hidden}
         self._texts = {text for each in marked for text in _texts(each.value)}
         self._scrubber = Scrubber()
@@ -61,6 +52,16 @@ class Secrets:
                 if name in self._hidden and body not in (None, ""):
                     return True
         return False
+
+
+def marked_secrets(plan: Plan) -> list[Secret]:
+    """The secrets in all that a plan gives its resources and event sinks."""
+    values: list[Any] = [node.value for node in plan.root.parameters.values()]
+    for wanted in (each.desired for each in plan.resources if each.desired):
+        values += [wanted.properties, wanted.parameters, wanted.metadata]
+        values += [*wanted.webhooks, *wanted.member_webhooks]
+    values.append(plan.blueprint.environment.event_sinks)
+    return [leaf for leaf in leaves(values) if type(leaf) is Secret]
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from stoker.store.errors import StoreError
 
-HEAD = "0004"
+HEAD = "0005"
 """The newest file in `versions`. Knowing it lets most starts avoid importing Alembic."""
 
 
