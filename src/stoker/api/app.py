@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -22,13 +22,18 @@ ENDPOINTS = [each for part in (heat, native, guests, dashboard, probes) for each
 _ARN = re.compile(r"/stacks/arn:openstack:heat::[^:/]*:stacks/")
 
 
-def make_app(router: Router) -> ASGIApp:
+def make_app(router: Router, prefixes: Sequence[str] = ()) -> ASGIApp:
+    """Each route is also served under each of the prefixes."""
     everything = _application(router, ENDPOINTS)
     for_guests = _application(router, guests.ENDPOINTS)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":  # an ARN ends with a stack's name and id
             scope = {**scope, "path": _ARN.sub("/stacks/", scope["path"], count=1)}
+            under = (prefix for prefix in prefixes if f"{scope['path']}/".startswith(f"{prefix}/"))
+            if prefix := next(under, ""):
+                scope["root_path"] = prefix
+                scope["path"] += "/" * (scope["path"] == prefix)
         _, port = scope.get("server") or (None, None)
         await (everything if isinstance(port, int) else for_guests)(scope, receive, send)
 

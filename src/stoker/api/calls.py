@@ -32,6 +32,8 @@ class Call:
     method: str
     origin: str
     """Where the client reached this server."""
+    target: str
+    """The URL's whole path."""
     path: Mapping[str, str]
     query: QueryParams
     headers: Headers

@@ -15,6 +15,7 @@ _ENGINE_ERRORS: dict[type[Exception], tuple[int, str]] = {
     errors.Stale: (409, "ActionInProgress"),
     errors.Unsupported: (400, "NotSupported"),
     errors.Forbidden: (403, "Forbidden"),
+    errors.OverLimit: (400, "RequestLimitExceeded"),
     errors.Unavailable: (503, "ServiceUnavailable"),
     errors.Refused: (400, "StackValidationFailed"),
 }

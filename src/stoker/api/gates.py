@@ -1,31 +1,24 @@
-"""Who may call: anyone on this machine, whoever has the server's token, or Keystone's users."""
+"""Who may call a server that has one user: anyone on this machine, or whoever has its token."""
 
 from __future__ import annotations
 
 import hmac
 import ipaddress
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Protocol
 from urllib.parse import urlsplit
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from stoker.api.errors import HttpError
-from stoker.plugin import Failure, Retry
-from stoker.plugin.remote import Login, RemoteCloud
+from stoker.plugin.remote import Login
 
-Role: TypeAlias = Literal["reader", "member", "admin"]
-
-_NO_TOKEN = "Authentication required: send the token in X-Auth-Token"
+NO_TOKEN = "Authentication required: send the token in X-Auth-Token"
 _OWN_SITE = ("none", "same-origin")
-_MEMBERS = {"member", "_member_", "admin"}
-_ENOUGH = {"reader": {"reader", *_MEMBERS}, "member": _MEMBERS, "admin": set()}
-"""The roles that satisfy each need within a project. Only the cloud's admin may do more."""
 
 
 class Gate(Protocol):
-    async def admit(self, request: Request, role: Role) -> Login | None:
+    async def admit(self, request: Request) -> Login | None:
         """Return who is calling, or None on a server that has one user. Raises HttpError."""
 
 
@@ -37,7 +30,7 @@ def is_loopback(host: str | None) -> bool:
 
 
 class OpenGate:
-    async def admit(self, request: Request, role: Role) -> None:
+    async def admit(self, request: Request) -> None:
         # With no token to ask for, no web page but the dashboard may get in.
         try:
             host = urlsplit("//" + request.headers.get("host", "localhost")).hostname
@@ -53,28 +46,7 @@ class OpenGate:
 class TokenGate:
     token: str
 
-    async def admit(self, request: Request, role: Role) -> None:
+    async def admit(self, request: Request) -> None:
         given = request.headers.get("x-auth-token", "")
         if not hmac.compare_digest(given.encode("latin-1"), self.token.encode()):
-            raise HttpError(401, _NO_TOKEN)
-
-
-@dataclass(frozen=True)
-class KeystoneGate:
-    cloud: RemoteCloud
-
-    async def admit(self, request: Request, role: Role) -> Login:
-        token = request.headers.get("x-auth-token", "")
-        try:
-            login = await run_in_threadpool(self.cloud.identify, token) if token else None
-        except (Failure, Retry) as error:
-            raise HttpError(503, f"The token cannot be checked: {error}") from None
-        if login is None:
-            raise HttpError(401, f"{_NO_TOKEN}: one from Keystone, scoped to a project")
-        if login.is_admin:
-            return login
-        if request.path_params.get("project", login.project) != login.project:
-            raise HttpError(403, "The token is not for the project in this URL.", "Forbidden")
-        if login.roles.isdisjoint(_ENOUGH[role]):
-            raise HttpError(403, f"This needs the role {role}.", "Forbidden")
-        return login
+            raise HttpError(401, NO_TOKEN)

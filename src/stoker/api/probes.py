@@ -100,5 +100,5 @@ ENDPOINTS = [
     Endpoint("/healthz", {"GET": alive}, open=True),
     Endpoint("/readyz", {"GET": ready}, open=True),
     Endpoint("/metrics", {"GET": metrics}, open=True),
-    Endpoint("/metrics/{project}", {"GET": project_metrics}),
+    Endpoint("/metrics/{project}", {"GET": project_metrics}, rule="stacks:index"),
 ]

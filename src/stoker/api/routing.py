@@ -10,7 +10,7 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote
@@ -23,14 +23,17 @@ from starlette.routing import Route
 
 from stoker.api.calls import Call
 from stoker.api.errors import BadRequest, HttpError, error_body
-from stoker.api.gates import Gate, Role
+from stoker.api.gates import Gate
+from stoker.api.origins import origin_of
 from stoker.api.oversized import Ends
+from stoker.api.rate_limit import RateLimit
 from stoker.engine.runtime import notifications
 from stoker.engine.runtime.errors import Refused
 from stoker.engine.service.requests import Requests
 from stoker.engine.state.operations import REQUEST_ID
 from stoker.hot.diagnostics import Invalid
 from stoker.plugin.remote import Login
+from stoker.store import stacks
 from stoker.store.errors import Outage
 
 logger = logging.getLogger(__name__)
@@ -40,7 +43,6 @@ _LARGEST_BODY = 64 * 2**20
 _LARGEST_OPEN_BODY = 2**20
 _LARGEST_SKIPPED_BODY = 2**30
 _PATIENCE = 30.0
-_READING = ("GET", "HEAD")
 
 Handler: TypeAlias = Callable[[Call], Any]
 """Returns a Response, or a model or data to send as JSON with the status 200."""
@@ -61,12 +63,19 @@ class Endpoint:
     """Needs no token of the server's: it shows nothing, or checks a token of its own."""
     patient: bool = False
     """With `wait` in the query, a 304 is held back until a deployment changes."""
-    role: Role | None = None
-    """What a user needs, if not reader for a GET and member for all else."""
+    rule: str | Mapping[str, str] = ""
+    """The policy's rule, or each method's, if not stacks:show to read and stacks:update else."""
+    for_stack_user: Handler | None = None
+    """What serves the users that Heat made for its guests. They are refused on other routes."""
     reword: Callable[[Invalid], str] = str
     """The message for an invalid template."""
     oversized: Oversized | None = None
     """What is told of a body that is too large, before that is refused."""
+
+    def rule_for(self, method: str) -> str:
+        method = "GET" if method == "HEAD" else method
+        named = self.rule if isinstance(self.rule, str) else self.rule.get(method)
+        return named or ("stacks:show" if method == "GET" else "stacks:update")
 
 
 def reply(data: Any, status: int = 200, **headers: str) -> Response:
@@ -92,6 +101,7 @@ class Router:
     requests: Requests
     gate: Gate
     public_url: str | None = None
+    rate_limit: RateLimit | None = None
 
     def route(self, endpoint: Endpoint) -> Route:
         async def respond(request: Request) -> Response:
@@ -114,9 +124,11 @@ class Router:
 
     async def _respond(self, endpoint: Endpoint, request: Request) -> Response:
         try:
-            role = endpoint.role or ("reader" if request.method in _READING else "member")
-            login = None if endpoint.open else await self.gate.admit(request, role)
-            largest = _LARGEST_OPEN_BODY if endpoint.open else _LARGEST_BODY
+            login = None if endpoint.open else await self.gate.admit(request)
+            if refusal := self._throttle(endpoint, request, login):
+                return refusal
+            handler = self._authorise(endpoint, request, login) if login else None
+            largest = _LARGEST_OPEN_BODY if endpoint.open or handler else _LARGEST_BODY
             call = self._call(request, login)
             call = dataclasses.replace(call, content=await _read(request, largest))
         except _TooLarge as error:
@@ -127,7 +139,43 @@ class Router:
             return refuse(error)
         if endpoint.patient and "wait" in call.query:
             return await self._await_change(endpoint, call)
-        return await run_in_threadpool(_handle, endpoint, call)
+        return await run_in_threadpool(_handle, endpoint, call, handler)
+
+    def _throttle(
+        self, endpoint: Endpoint, request: Request, login: Login | None
+    ) -> Response | None:
+        """Each project has a limit, and so has each credential of a guest's. Admins have none."""
+        if self.rate_limit is None or (login and login.is_admin):
+            return None
+        if endpoint.open:  # by credential, so that a stranger cannot use up a resource's share
+            named = (request.query_params.get(key) for key in ("token", "AWSAccessKeyId"))
+            caller = next(filter(None, named), request.headers.get("x-auth-token", ""))[:100]
+        elif login and not self.requests.runtime.allows(login, "deny_stack_user"):
+            caller = login.user
+        else:
+            caller = login.project if login else request.path_params.get("project", "")[:255]
+        if not caller or self.rate_limit.admits(f"{endpoint.open} {caller}"):
+            return None
+        why = f"This server takes {self.rate_limit.per_second} requests a second from each project."
+        response = refuse(HttpError(429, why, "RequestLimitExceeded"))
+        response.headers["retry-after"] = "1"
+        return response
+
+    def _authorise(self, endpoint: Endpoint, request: Request, login: Login) -> Handler | None:
+        """Raises HttpError. Returns the handler for a stack user, and None for anyone else."""
+        allows = self.requests.runtime.allows
+        if not allows(login, "deny_stack_user"):
+            if endpoint.for_stack_user is None:
+                raise HttpError(403, "A stack user may not use this route.", "Forbidden")
+            return endpoint.for_stack_user
+        if (
+            request.path_params.get("project", login.project) != login.project
+            and not login.is_admin
+        ):
+            raise HttpError(403, "The token is not for the project in this URL.", "Forbidden")
+        if not allows(login, rule := endpoint.rule_for(request.method)):
+            raise HttpError(403, f"You are not authorized to use {rule}.", "Forbidden")
+        return None
 
     async def _await_change(self, endpoint: Endpoint, call: Call) -> Response:
         runtime, deadline = self.requests.runtime, time.monotonic() + _PATIENCE
@@ -151,10 +199,11 @@ class Router:
             raise BadRequest("The URL holds a NUL character")
         if len(request.path_params.get("project", "")) > 255:
             raise BadRequest("The project's name is over 255 characters long")
-        origin = self.public_url or str(request.base_url).rstrip("/")
+        origin = origin_of(request, self.public_url, login)
         path, query = request.path_params, request.query_params
         requests = Requests(self.requests.worker, login) if login else self.requests
-        return Call(requests, request.method, origin, path, query, request.headers, b"")
+        target = request.scope["path"]
+        return Call(requests, request.method, origin, target, path, query, request.headers, b"")
 
 
 class _TooLarge(HttpError):
@@ -200,10 +249,20 @@ async def _skip(endpoint: Endpoint, told: Oversized, call: Call, error: _TooLarg
     return await run_in_threadpool(_handle, endpoint, call, record)
 
 
+def _in_the_stacks_project(call: Call) -> Call:
+    """An admin's client puts the admin's own project in the URL, whoever has the stack."""
+    login, key = call.requests.login, call.path.get("id", call.path.get("name"))
+    if not (login and login.is_admin and key and "name" in call.path):
+        return call
+    with call.database.reading() as tx:
+        project = stacks.project_of(tx, key)
+    return dataclasses.replace(call, path={**call.path, "project": project}) if project else call
+
+
 def _handle(endpoint: Endpoint, call: Call, handler: Handler | None = None) -> Response:
     handler = handler or endpoint.methods["GET" if call.method == "HEAD" else call.method]
     try:
-        answer = handler(call)
+        answer = handler(_in_the_stacks_project(call))
         return answer if isinstance(answer, Response) else reply(answer)
     except (HttpError, Invalid, Refused) as error:
         body = error_body(error)

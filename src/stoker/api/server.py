@@ -20,7 +20,8 @@ import uvicorn
 from stoker.api import listeners, logs
 from stoker.api.app import make_app
 from stoker.api.errors import CannotServe
-from stoker.api.gates import Gate, KeystoneGate, OpenGate, TokenGate, is_loopback
+from stoker.api.gates import Gate, OpenGate, TokenGate, is_loopback
+from stoker.api.rate_limit import RateLimit
 from stoker.api.routing import Router
 from stoker.engine.runtime import notifications
 from stoker.engine.runtime.egress import Egress
@@ -48,6 +49,8 @@ _REQUEST_THREADS = 256
 class Settings:
     home: Path
     bind: tuple[str, int]
+    extra_bind: Sequence[tuple[str, int]]
+    path_prefix: Sequence[str]
     database_url: str
     key_file: Path
     token: str | None
@@ -65,6 +68,10 @@ class Settings:
     keep_events: float
     keep_deleted: float
     repair_rate: int
+    policy_file: Path | None
+    stack_domain_cloud: str | None
+    max_stacks_per_project: int | None
+    max_requests_per_second: int | None
     log_format: str
     log_level: str
 
@@ -77,11 +84,11 @@ class _Server(uvicorn.Server):
         self._runtime, self._tls = runtime, tls
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        """The first socket is the public one, and it alone may have TLS."""
+        """The last socket is the guests', and it alone has no TLS."""
         anyio.to_thread.current_default_thread_limiter().total_tokens = _REQUEST_THREADS
-        started = []
-        for each, tls in zip(sockets or (), (self._tls, None), strict=True):
-            self.config.ssl = tls
+        started, sockets = [], sockets or []
+        for each in sockets:
+            self.config.ssl = None if each is sockets[-1] else self._tls
             await super().startup([each])
             started += self.servers
         self.servers = started
@@ -94,13 +101,16 @@ class _Server(uvicorn.Server):
 
 def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     """Returns after SIGTERM or SIGINT. `on_ready` is given the URL that this machine can use."""
-    if settings.token is None and not settings.keystone and not is_loopback(settings.bind[0]):
+    addresses = [settings.bind, *settings.extra_bind]
+    if settings.token is None and not (
+        settings.keystone or all(is_loopback(a[0]) for a in addresses)
+    ):
         raise CannotServe("--auth none lets anyone in, so it binds only to a loopback address")
     logs.configure(settings.log_format, settings.log_level)
     tls = listeners.tls_context(settings.tls_cert, settings.tls_key) if settings.tls_cert else None
     with contextlib.ExitStack() as stack:
-        listener = stack.enter_context(listeners.listen(*settings.bind))
-        url = listeners.local_url(listener, "https" if tls else "http")
+        public = [stack.enter_context(listeners.listen(*address)) for address in addresses]
+        url = listeners.local_url(public[0], "https" if tls else "http")
         try:
             runtime = _runtime(settings, settings.public_url or url)
             stack.callback(runtime.close)
@@ -111,8 +121,12 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         except (StoreError, PluginError, Failure) as error:
             raise CannotServe(str(error)) from None
         stack.callback(worker.stop)
+        rate = settings.max_requests_per_second
+        router = Router(
+            Requests(worker), gate, settings.public_url, RateLimit(rate) if rate else None
+        )
         config = uvicorn.Config(
-            make_app(Router(Requests(worker), gate, settings.public_url)),
+            make_app(router, settings.path_prefix),
             lifespan="off",
             log_config=None,
             access_log=False,  # a signal's URL may hold its token
@@ -132,7 +146,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         # A small request gives up the interpreter hundreds of times, and waits this long for each.
         sys.setswitchinterval(0.001)
         on_ready(url)
-        server.run([listener, guests])
+        server.run([*public, guests])
 
 
 def _runtime(settings: Settings, public_url: str) -> Runtime:
@@ -150,6 +164,8 @@ def _runtime(settings: Settings, public_url: str) -> Runtime:
         plugin_dir=settings.plugin_dir,
         retention=Retention(settings.keep_events, settings.keep_deleted),
         repair_rate=settings.repair_rate,
+        most_stacks=settings.max_stacks_per_project,
+        stack_domain_cloud=settings.stack_domain_cloud,
     )
     for name, why in runtime.catalog(settings.cloud).broken.items():
         logger.warning("the plug-in %s failed to load: %s", name, why)
@@ -171,4 +187,13 @@ def _open_to(settings: Settings, runtime: Runtime) -> Gate:
         raise CannotServe("--auth keystone needs --cloud, with an entry of clouds.yaml")
     runtime.offered_clouds = [settings.cloud, *(["local"] if settings.allow_local_cloud else [])]
     runtime.egress = Egress(public_only=True, allowed=settings.allow_egress)
-    return KeystoneGate(cloud)
+    if name := settings.stack_domain_cloud:
+        if not isinstance(admin := runtime.cloud(name), RemoteCloud):
+            raise CannotServe("--stack-domain-cloud must be an entry of clouds.yaml")
+        admin.verify(as_trustee=False)
+    from stoker.api.keystone_gate import KeystoneGate  # these take half a second to import
+    from stoker.api.policy import Policy
+
+    policy = Policy(settings.policy_file)
+    runtime.identity, runtime.allows = cloud, policy.allows
+    return KeystoneGate(cloud, policy)

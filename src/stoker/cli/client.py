@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ from stoker.hot.diagnostics import Report
 from stoker.plugin import CloudSettings, Failure, Retry
 from stoker.plugin.catalog import cloud_class
 from stoker.plugin.remote import Login, RemoteCloud
+
+_RATE_LIMIT_TRIES = 30
 
 
 class Unreachable(Failed):
@@ -77,10 +80,14 @@ class Client:
     def send(self, method: str, route: str, body: Any, query: dict[str, Any]) -> Any:
         url, headers = f"{self.url}/stoker/v1/{route}", {"X-Auth-Token": self.token}
         try:
-            response = self._http.request(method, url, json=body, params=query, headers=headers)
+            for _ in range(_RATE_LIMIT_TRIES):
+                response = self._http.request(method, url, json=body, params=query, headers=headers)
+                if response.status_code != 429:
+                    break
+                time.sleep(1)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise Unreachable(f"the server at {self.url} does not answer: {error}") from None
-        failure = Unreachable if response.status_code in (502, 503, 504) else Failed
+        failure = Unreachable if response.status_code in (429, 502, 503, 504) else Failed
         try:
             answer = response.json()
             if response.is_success:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import ipaddress
 import logging
 import math
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +20,7 @@ from stoker.cli.home import Home
 from stoker.cli.operator_folders import environment_dir_option, plugin_dir_option, read_folder
 from stoker.cli.settings import database_options, database_place, setting
 from stoker.cli.terminal import Failed, say
+from stoker.hot import limits
 
 
 def _address(ctx: click.Context, option: click.Parameter, text: str) -> tuple[str, int]:
@@ -25,6 +28,17 @@ def _address(ctx: click.Context, option: click.Parameter, text: str) -> tuple[st
     if not host or not port.isdecimal() or int(port) > 65535:
         raise click.BadParameter("write HOST:PORT, such as 127.0.0.1:8004")
     return host.strip("[]"), int(port)
+
+
+def _addresses(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -> list[Any]:
+    return [_address(ctx, option, text) for text in texts]
+
+
+def _prefixes(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -> list[str]:
+    for text in texts:
+        if not re.fullmatch(r"(?!/(v1|stoker|ui|metrics)(/|$))(/[\w.~-]+)+/?", text, re.ASCII):
+            raise click.BadParameter("write a path that no route starts with, such as /heat-api")
+    return [text.rstrip("/") for text in texts]
 
 
 def _url(ctx: click.Context, option: click.Parameter, text: str | None) -> str | None:
@@ -55,14 +69,14 @@ def _way_out(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) 
         ) from None
 
 
-def _days(ctx: click.Context, option: click.Parameter, days: float) -> float:
-    if not math.isfinite(days):
-        raise click.BadParameter("write a number of days")
-    return days
+def _finite(ctx: click.Context, option: click.Parameter, number: float) -> float:
+    if not math.isfinite(number):
+        raise click.BadParameter(f"write a number of {str(option.metavar).lower()}")
+    return number
 
 
-_DAYS: dict[str, Any] = {"metavar": "DAYS", "type": click.FloatRange(0), "callback": _days}
-_PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
+_DAYS: dict[str, Any] = {"metavar": "DAYS", "type": click.FloatRange(0), "callback": _finite}
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command(context_settings={"show_default": True})
@@ -73,9 +87,23 @@ _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
     callback=_address,
     help="Where to listen. Port 0 takes any that is free.",
 )
+@setting(
+    "--extra-bind",
+    metavar="HOST:PORT",
+    multiple=True,
+    callback=_addresses,
+    help="Listen here too, such as on a port that was Heat's. It can be repeated.",
+)
+@setting(
+    "--path-prefix",
+    metavar="/PATH",
+    multiple=True,
+    callback=_prefixes,
+    help="Serve each route under this too, such as /heat-api. It can be repeated.",
+)
 @setting("--public-url", callback=_url, help="Where clients reach it, if not at --bind.")
-@setting("--tls-cert", type=_PEM, help="Serve HTTPS, with this certificate and its chain.")
-@setting("--tls-key", type=_PEM, help="The certificate's key, if it is not in the same file.")
+@setting("--tls-cert", type=_FILE, help="Serve HTTPS, with this certificate and its chain.")
+@setting("--tls-key", type=_FILE, help="The certificate's key, if it is not in the same file.")
 @database_options
 @setting(
     "--auth",
@@ -86,6 +114,16 @@ _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 @setting(
     "--cloud", default="local", help="The cloud of new stacks: local, or an entry of clouds.yaml."
+)
+@setting(
+    "--policy-file",
+    type=_FILE,
+    help="Rules for oslo.policy, under Heat's names, in place of the defaults.",
+)
+@setting(
+    "--stack-domain-cloud",
+    metavar="NAME",
+    help="The entry of clouds.yaml that removes Heat's stack users.  [default: --cloud]",
 )
 @setting(
     "--allow-local-cloud", is_flag=True, help="Let Keystone's users run servers on this machine."
@@ -123,6 +161,33 @@ _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
     metavar="N",
     help="How many repairs a minute may interrupt or delete something.",
 )
+@setting(
+    "--max-stacks-per-project",
+    metavar="N",
+    type=click.IntRange(1),
+    help="Nested stacks are not counted.  [default: no limit]",
+)
+@setting(
+    "--max-resources-per-stack",
+    metavar="N",
+    type=click.IntRange(1, limits.RESOURCES),
+    default=limits.RESOURCES,
+    help="All that is nested in it is counted.",
+)
+@setting(
+    "--max-requests-per-second",
+    metavar="N",
+    type=click.IntRange(1),
+    help="From each project, to this server.  [default: no limit]",
+)
+@setting(
+    "--min-interval",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 86400),
+    default=0.1,
+    callback=_finite,
+    help="The shortest time between two polls of a resource for drift.",
+)
 @setting("--log-format", type=click.Choice(["text", "json"]), default="text", help="Of each line.")
 @setting(
     "--log-level",
@@ -136,6 +201,8 @@ def serve(
     environment_dir: Path | None,
     plugin_dir: Path | None,
     log_level: str | None,
+    max_resources_per_stack: int,
+    min_interval: float,
     **given: Any,
 ) -> None:
     """Run the server in the foreground. Its state is in $STOKER_HOME.
@@ -147,10 +214,11 @@ def serve(
       stoker serve --config /etc/stoker/config.toml
     """
     _check_together(auth, given)
-    home, operator_settings, as_json = (
-        Home(),
+    home, as_json = Home(), given["log_format"] == "json"
+    operator_settings = dataclasses.replace(
         read_folder(environment_dir),
-        given["log_format"] == "json",
+        most_resources=max_resources_per_stack,
+        shortest_interval=min_interval,
     )
     with home.serving():
         from stoker.api import server
@@ -186,7 +254,7 @@ def serve(
 def _check_together(auth: str, given: dict[str, Any]) -> None:
     if auth == "keystone" and given["cloud"] == "local":
         raise click.UsageError("--auth keystone needs --cloud, with an entry of clouds.yaml")
-    for name in ("allow_local_cloud", "allow_egress"):
+    for name in ("allow_local_cloud", "allow_egress", "policy_file", "stack_domain_cloud"):
         if given[name] and auth != "keystone":
             raise click.UsageError(f"--{name.replace('_', '-')} is only for --auth keystone")
     if given["tls_key"] and not given["tls_cert"]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from stoker.hot import limits
 from stoker.hot.diagnostics import Place, Problems
 from stoker.hot.sections import as_map, check_keys
 from stoker.hot.source import Source
@@ -30,12 +31,16 @@ class OperatorSettings:
     files: dict[str, Any] = field(default_factory=dict)
     locked: list[str] = field(default_factory=list)
     connections: dict[str, Connection] = field(default_factory=dict)
+    most_resources: int = limits.RESOURCES
+    shortest_interval: float = 0
 
     def for_a_revision(self) -> dict[str, Any]:
         """Return what a stack stores until its next update, which omits connections' settings."""
         names = {name: connection.open for name, connection in self.connections.items()}
         kept = {"environments": self.environments, "files": self.files, "locked": self.locked}
-        return {**kept, "connections": names} if self.environments else {}
+        most = self.most_resources
+        limited = {"most_resources": most} if most < limits.RESOURCES else {}
+        return limited | ({**kept, "connections": names} if self.environments else {})
 
 
 def read_operator_settings(

@@ -13,7 +13,7 @@ from stoker.plugin.coordination import AnswerTooLarge, Leases, Mailbox
 from stoker.plugin.group import Batch, Expansion, GroupState, GroupType, Member, Members
 from stoker.plugin.outcomes import Failure, Gone, NotReady, Observed, Ready, Retry
 from stoker.plugin.relationship import RelationshipType
-from stoker.plugin.remote import Credentials, Location, Login, Made, RemoteCloud
+from stoker.plugin.remote import Credentials, Location, Login, Made, RemoteCloud, SignedRequest
 from stoker.plugin.resource import Attribute, Change, Problem, ResourceType, Sibling, Siblings
 from stoker.plugin.schema import Schema, declared_properties, prop
 from stoker.plugin.snapshot import Snapshot
@@ -58,6 +58,7 @@ __all__ = [
     "Services",
     "Sibling",
     "Siblings",
+    "SignedRequest",
     "Snapshot",
     "back_off",
     "declared_properties",

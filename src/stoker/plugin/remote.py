@@ -33,11 +33,26 @@ class Login:
     project: str
     roles: frozenset[str]
     is_admin: bool
+    claims: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """All that Keystone says of the token, in the form of its API."""
 
     @property
     def credentials(self) -> Credentials:
         """Good for as long as the request lasts."""
         return {"token": self.token}
+
+
+class SignedRequest(NamedTuple):
+    """A request with an AWS signature, in the fields that Keystone's `ec2tokens` takes."""
+
+    access: str
+    signature: str
+    host: str
+    verb: str
+    path: str
+    params: Mapping[str, str]
+    headers: Mapping[str, str]
+    body_hash: str
 
 
 class RemoteCloud(Cloud):
@@ -61,6 +76,14 @@ class RemoteCloud(Cloud):
     def delegate(self, login: Login) -> Credentials:
         """Lasting credentials, with which a stack acts as this user."""
         raise NotImplementedError
+
+    def identify_signed(self, request: SignedRequest) -> Login | None:
+        """Optional. Whose key has signed it, or None if the signature is not valid."""
+        return None
+
+    def acts_as(self, credentials: Credentials) -> Login | None:
+        """Optional. Whom a stack's credentials stand for. None if the cloud cannot tell."""
+        return None
 
     def revoke(self, credentials: Credentials) -> None:
         """End what `delegate` gave."""

@@ -133,4 +133,10 @@ def instances_named(tx: Transaction, root_id: str, names: Collection[str]) -> li
 
 
 def project_of(tx: Transaction, stack_id: str) -> str:
-    return str(tx.connection.scalar(sa.select(_stacks.project).where(_stacks.id == stack_id)))
+    """Empty if there is no such stack."""
+    return tx.connection.scalar(sa.select(_stacks.project).where(_stacks.id == stack_id)) or ""
+
+
+def count_roots(tx: Transaction, project: str) -> int:
+    where = _stacks.project == project, _stacks.parent_id.is_(None), _stacks.deleted_at.is_(None)
+    return tx.connection.scalar(sa.select(sa.func.count()).where(*where)) or 0

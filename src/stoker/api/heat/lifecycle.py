@@ -16,14 +16,18 @@ from stoker.hot.values import reveal
 from stoker.status import IN_PROGRESS, Action
 from stoker.store.records import Stack
 
+_ACTIONS, _CANCELS = ("suspend", "resume", "check"), ("cancel_update", "cancel_without_rollback")
+
 
 def act(call: Call) -> None:
     stack, actions = stack_of(call), list(call.body().data)
+    known = len(actions) == 1 and actions[0] in (*_ACTIONS, *_CANCELS)
+    call.requests.access.require(f"actions:{actions[0] if known else 'action'}")
     if len(actions) != 1:
         raise BadRequest("Multiple actions specified" if actions else "No action specified")
-    if actions[0] in ("suspend", "resume", "check"):
+    if actions[0] in _ACTIONS:
         call.requests.act(stack, Action(actions[0].upper()))
-    elif actions[0] in ("cancel_update", "cancel_without_rollback"):
+    elif actions[0] in _CANCELS:
         call.requests.cancel(stack, rollback=actions[0] == "cancel_update")
     else:
         raise BadRequest(f"Invalid action {actions[0]} specified")

@@ -75,7 +75,8 @@ def look_up(call: Call) -> Response:
 def _query(call: Call) -> stacks.StackQuery:
     """`stack list --long` sends `global_tenant` for anyone, so it is no error without the role."""
     login = call.requests.login
-    everywhere = login and login.is_admin and call.flag("global_tenant")
+    may = login and call.requests.access.allows("stacks:global_index")
+    everywhere = may and call.flag("global_tenant")
     equal: dict[str, list[str]] = {}
     for name, value in call.query.multi_items():
         if name in _FILTERS:

@@ -65,6 +65,7 @@ def list_types(call: Call) -> dict[str, Any]:
     try:
         pattern = compile_pattern(call.query.get("name", "")[:200])
         names = [n for n in catalog.names() if pattern.match(n, timeout=limits.PATTERN_SECONDS)]
+        names = list(filter(call.requests.access.allows_type, names))
         if status or call.flag("with_description"):
             names = sorted(set(names).intersection(catalog.loadable()))
         names = [name for name in names if not status or catalog.status(name).upper() == status]
@@ -144,6 +145,7 @@ def list_functions(call: Call) -> dict[str, Any]:
 
 def _described(call: Call) -> dict[str, Any]:
     catalog, name = call.requests.catalog(), call.path["type"]
+    call.requests.access.require_type(name)
     if name in HEAT_TYPES and name not in catalog:
         raise HttpError(404, f"The Resource Type ({name}) is not supported yet.", "EntityNotFound")
     if name not in catalog:

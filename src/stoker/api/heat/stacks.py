@@ -16,6 +16,8 @@ from stoker.api.routing import reply
 from stoker.engine.service.queries import root_of
 from stoker.store.records import Stack
 
+_NO_CHANGE = ("stack_id", "existing", "timeout_mins")
+
 
 def stack_of(call: Call) -> Stack:
     with call.database.reading() as tx:
@@ -44,6 +46,9 @@ def show(call: Call) -> dict[str, Any]:
 
 
 def update(call: Call) -> Response:
+    if call.method == "PATCH":
+        changes = any(value for key, value in call.body().data.items() if key not in _NO_CHANGE)
+        call.requests.access.require(f"stacks:update_{'patch' if changes else 'no_change'}")
     stack, body = stack_of(call), call.body().read(UpdateRequest)
     bundle = read_update(call, body, stack, existing=call.method == "PATCH")
     options = read_options(body)

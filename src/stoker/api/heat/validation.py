@@ -30,6 +30,7 @@ def validate_template(call: Call) -> Response:
     lenient = [report for report in found.reports if report.kind == "undeclared" and report.through]
     found.reports = [report for report in found.reports if report not in lenient]
     root = found.checked().root
+    call.requests.access.check_plan(found)
     answer = _describe(root, blueprint.environment, call.flag("show_nested"))
     environment = blueprint.environment.as_data()
     environment["event_sinks"] = mask(environment["event_sinks"])

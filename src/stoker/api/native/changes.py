@@ -49,6 +49,8 @@ def update(call: Call, body: Sent[UpdateRequest]) -> models.Accepted:
 
 def delete(call: Call, *, abandon: Abandon = False) -> models.Accepted:
     """Delete a stack."""
+    if abandon:
+        call.requests.access.require("stacks:abandon")
     stack = named_stack(call)
     after = last_event(call, stack)
     call.requests.delete(stack, abandon=abandon)
@@ -58,6 +60,7 @@ def delete(call: Call, *, abandon: Abandon = False) -> models.Accepted:
 def cancel(call: Call, body: Sent[models.CancelRequest]) -> models.Accepted:
     """End the running operation."""
     stack = named_stack(call)
-    after = last_event(call, stack)
-    call.requests.cancel(stack, rollback=body.read().rollback)
+    after, rollback = last_event(call, stack), body.read().rollback
+    call.requests.access.require(f"actions:cancel_{'update' if rollback else 'without_rollback'}")
+    call.requests.cancel(stack, rollback=rollback)
     return accepted(stack, after)

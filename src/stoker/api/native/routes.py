@@ -52,7 +52,7 @@ ENDPOINTS: list[Endpoint] = [
             "GET": Operation("showMaintenance", control.show_maintenance),
             "PUT": Operation("setMaintenance", control.set_maintenance),
         },
-        role="admin",
+        rule="stoker:operate",
     ),
     Endpoint(
         _STACKS,
@@ -60,6 +60,7 @@ ENDPOINTS: list[Endpoint] = [
             "GET": Operation("listStacks", views.list_stacks),
             "POST": Operation("createStack", changes.create),
         },
+        rule={"GET": "stacks:index", "POST": "stacks:create"},
     ),
     Endpoint(
         _STACK,
@@ -68,44 +69,80 @@ ENDPOINTS: list[Endpoint] = [
             "PUT": Operation("updateStack", changes.update),
             "DELETE": Operation("deleteStack", changes.delete),
         },
+        rule={"DELETE": "stacks:delete"},
     ),
-    Endpoint(_STACK + "/plan", {"POST": Operation("plan", plans.plan)}),
+    Endpoint(
+        _STACK + "/plan", {"POST": Operation("plan", plans.plan)}, rule="stacks:preview_update"
+    ),
     Endpoint(
         _STACK + "/import",
         {
             "GET": Operation("isImported", transfers.is_here),
             "POST": Operation("importStack", transfers.take_in),
         },
+        rule={"POST": "stacks:create"},
     ),
     Endpoint(
-        _STACK + "/export", {"GET": Operation("exportStack", transfers.export)}, role="member"
+        _STACK + "/export",
+        {"GET": Operation("exportStack", transfers.export)},
+        rule="stacks:export",
     ),
     Endpoint(_STACK + "/plan-delete", {"GET": Operation("planDelete", plans.plan_delete)}),
     Endpoint(_STACK + "/history", {"GET": Operation("history", history.list_revisions)}),
-    Endpoint(_STACK + "/diff", {"GET": Operation("diff", history.diff)}),
-    Endpoint(_STACK + "/plan-revert", {"POST": Operation("planRevert", history.plan_revert)}),
-    Endpoint(_STACK + "/revert", {"POST": Operation("revert", history.revert)}),
-    Endpoint(_STACK + "/cancel", {"POST": Operation("cancel", changes.cancel)}),
-    Endpoint(_STACK + "/drift", {"POST": Operation("drift", control.drift)}, role="reader"),
-    Endpoint(_STACK + "/pause", {"POST": Operation("pause", control.pause)}),
-    Endpoint(_STACK + "/resume", {"POST": Operation("resume", control.resume)}),
-    Endpoint(_STACK + "/timeline", {"GET": Operation("timeline", timeline.timeline)}),
-    Endpoint(_STACK + "/resources/{resource}", {"GET": Operation("showResource", resources.show)}),
-    Endpoint(_STACK + "/resources/{resource}/scale", {"POST": Operation("scale", control.scale)}),
+    Endpoint(_STACK + "/diff", {"GET": Operation("diff", history.diff)}, rule="stacks:template"),
     Endpoint(
-        _STACK + "/resources/{resource}/signal", {"POST": Operation("signal", control.signal)}
+        _STACK + "/plan-revert",
+        {"POST": Operation("planRevert", history.plan_revert)},
+        rule="stacks:preview_update",
     ),
-    Endpoint(_STACK + "/outputs", {"GET": Operation("outputs", views.outputs)}),
-    Endpoint(_STACK + "/graph", {"GET": Operation("graph", views.graph)}),
-    Endpoint(_STACK + "/events", {"GET": Operation("events", views.list_events)}),
-    Endpoint(_STACK + "/servers/{server}", {"GET": Operation("showServer", resources.server)}),
+    Endpoint(_STACK + "/revert", {"POST": Operation("revert", history.revert)}),
     Endpoint(
-        _STACK + "/servers/{server}/restart", {"POST": Operation("restartServer", control.restart)}
+        _STACK + "/cancel", {"POST": Operation("cancel", changes.cancel)}, rule="stacks:lookup"
+    ),  # and the action's own
+    Endpoint(_STACK + "/drift", {"POST": Operation("drift", control.drift)}, rule="stoker:drift"),
+    Endpoint(_STACK + "/pause", {"POST": Operation("pause", control.pause)}, rule="actions:action"),
+    Endpoint(
+        _STACK + "/resume", {"POST": Operation("resume", control.resume)}, rule="actions:action"
+    ),
+    Endpoint(
+        _STACK + "/timeline", {"GET": Operation("timeline", timeline.timeline)}, rule="events:index"
+    ),
+    Endpoint(
+        _STACK + "/resources/{resource}",
+        {"GET": Operation("showResource", resources.show)},
+        rule="resource:show",
+    ),
+    Endpoint(
+        _STACK + "/resources/{resource}/scale",
+        {"POST": Operation("scale", control.scale)},
+        rule="resource:signal",
+    ),
+    Endpoint(
+        _STACK + "/resources/{resource}/signal",
+        {"POST": Operation("signal", control.signal)},
+        rule="resource:signal",
+    ),
+    Endpoint(
+        _STACK + "/outputs", {"GET": Operation("outputs", views.outputs)}, rule="stacks:show_output"
+    ),
+    Endpoint(_STACK + "/graph", {"GET": Operation("graph", views.graph)}, rule="resource:index"),
+    Endpoint(
+        _STACK + "/events", {"GET": Operation("events", views.list_events)}, rule="events:index"
+    ),
+    Endpoint(
+        _STACK + "/servers/{server}",
+        {"GET": Operation("showServer", resources.server)},
+        rule="resource:show",
+    ),
+    Endpoint(
+        _STACK + "/servers/{server}/restart",
+        {"POST": Operation("restartServer", control.restart)},
+        rule="actions:action",
     ),
     Endpoint(
         "/stoker/v1/projects/{project}/tickets",
         {"POST": Operation("issueTicket", tickets.issue_ticket)},
-        role="reader",
+        rule="stoker:sign_in",
     ),
     Endpoint(
         "/stoker/v1/sessions",

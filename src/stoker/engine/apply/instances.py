@@ -71,6 +71,7 @@ class Instances:
         kind, settings = desired.target.kind, desired.convergence
         polled = bool(kind and not kind.virtual and settings.drift != "ignore")
         observable = kind and polled and overrides(kind, Method.OBSERVE)
+        shortest = self.work.actions.context.runtime.operator_settings.shortest_interval
         joined = desired.link and settings.propagate
         if settings != spec.convergence and instance.action != INIT:
             drift.change_settings(state, instance, settings, polled=polled)
@@ -95,7 +96,7 @@ class Instances:
             link=tuple(desired.link),
             ends=tuple(ends_of(self.work.actions.context, desired.link) if joined else ()),
             convergence=settings,
-            poll_interval=settings.interval if observable else None,
+            poll_interval=max(settings.interval, shortest) if observable else None,
             given=desired.given if polled else (),
             kept_literal=desired.kept_literal,
             deleted_with=_deleted_with(desired),

@@ -11,7 +11,6 @@ from stoker.engine.runtime.answers import copied
 from stoker.engine.state.stack import State, writer_of
 from stoker.graph.builder.groups import group_state
 from stoker.graph.model.stored import with_insides
-from stoker.hot import limits
 from stoker.instance import Grouping, Instance
 from stoker.plugin import Failure, GroupState, GroupType, Resize
 from stoker.plugin.catalog import PluginError
@@ -109,7 +108,8 @@ def _kind(context: StackContext, facade: Instance) -> GroupType:
 
 def _state(context: StackContext, facade: Instance) -> GroupState:
     state, policy = context.state, _kind(context, facade).Policy
-    room = limits.RESOURCES - len(state.instances) + len(state.members(facade.inner_id or ""))
+    most = max(context.runtime.operator_settings.most_resources, len(state.instances))
+    room = most - len(state.instances) + len(state.members(facade.inner_id or ""))
     return group_state(
         facade,
         state,

@@ -33,6 +33,10 @@ class Forbidden(Refused):
     """This user may not make the request."""
 
 
+class OverLimit(Refused):
+    """It would pass a limit that the operator has set."""
+
+
 class Unavailable(Refused):
     """A cloud or a resource that had to be asked has not answered."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hmac
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from stoker.engine.runtime.repair_controls import DEFAULT_RATE
 from stoker.hot.operator_settings import OperatorSettings
 from stoker.plugin import Cloud, CloudSettings
 from stoker.plugin.catalog import Catalog, cloud_class
+from stoker.plugin.remote import Login, RemoteCloud
 from stoker.store.database import Database
 
 
@@ -38,6 +39,14 @@ class Runtime:
     default_cloud: str = "local"
     offered_clouds: Sequence[str] | None = None
     """Those on which stacks may be made, if not all."""
+    identity: RemoteCloud | None = None
+    """The cloud whose users the server serves, unless it has one user."""
+    allows: Callable[[Login, str], bool] = lambda login, rule: True
+    """Whether the policy's rule of this name lets that user."""
+    stack_domain_cloud: str | None = None
+    """The cloud whose own user removes Heat's stack users, if not the stack's."""
+    most_stacks: int | None = None
+    """How many root stacks each project may have."""
     cloud_options: Mapping[str, Any] = field(default_factory=dict)
     """Each starts with the name of its cloud."""
     egress: Egress = field(default_factory=Egress)

@@ -8,13 +8,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from stoker.engine.actions import locations, trusts
-from stoker.engine.runtime.errors import Forbidden, Refused, Unavailable
+from stoker.engine.runtime.errors import Forbidden, OverLimit, Refused, Unavailable
 from stoker.engine.runtime.process import Runtime
 from stoker.graph.planner.lookups import Ask
+from stoker.graph.planner.plan import Plan
+from stoker.hot.convergence import DEFAULT
+from stoker.hot.diagnostics import Diagnostic, reports
 from stoker.plugin import Failure, Retry
 from stoker.plugin.catalog import PluginError
 from stoker.plugin.cloud import Needs
 from stoker.plugin.remote import Credentials, Login, RemoteCloud
+from stoker.store import stacks
 from stoker.store.records import Stack
 from stoker.store.transaction import Transaction
 
@@ -34,6 +38,48 @@ class Access:
     runtime: Runtime
     login: Login | None = None
     """None where the server has one user."""
+
+    def allows(self, rule: str) -> bool:
+        return self.login is None or self.runtime.allows(self.login, rule)
+
+    def require(self, rule: str) -> None:
+        if not self.allows(rule):
+            raise Forbidden(f"You are not authorized to use {rule}.")
+
+    def allows_type(self, name: str) -> bool:
+        names = name, f"{name.rpartition('::')[0]}::*"
+        return all(self.allows(f"resource_types:{each}") for each in names)
+
+    def require_type(self, name: str) -> None:
+        if not self.allows_type(name):
+            raise Forbidden(f"You are not authorized to use {name}.")
+
+    def check_plan(self, found: Plan) -> None:
+        """Raises Forbidden for a type, and adds a warning for an interval that is too short."""
+        self._require_types(found)
+        shortest = self.runtime.operator_settings.shortest_interval
+        for each in found.resources if shortest else ():
+            interval = each.desired.convergence.interval if each.desired else shortest
+            if each.node and interval < shortest and interval != DEFAULT.interval:
+                message = f'"interval" is {interval:g}, and this server polls every {shortest:g} s'
+                warning = Diagnostic(message, each.node.definition.place.key(), None, "warning")
+                found.reports += reports([warning], found.scrubber.scrub)
+                break
+
+    def _require_types(self, found: Plan) -> None:
+        """Anyone may refer to an external resource, since Stoker only reads it."""
+        desired = (each.desired for each in found.resources if self.login)
+        managed = (each.target for each in desired if each and each.external_id is None)
+        for name in dict.fromkeys(each.implementation for each in managed if each.kind):
+            self.require_type(name)
+
+    def require_room(self, tx: Transaction, project: str) -> None:
+        if (most := self.runtime.most_stacks) is not None:
+            tx.lock(f"stacks of {project}")
+            if stacks.count_roots(tx, project) >= most:
+                raise OverLimit(
+                    f"You have reached the maximum stacks per tenant, {most}. Delete one first."
+                )
 
     def place_for_new_stack(self, project: str, asked: str | None) -> tuple[str, str]:
         """A new stack's cloud, and its project's id there if that differs."""
@@ -62,6 +108,39 @@ class Access:
             with self.runtime.database.writing(None) as tx:
                 trusts.spend(tx, name, credentials)
             raise
+
+    @contextlib.contextmanager
+    def renewed(
+        self, stack: Stack, name: str, *, deleting: bool
+    ) -> Iterator[Callable[[Transaction], None]]:
+        """As `delegated`, but a token that cannot make a lasting trust keeps the stack's."""
+        claims = self.login.claims if self.login else {}
+        with contextlib.ExitStack() as making:
+            entrust = None
+            if "OS-TRUST:trust" not in claims:  # what that makes would end with its own trust
+                try:
+                    entrust = making.enter_context(self.delegated(stack, name))
+                except Refused as refusal:
+                    if "application_credential" not in claims or type(refusal) is Unavailable:
+                        raise
+            if entrust is None:
+                self._check_trust(stack, name, deleting)
+            yield entrust or (lambda tx: None)
+
+    def _check_trust(self, stack: Stack, name: str, deleting: bool) -> None:
+        """Keeping the trust must neither lend this caller an admin's rights nor fail later."""
+        with self.runtime.database.reading() as tx:
+            credentials = trusts.credentials_of(tx, stack)
+        if not (credentials and self.login and (cloud := self._remote(name))):
+            return
+        hint = "This token cannot make a new one: use a user's own."
+        with asking_a_cloud():
+            try:
+                trustor = cloud.acts_as(credentials)
+            except Failure as error:
+                raise Failure(f"The stack's trust no longer works ({error}). {hint}") from None
+        if trustor and "admin" in trustor.roles - self.login.roles and not deleting:
+            raise Forbidden(f"The stack's trust has the role admin, which you lack. {hint}")
 
     def asker(self, name: str, stack: Stack | None) -> Ask | None:
         """The function that checks names against a cloud, or None if it takes any name."""

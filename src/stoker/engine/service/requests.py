@@ -84,7 +84,7 @@ class _Parameters(Nothing):
 class Requests:
     def __init__(self, worker: Worker, login: Login | None = None) -> None:
         self.worker, self.runtime, self.database = worker, worker.runtime, worker.runtime.database
-        self.login, self._access = login, Access(worker.runtime, login)
+        self.login, self.access = login, Access(worker.runtime, login)
 
     def catalog(self, cloud: str | None = None) -> Catalog:
         try:
@@ -100,7 +100,7 @@ class Requests:
 
     def create(self, project: str, name: str, bundle: Bundle, options: Options) -> Accepted:
         _check_name(name)
-        cloud, cloud_project = self._access.place_for_new_stack(project, options.cloud)
+        cloud, cloud_project = self.access.place_for_new_stack(project, options.cloud)
         stack_id = imports.checked_id(options.adopt) if options.imported else str(uuid.uuid4())
         stack = Stack(
             id=stack_id,
@@ -115,15 +115,17 @@ class Requests:
         proposal = self._proposal(cloud, bundle, options)
         proposal.read_digest(Basis(project, name))
         blueprint, checked = proposal.blueprint, self._check(stack, proposal)
-        if options.adopt is None and (ask := self._access.asker(cloud, None)):
+        if options.adopt is None and (ask := self.access.asker(cloud, None)):
             _ask_about(proposal.plan_create(Identity(stack_id, name, stack.project_id)), None, ask)
         try:
             with (
-                self._access.delegated(stack, cloud) as entrust,
+                self.access.delegated(stack, cloud) as entrust,
                 self.database.writing(stack.root_id) as tx,
             ):
                 if options.imported:
                     imports.make_way(tx, stack, root, options.adopt)
+                else:
+                    self.access.require_room(tx, project)
                 stacks.add_root(tx, stack)
                 tx.insert([root])
                 entrust(tx)
@@ -146,7 +148,7 @@ class Requests:
         if observes:
             self._renew(stack)
             self._observe_for_repair(stack)
-        ask = self._access.asker(root.cloud, stack)
+        ask = self.access.asker(root.cloud, stack)
         if digest or ask or not (stack.unguarded and plans.is_unguarded(proposal.blueprint)):
             with self.database.reading() as tx:
                 stack, root = _updatable(tx, stack, options)
@@ -172,10 +174,11 @@ class Requests:
 
     def plan_create(self, project: str, name: str, bundle: Bundle, options: Options) -> Plan:
         _check_name(name)
-        cloud, cloud_project = self._access.place_for_new_stack(project, options.cloud)
-        ask = self._access.asker(cloud, None) if options.adopt is None else None
+        cloud, cloud_project = self.access.place_for_new_stack(project, options.cloud)
+        ask = self.access.asker(cloud, None) if options.adopt is None else None
         proposal = self._proposal(cloud, bundle, options)
         found = proposal.plan_create(Identity(name=name, project=cloud_project or project))
+        self.access.check_plan(found)
         found.digest = proposal.digest(Basis(project, name), _ask_about(found, None, ask))
         return found
 
@@ -186,10 +189,9 @@ class Requests:
             stack, root = _updatable(tx, stack, options)
             state, basis = State.load(tx, stack.id), plans.basis_of(tx, stack, root)
         proposal = self._proposal(root.cloud, bundle, options)
-        found = _ask_about(
-            proposal.plan_update(state), state, self._access.asker(root.cloud, stack)
-        )
-        shortages = room.shortages(found, lambda: self._access.needs(root.cloud, stack))
+        found = _ask_about(proposal.plan_update(state), state, self.access.asker(root.cloud, stack))
+        self.access.check_plan(found)
+        shortages = room.shortages(found, lambda: self.access.needs(root.cloud, stack))
         found.reports += reports(shortages, state.safe)
         found.digest = proposal.digest(basis, found)
         return found
@@ -205,7 +207,7 @@ class Requests:
         if not abandon:
             if not stack.unguarded:
                 self.plan_delete(stack)
-            self._renew(stack)
+            self._renew(stack, deleting=True)
         with self.database.writing(stack.root_id) as tx:
             if stack.parent_id is None or abandon:
                 stack, root = living_root(tx, stack, "Abandoning a nested stack")
@@ -296,28 +298,30 @@ class Requests:
             raise NotFound("Stack", stack.name)
         return Bundle(**revision.bundle)
 
-    def _renew(self, stack: Stack) -> None:
+    def _renew(self, stack: Stack, *, deleting: bool = False) -> None:
         """From now on the stack acts as this user, since the last one may be gone."""
         if self.login is None:
             return
         with self.database.reading() as tx:
             cloud = root_of(tx, stack).cloud
         with (
-            self._access.delegated(stack, cloud) as entrust,
+            self.access.renewed(stack, cloud, deleting=deleting) as entrust,
             self.database.writing(stack.root_id) as tx,
         ):
             living_root(tx, tx.get(Stack, stack.root_id) or stack, "")
             entrust(tx)
 
     def _proposal(self, cloud: str, bundle: Bundle, options: Options) -> Proposal:
-        return Proposal(self.runtime, self.catalog(cloud), cloud, self.blueprint(bundle), options)
+        blueprint = self.blueprint(bundle)
+        return Proposal(self.runtime, self.catalog(cloud), cloud, blueprint, options)
 
     def _check(self, stack: Stack, proposal: Proposal) -> Plan:
         identity, stored = Identity(stack.id, stack.name, stack.project_id), _Parameters(stack)
         found = validate(
             proposal.blueprint, proposal.catalog, identity, need_values=True, stored=stored
         )
-        return found.checked()
+        self.access.check_plan(found.checked())
+        return found
 
     def _apply(
         self,

@@ -297,7 +297,7 @@ class Graph:
             instance,
             self.stored,
             self.catalog,
-            room=(limits.RESOURCES - self.size + scope.size) // scope.copies,
+            room=(self.blueprint.most_resources - self.size + scope.size) // scope.copies,
             policy=kind.Policy and build(kind.Policy, {} if marks(policy).unknown else policy),
             requested=requested,
             ignored=want.convergence.ignore,
@@ -324,8 +324,8 @@ class Graph:
         """A group that is opened again keeps the nodes of the members that are the same."""
         size = scope.copies * sum(node.copies for node in nodes)
         self.size, scope.size = self.size + size - scope.size, size
-        if self.size > limits.RESOURCES:
-            message = f"the stack would hold over {limits.RESOURCES:,} resources"
+        if self.size > (most := self.blueprint.most_resources):
+            message = f"the stack would hold over {most:,} resources"
             place = scope.facade_node.definition.place.key() if scope.facade_node else None
             scope.report(Diagnostic(message, place, kind="limit"))
             return

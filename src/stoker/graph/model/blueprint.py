@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from stoker.hot import limits
 from stoker.hot.attribute_reads import reads_unnamed_attributes
 from stoker.hot.diagnostics import Diagnostic, Problems
 from stoker.hot.environment import Environment, Given, merge_environments
@@ -55,6 +56,7 @@ class Blueprint:
         self._operators = self._operators_environment(self.problems)
         self.connections: Mapping[str, bool] = bundle.operator.get("connections", {})
         """Their names, each with whether it is open to all."""
+        self.most_resources: int = bundle.operator.get("most_resources", limits.RESOURCES)
         locked = bundle.operator.get("locked", ())
         self.registry = dataclasses.replace(
             self.environment.registry,

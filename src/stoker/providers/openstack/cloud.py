@@ -7,7 +7,15 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from stoker.plugin import Credentials, Location, Login, Made, RemoteCloud, ResourceType
+from stoker.plugin import (
+    Credentials,
+    Location,
+    Login,
+    Made,
+    RemoteCloud,
+    ResourceType,
+    SignedRequest,
+)
 from stoker.providers import schemas
 
 if TYPE_CHECKING:
@@ -73,6 +81,12 @@ class OpenStackCloud(RemoteCloud):
 
     def identify(self, token: str) -> Login | None:
         return self.keystone.identify(token)
+
+    def identify_signed(self, request: SignedRequest) -> Login | None:
+        return self.keystone.identify_signed(request)
+
+    def acts_as(self, credentials: Credentials) -> Login:
+        return self.keystone.acts_as(credentials)
 
     def delegate(self, login: Login) -> Credentials:
         return self.keystone.delegate(login)

@@ -20,9 +20,10 @@ from openstack import exceptions
 from openstack.config import loader
 from openstack.config.cloud_region import CloudRegion
 
-from stoker.plugin import Credentials, Failure, Login
+from stoker.plugin import Credentials, Failure, Login, Retry, SignedRequest
+from stoker.providers.openstack import stack_users
 from stoker.providers.openstack.refusals import BadCredentials, NoAnswer, Refusal
-from stoker.providers.openstack.session import Session, is_misrouted
+from stoker.providers.openstack.session import Session, is_misrouted, unless_missing
 
 _TRUSTS = "/OS-TRUST/trusts"
 _BELIEVED_SECONDS = 30.0
@@ -30,6 +31,9 @@ _BELIEVED_SECONDS = 30.0
 _MOST_REMEMBERED = 256
 _LONGEST_TOKEN = 8192
 _VALIDATION_SECONDS = 30
+_ACCESS_RULES = {"OpenStack-Identity-Access-Rules": "1"}
+"""Says that they are enforced here. Keystone otherwise refuses a token that has any."""
+_REFUSALS = (400, 401, 403, 404)
 
 
 class Keystone:
@@ -67,6 +71,23 @@ class Keystone:
         found = self._validated(token)
         return _login(token, found) if found and found.project_id else None
 
+    def identify_signed(self, request: SignedRequest) -> Login | None:
+        body = {"ec2Credentials": request._asdict()}
+        try:
+            answer = self._ask("POST", "/ec2tokens", json=body)
+        except auth_errors.HttpError as error:
+            if error.http_status == 403:
+                raise Failure(
+                    f"the user of the cloud {self._cloud} lacks the role service"
+                ) from None
+            return None
+        return _login("", answer) if answer.project_id else None
+
+    def acts_as(self, credentials: Credentials) -> Login:
+        session = self.session(credentials)
+        session.confirm()
+        return _login("", session.access)
+
     def delegate(self, login: Login) -> Credentials:
         trustee = self.session(None).access.user_id
         roles = self._access_of(login.token).role_ids
@@ -75,6 +96,7 @@ class Keystone:
             "trustee_user_id": trustee,
             "project_id": login.project,
             "impersonation": True,  # key pairs belong to a user
+            "allow_redelegation": True,  # Aodh makes a trust of its own for a trust+ action
             "roles": [{"id": role} for role in roles],
         }
         try:
@@ -86,42 +108,66 @@ class Keystone:
         return {"trust": made["trust"]["id"], "trustee": trustee}
 
     def revoke(self, credentials: Credentials) -> None:
+        if "trust" not in credentials:
+            return stack_users.remove(self.session(None), credentials)
         try:
-            self.session(credentials).request(
-                "identity", "DELETE", f"{_TRUSTS}/{credentials['trust']}"
-            )
+            session, trust = self.session(credentials), credentials["trust"]
+            query = {"trustor_user_id": session.access.user_id}
+            of_user = session.request("identity", "GET", _TRUSTS, params=query)["trusts"]
+            if any(each.get("redelegated_trust_id") == trust for each in of_user):
+                raise Retry("a trust that a service has made from it would end with it")
+            with unless_missing(trust):
+                session.request("identity", "DELETE", f"{_TRUSTS}/{trust}")
         except BadCredentials:
             self.own_login()  # if these work, the trust has gone with its user or with a role
         with self._lock:
             self._sessions.pop(tuple(credentials.items()), None)
+        return None
 
     def _validated(self, token: str) -> Any:
-        """A token may validate itself, so Stoker's own user needs no role for this."""
         if not (token.isascii() and token.isprintable()) or len(token) > _LONGEST_TOKEN:
             return None
         with self._lock:
             until, known = self._tokens.get(token, (0.0, None))
         if time.monotonic() < until and not known.will_expire_soon(0):
             return known
-        own = self.session(None)
-        url = f"{own.endpoint('identity')}/auth/tokens"
         try:
-            response = own.region.get_session().get(
-                url,
-                headers={"X-Auth-Token": token, "X-Subject-Token": token},
-                authenticated=False,
-                timeout=_VALIDATION_SECONDS,
-            )
-            known = access.create(body=response.json(), auth_token=token)
-        except (auth_errors.ClientException, ValueError) as error:
-            if getattr(error, "http_status", None) in (400, 401, 403, 404) and not is_misrouted(
-                error
-            ):
-                return None
-            raise NoAnswer("Keystone does not answer") from None
+            known = self._validate(token)
+        except auth_errors.HttpError:
+            return None
         with self._lock:
             _remember(self._tokens, token, (time.monotonic() + _BELIEVED_SECONDS, known))
         return known
+
+    def _validate(self, token: str) -> Any:
+        """Without the role service, a user's token can still validate itself. A trust's cannot."""
+        headers = {"X-Subject-Token": token}
+        try:
+            return self._ask("GET", "/auth/tokens", token, headers=headers | _ACCESS_RULES)
+        except auth_errors.Forbidden:
+            headers["X-Auth-Token"] = token
+            return self._ask("GET", "/auth/tokens", token, headers=headers, authenticated=False)
+
+    def _ask(self, method: str, path: str, token: str = "", **options: Any) -> Any:
+        """Ask who a caller is, as Stoker's own user. Raises HttpError if Keystone refuses."""
+        own = self.session(None)
+        url, http = own.endpoint("identity") + path, own.region.get_session()
+        options["headers"] = {"X-Auth-Token": own.access.auth_token, **options.get("headers", {})}
+        # A 401 is mostly about the caller, so keystoneauth must not log in afresh for each.
+        as_itself = options.pop("authenticated", True)
+        try:
+            response = http.request(
+                url, method, authenticated=False, timeout=_VALIDATION_SECONDS, **options
+            )
+            return access.create(body=response.json(), auth_token=token)
+        except (auth_errors.ClientException, ValueError) as error:
+            if getattr(error, "http_status", None) not in _REFUSALS or is_misrouted(error):
+                raise NoAnswer("Keystone does not answer") from None
+            if as_itself and isinstance(error, auth_errors.Unauthorized):
+                own.confirm()  # which logs in again, if its own token has been revoked
+                if own.access.auth_token != options["headers"].pop("X-Auth-Token"):
+                    return self._ask(method, path, token, **options)
+            raise
 
     def _access_of(self, token: str) -> Any:
         if (found := self._validated(token)) is None:
@@ -133,12 +179,12 @@ class Keystone:
         url = own.endpoint("identity")
         if "token" in credentials:
             return access_plugin.AccessInfoPlugin(self._access_of(credentials["token"]), url)
-        if own.access.user_id != credentials["trustee"]:
+        if own.access.user_id != credentials.get("trustee", own.access.user_id):
             why = "the stack's trust is not for the user in clouds.yaml: update the stack"
             raise BadCredentials(self._cloud, why)
         password = self._configured().get_auth_args().get("password", "")
         return v3.Password(
-            url, password=password, user_id=credentials["trustee"], trust_id=credentials["trust"]
+            url, password=password, user_id=own.access.user_id, trust_id=credentials["trust"]
         )
 
     def _as(self, plugin: BaseAuthPlugin) -> CloudRegion:
@@ -197,7 +243,8 @@ def _named_by(variable: str) -> list[str]:
 def _login(token: str, found: Any) -> Login:
     roles = frozenset(name.lower() for name in found.role_names)
     is_admin = "admin" in roles and found.is_admin_project
-    return Login(token, found.user_id, found.username, found.project_id, roles, is_admin)
+    claims = found._data["token"]  # keystonemiddleware, too, has no other way to it
+    return Login(token, found.user_id, found.username, found.project_id, roles, is_admin, claims)
 
 
 def _remember(known: collections.OrderedDict[Any, Any], key: Hashable, value: Any) -> None:
