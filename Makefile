@@ -12,7 +12,7 @@ demo: .venv/stoker | packages
 
 test: lint compiled .venv/heat-agents .venv/guest
 	@tools/system-packages git etcd-server etcd-client knot knot-dnsutils \
-		puppet-agent puppet-module-keystone postgresql openssl chromium
+		puppet-agent puppet-module-keystone postgresql openssl chromium prometheus
 	$(BIN)/pytest -n 3
 
 # The tests that need no server and no system package.

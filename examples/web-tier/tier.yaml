@@ -19,6 +19,9 @@ resources:
           user_data: |
             #!/bin/sh
             cd /srv && echo "Hello from $(hostname)" >index.html && python3 -m http.server 80 &
+  scaler:
+    type: Stoker::Autoscaler
+    properties: {group: {get_resource: web}, metric: {pool: {get_resource: pool}}, per_member: 10}
   scale_out:
     type: OS::Heat::ScalingPolicy
     properties:

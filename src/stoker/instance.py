@@ -1,6 +1,6 @@
 """The stored state of one resource, which the graph reads, the engine writes and the store keeps.
 
-An `Instance` is an identity, a status and nine parts. A part is immutable, and only the module
+An `Instance` is an identity, a status and several parts. A part is immutable, and only the module
 that its docstring names may replace it (`engine.state.stack.writer_of` enforces that).
 
 To add a field, add it to the part that it belongs to, with a default that is right for every
@@ -56,6 +56,8 @@ class Spec(NamedTuple):
     """`protect_set_in` is a restore that put it back on, and that one is not bound by it."""
     kept_literal: tuple[str, ...] | None = None
     """As in `Desired`. None if an older release stored it, so that any property may be."""
+    scales: str = ""
+    """If it is an autoscaler, the id of its group."""
 
 
 class Applied(NamedTuple):
@@ -302,6 +304,21 @@ class GateState(NamedTuple):
     """What its monitor says, while work waits for it to pass."""
 
 
+class Measurement(NamedTuple):
+    """What an autoscaler last measured. Written by `engine/apply/autoscaling.py`."""
+
+    value: float | None = None
+    """None if there was no data."""
+    needs: int = 0
+    """How many members that takes, whatever the group's limits."""
+    reason: str = ""
+    asked_at: float = 0.0
+    size: int = 0
+    """The group's size afterwards."""
+    peaks: tuple[Any, ...] = ()
+    """The sizes that were needed within `scale_in_after`, largest first, each with until when."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Instance:
     """One real thing, or one nested stack. A resource has several while it is being replaced."""
@@ -346,6 +363,7 @@ class Instance:
     group: Final[Grouping] = Grouping()
     disk: Final[Disk] = Disk()
     gate: Final[GateState] = GateState()
+    metric: Final[Measurement] = Measurement()
 
     @property
     def unfetched(self) -> list[str]:

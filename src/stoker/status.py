@@ -53,6 +53,7 @@ class Method(enum.StrEnum):
     VERIFY_SNAPSHOT = "verify_snapshot"
     DELETE_SNAPSHOT = "delete_snapshot"
     CHECK_HEALTH = "check_health"
+    MEASURE = "measure"
     SIGNAL = "signal"
     LOG = "log"
 

@@ -1,9 +1,12 @@
-"""Real Knot and etcd, on loopback."""
+"""Real Knot, etcd and Prometheus, on loopback."""
 
 import base64
+import contextlib
 import json
 import socket
 import subprocess
+
+import httpx
 
 from tests.support.server import eventually
 
@@ -100,3 +103,22 @@ class Etcd(Program):
             text(each["key"]): text(each.get("value", "")) if field == "value" else each[field]
             for each in found
         }
+
+
+class Prometheus(Program):
+    """It scrapes one target, ten times a second, and has no other traffic."""
+
+    def __init__(self, folder, target):
+        self.folder, address = folder, f"127.0.0.1:{free_port()}"
+        self.url = f"http://{address}"
+        job = {"job_name": "app", "static_configs": [{"targets": [target]}]}
+        config = {"global": {"scrape_interval": "100ms"}, "scrape_configs": [job]}
+        (folder / "prometheus.yml").write_text(json.dumps(config))
+        self.command = [
+            *("prometheus", f"--config.file={folder}/prometheus.yml"),
+            *(f"--storage.tsdb.path={folder}/data", f"--web.listen-address={address}"),
+        ]
+
+    def answers(self):
+        with contextlib.suppress(httpx.HTTPError):
+            return httpx.get(f"{self.url}/-/ready", trust_env=False).is_success

@@ -7,6 +7,7 @@ docs/extending.md shows how to write one.
 
 from stoker.backoff import back_off
 from stoker.hot.constraints import AllowedPattern, AllowedValues, CustomConstraint, Length, Range
+from stoker.plugin.autoscaler import AutoscalerType, Demand
 from stoker.plugin.cloud import Cloud, CloudSettings, Requirement
 from stoker.plugin.context import Context, Resize, Services
 from stoker.plugin.coordination import AnswerTooLarge, Leases, Mailbox
@@ -23,6 +24,7 @@ __all__ = [
     "AllowedValues",
     "AnswerTooLarge",
     "Attribute",
+    "AutoscalerType",
     "Batch",
     "Change",
     "Cloud",
@@ -30,6 +32,7 @@ __all__ = [
     "Context",
     "Credentials",
     "CustomConstraint",
+    "Demand",
     "Expansion",
     "Failure",
     "Gone",

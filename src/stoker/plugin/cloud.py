@@ -74,6 +74,13 @@ class Cloud:
         """
         return lambda kind, props: ()
 
+    def open_connections(self, ctx: Any, pool: str) -> int:
+        """Optional. Those of the pool with this id or name, for the resource whose `Context` it is.
+
+        It may block. Raise `Failure` or `Retry` if the count would say nothing of the load.
+        """
+        raise Failure(f"the cloud {self.settings.name} does not count a pool's connections")
+
     def run(self, server_id: str, command: Sequence[str]) -> int:
         """Run a command in a server, on this process's standard streams, and give its status.
 

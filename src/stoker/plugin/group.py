@@ -62,6 +62,8 @@ class GroupState:
     """The members that may not be deleted. Pass over them when choosing who leaves."""
     ignored: Collection[str] = ()
     """The properties that its `convergence` leaves to someone else."""
+    autoscaled: bool = False
+    """It has an autoscaler, so the template gives only its first size."""
 
 
 @dataclass(frozen=True)

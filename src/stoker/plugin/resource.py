@@ -129,8 +129,8 @@ class ResourceType:
     """An action leaves a request with its service between calls, so newer work waits for it to
     end. It needs a deadline of its own. Once `ctx.cancelled` is set, it should raise `Failure`
     as soon as no request is outstanding."""
-    connects: ClassVar[bool] = False
-    """Its property `connection` names one of the operator's."""
+    connects: ClassVar[bool | str] = False
+    """Its property `connection`, or the one at this path with dots, names one of the operator's."""
     simulated: ClassVar[str] = ""
     """What the real thing does and this one does not. A plan says so."""
     call_timeout: ClassVar[float | None] = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from stoker.plugin import (
     Attribute,
@@ -19,7 +19,10 @@ from stoker.plugin import (
     prop,
 )
 from stoker.providers.etcd.cluster import Cluster, bad_endpoints, connect
-from stoker.providers.outside.connections import connection_property, settings, url_fault
+from stoker.providers.outside.connections import Settings, connection_property, settings, url_fault
+
+if TYPE_CHECKING:
+    import requests
 
 _LARGEST_VALUE = 2**20
 _MISSING: Any = object()
@@ -111,14 +114,7 @@ def _read(ctx: Context, props: Lookup.Properties) -> Any:
         return _MISSING if found is None else _text(found)
     own = {key: value for key, value in given.items() if key in ("url", "headers", "ca")}
     source = settings(ctx, WebSource, props.connection, own)
-    headers = {name: str(value) for name, value in source.values.headers.items()}
-    tls = http.tls_context(source.values.ca) if source.values.ca else None
-    with (
-        http.session(ctx, by_operator=source.by_operator, tls=tls) as web,
-        http.calling("the service"),
-    ):
-        web.rebuild_auth = _forgetting(web, headers)  # type: ignore[method-assign]
-        answer = web.get(source.values.url, headers=headers)
+    answer = get(ctx, source, "the service", source.values.url)
     if answer.status_code == 404:
         return _MISSING
     if answer.status_code != 200:
@@ -130,6 +126,18 @@ def _read(ctx: Context, props: Lookup.Properties) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         raise Failure("the service's answer is not the JSON that it claims to be") from None
+
+
+def get(
+    ctx: Context, source: Settings[WebSource], service: str, url: str, **query: str
+) -> requests.Response:
+    from stoker.providers.outside import http
+
+    headers = {name: str(value) for name, value in source.values.headers.items()}
+    tls = http.tls_context(source.values.ca) if source.values.ca else None
+    with http.session(ctx, by_operator=source.by_operator, tls=tls) as web, http.calling(service):
+        web.rebuild_auth = _forgetting(web, headers)  # type: ignore[method-assign]
+        return web.get(url, params=query, headers=headers)
 
 
 def _forgetting(web: Any, headers: dict[str, str]) -> Any:

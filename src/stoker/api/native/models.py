@@ -196,6 +196,18 @@ class Events(Struct):
     more: Annotated[bool, doc("It is also true while an operation runs.")]
 
 
+class Metric(Struct):
+    """What an autoscaler last measured."""
+
+    autoscaler: str
+    group: str | None
+    value: Annotated[float | str | None, doc("Null if there is no data, and text if it is secret.")]
+    needs: Annotated[int | None, doc("How many members it takes, before the group's limits.")]
+    reason: Annotated[str, doc("The value in words, or why there is none.")]
+    measured_at: Time | None
+    size: Annotated[int | None, doc("The group's present size.")]
+
+
 class ResourceDetail(Resource):
     """One resource, with secrets masked."""
 
@@ -206,6 +218,7 @@ class ResourceDetail(Resource):
     size: Annotated[int | None, doc("The size of a group that can be scaled.")]
     has_log: bool
     events: list[Event]
+    metric: Annotated[Metric | None, doc("An autoscaler's, or that which sizes a group.")] = None
 
 
 class Server(Struct):

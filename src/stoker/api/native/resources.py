@@ -11,6 +11,7 @@ from stoker.api.calls import Call
 from stoker.api.errors import HttpError
 from stoker.api.models import doc
 from stoker.api.native import models
+from stoker.api.native.metrics import metric_of
 from stoker.api.native.views import event_view, findings, resource_view
 from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.services import log_of
@@ -57,6 +58,7 @@ def show(call: Call) -> models.ResourceDetail:
         size=scaling.size_of(around, instance) if instance else None,
         has_log=bool(instance and _keeps_a_log(around, instance)),
         events=[event_view(event, holder.path) for event in reversed(recent)],
+        metric=metric_of(around, instance) if instance else None,
     )
 
 

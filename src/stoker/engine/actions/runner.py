@@ -254,7 +254,7 @@ class Actions:
 
     def _dispatch(self, call: Call, pending: Pending) -> None:
         instance = pending.instance
-        if call.kind.virtual:
+        if call.kind.virtual and call.method != Method.MEASURE:
             error = self.context.runtime.caller.run(call, instance.root_id).error
             if isinstance(error, Interrupted):
                 raise error.cause  # or a signal would be refused for it

@@ -34,7 +34,10 @@ METADATA_PATH = "/stoker/v1/metadata"
 CONFIG, DEPLOYMENT = "config", "deployment"
 _MOST_LOGS = 20
 _READ_SECONDS = 120.0
-_READS = (Method.OBSERVE, Method.LOG, Method.FIND, Method.FIND_TWINS, Method.CHECK_HEALTH)
+_READS = (
+    *(Method.OBSERVE, Method.LOG, Method.FIND, Method.FIND_TWINS),
+    *(Method.CHECK_HEALTH, Method.MEASURE),
+)
 
 
 @dataclass

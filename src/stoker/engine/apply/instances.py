@@ -17,6 +17,7 @@ from stoker.graph.model.nodes import ResourceNode
 from stoker.hot.lifecycle import Lifecycle
 from stoker.hot.values import reveal
 from stoker.instance import Applied, Instance, Spec
+from stoker.plugin import AutoscalerType
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
 from stoker.status import INIT, RESTORE, Method
@@ -100,6 +101,7 @@ class Instances:
             given=desired.given if polled else (),
             kept_literal=desired.kept_literal,
             deleted_with=_deleted_with(desired),
+            scales=_scales(desired),
         )
         set_protection(self.work, instance, desired.lifecycle)
         blocked.clear(state, instance, failures_too=not self.work.background)
@@ -120,6 +122,11 @@ def _deleted_with(desired: Desired) -> tuple[str, ...]:
     if kind is None or desired.external_id is not None or not overrides(kind, "deleted_with"):
         return ()
     return tuple(kind.deleted_with(build(kind.Properties, desired.properties)))
+
+
+def _scales(desired: Desired) -> str:
+    is_autoscaler = isinstance(desired.target.kind, AutoscalerType)
+    return str(reveal(desired.properties.get("group")) or "nothing") if is_autoscaler else ""
 
 
 def aim(state: State, instance: Instance, desired: Desired) -> None:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Collection, Iterator
 
 from stoker.engine.actions.context import StackContext
+from stoker.engine.apply.monitors import host_of
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.answers import copied
 from stoker.engine.state.stack import State, writer_of
 from stoker.graph.builder.groups import group_state
 from stoker.graph.model.stored import with_insides
+from stoker.hot.values import unwrap
 from stoker.instance import Grouping, Instance
 from stoker.plugin import Failure, GroupState, GroupType, Resize
 from stoker.plugin.catalog import PluginError
@@ -26,7 +29,7 @@ def resize(context: StackContext, facade: Instance, wish: Resize) -> tuple[int, 
     if now < facade.group.cooldown_until and not wish.by_user:
         return f"{name} is cooling down, for {facade.group.cooldown_until - now:.0f} s more"
     old_size = len(_members(context, facade)) - facade.group.surge
-    data, size = kind.resize(props, _state(context, facade), wish)
+    data, size = kind.resize(props, _with_unfit_members(context, facade), wish)
     if size == old_size and not wish.remove:
         return f"{name} stays at {size}"
     with _dismissing(context, facade):
@@ -34,6 +37,18 @@ def resize(context: StackContext, facade: Instance, wish: Resize) -> tuple[int, 
     cooldown = kind.cooldown(props) if wish.cooldown is None else wish.cooldown
     _write(context.state, facade, cooldown_until=now + cooldown)
     return old_size, size
+
+
+def size_after(context: StackContext, facade: Instance, wish: Resize) -> int:
+    """The size that the group would grant. Raises Failure."""
+    kind = _kind(context, facade)
+    props = build(kind.Properties, facade.applied.properties)
+    return kind.resize(props, _state(context, facade), wish)[1]
+
+
+def group_of(state: State, scaler: Instance) -> Instance | None:
+    stack = state.stacks.get(scaler.spec.scales)
+    return state.facade_of(stack) if stack else None
 
 
 def keep_size(state: State, facade: Instance, operation_id: str) -> None:
@@ -117,8 +132,23 @@ def _state(context: StackContext, facade: Instance) -> GroupState:
         room=room,
         requested=False,
         ignored=facade.spec.convergence.ignore,
+        autoscaled=any(each.spec.scales == facade.inner_id for each in state.autoscalers()),
         policy=policy and build(policy, {}),
     )
+
+
+def _with_unfit_members(context: StackContext, facade: Instance) -> GroupState:
+    """A member that is stopped, or fails its monitor, must leave before one that serves."""
+    state, group = context.state, _state(context, facade)
+    unfit = []
+    for each in (i for i in state.unconverged() if i.current):
+        seen = each.observed
+        if seen.drift.stopped or seen.failing_at:
+            source = state.by_reference(str(unwrap(each.spec.link[0]))) if each.spec.link else None
+            unfit += [each, *filter(None, [source, source and host_of(context, source)])]
+    holders = (holder for each in unfit for holder in state.lineage(each))
+    names = {holder.name for holder in holders if holder.stack_id == facade.inner_id}
+    return dataclasses.replace(group, failed=group.failed | names)
 
 
 def _members(context: StackContext, facade: Instance) -> set[str]:

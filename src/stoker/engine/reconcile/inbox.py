@@ -116,7 +116,7 @@ class Inbox:
             size, remove = message.body["size"], message.body["remove"]
             wish = Resize(lambda _: size, remove=remove, by_user=True)
             self.state.note(
-                instance, self._resize(instance, wish, "a user"), Action.SIGNAL, COMPLETE
+                instance, self.resize(instance, wish, "a user"), Action.SIGNAL, COMPLETE
             )
         elif message.kind == MARK:
             self._mark(instance, **message.body)
@@ -182,11 +182,11 @@ class Inbox:
         if group is None:
             raise Failure(f"there is no group {reference} in this stack")
         try:
-            return self._resize(group, wish, f"a signal to {'.'.join(self.state.path_of(asker))}")
+            return self.resize(group, wish, f"a signal to {'.'.join(self.state.path_of(asker))}")
         except Ignored as why:
             return f"ignored, since {why}"
 
-    def _resize(self, group: Instance, wish: Resize, by: str) -> str:
+    def resize(self, group: Instance, wish: Resize, by: str) -> str:
         self._stack.before_resize(group)
         sizes, name = scaling.resize(self.actions.context, group, wish), self.state.path_of(group)
         if isinstance(sizes, str):

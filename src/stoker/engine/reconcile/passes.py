@@ -15,6 +15,7 @@ from stoker.engine.actions.in_flight import InFlight, Post
 from stoker.engine.actions.runner import Actions
 from stoker.engine.apply import failed_update, scaling
 from stoker.engine.apply.snapshots import Snapshots
+from stoker.engine.reconcile.autoscalers import Autoscalers
 from stoker.engine.reconcile.background import Background
 from stoker.engine.reconcile.inbox import Ignored, Inbox, NotNow
 from stoker.engine.reconcile.observer import Observer
@@ -26,6 +27,7 @@ from stoker.engine.runtime.process import Runtime
 from stoker.engine.state import health, snapshots, unfinished
 from stoker.engine.state.operations import start_rollback, timeout_of
 from stoker.engine.state.stack import State
+from stoker.graph.builder.autoscalers import is_autoscaled
 from stoker.graph.model.blueprint import Blueprint
 from stoker.instance import Instance, Trigger
 from stoker.plugin import Failure
@@ -67,6 +69,7 @@ class LiveStack:
         self._snapshots = Snapshots(self._actions)
         self._inbox = Inbox(self._actions, self)
         self._observer = Observer(self._actions, self.reconsider)
+        self._autoscalers = Autoscalers(self._actions, self, self._inbox.resize)
         self._messages: list[Message] = []
         self._background: Background | None = None
         self._running = self._resume(tx, root)
@@ -124,6 +127,16 @@ class LiveStack:
                 f"the failed update has left {group.name} unfinished, so it is not scaled"
             )
 
+    def before_autoscaling(self, group: Instance, *, shrinks: bool) -> None:
+        """During an update a group only grows, and only if the update keeps its autoscaler."""
+        if not self._measuring:
+            raise NotNow
+        self.before_resize(group)
+        if self._running.active and (converge := self._running.converge):
+            node = converge.node_of(group)
+            if shrinks or not (node and is_autoscaled(node, group, self.state)):
+                raise NotNow
+
     def observe(self, then: Callable[[], None]) -> None:
         if self._polling:
             self._observer.observe(then)
@@ -146,6 +159,13 @@ class LiveStack:
         running = self._running
         idle = not (running.active or running.just_ended or self._root.suspended)
         return idle and self.state.root.deleted_at is None
+
+    @property
+    def _measuring(self) -> bool:
+        running = self._running
+        if running.active:
+            return running.converge is not None
+        return self._background is not None and self._polling
 
     @property
     def _may_delete_twins(self) -> bool:
@@ -192,6 +212,8 @@ class LiveStack:
         self._snapshots.advance(self._running.operation)
         if self._polling:
             self._observer.observe()
+        if self._measuring:
+            self._autoscalers.run_due()
         more = self._advance(until) or more
         if self._background and not self._busy:
             self._observer.offer_turn()
@@ -226,6 +248,8 @@ class LiveStack:
             moments.append(self._background.next_due(self._root))
         if self._may_delete_twins:
             moments.append(self._actions.twins.next_due())
+        if self._measuring:
+            moments.append(self._autoscalers.next_due())
         if self._polling and not self._idle:
             moments.append(self._observer.next_due())
         return min((moment for moment in moments if moment is not None), default=None)
@@ -273,6 +297,7 @@ class LiveStack:
         running = self._running
         follows = running.converge is None or running.converge.refresh.has_outdated_readers
         behind = running.just_ended and root.settled and follows
+        behind |= root.settled and self._autoscalers.is_behind
         return health.health(self.state, root, operating=running.active, busy=self._busy or behind)
 
     def _finish(self, root: Root) -> None:

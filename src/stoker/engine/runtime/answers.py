@@ -7,11 +7,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from stoker.plugin import Context, Failure, Gone, NotReady, Observed, Ready
+from stoker.plugin import Context, Demand, Failure, Gone, NotReady, Observed, Ready
 from stoker.status import Method
 
 _OUTCOMES = Ready | NotReady | Observed | Gone
-_ANSWERING_TEXT = (Method.FIND, Method.SIGNAL)
+_NEVER_READY = (Method.FIND, Method.SIGNAL, Method.MEASURE)
 _ENCODER = json.JSONEncoder(allow_nan=False)
 
 
@@ -22,7 +22,7 @@ class WrongAnswer(Failure):
 def checked(method: Method, context: Context, answer: Any) -> Any:
     """Raises WrongAnswer."""
     usual = type(answer) is Ready and type(answer.attributes) is dict and answer.secrets == ()
-    if usual and method not in _ANSWERING_TEXT:
+    if usual and method not in _NEVER_READY:
         return answer
     if fault := _fault(method, answer):
         said = "None" if answer is None else type(answer).__name__
@@ -38,6 +38,10 @@ def _fault(method: Method, answer: Any) -> str:
         return "" if fits else "and not a list of ids"
     if method == Method.SIGNAL:
         return "and not text or None" * bool(answer and not isinstance(answer, str))
+    if method == Method.MEASURE:
+        fits = isinstance(answer, Demand) and type(answer.size) is int and answer.size >= 0
+        fits = fits and type(answer.metric) in (int, float) and math.isfinite(answer.metric)
+        return "" if fits and type(answer.reason) is str else "and not a Demand of finite numbers"
     if method == Method.LOG or isinstance(answer, Gone):
         return ""
     if isinstance(answer, NotReady):

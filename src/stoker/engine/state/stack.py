@@ -44,6 +44,7 @@ class State:
         self._snapshot: Snapshot | None = None
         self._changed_since: set[str] = set()
         self._links: dict[str, set[str]] = {}
+        self._autoscalers: dict[str, None] = {}
         self._serial = instances[-1].serial if instances else 0
         for stack in self.stacks.values():
             self.learn_parameters(stack)
@@ -131,6 +132,10 @@ class State:
 
     def by_reference(self, reference: str) -> Instance | None:
         return self.instances.get(self._by_reference.get(reference, ""))
+
+    def autoscalers(self) -> list[Instance]:
+        found = map(self.instances.get, self._autoscalers)
+        return [each for each in found if each and each.current]
 
     @property
     def has_links(self) -> bool:
@@ -314,6 +319,8 @@ class State:
     def index_spec(self, instance: Instance) -> None:
         if instance.spec.poll_interval:
             self.intervals.add(instance.spec.poll_interval)
+        if instance.spec.scales:
+            self._autoscalers[instance.id] = None
         for end in instance.spec.ends:
             self._links.setdefault(end, set()).add(instance.id)
 
@@ -332,7 +339,7 @@ class Snapshot(State):
     def __init__(self, state: State, copies: dict[str, Instance]) -> None:
         self.root, self.stacks, self.instances = state.root, dict(state.stacks), copies
         self.scrubber, self.batch = state.scrubber, Batch()
-        self._by_reference = dict(state._by_reference)
+        self._by_reference, self._autoscalers = dict(state._by_reference), dict(state._autoscalers)
 
     @functools.cached_property
     def _members(self) -> dict[str, dict[str, list[Instance]]]:  # type: ignore[override]

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from stoker.graph.builder import groups, nested_needs
+from stoker.graph.builder.autoscalers import is_autoscaled
 from stoker.graph.builder.edges import wire
 from stoker.graph.builder.ready_queue import ReadyQueue
 from stoker.graph.evaluation.definitions import convergence_of, evaluate
@@ -301,6 +302,7 @@ class Graph:
             policy=kind.Policy and build(kind.Policy, {} if marks(policy).unknown else policy),
             requested=requested,
             ignored=want.convergence.ignore,
+            autoscaled=is_autoscaled(group, instance, self.stored),
             has_peers=bool(group.early_readers),
         )
         if requested and (saved := self.restore.group_data(group.path)) is not None:

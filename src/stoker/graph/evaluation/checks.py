@@ -16,7 +16,7 @@ from stoker.hot.expressions import value_of
 from stoker.hot.properties import Mistake, Property, check_properties, fill_nulls
 from stoker.hot.scrubber import Scrubber
 from stoker.hot.suggestions import did_you_mean
-from stoker.hot.values import Unknown, reveal, same
+from stoker.hot.values import Unknown, reveal, same, select
 from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build, rules
@@ -102,15 +102,16 @@ def check_connection(
 ) -> None:
     """Check that the template may use its connection. Closed ones are for the operator's."""
     desired.by_operator = node.definition.properties_place.source.is_operators
-    name = reveal(desired.properties.get("connection")) if kind.connects else None
+    path = kind.connects.split(".") if isinstance(kind.connects, str) else ["connection"]
+    name = reveal(select(desired.properties, list(path))) if kind.connects else None
     if wrappers.is_wrapped(node):
-        desired.by_operator = _written_at(node, Mistake(("connection",), "")).source.is_operators
+        desired.by_operator = _written_at(node, Mistake(tuple(path), "")).source.is_operators
     usable = [
         key for key, is_open in blueprint.connections.items() if is_open or desired.by_operator
     ]
     if type(name) is str and name not in usable:
         message = f'there is no connection "{name}" that this template may use'
-        place = node.definition.properties_place.at("connection")
+        place = node.definition.properties_place.at(*path)
         hint = did_you_mean(name, usable) or "the operator defines them, and opens them to users"
         node.scope.report(Diagnostic(message, place, hint, kind=UNDEPLOYABLE))
 

@@ -225,7 +225,7 @@ def _read_properties(
         scope.tentatively(lambda: value_of(written.properties, scope))
     else:
         check_given(node, kind, desired, _properties(node, linked))
-    if not kind.virtual:
+    if kind.connects or not kind.virtual:
         check_connection(node, kind, desired, blueprint)
         attributes = kind.attributes.items()
         desired.costly = [n for n, each in attributes if each.costly and blueprint.may_read(n)]

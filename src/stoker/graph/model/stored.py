@@ -27,6 +27,8 @@ class Stored(Protocol):
 
     def by_reference(self, reference: str) -> Instance | None: ...
 
+    def autoscalers(self) -> Sequence[Instance]: ...
+
 
 class Nothing:
     """The state of a stack that does not exist."""
@@ -48,6 +50,9 @@ class Nothing:
 
     def by_reference(self, reference: str) -> Instance | None:
         return None
+
+    def autoscalers(self) -> Sequence[Instance]:
+        return ()
 
 
 def instances_in(stored: Stored, stack_id: str) -> list[Instance]:

@@ -40,7 +40,8 @@ class AutoScalingGroup(GroupType):
         min_size: int = prop("The fewest members.", constraints=[Range(0)])
         cooldown: int | None = prop("Seconds after a scaling in which signals are ignored.")
         desired_capacity: int | None = prop(
-            "The size after each create or update of the stack, unless convergence ignores it."
+            "The size after each create or update of the stack, unless the group has an"
+            " autoscaler, or convergence ignores it."
         )
         rolling_updates: Rolling | None = prop("How members are changed; by default one by one.")
 
@@ -65,9 +66,8 @@ class AutoScalingGroup(GroupType):
         data, desired, definition = state.data, props.desired_capacity, props.resource
         size = len(_names(state))
         asked = state.requested or data.get("desired", desired) != desired
-        if desired is not None and (
-            not data or (asked and "desired_capacity" not in state.ignored)
-        ):
+        left_alone = state.autoscaled or "desired_capacity" in state.ignored
+        if desired is not None and (not data or (asked and not left_alone)):
             size = desired
         data = _sized(props, state, max(props.min_size, min(size, props.max_size)))
         members = [

@@ -116,7 +116,7 @@ def _data(props: ResourceGroup.Properties, state: GroupState) -> dict[str, Any]:
     kept = {key: names for key, names in data.items() if names}
     if adopted:
         return kept | {"size": len(adopted), "count": props.count}
-    if "count" in state.ignored:
+    if state.autoscaled or "count" in state.ignored:
         size = len(state.members) - state.spares if state.members else props.count
         return kept | {"size": state.data.get("size", size), "count": props.count}
     if not state.requested and state.data.get("count") == props.count:

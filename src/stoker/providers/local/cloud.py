@@ -141,6 +141,17 @@ class LocalCloud(MachineCloud):
             return lambda kind, props: iter(())
         return Room(self.ledger.read(), project).needs
 
+    def open_connections(self, ctx: Any, pool: str) -> int:
+        from stoker.providers.local.model import edit, records
+
+        found = edit.look_up(self.ledger.read(), ctx.project, records.Pool, pool)
+        if found is None:
+            raise Failure(f'there is no pool "{pool}" on the local cloud')
+        answer = self.keeper.ask("connections", id=found.balancer, pool=found.id)
+        if answer is None:
+            raise Retry("the local cloud is not running")
+        return int(answer["open"])
+
     def run(self, server_id: str, command: Sequence[str]) -> int:
         from stoker.providers.local import terminal
 

@@ -117,5 +117,11 @@ class OpenStackCloud(RemoteCloud):
 
         return Room(self.keystone.session(credentials).in_region(self._region)).needs
 
+    def open_connections(self, ctx: Any, pool: str) -> int:
+        from stoker.providers.openstack.connections import open_connections
+
+        session = self.keystone.session(ctx.stoker.credentials)
+        return open_connections(session.in_region(ctx.stoker.location["region"]), pool)
+
     def read(self, service: str, path: str, **query: Any) -> Any:
         return self.keystone.session(None).request(service, "GET", path, params=query)

@@ -6,6 +6,7 @@ They use the public plug-in interface alone, as anyone's plug-in could.
 TYPES = {
     "AWS::CloudFormation::CustomResource": "stoker.providers.webhook.custom:CustomResource",
     "Custom::*": "stoker.providers.webhook.custom:CustomResource",
+    "Stoker::Autoscaler": "stoker.providers.autoscaler:Autoscaler",
     "Stoker::DNS::RecordSet": "stoker.providers.dns.records:RecordSet",
     "Stoker::DNS::Zone": "stoker.providers.dns.zone:Zone",
     "Stoker::Etcd::Tree": "stoker.providers.etcd.tree:Tree",

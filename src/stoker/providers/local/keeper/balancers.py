@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import socket
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +22,9 @@ from stoker.providers.local.keeper.haproxy_checks import serves
 from stoker.providers.local.keeper.haproxy_config import Layout, Server
 from stoker.providers.local.keeper.identity import Identity
 from stoker.providers.local.keeper.kernel import MachineError, NetworkNamespace
-from stoker.providers.local.keeper.socket_tables import connections_to
-from stoker.providers.local.model.records import Balancer, Records
+from stoker.providers.local.keeper.socket_tables import connections_at, connections_to
+from stoker.providers.local.model.balancing import listeners_of
+from stoker.providers.local.model.records import Balancer, Listener, Pool, Records
 
 
 class _Running:
@@ -85,6 +86,25 @@ class _Running:
             **haproxy_checks.report(self._last_seen[member_id]),
             "awaits_relief": serves(row) and starting and not relieved,
         }
+
+    def connections(self, pool_id: str, listeners: Collection[Listener]) -> int:
+        """The clients of its listeners, as Octavia counts.
+
+        A pool that gets its requests by a rule has no such listener, so those are counted.
+        """
+        rows = self._process.statistics()
+        own = {row["svname"]: row for row in rows if row["pxname"] == pool_id}
+        if (backend := own.pop("BACKEND", None)) is None or self._layout is None:
+            raise MachineError("HAProxy does not have the pool")
+        if own and not any(map(serves, own.values())):  # its clients are turned away at once
+            raise MachineError("no member of the pool passes its monitor")
+        ids, ports = {each.id for each in listeners}, {each.port for each in listeners}
+        clients = sum(int(row["scur"]) for row in rows if row["pxname"] in ids)
+        if any(each.running for each in self._retired):  # they cannot be asked, so the kernel is
+            clients = self._network.call(
+                functools.partial(connections_at, self._layout.address, ports)
+            )
+        return max(clients, int(backend["scur"]))
 
     def stop(self) -> None:
         for process in (self._process, *self._retired):
@@ -204,6 +224,16 @@ class Balancers:
             except OSError as error:
                 return {"trouble": f"HAProxy does not answer: {error}", "member": None}
             return {"trouble": problem, "member": member}
+
+    def connections(self, balancer_id: str, pool_id: str) -> int:
+        with self._lock:
+            running, pool = self._running.get(balancer_id), self._records.get(Pool, pool_id)
+            if running is None or pool is None:
+                raise MachineError(self._errors.get(balancer_id) or "HAProxy has not started")
+            try:
+                return running.connections(pool_id, listeners_of(self._records, pool))
+            except OSError as error:
+                raise MachineError(f"HAProxy does not answer: {error}") from None
 
     def _started(self, key: str) -> _Running:
         if key not in self._running:

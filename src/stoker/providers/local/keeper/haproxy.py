@@ -79,8 +79,10 @@ class HAProxy:
 
     def servers(self) -> dict[str, dict[str, str]]:
         """The fields of `show stat`, by the server's name."""
-        rows = csv.DictReader(self.ask("show stat -1 4 -1").removeprefix("# ").splitlines())
-        return {row["svname"]: row for row in rows}
+        return {row["svname"]: row for row in self.statistics("-1 4 -1")}
+
+    def statistics(self, which: str = "") -> list[dict[str, str]]:
+        return list(csv.DictReader(self.ask(f"show stat {which}").removeprefix("# ").splitlines()))
 
     def retire(self) -> None:
         """It takes no more connections, and ends with the last that it has."""

@@ -88,6 +88,8 @@ class Keeper:
                 return machine.balancers.status(
                     request["id"], request["member"], reset=request["reset"]
                 )
+            case "connections":
+                return {"open": machine.balancers.connections(request["id"], request["pool"])}
             case "boot":
                 self._sync(client)
                 if server_id in machine.fabric.errors:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import ipaddress
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from stoker.providers.local.model.subnets import Address
@@ -35,6 +35,11 @@ def connections_to(address: str, port: int) -> int:
     return sum(
         to == far and state in (_ESTABLISHED, _CONNECTING) for _, to, state in _sockets("tcp")
     )
+
+
+def connections_at(address: str, ports: Collection[int]) -> int:
+    ends = {(ipaddress.ip_address(address), port) for port in ports}
+    return sum(near in ends and state == _ESTABLISHED for near, _, state in _sockets("tcp"))
 
 
 def _sockets(protocol: str) -> Iterator[tuple[End, End, str]]:

@@ -1,0 +1,33 @@
+"""What autoscalers have measured, as it is shown."""
+
+from __future__ import annotations
+
+from stoker.api.native import models
+from stoker.engine.actions.context import StackContext
+from stoker.engine.apply import autoscaling, scaling
+from stoker.hot.values import MASK
+from stoker.instance import Instance
+
+
+def metric_of(around: StackContext, instance: Instance) -> models.Metric | None:
+    """An autoscaler's own or, for a group, that of its autoscaler which needs most."""
+    every = around.state.autoscalers()
+    own = [e for e in every if e.id == instance.id or e.spec.scales == instance.inner_id]
+    return max((_view(around, each) for each in own), key=lambda m: m.needs or 0, default=None)
+
+
+def _view(around: StackContext, scaler: Instance) -> models.Metric:
+    state, last, current = around.state, scaler.metric, autoscaling.is_current(scaler)
+    group, reason = scaling.group_of(state, scaler), last.reason
+    if not current:
+        reason = scaler.observed.degraded or "it has no recent reading"
+    value = MASK if autoscaling.is_secret(scaler) else last.value
+    return models.Metric(
+        autoscaler=".".join(state.path_of(scaler)),
+        group=".".join(state.path_of(group)) if group else None,
+        value=value if current else None,
+        needs=last.needs if current else None,
+        reason=reason,
+        measured_at=last.asked_at or None,
+        size=scaling.size_of(around, group) if group else None,
+    )

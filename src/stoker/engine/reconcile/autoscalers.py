@@ -1,0 +1,106 @@
+"""Asking a stack's autoscalers at each interval, also during an update, and resizing for them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Protocol
+
+from stoker.engine.actions.runner import Actions
+from stoker.engine.actions.services import prepare
+from stoker.engine.apply import autoscaling, scaling
+from stoker.engine.reconcile.inbox import Ignored, NotNow
+from stoker.engine.runtime import clock
+from stoker.engine.runtime.calls import Call
+from stoker.engine.state import drift
+from stoker.instance import Instance
+from stoker.plugin import Failure, Observed, Resize
+from stoker.plugin.catalog import PluginError
+from stoker.status import COMPLETE, Action, Method
+
+Resizer = Callable[[Instance, Resize, str], str]
+
+
+class ScalingControl(Protocol):
+    def before_autoscaling(self, group: Instance, *, shrinks: bool) -> None:
+        """Raises NotNow, Ignored or Failure."""
+
+
+class Autoscalers:
+    def __init__(self, actions: Actions, stack: ScalingControl, resize: Resizer) -> None:
+        self.actions, self.state = actions, actions.state
+        self._stack, self._resize = stack, resize
+
+    @property
+    def is_behind(self) -> bool:
+        """One has been made or changed, and has yet to say what its group needs."""
+        return any(map(_has_changed, self._working()))
+
+    def next_due(self) -> float | None:
+        idle = (each for each in self._working() if not self.actions.calling(each))
+        return min(map(_due, idle), default=None)
+
+    def run_due(self) -> None:
+        for scaler in self._working():
+            if _due(scaler) <= clock.now() and not self.actions.calling(scaler):
+                try:
+                    call, services = prepare(self.actions.context, scaler, Method.MEASURE)
+                except PluginError as error:
+                    self._fail(scaler, str(error))
+                    continue
+                measured = functools.partial(self._measured, scaler)
+                self.actions.call_aside(scaler, call, services, measured)
+
+    def _working(self) -> list[Instance]:
+        return list(filter(drift.is_observable, self.state.autoscalers()))
+
+    def _measured(self, scaler: Instance, call: Call) -> None:
+        if scaler not in self._working():
+            return None
+        group = scaling.group_of(self.state, scaler)
+        size = scaling.size_of(self.actions.context, group) if group else None
+        if group is None or size is None:
+            return self._fail(scaler, f"{scaler.spec.scales} is no group that this stack can scale")
+        if call.error:
+            why = self.actions.explain(scaler, call, call.error)
+            return self._fail(scaler, f"its metric has no data, so it changes nothing: {why}")
+        autoscaling.record(self.state, scaler, call.answer, size)
+        refusal = None
+        try:
+            self._follow(scaler, group, size)
+        except (NotNow, Ignored):
+            pass  # the next sample asks again
+        except Failure as error:
+            refusal = f"it cannot scale {group.name}: {error}"
+        return drift.set_degraded(self.state, scaler, Observed(degraded=refusal))
+
+    def _follow(self, scaler: Instance, group: Instance, size: int) -> None:
+        context = self.actions.context
+        scalers = [each for each in self._working() if each.spec.scales == scaler.spec.scales]
+        wanted = autoscaling.size_for(scalers, size)
+        wish = Resize(lambda _: wanted)
+        if clock.now() < group.group.cooldown_until or wanted == size:
+            return
+        if (granted := scaling.size_after(context, group, wish)) == size:
+            return
+        self._stack.before_autoscaling(group, shrinks=granted < size)
+        cause = max(filter(autoscaling.is_current, scalers), key=lambda each: each.metric.needs)
+        by = f"{'.'.join(self.state.path_of(cause))}, for {cause.metric.reason}"
+        done = self._resize(group, wish, by)
+        self.state.note(cause, f"{done}, for {cause.metric.reason}", Action.SIGNAL, COMPLETE)
+        for each in scalers:
+            autoscaling.record_size(self.state, each, granted)
+
+    def _fail(self, scaler: Instance, why: str) -> None:
+        autoscaling.record_no_data(self.state, scaler)
+        drift.set_degraded(self.state, scaler, Observed(degraded=why))
+
+
+def _has_changed(scaler: Instance) -> bool:
+    return scaler.metric.asked_at < min(scaler.updated_at, clock.now())
+
+
+def _due(scaler: Instance) -> float:
+    if _has_changed(scaler):
+        return scaler.updated_at
+    return scaler.metric.asked_at + scaler.spec.convergence.interval
