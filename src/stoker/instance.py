@@ -58,6 +58,8 @@ class Spec(NamedTuple):
     """As in `Desired`. None if an older release stored it, so that any property may be."""
     scales: str = ""
     """If it is an autoscaler, the id of its group."""
+    first_name: str = ""
+    """Once it has moved: the names of its stack and itself when it was made, joined by a dash."""
 
 
 class Applied(NamedTuple):

@@ -13,6 +13,7 @@ from stoker.cli.terminal import count, plain
 _STYLES = {
     "create": ("+", "green"),
     "update": ("~", "yellow"),
+    "move": (">", "cyan"),
     "replace": ("±", "red"),
     "delete": ("-", "red"),
     "retain": ("=", "cyan"),

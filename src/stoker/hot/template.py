@@ -11,6 +11,8 @@ from stoker.hot.compiler import Compiler
 from stoker.hot.convergence import check_convergence
 from stoker.hot.diagnostics import Place, Problems, soften
 from stoker.hot.expressions import Constant, Expression, MapOf
+from stoker.hot.moved import SECTION as MOVED
+from stoker.hot.moved import Moved, read_moved
 from stoker.hot.parameter_reader import read_groups, read_parameter
 from stoker.hot.parameters import Parameter
 from stoker.hot.relationships import Relationship, read_relationships
@@ -81,6 +83,7 @@ class Template:
     convergence_place: Place | None = None
     wraps: str | None = None
     """The resource that it stands for, when it is nested."""
+    moved: tuple[Moved, ...] = ()
     usable: bool = True
     """False if the file could not be read as a template at all."""
 
@@ -129,6 +132,7 @@ class _Reader:
     def template(self) -> Template:
         version, data = self.version, self.source.data
         sections = ["description", "parameters", "resources", "outputs", "convergence", "wraps"]
+        sections += [MOVED]
         sections += ["parameter_groups"] if version.is_hot else ["mappings"]
         sections += ["conditions"] if self.has_conditions else []
         known = [version.key, *map(version.spell, sections)]
@@ -157,7 +161,13 @@ class _Reader:
             {entry[0]: self.output(*entry) for entry in self.entries("outputs")},
             *self.convergence(data, self.top),
             self.wraps(),
+            self.moved(),
         )
+
+    def moved(self) -> tuple[Moved, ...]:
+        data = self.source.data
+        names = [name for name, _, _ in self.entries("resources")] if MOVED in data else []
+        return read_moved(data.get(MOVED), self.top.at(MOVED), names, self.problems)
 
     def wraps(self) -> str | None:
         key = self.version.spell("wraps")

@@ -181,6 +181,8 @@ class Context:
     """Seconds since the action started."""
     cancelled: bool = False
     """For an `uninterruptible` type: the action has been overtaken, or has timed out."""
+    first_name: str = ""
+    """If it has moved: the start of its `physical_name`, which therefore stays the same."""
     asked_at: float = field(default_factory=time.monotonic)
     """By `time.monotonic`. A listing that began later is fresh enough for `observe`, and one
     such listing can serve all the resources that are observed together."""
@@ -188,4 +190,5 @@ class Context:
     @property
     def physical_name(self) -> str:
         """A unique name for a real thing that the template does not name."""
-        return f"{self.stack_name}-{self.name}-{self.token.replace('-', '')[:12]}"
+        start = self.first_name or f"{self.stack_name}-{self.name}"
+        return f"{start}-{self.token.replace('-', '')[:12]}"

@@ -113,6 +113,8 @@ class GroupType(ResourceType):
     """The keys of its `update_policy`."""
     follows: ClassVar[bool] = False
     """Its members are links. It reads other groups between their batches, and not only after."""
+    members_move: ClassVar[bool] = False
+    """Its members' names follow from its properties alone, so `moved` may name one."""
 
     def expand(self, props: Any, state: GroupState) -> Expansion:
         """The members that the group should have."""

@@ -10,6 +10,8 @@ NO_PROJECT = ""
 """The project of the server's own documents, which no project's routes can reach."""
 LOCATION = "location"
 """The kind that says where in its cloud a root stack is. It goes with the stack's records."""
+MOVES = "moves"
+"""The kind that lists a root stack's moves, which also goes with its records."""
 _documents = tables.documents.c
 
 
@@ -28,6 +30,6 @@ def forget(tx: Transaction, project: str, kind: str, *, before: float) -> None:
     tx.connection.execute(tables.documents.delete().where(*where))
 
 
-def forget_location(tx: Transaction, root_id: str) -> None:
-    where = (_documents.project == NO_PROJECT, _documents.kind == LOCATION)
+def forget_of_root(tx: Transaction, root_id: str) -> None:
+    where = (_documents.project == NO_PROJECT, _documents.kind.in_([LOCATION, MOVES]))
     tx.connection.execute(tables.documents.delete().where(*where, _documents.subject == root_id))

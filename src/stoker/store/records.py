@@ -37,8 +37,8 @@ class Stack:
     cloud_project: str = ""
     """The id of the cloud's project that holds its resources, if that is not `project`."""
     unguarded: bool = False
-    """No template of this root stack has ever mentioned `protect` or `external_id`, so a request
-    need not load its resources to look for those. The operation checks them in any case."""
+    """No template of this root stack has ever mentioned `protect`, `moved` or the like, so a
+    request need not load its resources to look for those. The operation checks them in any case."""
     reverting: bool = False
     """Of a root stack: its last update is a revert."""
     facade_id: str | None = None

@@ -50,7 +50,7 @@ def purge(tx: Transaction, root_id: str) -> None:
         if "root_id" in table.c:
             tx.connection.execute(table.delete().where(table.c.root_id == root_id))
     tx.connection.execute(tables.roots.delete().where(tables.roots.c.id == root_id))
-    documents.forget_location(tx, root_id)
+    documents.forget_of_root(tx, root_id)
 
 
 def named(tx: Transaction, project: str, name: str) -> Stack | None:

@@ -25,6 +25,7 @@ _LISTS = {
     Action.KEEP: "unchanged",
     Action.UPDATE: "updated",
     Action.USE: "updated",
+    Action.MOVE: "updated",
     Action.REPLACE: "replaced",
     Action.CREATE: "added",
     Action.DELETE: "deleted",

@@ -270,6 +270,7 @@ class Change(Struct):
     simulated: str
     causes: list[Cause]
     properties: Annotated[Map, doc("For a create: those that the template sets.")] = {}
+    moved_from: Annotated[str | None, doc("Its path until now, if it moves.")] = None
 
 
 class OutputChange(Struct):

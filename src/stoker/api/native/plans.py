@@ -108,6 +108,7 @@ def _change(
             for c in planned.causes
         ],
         properties=shown(_given(planned)) if planned.action is Action.CREATE else {},
+        moved_from=".".join(planned.origin) or None,
     )
 
 

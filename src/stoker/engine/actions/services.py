@@ -264,6 +264,7 @@ def prepare(
         unfetched=instance.unfetched,
         elapsed=now - (execution.started_at or now),
         cancelled=execution.cancelled,
+        first_name=instance.spec.first_name or outer.spec.first_name,
     )
     if instance.disk.source and method in (Method.CREATE, Method.UPDATE):
         ctx.restore_from = Snapshot(**copied(instance.disk.source["snapshot"]))

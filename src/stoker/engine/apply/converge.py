@@ -10,7 +10,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 
-from stoker.engine.apply import adoption, failed_update, holds, hooks, moves, safeguards
+from stoker.engine.apply import adoption, failed_update, holds, hooks, safeguards, wrapping
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.departures import Departures
 from stoker.engine.apply.gate import Gate
@@ -23,6 +23,7 @@ from stoker.engine.apply.rollout import Rollouts
 from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
 from stoker.engine.state import blocked
+from stoker.engine.state.stack import State
 from stoker.graph.builder import deadlock
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.stored_results import StoredResult
@@ -153,7 +154,7 @@ class Converge:
             return self.resources.retry_when_idle(node, busy)
         wraps = desired.target.wrapped or any(each.inner_id for each in instances)
         if wraps and instances and not work.background:
-            moves.move(self.state, node.scope.identity.id, node.name, desired.target)
+            wrapping.move(self.state, node.scope.identity.id, node.name, desired.target)
             instances = self.instances.of(node)
         current = next((i for i in instances if i.current and i.action != INIT), None)
         again = functools.partial(self.graph.flow.again, node)
@@ -341,9 +342,14 @@ class Converge:
         self.work.fail(instance, action, message)
 
     def _message(self, problems: list[Diagnostic]) -> str:
-        errors = (p for p in problems if p.severity == "error")
-        found = [report(dataclasses.replace(p, private=True), self.state.safe) for p in errors]
-        return "; ".join(f"{r.message} (at {location(r)})" if r.file else r.message for r in found)
+        return reason_of(self.state, problems)
+
+
+def reason_of(state: State, problems: list[Diagnostic]) -> str:
+    """The errors, as a status reason."""
+    errors = (p for p in problems if p.severity == "error")
+    found = [report(dataclasses.replace(p, private=True), state.safe) for p in errors]
+    return "; ".join(f"{r.message} (at {location(r)})" if r.file else r.message for r in found)
 
 
 def _has_lived(instance: Instance) -> bool:

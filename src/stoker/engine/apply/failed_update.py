@@ -31,12 +31,16 @@ def survey(state: State, graph: Graph, revision_id: str) -> dict[str, Any]:
     root, steps = forecast.forecast(graph, Identity(stack.id, stack.name, stack.project_id))
     entries: set[str] = set()
     touched: list[tuple[ResourceNode | None, Instance]] = []
+    moved_away = {instance.spec.first_name for instance in state.instances.values()}
     for each in steps:
         node, stack_id = each.node, each.node.scope.identity.id
         instances = state.members(stack_id).get(node.name, ())
         if instances and _differs(each, instances):
             touched += [(node, instance) for instance in instances]
-        elif not instances and not forecast.is_scalable(node.scope):
+        elif not instances and (
+            not forecast.is_scalable(node.scope)
+            or f"{state.name(stack_id)}-{node.name}" in moved_away
+        ):
             entries.add(missing(stack_id, node.name))
             entries.update(i.id for i in _in_member_around(state, node.scope.facade_node))
     for scope in (root, *(each.node.inner for each in steps if each.node.inner)):

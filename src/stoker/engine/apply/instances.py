@@ -170,3 +170,32 @@ def hand_over(state: State, old: Instance, new: Instance, *, wrapped: bool) -> N
         _write_spec(state, old, requires=(), once_required=(), hooks=(), webhooks=())
     else:
         _write_spec(state, old, deletion_policy=DELETE, hooks=(), webhooks=())
+
+
+def keep_first_name(state: State, instance: Instance) -> None:
+    """Call this before it moves, so that a name made up for the real thing stays as it is."""
+    first = instance.spec.first_name or f"{state.name(instance.stack_id)}-{instance.name}"
+    _write_spec(state, instance, first_name=first)
+
+
+def keep_edges(state: State, moved: Instance, former_holders: Sequence[Instance]) -> None:
+    """Keep the order of deletion around a resource that has moved into another stack.
+
+    Edges join the instances of one stack. The walk will write the new ones, but it may fail first.
+    """
+    left = {each.id: each for each in former_holders if each not in state.lineage(moved)}
+    if not left and [*state.lineage(moved)][1:] == [*former_holders]:
+        return
+    sources = {moved.id: moved, **left}
+    needed = (state.instances.get(key) for each in sources.values() for key in _needs(each))
+    users = (each for each in state.instances.values() if sources.keys() & _needs(each))
+    pairs = [(moved, each) for each in needed if each] + [(each, moved) for each in users]
+    for pair in pairs:
+        levels = zip(*(list(state.lineage(each))[::-1] for each in pair), strict=False)
+        user, used = next((level for level in levels if level[0] is not level[1]), (None, None))
+        if user and used and used.id not in _needs(user):
+            _write_spec(state, user, once_required=(*user.spec.once_required, used.id))
+
+
+def _needs(instance: Instance) -> set[str]:
+    return {*instance.spec.requires, *instance.spec.once_required}

@@ -1,66 +1,182 @@
-"""Moving a resource into a wrapper or out of one, so that a new mapping replaces nothing."""
+"""Moving stored resources to where a template now has them, before that template is walked.
+
+A move changes only records, and all of an operation's are committed together. An instance keeps
+its id, and so its token, its signal URLs and its leases. A plan makes them in a copy of the state.
+"""
 
 from __future__ import annotations
 
-import uuid
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
-from stoker.engine.apply.instances import hand_over
+from stoker.engine.apply import instances
+from stoker.engine.apply.work import Work
+from stoker.engine.apply.wrapping import add_facade, move_all
+from stoker.engine.state.move_log import ANY_MEMBER, MoveLog, Path, Round, earlier_paths
 from stoker.engine.state.stack import State
-from stoker.graph.model.stored import TEMPLATE
-from stoker.graph.model.target import Target
-from stoker.graph.model.wrappers import WRAPS, core_of
-from stoker.hot.values import reveal
-from stoker.instance import Applied, Instance
-from stoker.status import COMPLETE, CREATE, DELETE, INIT
+from stoker.graph.model.blueprint import Blueprint
+from stoker.graph.model.identity import Identity
+from stoker.graph.model.nodes import ResourceNode
+from stoker.graph.model.stored import never_lived
+from stoker.graph.planner.moves import Layout, Move, may_apply
+from stoker.graph.planner.plan import Plan, plan
+from stoker.graph.planner.steps import Action
+from stoker.hot.diagnostics import Diagnostic, reports
+from stoker.instance import Instance
+from stoker.plugin.catalog import Catalog
+from stoker.status import COMPLETE, INIT, RESTORE, ROLLBACK, UPDATE
+
+_MOST_ROUNDS = 50
+_SET_ASIDE = "set-aside"
 
 
-def move(state: State, stack_id: str, name: str, target: Target) -> None:
-    """Move a resource by one level of wrapping. The walk calls this again for what is inside."""
-    current = state.current(stack_id, name)
-    if current is None or current.action in (INIT, DELETE):
-        return
-    core = core_of(state, current)
-    if core.implementation != target.core.implementation or core.spec.external:
-        return
-    wraps = target.template.wraps if target.template and target.wrapped else None
-    if wraps and core is current:
-        _wrap(state, current, wraps)
-    elif wraps and current.data[WRAPS] != wraps:
-        inner_id = current.inner_id or ""
-        _move_all(state, inner_id, current.data[WRAPS], inner_id, wraps)
-        state.assign(current, data={WRAPS: wraps})
-    elif not wraps and core is not current:
-        _move_all(state, core.stack_id, core.name, stack_id, name)
-        hand_over(state, current, core, wrapped=False)
-        state.assign(current, data={})
+@dataclass
+class Moves:
+    state: State
+    catalog: Catalog
+    blueprint: Blueprint
+    undone: Sequence[Round]
+    """The earlier moves that may have to be undone."""
+    goes_back: bool
+    """All of those are undone. Otherwise only one whose resource would be deleted is."""
+    resizes: bool
+    record: Callable[[list[list[Path]]], None] = lambda moves: None
+    """It is given each round of moves that were asked for, each as its two paths."""
+    origins: dict[Instance, Path] = field(default_factory=dict)
+    problems: list[Diagnostic] = field(default_factory=list)
+
+    def make(self) -> None:
+        """If there are `problems` afterwards, the update must not go on."""
+        stored = list(self.state.instances.values())
+        former = self._former_paths(stored)
+        if not (former or may_apply(self.blueprint, stored)):
+            return
+        for _ in range(_MOST_ROUNDS):
+            layout = self._layout()
+            asked = self._back(layout, former) if self.goes_back else []
+            asked = asked or layout.written_moves()
+            if layout.problems and not self.goes_back:
+                self.problems = layout.problems
+                return
+            if asked := asked or self._back(layout, former):
+                self.record(self._carry_out(asked))
+            elif following := self.origins and layout.following_moves():
+                self._carry_out(following)
+            else:
+                return
+
+    def show_in(self, found: Plan) -> None:
+        """Add the moves to a plan of the state that they have left."""
+        found.reports += reports(self.problems, found.scrubber.scrub)
+        for at, each in enumerate(found.resources):
+            origin = self.origins.get(each.instance) if each.instance else None
+            if origin and origin != each.path:
+                action = Action.MOVE if each.action is Action.KEEP else each.action
+                reason = "; ".join(filter(None, [f"moved from {'.'.join(origin)}", each.reason]))
+                found.resources[at] = replace(each, action=action, reason=reason, origin=origin)
+
+    def _layout(self) -> Layout:
+        root = self.state.root
+        identity = Identity(root.id, root.name, root.project_id)
+        found = plan(self.blueprint, self.catalog, identity, self.state, resize=self.resizes)
+        return Layout(found, self.state, self.catalog)
+
+    def _former_paths(self, stored: Sequence[Instance]) -> dict[Instance, list[Path]]:
+        """Of each resource that has moved by itself, and not only with what holds it."""
+        found = {}
+        for instance in (i for i in stored if self.undone and i.current and i.action != INIT):
+            path = self._path(instance)
+            own, around = (list(earlier_paths(each, self.undone)) for each in (path, path[:-1]))
+            pairs = list(itertools.zip_longest(own, around))[-1 if self.goes_back else 0 :]
+            if paths := [p for p, holder in pairs if p and (p[:-1], p[-1]) != (holder, path[-1])]:
+                found[instance] = paths
+        return found
+
+    def _back(self, layout: Layout, former: dict[Instance, list[Path]]) -> list[Move]:
+        moves: dict[ResourceNode, Move] = {}
+        for instance, paths in list(former.items()):
+            if not self.goes_back and layout.has(self._path(instance)):
+                continue
+            move = next(filter(None, (layout.move_to(instance, each) for each in paths)), None)
+            if move and move.node not in moves and (self.goes_back or layout.is_free(move.node)):
+                del former[instance]
+                if move.node.path != self._path(instance):
+                    moves[move.node] = move
+        return list(moves.values())
+
+    def _carry_out(self, moves: Sequence[Move]) -> list[list[Path]]:
+        """Outer places are filled first, so that what goes within one finds it there."""
+        state, before = self.state, {i: self._path(i) for i in self.state.instances.values()}
+        holders = {each.instance: list(state.lineage(each.instance))[1:] for each in moves}
+        moved, rests = list(moves), {}
+        for move in moves:  # all leave before any arrives, since one may take another's place
+            rests[move] = self._set_aside(move.instance)
+        for move in sorted(moves, key=lambda move: len(move.node.path)):
+            stack_id, name = self._stack_for(move.node), move.node.name
+            occupant = state.current(stack_id, name)
+            if occupant and not never_lived(occupant):
+                self._set_aside(occupant)
+                moved.append(Move(occupant, move.node))
+            move_all(state, move.instance.stack_id, rests[move], stack_id, name)
+        for instance, left in holders.items():
+            instances.keep_edges(state, instance, left)
+        for move in moved:
+            self.origins.setdefault(move.instance, before[move.instance])
+        return [
+            [
+                _with_wildcards(path, move)
+                for path in (before[move.instance], self._path(move.instance))
+            ]
+            for move in moved
+        ]
+
+    def _set_aside(self, instance: Instance) -> str:
+        """Give a resource a name that no template has, so that it is leaving unless it moves on."""
+        taken = self.state.members(instance.stack_id)
+        for each in taken[instance.name]:
+            instances.keep_first_name(self.state, each)
+        names = (f"{instance.name}-{_SET_ASIDE}-{number}" for number in itertools.count(1))
+        name = next(name for name in names if name not in taken)
+        move_all(self.state, instance.stack_id, instance.name, instance.stack_id, name)
+        return name
+
+    def _stack_for(self, node: ResourceNode) -> str:
+        """The stack that holds this place. It is made if need be, with no action."""
+        stack = self.state.root
+        for holder in list(node.lineage())[:0:-1]:
+            facade = self.state.current(stack.id, holder.name)
+            if facade is None or facade.inner_id is None:
+                assert holder.target is not None
+                written, implementation = holder.definition.type, holder.target.implementation
+                facade = add_facade(self.state, stack, holder.name, written, implementation)
+            stack = self.state.stacks[facade.inner_id or ""]
+        return stack.id
+
+    def _path(self, instance: Instance) -> Path:
+        return tuple(self.state.path_of(instance))
 
 
-def _wrap(state: State, core: Instance, wraps: str) -> None:
-    outer, name = state.stacks[core.stack_id], core.name
-    names = {"id": str(uuid.uuid4()), "name": f"{outer.name}-{name}-{uuid.uuid4().hex[:12]}"}
-    stack = state.add_stack(outer, name, status=COMPLETE, tags=outer.tags, **names)
-    _move_all(state, outer.id, name, stack.id, wraps)
-    facade = state.add(
-        outer.id,
-        name,
-        core.type,
-        serial=core.serial,
-        action=CREATE,
-        implementation=TEMPLATE,
-        reference=core.reference,
-        data={WRAPS: wraps},
-        applied=Applied(metadata=core.applied.metadata),
-        metadata=reveal(core.applied.metadata),
-    )
-    facade.inner_id = facade.physical_id = facade.shown_id = stack.id
-    stack.facade_id = facade.id
-    hand_over(state, core, facade, wrapped=True)
+def _with_wildcards(path: Path, move: Move) -> Path:
+    return tuple(ANY_MEMBER if at in move.any_member else name for at, name in enumerate(path))
 
 
-def _move_all(state: State, stack_id: str, name: str, to_stack: str, to_name: str) -> None:
-    moving = list(state.members(stack_id)[name])
-    current = state.current(stack_id, name)
-    for instance in moving:
-        state.relocate(instance, to_stack, to_name)
-    if current:
-        state.make_current(current)
+def begin(work: Work, blueprint: Blueprint, good_revision_id: str | None) -> list[Diagnostic]:
+    """Make an operation's moves, and return what refuses them. It is safe to repeat."""
+    state, operation, context = work.state, work.operation, work.actions.context
+    if not state.instances:
+        return []
+    with context.runtime.database.reading() as tx:
+        log = MoveLog(tx, state)
+    earlier = operation.options.get("revert") or log.number_of(good_revision_id)
+    undone = log.since(0 if operation.action == RESTORE else earlier)
+    if any(each.operation_id == operation.id for each in log.rounds):
+        undone = []
+    whose = operation.options.get("revision", 0), operation.action == ROLLBACK, operation.id
+    moves = Moves(state, context.catalog, blueprint, undone, work.goes_back, work.resizes)
+    moves.record = lambda made: log.add(Round(*whose, made))
+    moves.make()
+    for instance, origin in moves.origins.items():
+        if list(origin) != state.path_of(instance):
+            state.note(instance, f"moved from {'.'.join(origin)}", UPDATE, COMPLETE)
+    return moves.problems

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 
 from stoker.engine.actions.runner import Actions
-from stoker.engine.apply import failed_update, gate, hooks, safeguards, stack_actions
+from stoker.engine.apply import failed_update, gate, hooks, moves, safeguards, stack_actions
 from stoker.engine.apply.cleanup import Cleanup
-from stoker.engine.apply.converge import Converge
+from stoker.engine.apply.converge import Converge, reason_of
 from stoker.engine.apply.overtaken import Overtaken
 from stoker.engine.apply.progress import Progress
 from stoker.engine.apply.snapshots import Snapshots
@@ -133,7 +133,11 @@ class RunningOperation:
                 if verifying.failure:
                     work.failure = verifying.failure
                     return
-            self.converge = Converge(work, self._blueprint(operation.revision_id))
+            blueprint = self._blueprint(operation.revision_id)
+            if refusal := reason_of(state, moves.begin(work, blueprint, self._good_revision_id)):
+                work.failure = refusal
+                return
+            self.converge = Converge(work, blueprint)
             yield self.converge
             self._remark = self.converge.restoring.account()
         elif operation.action != Action.SNAPSHOT:

@@ -6,12 +6,14 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from stoker.engine.apply import moves
+from stoker.engine.apply import wrapping
+from stoker.engine.apply.moves import Moves
 from stoker.engine.apply.promise import unshown
 from stoker.engine.runtime.errors import Stale
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.service.digests import Basis, Digest, Digests, inputs_of
 from stoker.engine.service.options import Options
+from stoker.engine.state.move_log import MoveLog
 from stoker.engine.state.operations import CHANGING_NOTHING
 from stoker.engine.state.stack import State
 from stoker.graph.model.blueprint import Blueprint, Bundle
@@ -22,9 +24,11 @@ from stoker.graph.planner import safeguards
 from stoker.graph.planner.harm import Harm
 from stoker.graph.planner.plan import Plan, Planned, plan, removals
 from stoker.graph.planner.promise import Promise, promise_of
+from stoker.graph.planner.renames import suggest_moves
 from stoker.graph.planner.steps import Action, Step
 from stoker.hot.diagnostics import Invalid, reports
 from stoker.hot.lifecycle import PROTECT
+from stoker.hot.moved import SECTION as MOVED
 from stoker.hot.values import same
 from stoker.plugin.catalog import Catalog
 from stoker.store.records import Operation, Revision, Root, Stack
@@ -54,7 +58,12 @@ class Proposal:
             due = present().get(path)
             return bool(due and due.harm >= Harm.REBUILD and same(_aims(due), _aims(step)))
 
-        return self._plan(self.blueprint, state, is_due)
+        moves = self._moves(state)
+        found = self._plan(self.blueprint, state, is_due)
+        moves.show_in(found)
+        if not (moves.problems or moves.goes_back):
+            suggest_moves(found)
+        return found
 
     def digest(self, basis: Basis, found: Plan) -> str:
         return self._digests.write(basis, self._inputs, promise_of(found))
@@ -103,10 +112,20 @@ class Proposal:
         options = [self.cloud, self.options.repair, self.options.resizes]
         return inputs_of(self.blueprint, options + ["revert"] * bool(self.options.reverts_to))
 
+    def _moves(self, state: State) -> Moves:
+        options = self.options
+        with self.runtime.database.reading() as tx:
+            log, root = MoveLog(tx, state), tx.get(Root, state.root.id)
+        earlier = options.reverts_to or log.number_of(root.good_revision_id if root else None)
+        undone, back = log.since(0 if options.restore.id else earlier), bool(options.reverts_to)
+        moves = Moves(state, self.catalog, self.blueprint, undone, back, options.resizes)
+        moves.make()
+        return moves
+
     def _needs_safeguards(self, state: State) -> bool:
         """False spares an update that has no plan the cost of one."""
         stored = (i.spec.protect or i.spec.external for i in state.instances.values())
-        return _mentions_protect(self.blueprint) or any(stored)
+        return _mentions_protect(self.blueprint) or self.blueprint.mentions(MOVED) or any(stored)
 
     def _plan(
         self, blueprint: Blueprint, state: State, is_due: safeguards.IsDue = lambda *_: False
@@ -119,7 +138,7 @@ class Proposal:
             identity,
             state,
             self.options.repair,
-            functools.partial(moves.move, state),
+            functools.partial(wrapping.move, state),
             restore,
             resize=self.options.resizes,
             is_due=is_due,
@@ -152,7 +171,9 @@ class Proposal:
 
 
 def is_unguarded(blueprint: Blueprint) -> bool:
-    return not (_mentions_protect(blueprint) or blueprint.mentions("external_id"))
+    return not (
+        _mentions_protect(blueprint) or any(map(blueprint.mentions, ("external_id", MOVED)))
+    )
 
 
 def _mentions_protect(blueprint: Blueprint) -> bool:

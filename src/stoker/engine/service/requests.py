@@ -363,7 +363,7 @@ class Requests:
         more["keep_sizes"] = not options.resizes
         more["promise"] = None if promise is None else promise.as_data()
         more |= {"restore": vars(options.restore)} if options.restore.id else {}
-        more |= {"revert": True} if options.reverts_to else {}
+        more |= {"revision": revision.number, "revert": options.reverts_to}
         start_operation(tx, stack, root, action, revision.id, announce=True, **more)
         history.announce(tx, stack, revision)
         self.worker.blueprints.offer(revision.id, blueprint)

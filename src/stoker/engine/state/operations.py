@@ -95,4 +95,6 @@ def start_rollback(tx: Transaction, stack: Stack, root: Root) -> Operation:
     adopted = stack.action == ADOPT  # what it names was there before, and stays
     failed = tx.get(Operation, root.operation_id)
     options = {"abandon": adopted, "keep_sizes": bool(failed and failed.options.get("keep_sizes"))}
-    return start_operation(tx, stack, root, ROLLBACK, root.good_revision_id, **options)
+    number = failed.options.get("revision", 0) if failed else 0
+    good = root.good_revision_id
+    return start_operation(tx, stack, root, ROLLBACK, good, revision=number, **options)

@@ -24,7 +24,7 @@ from stoker.engine.workers.drift_poller import DriftPoller
 from stoker.engine.workers.outbox import Outbox
 from stoker.engine.workers.scheduler import Dispatcher, Scheduler
 from stoker.status import FAILED, IN_PROGRESS
-from stoker.store import nodes, scheduling
+from stoker.store import nodes, revisions, scheduling
 from stoker.store.errors import Fenced, Outage
 from stoker.store.records import Message, Operation, Root, Stack
 from stoker.store.transaction import Transaction
@@ -177,6 +177,7 @@ class Worker:
                 operation.status = stack.status = FAILED
                 stack.reason = f"Stoker met an error ({type(error).__name__}): see its log"
                 root.health = Health.FAILING
+                revisions.end(tx, operation.revision_id or "", FAILED, stack.reason, clock.now())
                 tx.update([operation])
                 tx.update([stack])
                 tx.insert([stack_event(stack)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from stoker.hot import convergence, lifecycle, webhooks
+from stoker.hot import convergence, lifecycle, moved, webhooks
 from stoker.hot.constraints import AllowedValues, Range
 from stoker.hot.formats import KNOWN
 from stoker.hot.parameters import PROPERTY_TYPES
@@ -56,6 +56,12 @@ def template_schema(catalog: Catalog) -> Json:
         ),
         "convergence": {"$ref": "#/definitions/convergence"},
         "wraps": {"type": "string", "description": "The resource that this template stands for."},
+        moved.SECTION: {
+            "type": ["array", "null"],
+            "description": "Resources that have been renamed, or moved into or out of another.",
+            "items": _closed({key: {"type": ["string", "integer"]} for key in moved.KEYS})
+            | {"type": "object", "required": list(moved.KEYS)},
+        },
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

@@ -59,6 +59,8 @@ class Planned:
     """What it does, or may do, to the resource's current instance."""
     members_unknown: bool = False
     """It is a group or a nested stack that may turn out to lose anything that is in it."""
+    origin: tuple[str, ...] = ()
+    """The path that it has moved from."""
 
 
 @dataclass

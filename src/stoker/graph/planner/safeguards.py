@@ -14,7 +14,7 @@ from stoker.hot.diagnostics import Diagnostic, Problems, soften
 from stoker.instance import Instance
 from stoker.plugin import Change
 
-KINDS = PROTECTED, EXTERNAL = "protected", "external"
+KINDS = PROTECTED, EXTERNAL, MOVED = "protected", "external", "moved"
 """The kinds of error that refuse a request, even one that came with no plan."""
 IsDue = Callable[[tuple[str, ...], Step], bool]
 """Whether the stack's present template calls for this step too."""

@@ -30,6 +30,8 @@ class Action(enum.StrEnum):
     """Forget it, and leave the real thing alone."""
     USE = "use"
     """Refer to an external resource."""
+    MOVE = "move"
+    """Only a plan has this, in place of KEEP. A resource has moved before its step is chosen."""
     REFUSE = "refuse"
 
 

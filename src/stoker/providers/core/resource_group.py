@@ -61,7 +61,7 @@ class ResourceGroup(GroupType):
         "attributes": Attribute("The attribute named next, of each member, by name.", "map"),
         "removed_rsrc_list": Attribute("The names that removal policies have taken out.", "list"),
     }
-    any_attribute = True
+    any_attribute = members_move = True
     Policy = UpdatePolicy
 
     def expand(self, props: Properties, state: GroupState) -> Expansion:

@@ -72,6 +72,8 @@ class NamedIn(RelationshipType):
     def change(self, name: str, props: Properties, old: Properties) -> Change:
         if name == "target" and is_same_zone(props.target, old.target):
             return Change.HARMLESS
+        if name == "source_name" and _host_name(props) == _host_name(old):
+            return Change.HARMLESS
         return super().change(name, props, old)
 
     def create(self, ctx: Context, props: Properties) -> Ready | NotReady:
@@ -91,6 +93,11 @@ class NamedIn(RelationshipType):
         return Observed({"fqdn": name}, {"ttl": ttl}) if address in real else Gone()
 
     def update(self, ctx: Context, props: Properties, old: Properties) -> Ready | NotReady:
+        before = old.as_dict()
+        if [name for name, v in props.as_dict().items() if v != before.get(name)] == [
+            "source_name"
+        ]:
+            return Ready()  # its source has moved, and the record is the same
         zone, name, kind, address = self._record(ctx, props)
         if ctx.data.get("moved"):
             _refuse_others(ctx, zone, name, kind)
@@ -122,11 +129,15 @@ class NamedIn(RelationshipType):
             raise Failure(f"{props.source_name or props.source} has no address to name") from None
         if "*" in props.name or "\\" in props.name:
             raise Failure(f'"{props.name}" is not the name of a host')
-        index = next(iter(re.findall(r"\d+", props.source_name)), props.source_name)
-        label = re.sub(r"[^A-Za-z0-9-]", "-", props.source_name)
         zone = self.zone(ctx, props)
-        name = zone.full_name(props.name.replace("%index%", index).replace("%name%", label))
+        name = zone.full_name(_host_name(props))
         return zone, name, "A" if address.version == 4 else "AAAA", str(address)
+
+
+def _host_name(props: NamedIn.Properties) -> str:
+    index = next(iter(re.findall(r"\d+", props.source_name)), props.source_name)
+    label = re.sub(r"[^A-Za-z0-9-]", "-", props.source_name)
+    return props.name.replace("%index%", index).replace("%name%", label)
 
 
 def _owner(ctx: Context) -> str:
