@@ -30,6 +30,7 @@ adopt_stack_data resources resource_id name group config inputs outputs options 
 action status input_values output_values mark_unhealthy resource_status_reason unset_hook size
 remove check suspend resume cancel_update rollback type properties resource_registry limit marker
 sort_keys sort_dir nested_depth with_detail with_attr with_count show_nested show_deleted after
+Action AWSAccessKeyId Signature StackName LogicalResourceId heat configs deployments
 resolve_outputs support_status template_type resource_status heat_template_version id data"""
 keys = st.sampled_from(KEYS.split())
 texts = st.text(max_size=8) | st.sampled_from(["true", "-1", "9" * 30, "(", "\0", "a,b", "x" * 300])
@@ -59,6 +60,7 @@ def populate(served, project):
     names = {"project": project, "name": stack.name, "id": stack.id, "resource": "r", "output": "o"}
     names |= {"snapshot": snapshot, "event": event, "instance": ids["r"], "server": "a-server"}
     names |= {"hook": "a-hook", "box": "a-request", "file": "app.js"}
+    names |= {"arn": f":openstack:heat::{project}:stacks/{stack.name}/{stack.id}/resources/r"}
     names |= {"type": "OS::Heat::Value", "version": "heat_template_version.pike", "token": token}
     return stack, names | {"software_configs": ids["c"], "software_deployments": ids["d"]}
 
@@ -96,7 +98,7 @@ def test_only_open_routes_answer_without_the_token(served):
         statuses = {
             (m, path): http.request(m, filled(path, names)).status_code for m, path in ROUTES
         }
-    answered = {path for (_, path), status in statuses.items() if status != 401}
+    answered = {path for (_, path), status in statuses.items() if status not in (401, 403)}
     probes, pages = {"/healthz", "/readyz", "/metrics"}, {"/ui", "/ui/{file:path}"}
     assert answered == {"/", "/versions", "/v1", "/v1/", "/stoker/v1/openapi.json"} | probes | pages
 

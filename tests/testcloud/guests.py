@@ -7,12 +7,13 @@ from urllib.parse import urlsplit
 from tests.support.server import eventually
 
 BOOT_SECONDS = 120
+SERVICES = ("orchestration", "cloudformation", "identity")
 
 
 def add_image(project, stoker):
-    """The image "debian", whose guests reach this Stoker and the cloud's Heat."""
+    """The image "debian", whose guests reach this Stoker and the cloud's Heat and Keystone."""
     session = project.connection.session
-    heat = [session.get_endpoint(service_type=s) for s in ("orchestration", "cloudformation")]
+    heat = [session.get_endpoint(service_type=s) for s in SERVICES]
     ports = " ".join(str(urlsplit(url).port) for url in (stoker.url, *heat))
     image = {"name": "debian", "disk_format": "raw", "container_format": "bare"}
     properties = {"testcloud_guest_ports": ports, "img_config_drive": "mandatory"}

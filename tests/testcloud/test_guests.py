@@ -217,7 +217,7 @@ def test_a_guest_ends_up_as_it_does_under_heat(project, stack, resources, said, 
         guest, peer = (Guest(project, ids["s"]) for ids in (stack.ids(), dict(heat.resources())))
         assert traces(guest.booted()) == traces(peer.booted())
         assert ours == heat.outputs()
-        assert files_in(guest) == files_in(peer) - {"cfn-metadata-server", "cfn-boto-cfg"}
+        assert files_in(guest) == files_in(peer)
     finally:
         project.do("DELETE", heat.at)
         heat.wait("DELETE_COMPLETE")
@@ -233,7 +233,7 @@ def test_a_guest_ends_up_as_it_does_under_heat(project, stack, resources, said, 
 
 
 def files_in(guest):
-    """The parts that cloudbase-init acts on. Two of Heat's name its CloudFormation API."""
+    """The parts that cloudbase-init acts on."""
     sent = admin().get(f"compute servers/{guest.id}")["OS-EXT-SRV-ATTR:user_data"]
     parts = email.message_from_bytes(base64.b64decode(sent)).walk()
     return {part.get_filename() for part in parts if part.get_content_subtype() == "x-cfninitdata"}
@@ -264,3 +264,51 @@ def test_a_server_from_a_snapshot_polls_as_itself_and_a_reboot_rewrites_nothing(
     new.act("reboot", {"type": "SOFT"})
     new.booted(2)
     assert (new.disk / FOLDER[1:] / "cfn-init-data").stat().st_mtime_ns == written
+
+
+HUP = """
+allowed: {type: OS::Heat::AccessPolicy, properties: {AllowedResources: [s]}}
+user: {type: AWS::IAM::User, properties: {Policies: [{get_resource: allowed}]}}
+key: {type: AWS::IAM::AccessKey, properties: {UserName: {get_resource: user}}}
+handle: {type: AWS::CloudFormation::WaitConditionHandle}
+wait: {type: AWS::CloudFormation::WaitCondition, properties: {Handle: {get_resource: handle}, Timeout: 120}}
+s:
+  type: OS::Nova::Server
+  metadata:
+    AWS::CloudFormation::Init: {config: {files: {/srv/said: {content: first}}}}
+  properties:
+    <<: {USUAL}
+    user_data:
+      str_replace:
+        params:
+          $STACK: {get_param: OS::stack_name}
+          $KEY: {get_resource: key}
+          $SECRET: {get_attr: [key, SecretAccessKey]}
+          $HANDLE: {get_resource: handle}
+        template: |
+          #!/bin/sh -e
+          mkdir -p /etc/cfn
+          echo '{"uuid": "s"}' >/var/lib/heat-cfntools/nova_meta.json  # or it would ask for this
+          printf 'AWSAccessKeyId=$KEY\\nAWSSecretKey=$SECRET\\n' >/etc/cfn/credentials
+          printf '[main]\\nstack=$STACK\\ncredential-file=/etc/cfn/credentials\\n' >/etc/cfn/cfn-hup.conf
+          cat >/etc/cfn/hooks.conf <<END
+          [reload]
+          triggers=post.update
+          path=Resources.s.Metadata
+          action=cfn-init -s $STACK -r s --access-key $KEY --secret-key $SECRET
+          runas=root
+          END
+          cfn-init
+          systemd-run sh -c 'for i in $(seq 100); do cfn-hup -f; sleep 2; done'
+          cfn-signal -e 0 -i s -d booted '$HANDLE'
+""".replace("USUAL", USUAL)
+
+
+def test_cfn_signal_is_heard_and_cfn_hup_follows_the_metadata(project, stack):
+    outputs = outputs_of(data=["wait", "Data"])
+    assert json.loads(up(stack, template(HUP, outputs=outputs))["data"]) == {"s": "booted"}
+    guest = Guest(project, stack.ids()["s"])
+    assert guest.read("/srv/said") == "first"
+    up(stack, template(HUP.replace("content: first", "content: second"), outputs=outputs))
+    eventually(lambda: guest.read("/srv/said") == "second", BOOT_SECONDS, pause=1)
+    assert stack.ids()["s"] == guest.id

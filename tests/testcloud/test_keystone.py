@@ -23,6 +23,8 @@ run:
   type: OS::Heat::SoftwareDeployment
   properties: {{server: machine, config: {{get_resource: config}}, signal_transport: NO_SIGNAL}}
 """
+FOR_READERS = ("validate", "preview", "drift", "tickets")
+NOT_FOR_READERS = ("export", "{snapshot}", "services", "maintenance")
 
 
 def serve(folder, *flags):
@@ -151,7 +153,11 @@ def test_a_reader_reads_and_changes_nothing(shared, first):
     http = shared.native(first.id, first.user("reader").token)
     for method, path, endpoint in every_route(first.values):
         answer = http.request(method, shared.url + path, json=body_for(first))
-        allowed = endpoint.role == "reader" or (method == "GET" and endpoint.role is None)
+        last = endpoint.path.rpartition("/")[2]
+        allowed = last not in NOT_FOR_READERS if method == "GET" else last in FOR_READERS
+        allowed &= not (last == "preview" and method != "POST")
+        if answer.status_code == 302:  # to the route that decides
+            continue
         assert (answer.status_code != 403) == allowed, (method, path)
     assert first.view() == before
 

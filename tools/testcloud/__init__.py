@@ -2,6 +2,7 @@
 
     python tools/testcloud up DIR [--reset]   install, start, seed; print the clouds.yaml path
     python tools/testcloud image DIR          after up, as root: build the image of real guests
+    python tools/testcloud stop-heat DIR      stop Heat alone; `up` starts it again
     python tools/testcloud down DIR           stop everything (the data stays)
     python tools/testcloud status DIR         list the processes and their memory
 

@@ -8,14 +8,14 @@ from . import __doc__ as description
 from .guests.image import build_image
 from .layout import DEFAULT_BASE_PORT, PORT_COUNT, Cloud
 from .lifecycle import down, status, up
-from .processes import Failure, say
+from .processes import Failure, say, stop
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="testcloud", description=description, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("command", choices=("up", "image", "down", "status"))
+    parser.add_argument("command", choices=("up", "image", "stop-heat", "down", "status"))
     parser.add_argument("dir", type=Path, metavar="DIR")
     parser.add_argument("--reset", action="store_true", help="up: start from empty databases")
     parser.add_argument(
@@ -39,6 +39,8 @@ def main() -> int:
                 up(cloud, args.reset)
             elif args.command == "image":
                 build_image(cloud)
+            elif args.command == "stop-heat":
+                stop(cloud, ["heat"])
             else:
                 down(cloud)
     except Failure as error:

@@ -12,20 +12,23 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stoker.api import dashboard, probes
+from stoker.api.cfn import routes as cfn
 from stoker.api.errors import HttpError
 from stoker.api.heat import routes as heat
 from stoker.api.native import guests
 from stoker.api.native import routes as native
 from stoker.api.routing import Endpoint, Router, refuse
 
-ENDPOINTS = [each for part in (heat, native, guests, dashboard, probes) for each in part.ENDPOINTS]
+ENDPOINTS = [
+    each for part in (cfn, heat, native, guests, dashboard, probes) for each in part.ENDPOINTS
+]
 _ARN = re.compile(r"/stacks/arn:openstack:heat::[^:/]*:stacks/")
 
 
 def make_app(router: Router, prefixes: Sequence[str] = ()) -> ASGIApp:
     """Each route is also served under each of the prefixes."""
     everything = _application(router, ENDPOINTS)
-    for_guests = _application(router, guests.ENDPOINTS)
+    for_guests = _application(router, [*guests.ENDPOINTS, *cfn.ENDPOINTS])
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":  # an ARN ends with a stack's name and id

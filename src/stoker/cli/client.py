@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import os
 import time
@@ -34,11 +35,24 @@ class Client:
     given_project: str
     os_cloud: str | None = None
     patience: float = 600
+    in_one_line: bool = False
+    """Put a template's errors in the exception, for a report, in place of printing them."""
+
+    def of_project(self, project: str) -> Client:
+        """For an admin who goes through many projects, and reports on each."""
+        other = copy.copy(self)
+        other.given_project, other.in_one_line = project, True
+        return other
 
     @functools.cached_property
+    def _cloud(self) -> RemoteCloud | None:
+        return remote_cloud(self.os_cloud) if self.os_cloud else None
+
+    @property
     def _login(self) -> Login | None:
+        """Its token is renewed when it is about to expire, since a command may outlast one."""
         try:
-            return remote_cloud(self.os_cloud).own_login() if self.os_cloud else None
+            return self._cloud.own_login() if self._cloud else None
         except (Failure, Retry) as error:
             raise Failed(str(error)) from None
 
@@ -54,11 +68,13 @@ class Client:
     def url(self) -> str:
         return (self.given_url or background.ensure_running(Home()).url).rstrip("/")
 
-    @functools.cached_property
+    @property
     def token(self) -> str:
-        """Return the token to send. The user's own token goes only to the user's own server."""
-        if self._login:
-            return self._login.token
+        return login.token if (login := self._login) else self._servers_token
+
+    @functools.cached_property
+    def _servers_token(self) -> str:
+        """The user's own token goes only to the user's own server."""
         own = Home().server()
         if self.given_url is None or (own and own.url == self.url):
             return Home().token()
@@ -98,13 +114,18 @@ class Client:
                 f"{self.url} answered {response.status_code}, and not as Stoker"
             ) from None
         if reports := read_reports(refusal):
-            print_reports(reports)
-            raise Failed(f"nothing was changed, because of {summary(reports)}")
+            raise self.refusal(reports)
         if response.status_code == 401:
             raise Failed(
                 f"{self.url} refuses the token: set STOKER_TOKEN to its token, or use --os-cloud"
             )
         raise failure(str(refusal.get("message")))
+
+    def refusal(self, reports: list[Report]) -> Failed:
+        if self.in_one_line:
+            return Failed("; ".join(r.message for r in reports if r.severity == "error"))
+        print_reports(reports)
+        return Failed(f"nothing was changed, because of {summary(reports)}")
 
 
 def remote_cloud(name: str) -> RemoteCloud:

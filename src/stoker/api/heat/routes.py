@@ -17,6 +17,7 @@ from stoker.api.heat import (
     snapshots,
     software,
     sources,
+    stack_users,
     stacks,
     validation,
 )
@@ -41,7 +42,7 @@ _BY_NAME = (
 )
 
 
-def _versions(call: Call) -> Response:
+def show_versions(call: Call) -> Response:
     version = {"id": "v1.0", "status": "CURRENT", "links": [link(f"{call.origin}/v1/")]}
     return reply({"versions": [version]}, 300)
 
@@ -51,7 +52,7 @@ def _look_up_part(part: str) -> Handler:
 
 
 _ENDPOINTS = [
-    *(Endpoint(path, {"GET": _versions}, open=True) for path in ("/", "/versions", "/v1", "/v1/")),
+    *(Endpoint(path, {"GET": show_versions}, open=True) for path in ("/", "/versions")),
     Endpoint(
         _PROJECT + "/validate",
         {"POST": validation.validate_template},
@@ -119,8 +120,18 @@ _ENDPOINTS = [
         {"GET": resources.show, "PATCH": resources.mark_unhealthy},
         rule={"GET": "resource:show", "PATCH": "resource:mark_unhealthy"},
     ),
-    Endpoint(_RESOURCE + "/metadata", {"GET": resources.show_metadata}, rule="resource:metadata"),
-    Endpoint(_RESOURCE + "/signal", {"POST": resources.signal}, rule="resource:signal"),
+    Endpoint(
+        _RESOURCE + "/metadata",
+        {"GET": resources.show_metadata},
+        rule="resource:metadata",
+        for_stack_user=stack_users.show_metadata,
+    ),
+    Endpoint(
+        _RESOURCE + "/signal",
+        {"POST": resources.signal},
+        rule="resource:signal",
+        for_stack_user=stack_users.signal,
+    ),
     Endpoint(_RESOURCE + "/events", {"GET": events.list_events}, rule="events:index"),
     Endpoint(_RESOURCE + "/events/{event}", {"GET": events.show}, rule="events:show"),
     Endpoint(
@@ -142,6 +153,7 @@ _ENDPOINTS = [
         _DEPLOYMENTS + "/metadata/{server}",
         {"GET": software.show_metadata},
         rule="software_deployments:metadata",
+        for_stack_user=stack_users.show_deployments,
     ),
     Endpoint(
         _DEPLOYMENTS + "/{id}",

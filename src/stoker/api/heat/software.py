@@ -17,7 +17,7 @@ from stoker.engine.actions.services import CONFIG, DEPLOYMENT
 from stoker.engine.reconcile.inbox import WAKE
 from stoker.engine.runtime import notifications
 from stoker.instance import Instance
-from stoker.store import documents
+from stoker.store import documents, stacks
 from stoker.store.records import Document
 from stoker.store.transaction import Transaction
 
@@ -174,6 +174,9 @@ def _add(call: Call, kind: str, body: dict[str, Any], subject: str = "") -> Docu
 
 def _get(call: Call, tx: Transaction, kind: str, document_id: str) -> Document:
     found = documents.get(tx, call.project, kind, document_id)
+    if found is None and kind == DEPLOYMENT:  # an imported one's resource has Heat's id for it
+        owner = stacks.instance_with_id(tx, call.project, document_id)
+        found = documents.get(tx, call.project, kind, owner.id) if owner else None
     if found is None:
         raise HttpError(404, f"{_NOUNS[kind]} with id {document_id} not found", "NotFound")
     return found

@@ -6,12 +6,15 @@ from typing import Any
 
 from stoker.api.calls import Call
 from stoker.api.heat.stacks import stack_of
-from stoker.engine.service.queries import resources
+from stoker.engine.service.queries import Resource, resources
 from stoker.graph.model.blueprint import Blueprint
+from stoker.graph.model.stored import TEMPLATE
+from stoker.graph.model.wrappers import FORWARDED
 from stoker.hot.scrubber import Scrubber
 from stoker.hot.values import MASK, conceal, mask
 from stoker.hot.versions import LATEST
 from stoker.store.records import Stack
+from stoker.store.transaction import Transaction
 
 _PSEUDO = ("OS::", "AWS::")
 
@@ -25,15 +28,29 @@ def template_of(call: Call, stack: Stack, blueprint: Blueprint) -> Any:
         return blueprint.nested(stack.template_name or "")[0].source.data
     with call.database.reading() as tx:  # a group has no file: write what it amounts to
         members = resources(tx, stack, decrypt=True)
+        given = {member.name: _properties(tx, member) for member in members}
     written = {
         member.name: {
             "type": member.type,
-            "properties": mask(member.instance.applied.properties) if member.instance else {},
+            "properties": mask(given[member.name]),
             "depends_on": stack.declared.get(member.name, {}).get("needs", []),
         }
         for member in members
     }
     return {LATEST.key: LATEST.date, "resources": written}
+
+
+def _properties(tx: Transaction, member: Resource) -> dict[str, Any]:
+    """A member that is a template has its properties as the parameters of its own stack."""
+    instance = member.instance
+    if instance is None or instance.implementation != TEMPLATE:
+        return instance.applied.properties if instance else {}
+    inner = tx.get(Stack, instance.inner_id or "")
+    given = {
+        k: v for k, v in (inner.parameters if inner else {}).items() if not k.startswith(_PSEUDO)
+    }
+    forwarded = given.pop(FORWARDED, None)
+    return given | (forwarded if type(forwarded) is dict else {})
 
 
 def environment_of(stack: Stack, blueprint: Blueprint) -> dict[str, Any]:

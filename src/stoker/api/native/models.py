@@ -21,6 +21,7 @@ class ImportRequest(AdoptRequest, kw_only=True):
     """A stack to take over from Heat. It needs adopt_stack_data."""
 
     dry_run: Annotated[bool, doc("Only check it.")] = False
+    heat: Annotated[Map | None, doc("For admins: what `stoker import --heat-conf` adds.")] = None
 
 
 class CancelRequest(Struct):
@@ -318,6 +319,10 @@ class Imported(Struct):
     """Whether the stack has been imported."""
 
     imported: bool
+    version: Annotated[str | None, doc("That of Heat's records, if an operator imported it.")] = (
+        None
+    )
+    changed: Annotated[bool, doc("Whether Stoker has changed it since, or cannot tell.")] = True
 
 
 class Operation(Struct):

@@ -140,6 +140,11 @@ ENDPOINTS: list[Endpoint] = [
         rule="actions:action",
     ),
     Endpoint(
+        "/stoker/v1/projects/{project}/imported-software",
+        {"PUT": Operation("importSoftware", transfers.take_software)},
+        rule="stoker:operate",
+    ),
+    Endpoint(
         "/stoker/v1/projects/{project}/tickets",
         {"POST": Operation("issueTicket", tickets.issue_ticket)},
         rule="stoker:sign_in",

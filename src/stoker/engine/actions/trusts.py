@@ -26,15 +26,21 @@ def credentials_of(tx: Transaction, stack: Stack) -> Credentials | None:
     return found[0].body["credentials"] if found else None
 
 
-def keep(tx: Transaction, stack: Stack, cloud: str, new: Credentials) -> None:
+def keep(
+    tx: Transaction, stack: Stack, cloud: str, new: Credentials, *, borrowed: bool = False
+) -> None:
+    """One that is `borrowed` is Heat's, and is not revoked when the stack stops using it."""
     retire(tx, stack)
-    tx.insert([_document(stack.project, _TRUST, stack.root_id, cloud, new)])
+    document = _document(stack.project, _TRUST, stack.root_id, cloud, new)
+    document.body |= {"borrowed": True} if borrowed else {}
+    tx.insert([document])
 
 
 def retire(tx: Transaction, stack: Stack) -> None:
     for old in documents.search(tx, stack.project, _TRUST, stack.root_id):
         tx.delete(Document, [old.id])
-        spend(tx, old.body["cloud"], old.body["credentials"])
+        if not old.body.get("borrowed"):
+            spend(tx, old.body["cloud"], old.body["credentials"])
 
 
 def spend(tx: Transaction, cloud: str, credentials: Credentials) -> None:
@@ -74,6 +80,6 @@ class Revoker:
         except Retry:
             return
         except Failure as error:
-            logger.warning("a trust that is no longer used is left in place: %s", error)
+            logger.warning("a trust or a stack user that is no longer used stays: %s", error)
         with self._runtime.database.writing(None) as tx:
             tx.delete(Document, [spent.id])

@@ -57,7 +57,7 @@ def export(
 
 def take_over(work: Work, path: Sequence[str], instance: Instance) -> bool:
     """False if the data lacks the resource, which has then failed."""
-    entry = _entry(work, path)
+    entry = entry_of(work, path)
     if type(entry.get("resource_id")) not in (str, int) or entry["resource_id"] == "":
         work.state.move(instance, ADOPT, FAILED, "Resource ID was not provided.")
         work.fail(instance, ADOPT, instance.reason)
@@ -71,14 +71,14 @@ def take_over(work: Work, path: Sequence[str], instance: Instance) -> bool:
 
 def take_over_group(work: Work, path: Sequence[str], facade: Instance) -> None:
     """A group has the members that it had, whatever size its template gives."""
-    if names := list(_map(_entry(work, path).get("resources"))):
+    if names := list(_map(entry_of(work, path).get("resources"))):
         facade.data = {"adopted": names}
         scaling.found(work.state, facade)
 
 
 def identity(work: Work, path: Sequence[str]) -> tuple[str, str] | None:
     """The id and the name that an imported nested stack keeps."""
-    entry = _entry(work, path) if work.adopts and work.operation.options.get("imported") else {}
+    entry = entry_of(work, path) if work.adopts and work.operation.options.get("imported") else {}
     return (entry["id"], entry["name"]) if "resources" in entry else None
 
 
@@ -90,7 +90,7 @@ def stacks_in(data: Any) -> Iterator[Mapping[str, Any]]:
             yield from stacks_in(entry)
 
 
-def _entry(work: Work, path: Sequence[str]) -> Mapping[str, Any]:
+def entry_of(work: Work, path: Sequence[str]) -> Mapping[str, Any]:
     entry = _map(work.operation.options["adopt"])
     for name in path:
         entry = _map(_map(entry.get("resources")).get(name))

@@ -14,6 +14,7 @@ from stoker.engine.apply import adoption, failed_update, holds, hooks, safeguard
 from stoker.engine.apply.deletions import Deletions
 from stoker.engine.apply.departures import Departures
 from stoker.engine.apply.gate import Gate
+from stoker.engine.apply.inheritance import Inheritance
 from stoker.engine.apply.instances import Instances
 from stoker.engine.apply.nested_stacks import NestedStacks
 from stoker.engine.apply.refresh import Refresh
@@ -52,6 +53,7 @@ class Converge:
             Instances(work, self.deletions),
         )
         self.resources = Resources(work, self.graph, self.instances, self.node_of)
+        self._inheritance = Inheritance(work, self.graph, self.instances)
         self.refresh = Refresh(work, self.graph, self.nested, self.node_of)
         self.graph.delays = self.refresh.delays
         self.gate = Gate(work, self.deletions)
@@ -142,6 +144,8 @@ class Converge:
     def _resource(self, node: ResourceNode) -> None:
         work, desired, node.frozen = self.work, node.desired, False
         instances = self.instances.of(node)
+        if work.inherits and self._inheritance.takes(node):
+            return None
         if work.unfinished:
             if failed_update.leaves_alone(work.unfinished, self.graph, node, instances):
                 return None

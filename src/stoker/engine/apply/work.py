@@ -67,6 +67,11 @@ class Work:
         """The operation is a rollback or a revert. Both keep what is protected, and go on."""
         return self.operation.action == ROLLBACK or bool(self.operation.options.get("revert"))
 
+    @property
+    def inherits(self) -> bool:
+        """Whether it is an operator's import, which takes each resource as Heat has left it."""
+        return self.adopts and "stack" in self.operation.options["adopt"]
+
     @functools.cached_property
     def promise(self) -> Promise | None:
         """What the operation's plan showed, if it was accepted with one."""
@@ -79,9 +84,11 @@ class Work:
         return not (self.background or self.adopts or self.operation.options.get("keep_sizes"))
 
     @property
-    def _tolerated(self) -> str | None:
-        """The action whose failures do not stop the operation, since a check reports them all."""
-        return CHECK if self.operation.action == CHECK and not self.background else None
+    def _tolerated(self) -> tuple[Action, ...]:
+        """The actions whose failures do not stop the operation, which goes on to judge them."""
+        if self.inherits:
+            return ADOPT, CHECK
+        return (CHECK,) if self.operation.action == CHECK and not self.background else ()
 
     def when_idle(self, instance: Instance, then: Then) -> None:
         """Call `then` when the instance's call has returned, or its action has ended."""
@@ -98,7 +105,7 @@ class Work:
         actions = self.actions
         while actions.failed:
             instance, label = actions.failed.pop(0)
-            if instance.execution.actor == self.actor and instance.action != self._tolerated:
+            if instance.execution.actor == self.actor and instance.action not in self._tolerated:
                 self.deletion_failed |= instance.action == DELETE
                 self.fail(instance, instance.action, instance.reason, label)
         while actions.ended:

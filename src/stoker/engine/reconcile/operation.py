@@ -6,7 +6,15 @@ import time
 from collections.abc import Callable, Iterator
 
 from stoker.engine.actions.runner import Actions
-from stoker.engine.apply import failed_update, gate, hooks, moves, safeguards, stack_actions
+from stoker.engine.apply import (
+    failed_update,
+    gate,
+    hooks,
+    inheritance,
+    moves,
+    safeguards,
+    stack_actions,
+)
 from stoker.engine.apply.cleanup import Cleanup
 from stoker.engine.apply.converge import Converge, reason_of
 from stoker.engine.apply.overtaken import Overtaken
@@ -140,6 +148,8 @@ class RunningOperation:
             self.converge = Converge(work, blueprint)
             yield self.converge
             self._remark = self.converge.restoring.account()
+            if work.inherits:
+                inheritance.restore_states(work)
         elif operation.action != Action.SNAPSHOT:
             yield from self._delete_all(abandon=operation.options.get("abandon", False))
         elif "snapshot" in operation.options:  # that of the first release saves no disk

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from stoker.engine.actions import trusts
+from stoker.engine.actions import inherited, trusts
 from stoker.engine.actions.context import StackContext
 from stoker.engine.actions.in_flight import InFlight, Post
 from stoker.engine.actions.runner import Actions
@@ -31,7 +31,7 @@ from stoker.graph.builder.autoscalers import is_autoscaled
 from stoker.graph.model.blueprint import Blueprint
 from stoker.instance import Instance, Trigger
 from stoker.plugin import Failure
-from stoker.status import COMPLETE, FAILED, RESUME, ROLLBACK
+from stoker.status import ADOPT, COMPLETE, FAILED, RESUME, ROLLBACK, SUSPEND
 from stoker.store import deliveries, revisions, scheduling
 from stoker.store.batch import Batch, write_batch
 from stoker.store.errors import Fenced
@@ -267,6 +267,8 @@ class LiveStack:
             if not ours:
                 _leave_root_alone(state)
             write_batch(tx, state.batch)
+            if self._inherits and state.batch.removed:
+                inherited.release(tx, state.batch.removed, self._remover(running.operation))
             if ours and ended:
                 self._conclude(tx, root, running.operation)
             if writes and root.operation_id == running.operation.id:
@@ -339,6 +341,7 @@ class LiveStack:
         self._observer.start_over(operation.started_at)
         if (stack := self.state.root).deleted_at is not None:
             snapshots.forget_all(tx, stack)
+            inherited.end(tx, stack, root.cloud, self._remover(operation))
             if not self._actions.twins.watches:  # or the last of those does it
                 trusts.retire(tx, stack)
         if operation.status == COMPLETE and operation.action == RESUME:
@@ -349,6 +352,13 @@ class LiveStack:
             start_rollback(tx, self.state.root, root)
         elif kept := unfinished.kept_revision(operation):  # its own, if it only failed to delete
             root.good_revision_id = kept
+        if operation.action == ADOPT and stack.action == SUSPEND:  # as it was in Heat
+            root.suspended = True
+
+    def _remover(self, operation: Operation) -> str | None:
+        """The cloud that removes Heat's stack users, unless the stack is being left to Heat."""
+        abandons = operation.options.get("abandon")
+        return None if abandons else self._runtime.stack_domain_cloud or self._root.cloud
 
     def _resume(self, tx: Transaction, root: Root) -> RunningOperation:
         operation, stack = tx.get(Operation, root.operation_id), tx.get(Stack, root.id)
@@ -356,6 +366,7 @@ class LiveStack:
             raise Fenced
         self.state.replace_root(stack)
         self._has_sinks = deliveries.has_sinks(tx, root.id)
+        self._inherits = inherited.of_stack(tx, root.id) is not None
         self._actions.failed.clear()
         self._snapshots.load(tx)
         return RunningOperation(

@@ -7,9 +7,10 @@ import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from stoker.engine.actions import locations, trusts
+from stoker.engine.actions import inherited, locations, trusts
 from stoker.engine.runtime.errors import Forbidden, OverLimit, Refused, Unavailable
 from stoker.engine.runtime.process import Runtime
+from stoker.engine.service.options import FromHeat, Options
 from stoker.graph.planner.lookups import Ask
 from stoker.graph.planner.plan import Plan
 from stoker.hot.convergence import DEFAULT
@@ -81,17 +82,55 @@ class Access:
                     f"You have reached the maximum stacks per tenant, {most}. Delete one first."
                 )
 
-    def place_for_new_stack(self, project: str, asked: str | None) -> tuple[str, str]:
+    def place_for_new_stack(self, project: str, options: Options) -> tuple[str, str]:
         """A new stack's cloud, and its project's id there if that differs."""
-        name, offered = asked or self.runtime.default_cloud, self.runtime.offered_clouds
+        name, offered = options.cloud or self.runtime.default_cloud, self.runtime.offered_clouds
         if offered is not None and name not in offered:
             raise Forbidden(f'This server offers no cloud "{name}", only {", ".join(offered)}.')
-        if self.login and self.login.project != project:
+        if self.login and self.login.project != project and options.heat is None:
             raise Forbidden("A stack is made with a token of its own project.")
         if self.login or (cloud := self._remote(name)) is None:
             return name, ""
         with asking_a_cloud():
             return name, cloud.own_login().project
+
+    @contextlib.contextmanager
+    def entrusted(
+        self, stack: Stack, name: str, heat: FromHeat | None
+    ) -> Iterator[Callable[[Transaction], None]]:
+        """Yield a function that stores a new stack's trust, which may be the one that Heat used."""
+        trust, stack.owner = self.heats_trust(stack.project, name, heat) if heat else (None, "")
+        with contextlib.nullcontext() if trust else self.delegated(stack, name) as own:
+
+            def entrust(tx: Transaction) -> None:
+                if own:
+                    own(tx)
+                elif trust:
+                    trusts.keep(tx, stack, name, trust, borrowed=True)
+                if heat:
+                    inherited.record(tx, stack.id, trust, heat.projects, heat.version)
+
+            yield entrust
+
+    def heats_trust(
+        self, project: str, name: str, heat: FromHeat
+    ) -> tuple[Credentials | None, str]:
+        """With its user's name. If it is of no use, an operator of that project can make one."""
+        why, credentials = "Heat has no trust for it", {"trust": heat.trust}
+        with asking_a_cloud():
+            try:
+                cloud = self._remote(name)
+                trustor = cloud.acts_as(credentials) if cloud and heat.trust else None
+                if trustor and trustor.project == project:
+                    return credentials, trustor.user_name
+            except Failure as error:
+                why = (
+                    "Heat's trust for it cannot be used: its user may have left, or the server's "
+                    f"user is not Heat's trustee ({error})"
+                )
+        if self.login and self.login.project == project:
+            return None, ""
+        raise Refused(f"{why}. Import it with an admin's login in its own project.")
 
     @contextlib.contextmanager
     def delegated(self, stack: Stack, name: str) -> Iterator[Callable[[Transaction], None]]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from stoker.engine.actions import trusts
+from stoker.engine.actions import inherited, trusts
 from stoker.engine.apply.adoption import stacks_in
 from stoker.engine.runtime.errors import Exists, Refused
-from stoker.status import COMPLETE, ROLLBACK
+from stoker.engine.service.options import Options
+from stoker.status import ADOPT, COMPLETE, ROLLBACK
 from stoker.store import stacks
-from stoker.store.records import Root, Stack
+from stoker.store.records import Operation, Root, Stack
 from stoker.store.transaction import Transaction
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -37,8 +38,21 @@ def holds_nothing(stack: Stack, root: Root) -> bool:
     return undone or stack.deleted_at is not None
 
 
-def make_way(tx: Transaction, stack: Stack, root: Root, data: Any) -> None:
-    """Remove what an earlier import of this stack has left, and have the new one start paused."""
+def has_changed(tx: Transaction, root: Root) -> bool:
+    """Whether any operation has followed its import, or any resource has been made or resized."""
+    operation = tx.get(Operation, root.operation_id)
+    if operation is None or operation.action != ADOPT:
+        return True
+    return any(
+        each.operation_id not in ("", operation.id)
+        or each.execution.actor not in ("", operation.id)
+        or each.group.cooldown_until
+        for each in stacks.instances_of_root(tx, root.id)
+    )
+
+
+def make_way(tx: Transaction, stack: Stack, root: Root, options: Options) -> None:
+    """Remove what an earlier import of this stack has left. A tenant's import starts paused."""
     earlier, steering = tx.get(Stack, stack.id), tx.get(Root, stack.id)
     if earlier and steering and earlier.project == stack.project:
         if not holds_nothing(earlier, steering):
@@ -46,7 +60,8 @@ def make_way(tx: Transaction, stack: Stack, root: Root, data: Any) -> None:
         trusts.retire(tx, earlier)
         stacks.purge(tx, stack.id)
         root.epoch = steering.epoch + 1  # so that no worker goes on from what it remembers
-    for entry in stacks_in(data):
+    for entry in stacks_in(options.adopt):
         if tx.get(Stack, entry["id"]):
             raise Refused(f"The id {entry['id']} is taken.")
-    root.paused = True
+    inherited.end(tx, stack, root.cloud, remover=None)
+    root.paused = options.heat is None or options.heat.paused

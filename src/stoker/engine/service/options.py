@@ -4,10 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from stoker.graph.model.restore import NO_RESTORE, Restore
 from stoker.graph.planner.steps import Repair
+
+
+class FromHeat(NamedTuple):
+    """What an operator's import brings of Heat's, beside the adopt data."""
+
+    trust: str | None
+    projects: list[str]
+    """Those that hold the stack's users."""
+    version: str
+    paused: bool
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,7 @@ class Options:
     """Take over the resources that this names, in place of making them."""
     imported: bool = False
     """The stack and those in it keep the ids and names in `adopt`, and it starts paused."""
+    heat: FromHeat | None = None
     restore: Restore = NO_RESTORE
     plan_digest: str | None = None
     """Refuse the request unless it is that plan, and hold its operation to what the plan showed."""

@@ -100,7 +100,7 @@ class Requests:
 
     def create(self, project: str, name: str, bundle: Bundle, options: Options) -> Accepted:
         _check_name(name)
-        cloud, cloud_project = self.access.place_for_new_stack(project, options.cloud)
+        cloud, cloud_project = self.access.place_for_new_stack(project, options)
         stack_id = imports.checked_id(options.adopt) if options.imported else str(uuid.uuid4())
         stack = Stack(
             id=stack_id,
@@ -119,12 +119,12 @@ class Requests:
             _ask_about(proposal.plan_create(Identity(stack_id, name, stack.project_id)), None, ask)
         try:
             with (
-                self.access.delegated(stack, cloud) as entrust,
+                self.access.entrusted(stack, cloud, options.heat) as entrust,
                 self.database.writing(stack.root_id) as tx,
             ):
                 if options.imported:
-                    imports.make_way(tx, stack, root, options.adopt)
-                else:
+                    imports.make_way(tx, stack, root, options)
+                if options.heat is None:
                     self.access.require_room(tx, project)
                 stacks.add_root(tx, stack)
                 tx.insert([root])
@@ -174,7 +174,9 @@ class Requests:
 
     def plan_create(self, project: str, name: str, bundle: Bundle, options: Options) -> Plan:
         _check_name(name)
-        cloud, cloud_project = self.access.place_for_new_stack(project, options.cloud)
+        cloud, cloud_project = self.access.place_for_new_stack(project, options)
+        if options.heat:
+            self.access.heats_trust(project, cloud, options.heat)
         ask = self.access.asker(cloud, None) if options.adopt is None else None
         proposal = self._proposal(cloud, bundle, options)
         found = proposal.plan_create(Identity(name=name, project=cloud_project or project))

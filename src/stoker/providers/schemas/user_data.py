@@ -11,6 +11,7 @@ from email.message import Message
 from email.mime.multipart import MIMEMultipart
 from email.mime.text import MIMEText
 from typing import Any
+from urllib.parse import urlsplit
 
 _METADATA_FILES = ("/var/lib/heat-cfntools/cfn-init-data", "/var/lib/cloud/data/cfn-init-data")
 """Where Heat's agents look for their first settings."""
@@ -100,7 +101,8 @@ exit $status
 """
 
 
-def wrapped(form: str, text: str, metadata: Mapping[str, Any], user: str | None) -> str:
+def wrapped(form: str, text: str, metadata: Mapping[str, Any], user: str | None, url: str) -> str:
+    """`url` is where the server reaches Stoker."""
     if form == "RAW":
         return text
     if form == "SOFTWARE_CONFIG" and (ignition := _ignition(text, metadata)):
@@ -110,8 +112,29 @@ def wrapped(form: str, text: str, metadata: Mapping[str, Any], user: str | None)
         parts.append(_part(json.dumps(metadata), "x-cfninitdata", "cfn-init-data"))
     if user:
         parts.append(_part(f"#cloud-config\nuser: {json.dumps(user)}\n", "cloud-config", "user"))
-    parts += _cfntools_parts(text) if form == "HEAT_CFNTOOLS" else _parts_of(text)
+    if form == "HEAT_CFNTOOLS":
+        parts += [*_api_parts(url), *_cfntools_parts(text)]
+    else:
+        parts += _parts_of(text)
     return MIMEMultipart(_subparts=parts).as_string()
+
+
+def _api_parts(url: str) -> list[Message]:
+    """Where `cfn-hup` asks for metadata. It takes the port from the first, and needs one."""
+    at = urlsplit(url)
+    secure = at.scheme == "https"
+    port = "" if at.port else f":{443 if secure else 80}"
+    settings = {
+        "is_secure": secure,
+        "https_validate_certificates": True,
+        "cfn_region_name": "heat",
+        "cfn_region_endpoint": at.hostname,
+    }
+    boto = "[Boto]\n" + "".join(f"{name} = {value}\n" for name, value in settings.items())
+    return [
+        _part(f"{at.scheme}://{at.netloc}{port}", "x-cfninitdata", "cfn-metadata-server"),
+        _part(boto, "x-cfninitdata", "cfn-boto-cfg"),
+    ]
 
 
 def _cfntools_parts(text: str) -> list[Message]:

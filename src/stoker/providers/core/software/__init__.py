@@ -5,9 +5,12 @@ TYPES = {
     for name, target in {
         "AWS::CloudFormation::WaitCondition": "cloudformation:WaitCondition",
         "AWS::CloudFormation::WaitConditionHandle": "cloudformation:WaitConditionHandle",
+        "AWS::IAM::AccessKey": "access_keys:AccessKey",
+        "AWS::IAM::User": "access_keys:User",
         "Stoker::Component": "component:Component",
         "Stoker::Relationship::connects_to": "component:ConnectsTo",
         "Stoker::Relationship::hosted_on": "component:HostedOn",
+        "AccessPolicy": "access_keys:AccessPolicy",
         "CloudConfig": "configs:CloudConfig",
         "DeployedServer": "deployed_server:DeployedServer",
         "MultipartMime": "multipart:MultipartMime",

@@ -51,7 +51,13 @@ def boot(ctx: Context, props: ServerProperties, server: Server, cause: Cause) ->
         settings = real_image.settings(
             instance.meta_data(records, server, props)
             | {"hostname": f"{server.hostname}.{names.DOMAIN}"},
-            wrapped(props.user_data_format, text, ctx.metadata, props.admin_user),
+            wrapped(
+                props.user_data_format,
+                text,
+                ctx.metadata,
+                props.admin_user,
+                ctx.stoker.cloud.guest_url(),
+            ),
             props.personality,
             instance.system_files(records, server),
             agent,

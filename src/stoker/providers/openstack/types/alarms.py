@@ -10,15 +10,16 @@ from stoker.plugin import declared_properties
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import respelled
 from stoker.providers.openstack.kinds import Real
-from stoker.providers.openstack.rest import Rest, Values, values_of
+from stoker.providers.openstack.rest import Values, values_of
 from stoker.providers.openstack.site import Site
+from stoker.providers.openstack.types.alarm_trusts import WithTrust
 from stoker.providers.schemas import alarms as schema
 
 _STATES = ("alarm", "ok", "insufficient_data")
 _OUTSIDE_THE_RULE = declared_properties(schema.Actions)
 
 
-class Alarm(Rest):
+class Alarm(WithTrust):
     kind = kinds.ALARM
     alarm_type: ClassVar[str]
     renamed: ClassVar[Mapping[str, str]] = {}
@@ -41,7 +42,7 @@ class Alarm(Rest):
     def put(self, site: Site, props: Any, real: Real, changed: Collection[str], old: Any) -> None:
         if changed:
             kept = {key: real[key] for key in ("name", "state")}
-            site.change(self.kind, site.id, self.body(site, props, changed) | kept)
+            self.rewrite(site, self.body(site, props, changed) | kept)
 
     def properties(self, site: Site, props: Any, real: Real) -> Values:
         rule, seen = real.get(f"{self.alarm_type}_rule", {}), {}

@@ -152,7 +152,7 @@ def _user_data(site: Site, props: ServerProperties) -> str:
         )
     if (form == "SOFTWARE_CONFIG" or url in text) and _is_loopback(urlsplit(url).hostname):
         ctx.stoker.note(f"the server cannot reach Stoker at {url}: start it with --public-url")
-    return user_data.encoded(user_data.wrapped(form, text, ctx.metadata, props.admin_user))
+    return user_data.encoded(user_data.wrapped(form, text, ctx.metadata, props.admin_user, url))
 
 
 def _is_loopback(host: str | None) -> bool:

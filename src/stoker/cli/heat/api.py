@@ -1,4 +1,4 @@
-"""Reading stacks from a Heat, into its own adopt format. Every request is a GET."""
+"""Reading a project's stacks by Heat's API, into its own adopt format. Every request is a GET."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _AT_ONCE = 6
 _ONLY_IN_HEAT = ("value", "data", "private_key", "public_key")
 """The types whose data only Heat has: generated strings, signals' data and key pairs."""
 _AGENT = "os-collect-config"
-_SECTIONS = ("parameters", "parameter_defaults", "resource_registry", "event_sinks")
+SECTIONS = ("parameters", "parameter_defaults", "resource_registry", "event_sinks")
 _REMOTE = "OS::Heat::Stack"
 
 
@@ -35,11 +35,11 @@ class HeatStack:
 
     def hidden(self) -> list[str]:
         """The parameters whose values Heat has not revealed."""
-        sections = (self.data["environment"].get(name, {}) for name in _SECTIONS[:2])
+        sections = (self.data["environment"].get(name, {}) for name in SECTIONS[:2])
         return list(dict.fromkeys(k for each in sections for k, v in each.items() if v == MASKED))
 
     def reveal(self, name: str, value: str) -> None:
-        for section in (self.data["environment"].get(each, {}) for each in _SECTIONS[:2]):
+        for section in (self.data["environment"].get(each, {}) for each in SECTIONS[:2]):
             if section.get(name) == MASKED:
                 section[name] = value
 
@@ -74,7 +74,7 @@ class Heat:
         stack.data = self._entry(stack, before["stack_name"], before["id"], ()) | {
             "template": self._get(*at, "template"),
             "files": self._get(*at, "files") or {},
-            "environment": {name: environment[name] for name in _SECTIONS if environment.get(name)},
+            "environment": {name: environment[name] for name in SECTIONS if environment.get(name)},
             "tags": before.get("tags"),
         }
         if stack.hidden():
@@ -90,7 +90,7 @@ class Heat:
             told = self._get(*at, "export")["environment"]
         except Failure:
             return
-        for section in _SECTIONS[:2]:
+        for section in SECTIONS[:2]:
             own = stack.data["environment"].get(section, {})
             own.update({k: told.get(section, {}).get(k, v) for k, v in own.items() if v == MASKED})
 

@@ -1,0 +1,1 @@
+"""The part of the CloudFormation API that guests and alarms use."""
