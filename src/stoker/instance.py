@@ -60,6 +60,20 @@ class Spec(NamedTuple):
     """If it is an autoscaler, the id of its group."""
     first_name: str = ""
     """Once it has moved: the names of its stack and itself when it was made, joined by a dash."""
+    adopt: str = ""
+    """What its template's `adopt` says. Any but a failed adoption makes that key have no effect."""
+    adopted_in: int = 0
+    """The revision that adopted it. A revert to an earlier one lets it go."""
+    unchecked: bool = False
+    """It has been adopted, and has yet to be compared with its template."""
+    deferred_policy: str = ""
+    """Its deletion policy once an update has succeeded. Until then that is Retain."""
+    passed_to: str = ""
+    """The root stack that has adopted it from this one, in which it is now external."""
+    returned: bool = False
+    """That stack has let it go, so this one's update takes it back."""
+    outputs_read: tuple[str, ...] = ()
+    """Of a Stoker::StackOutputs: those that its template reads."""
 
 
 class Applied(NamedTuple):

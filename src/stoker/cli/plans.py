@@ -12,6 +12,7 @@ from stoker.cli.terminal import count, plain
 
 _STYLES = {
     "create": ("+", "green"),
+    "adopt": ("+", "cyan"),
     "update": ("~", "yellow"),
     "move": (">", "cyan"),
     "replace": ("±", "red"),

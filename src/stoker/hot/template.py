@@ -30,7 +30,7 @@ _HOT_PSEUDO_PARAMETERS = ("OS::stack_id", "OS::stack_name", "OS::project_id")
 _RESOURCE_KEYS = (
     *("type", "properties", "metadata", "depends_on"),
     *("deletion_policy", "update_policy", "description"),
-    *("convergence", "relationships", "hooks", *lifecycle.KEYS),
+    *("convergence", "relationships", "hooks", "adopt", *lifecycle.KEYS),
 )
 
 
@@ -57,6 +57,11 @@ class Definition:
     relationships: tuple[Relationship, ...] = ()
     lifecycle: tuple[tuple[str, Expression], ...] = ()
     """Its `protect` and `replacement`, where it has them."""
+    adopt: Expression = NOTHING
+
+    @property
+    def has_adopt(self) -> bool:
+        return self.adopt is not NOTHING
 
 
 @dataclass(frozen=True, slots=True)
@@ -240,6 +245,7 @@ class _Reader:
             self.part(body, spell("hooks"), place),
             self.relationships(body, place),
             tuple((key, self.part(body, key, place)) for key in lifecycle.KEYS if key in body),
+            self.part(body, "adopt", place),
         )
         if definition.external_id is not NOTHING and definition.depends_on:
             message = f"The external resource {name} cannot depend on other resources"

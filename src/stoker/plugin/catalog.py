@@ -25,6 +25,7 @@ _ANY_OTHER_CLOUD = "openstack"
 _BUILT_IN = {
     "AWS::CloudFormation::Stack": "stoker.plugin.builtin.stacks:CloudFormationStack",
     "OS::Heat::Stack": "stoker.plugin.builtin.stacks:Stack",
+    "Stoker::StackOutputs": "stoker.plugin.builtin.stack_outputs:StackOutputs",
 }
 _UNLISTED = {LINKS: "stoker.plugin.builtin.links:Links"}
 

@@ -118,6 +118,11 @@ def instance_with_id(tx: Transaction, project: str, physical_id: str) -> Instanc
     return next(iter(tx.select(Instance, *where, order=order, limit=1)), None)
 
 
+def instances_showing(tx: Transaction, physical_id: str) -> list[Instance]:
+    """In every project. No index serves this, so it is only for what is rare."""
+    return tx.having(Instance, "created_at", shown_id=physical_id)
+
+
 def healths(tx: Transaction, project: str) -> dict[str, str]:
     """Return the health of each of the project's root stacks, by id."""
     roots = tables.roots.c

@@ -26,6 +26,7 @@ _LISTS = {
     Action.UPDATE: "updated",
     Action.USE: "updated",
     Action.MOVE: "updated",
+    Action.ADOPT: "added",
     Action.REPLACE: "replaced",
     Action.CREATE: "added",
     Action.DELETE: "deleted",

@@ -170,6 +170,8 @@ class Stack(Summary):
     outputs: Map
     output_errors: dict[str, str]
     resources: list[Resource]
+    reads: Annotated[list[str], doc("The stacks whose outputs it reads, by name.")] = []
+    read_by: Annotated[list[str], doc("The stacks that read its outputs, by name.")] = []
 
 
 class Outputs(Struct):

@@ -15,7 +15,7 @@ from stoker.api.native import models
 from stoker.api.native.degraded import degraded
 from stoker.engine.service import queries
 from stoker.engine.service.queries import Resource, find_stack, root_of
-from stoker.engine.state import health
+from stoker.engine.state import health, readers
 from stoker.engine.state.stack import NO_REASON, State, is_own
 from stoker.graph.export.outline import outline
 from stoker.hot import limits
@@ -62,6 +62,7 @@ def show(call: Call) -> models.Stack:
         root, inside = root_of(tx, stack), queries.resources(tx, stack, limits.STACK_DEPTH)
         state = None if root.health == health.Health.CONVERGED else State.load(tx, root.id)
         owed, after = deliveries.of_root(tx, root.id), events.last_number(tx, root.id)
+        reads, read_by = readers.neighbours(tx, stack)
         stranded = root.host is not None and nodes.name_of(tx, root.host) is None
     return models.Stack(
         **asdict(_summary(stack, root.health)),
@@ -77,6 +78,8 @@ def show(call: Call) -> models.Stack:
         outputs={name: mask(output["value"]) for name, output in stack.outputs.items()},
         output_errors=_errors(stack),
         resources=list(map(resource_view, inside)),
+        reads=reads,
+        read_by=read_by,
     )
 
 

@@ -31,11 +31,11 @@ class Pending(NamedTuple):
 
 class InFlight:
     def __init__(self, context: StackContext, post: Post) -> None:
-        """`post` leaves messages for the stack's next pass. Any thread may call it."""
+        """`post` leaves messages for one stack's next pass. Any thread may call it."""
         self.returned: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
         self.pending: dict[Call, Pending] = {}
         self.by_instance: dict[str, Call] = {}
-        self._context, self._post = context, post
+        self._context, self.post = context, post
         self._unsent: list[Call] = []
         self._uncommitted: list[tuple[Instance, Call]] = []
 
@@ -80,4 +80,4 @@ class InFlight:
         self._report([*self._uncommitted, *creates])
 
     def _report(self, creates: list[tuple[Instance, Call]]) -> None:
-        self._post([late_result(instance, call) for instance, call in creates if call.context.id])
+        self.post([late_result(instance, call) for instance, call in creates if call.context.id])

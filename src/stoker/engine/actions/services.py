@@ -15,6 +15,7 @@ from stoker.engine.runtime import clock
 from stoker.engine.runtime.answers import copied
 from stoker.engine.runtime.calls import Call
 from stoker.engine.runtime.egress import Egress
+from stoker.engine.state import readers
 from stoker.engine.state.stack import State
 from stoker.graph.model.desired import RETAIN
 from stoker.graph.model.stored import TEMPLATE, instances_in, with_insides
@@ -23,6 +24,7 @@ from stoker.graph.planner.drift import overlay
 from stoker.hot.values import reveal
 from stoker.instance import Instance
 from stoker.plugin import Cloud, Context, Failure, Gone, Leases, Mailbox, Observed, Resize, Snapshot
+from stoker.plugin.builtin.stack_outputs import Reading
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
 from stoker.status import DELETE, FAILED, IN_PROGRESS, RESTORE, ROLLBACK, SUSPEND, Method
@@ -198,6 +200,15 @@ class StackServices:
 
     def save_config(self, config_id: str, config: Mapping[str, Any] | None) -> None:
         self._save(CONFIG, config_id, config)
+
+    def read_stack(self, name: str) -> Reading:
+        """This and `stop_reading` are for Stoker::StackOutputs alone."""
+        state = self.context.state
+        wish = readers.wish_of(state, state.instances[self.instance_id], name)
+        return readers.read(self.context.runtime.database, wish, self.instance_id)
+
+    def stop_reading(self) -> None:
+        self.documents[readers.document_id(self.instance_id)] = None
 
     def _save(self, kind: str, document_id: str, body: Mapping[str, Any] | None) -> None:
         """Ids are global, so one that another project holds is never written."""

@@ -21,6 +21,7 @@ from stoker.engine.apply.refresh import Refresh
 from stoker.engine.apply.resources import Resources
 from stoker.engine.apply.restore import Restoring
 from stoker.engine.apply.rollout import Rollouts
+from stoker.engine.apply.takeover import Takeover
 from stoker.engine.apply.work import Work
 from stoker.engine.runtime import clock
 from stoker.engine.state import blocked
@@ -50,10 +51,12 @@ class Converge:
         self.deletions = Deletions(work, self._unlinked)
         self.nested, self.instances = (
             NestedStacks(work, self.deletions),
-            Instances(work, self.deletions),
+            Instances(work, self.deletions, blueprint),
         )
         self.resources = Resources(work, self.graph, self.instances, self.node_of)
         self._inheritance = Inheritance(work, self.graph, self.instances)
+        refuse = functools.partial(self._refuse, untouched=True)
+        self.takeover = Takeover(self.instances, self.graph, refuse)
         self.refresh = Refresh(work, self.graph, self.nested, self.node_of)
         self.graph.delays = self.refresh.delays
         self.gate = Gate(work, self.deletions)
@@ -190,6 +193,8 @@ class Converge:
             return None
         if desired.target.kind is None or desired.is_scope:
             return self._enter(node, desired, step)
+        if step.action is Action.ADOPT and not work.adopts:
+            return self.takeover.carry_out(node, desired, desired.target.kind, step.instance)
         self.resources.carry_out(node, desired, desired.target.kind, step)
         if changes:
             self.gate.mark(node, step, in_batch=self.rollouts.is_in_batch(node))

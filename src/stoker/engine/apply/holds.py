@@ -24,6 +24,7 @@ _CHANGES = {
     Action.KEEP: Change.NONE,
     Action.CREATE: Change.CREATE,
     Action.USE: Change.CREATE,
+    Action.ADOPT: Change.CREATE,
     Action.REPLACE: Change.REPLACE,
     Action.REFUSE: Change.FORBIDDEN,
 }

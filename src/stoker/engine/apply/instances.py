@@ -12,12 +12,15 @@ from stoker.engine.apply.links import ends_of
 from stoker.engine.apply.work import Work
 from stoker.engine.state import blocked, drift
 from stoker.engine.state.stack import State, writer_of
-from stoker.graph.model.desired import DELETE, Desired
+from stoker.graph.builder.outputs_read import outputs_read
+from stoker.graph.model.blueprint import Blueprint
+from stoker.graph.model.desired import DELETE, RETAIN, Desired
 from stoker.graph.model.nodes import ResourceNode
 from stoker.hot.lifecycle import Lifecycle
 from stoker.hot.values import reveal
 from stoker.instance import Applied, Instance, Spec
 from stoker.plugin import AutoscalerType
+from stoker.plugin.builtin.stack_outputs import StackOutputs
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import build
 from stoker.status import INIT, RESTORE, Method
@@ -26,7 +29,8 @@ _write_spec, _write_applied = writer_of(Spec), writer_of(Applied)
 
 
 class Instances:
-    def __init__(self, work: Work, deletions: Deletions) -> None:
+    def __init__(self, work: Work, deletions: Deletions, blueprint: Blueprint) -> None:
+        self._blueprint = blueprint
         self.work, self.state, self.deletions = work, work.state, deletions
         self._rewired: set[Instance] = set()
 
@@ -80,14 +84,22 @@ class Instances:
             instance.attributes = {
                 k: v for k, v in instance.attributes.items() if k not in unfetched
             }
+        ours = desired.external_id is None
+        deferred = spec.deferred_policy if self.work.background else desired.deletion_policy
+        deferred = deferred if ours and spec.deferred_policy else ""
+        was_ours = instance.action != INIT and not spec.deferred_policy
+        reads = outputs_read(node, self._blueprint) if isinstance(kind, StackOutputs) else ()
         _write_spec(
             state,
             instance,
+            adopt=desired.adopt if type(desired.adopt) is str else "",
+            unchecked=ours and spec.unchecked,
+            deferred_policy=deferred,
+            outputs_read=reads,
             description=node.definition.description,
-            deletion_policy=desired.deletion_policy,
-            external=desired.external_id is not None,
-            once_owned=desired.external_id is not None
-            and (spec.once_owned if spec.external else instance.action != INIT),
+            deletion_policy=RETAIN if deferred else desired.deletion_policy,
+            external=not ours,
+            once_owned=not ours and (spec.once_owned if spec.external else was_ours),
             by_operator=desired.by_operator,
             costly=tuple(desired.costly),
             requires=tuple(requires),
@@ -158,6 +170,37 @@ def set_protection(work: Work, instance: Instance, lifecycle: Lifecycle) -> None
 
 def set_deletion_policy(state: State, instance: Instance, policy: str) -> None:
     _write_spec(state, instance, deletion_policy=policy)
+
+
+def set_adopt(state: State, instance: Instance, key: str) -> None:
+    _write_spec(state, instance, adopt=key)
+
+
+def begin_adoption(state: State, instance: Instance, revision: int | None) -> None:
+    _write_spec(state, instance, adopted_in=revision or 0, unchecked=True)
+    defer_policy(state, instance)
+
+
+def set_checked(state: State, instance: Instance) -> None:
+    _write_spec(state, instance, unchecked=False)
+
+
+def defer_policy(state: State, instance: Instance) -> None:
+    policy = instance.spec.deferred_policy or instance.spec.deletion_policy
+    _write_spec(state, instance, deletion_policy=RETAIN, deferred_policy=policy)
+
+
+def apply_deferred_policy(state: State, instance: Instance) -> None:
+    _write_spec(state, instance, deletion_policy=instance.spec.deferred_policy, deferred_policy="")
+
+
+def set_passed(state: State, instance: Instance, to: str) -> None:
+    """What has passed over is external, and so is never changed, repaired or deleted."""
+    _write_spec(state, instance, passed_to=to, external=bool(to), returned=False)
+
+
+def set_returned(state: State, instance: Instance, returned: bool) -> None:
+    _write_spec(state, instance, returned=returned)
 
 
 def hand_over(state: State, old: Instance, new: Instance, *, wrapped: bool) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from stoker.engine.actions import results
 from stoker.engine.apply import adoption, delete_first, holds, hooks
 from stoker.engine.apply.displacement import Displacement
-from stoker.engine.apply.instances import Instances, aim, set_properties
+from stoker.engine.apply.instances import Instances, aim, set_adopt, set_properties
 from stoker.engine.apply.work import Work
 from stoker.engine.runtime.answers import copied
 from stoker.engine.runtime.calls import Call
@@ -113,6 +113,9 @@ class Resources:
         if config := self._from_before_founding(node):
             self.refreshed.add(config.path)
             return self.graph.flow.undo(config, Trigger(TriggerKind.READER_RECREATED))
+        if old and desired.adopt:  # the old one may go first, and must not be adopted again
+            set_adopt(self.state, self.instances.placeholder(node), desired.adopt)
+            self.state.make_current(old)
         if hooks.has(desired, "pre-create"):
             waiting = self.instances.placeholder(node)
             if old:

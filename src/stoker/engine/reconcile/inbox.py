@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from stoker.engine.actions import orphans
 from stoker.engine.actions.runner import Actions
 from stoker.engine.actions.services import StackServices
-from stoker.engine.apply import hooks, scaling
+from stoker.engine.apply import hooks, scaling, takeover
 from stoker.engine.apply.work import BACKGROUND
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.answers import WrongAnswer
@@ -130,6 +130,8 @@ class Inbox:
             self._stack.observe_one(instance)
         elif message.kind == RESTART:
             self._restart(instance)
+        elif message.kind == takeover.PASS_OVER:
+            takeover.pass_over(self.actions.context, instance, message.body)
         elif message.kind == WAKE:
             self.actions.wake(instance)
         elif type(message.body) is dict and "unset_hook" in message.body:

@@ -14,6 +14,7 @@ from stoker.engine.apply import (
     moves,
     safeguards,
     stack_actions,
+    takeover,
 )
 from stoker.engine.apply.cleanup import Cleanup
 from stoker.engine.apply.converge import Converge, reason_of
@@ -22,7 +23,7 @@ from stoker.engine.apply.progress import Progress
 from stoker.engine.apply.snapshots import Snapshots
 from stoker.engine.apply.work import BACKGROUND, Phase, Work
 from stoker.engine.runtime import clock
-from stoker.engine.state import health, unfinished
+from stoker.engine.state import health, readers, unfinished
 from stoker.graph.builder.walk import Graph
 from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.model.stored import instances_in
@@ -142,11 +143,16 @@ class RunningOperation:
                     work.failure = verifying.failure
                     return
             blueprint = self._blueprint(operation.revision_id)
+            if state.instances:
+                with self.actions.context.runtime.database.reading() as tx:
+                    takeover.prepare(tx, state, 0 if restore else operation.options.get("revert"))
+                    readers.refresh(tx, state)
             if refusal := reason_of(state, moves.begin(work, blueprint, self._good_revision_id)):
                 work.failure = refusal
                 return
             self.converge = Converge(work, blueprint)
             yield self.converge
+            takeover.confirm(state)
             self._remark = self.converge.restoring.account()
             if work.inherits:
                 inheritance.restore_states(work)

@@ -17,14 +17,14 @@ from stoker.engine.apply import failed_update, scaling
 from stoker.engine.apply.snapshots import Snapshots
 from stoker.engine.reconcile.autoscalers import Autoscalers
 from stoker.engine.reconcile.background import Background
-from stoker.engine.reconcile.inbox import Ignored, Inbox, NotNow
+from stoker.engine.reconcile.inbox import CHANGED, Ignored, Inbox, NotNow
 from stoker.engine.reconcile.observer import Observer
 from stoker.engine.reconcile.operation import RunningOperation
 from stoker.engine.runtime import clock, notifications
 from stoker.engine.runtime.calls import Call
 from stoker.engine.runtime.membership import Lease
 from stoker.engine.runtime.process import Runtime
-from stoker.engine.state import health, snapshots, unfinished
+from stoker.engine.state import health, readers, snapshots, unfinished
 from stoker.engine.state.operations import start_rollback, timeout_of
 from stoker.engine.state.stack import State
 from stoker.graph.builder.autoscalers import is_autoscaled
@@ -274,6 +274,8 @@ class LiveStack:
             if writes and root.operation_id == running.operation.id:
                 self._store_health(tx, root, ended)
             self._announce(tx, state.batch)
+            tells = (ended or state.root in state.batch.changed) and not running.active
+            told = readers.every(tx, state.root.project, self.root_id) if tells else []
             root.host = host if pins else root.host
             running.just_ended = False
             self.catch_up(tx, root)
@@ -284,6 +286,8 @@ class LiveStack:
                 tx.update([root])
         state.batch = Batch()
         self.calls.committed()
+        for stack, instance, _ in told:  # if this is lost, their next poll finds it
+            self.calls.post([Message(root_id=stack.id, kind=CHANGED, instance_id=instance.id)])
         if ours and ended:
             self._report(running.operation)
 

@@ -6,15 +6,18 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
-from stoker.engine.apply import wrapping
+from stoker.engine.apply import takeover, wrapping
 from stoker.engine.apply.moves import Moves
 from stoker.engine.apply.promise import unshown
 from stoker.engine.runtime.errors import Stale
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.service.digests import Basis, Digest, Digests, inputs_of
 from stoker.engine.service.options import Options
+from stoker.engine.service.other_stacks import OtherStacks
+from stoker.engine.state import readers
 from stoker.engine.state.move_log import MoveLog
 from stoker.engine.state.operations import CHANGING_NOTHING
+from stoker.engine.state.owners import Adopter
 from stoker.engine.state.stack import State
 from stoker.graph.model.blueprint import Blueprint, Bundle
 from stoker.graph.model.identity import Identity
@@ -22,7 +25,7 @@ from stoker.graph.model.restore import NO_RESTORE
 from stoker.graph.model.stored import Nothing
 from stoker.graph.planner import safeguards
 from stoker.graph.planner.harm import Harm
-from stoker.graph.planner.plan import Plan, Planned, plan, removals
+from stoker.graph.planner.plan import Advise, Plan, Planned, plan, removals
 from stoker.graph.planner.promise import Promise, promise_of
 from stoker.graph.planner.renames import suggest_moves
 from stoker.graph.planner.steps import Action, Step
@@ -30,6 +33,7 @@ from stoker.hot.diagnostics import Invalid, reports
 from stoker.hot.lifecycle import PROTECT
 from stoker.hot.moved import SECTION as MOVED
 from stoker.hot.values import same
+from stoker.plugin.builtin import stack_outputs
 from stoker.plugin.catalog import Catalog
 from stoker.store.records import Operation, Revision, Root, Stack
 from stoker.store.transaction import Transaction
@@ -47,8 +51,9 @@ class Proposal:
     blueprint: Blueprint
     options: Options
 
-    def plan_create(self, identity: Identity) -> Plan:
-        return plan(self.blueprint, self.catalog, identity, Nothing())
+    def plan_create(self, identity: Identity, project: str) -> Plan:
+        advise = self._advise(project, "") if self.options.adopt is None else None
+        return plan(self.blueprint, self.catalog, identity, Nothing(), advise=advise)
 
     def plan_update(self, state: State) -> Plan:
         """This may move instances within `state`, which must therefore not be stored."""
@@ -58,7 +63,7 @@ class Proposal:
             due = present().get(path)
             return bool(due and due.harm >= Harm.REBUILD and same(_aims(due), _aims(step)))
 
-        moves = self._moves(state)
+        moves = self._prepare(state)
         found = self._plan(self.blueprint, state, is_due)
         moves.show_in(found)
         if not (moves.problems or moves.goes_back):
@@ -112,9 +117,17 @@ class Proposal:
         options = [self.cloud, self.options.repair, self.options.resizes]
         return inputs_of(self.blueprint, options + ["revert"] * bool(self.options.reverts_to))
 
-    def _moves(self, state: State) -> Moves:
+    def _advise(self, project: str, root_id: str) -> Advise:
+        adopter = Adopter(project, self.cloud, root_id)
+        return OtherStacks(self.runtime.database, adopter, self.blueprint).advise
+
+    def _prepare(self, state: State) -> Moves:
+        """Do to the state what the operation does before its walk."""
         options = self.options
         with self.runtime.database.reading() as tx:
+            readers.check_outputs(tx, state.root, self.blueprint.template.outputs)
+            takeover.prepare(tx, state, 0 if options.restore.id else options.reverts_to)
+            readers.refresh(tx, state)
             log, root = MoveLog(tx, state), tx.get(Root, state.root.id)
         earlier = options.reverts_to or log.number_of(root.good_revision_id if root else None)
         undone, back = log.since(0 if options.restore.id else earlier), bool(options.reverts_to)
@@ -125,7 +138,8 @@ class Proposal:
     def _needs_safeguards(self, state: State) -> bool:
         """False spares an update that has no plan the cost of one."""
         stored = (i.spec.protect or i.spec.external for i in state.instances.values())
-        return _mentions_protect(self.blueprint) or self.blueprint.mentions(MOVED) or any(stored)
+        moves = self.blueprint.mentions(MOVED) or involves_other_stacks(self.blueprint)
+        return _mentions_protect(self.blueprint) or moves or any(stored)
 
     def _plan(
         self, blueprint: Blueprint, state: State, is_due: safeguards.IsDue = lambda *_: False
@@ -142,6 +156,7 @@ class Proposal:
             restore,
             resize=self.options.resizes,
             is_due=is_due,
+            advise=self._advise(state.root.project, state.root.id),
             reverts=bool(self.options.reverts_to) and blueprint is self.blueprint,
             scrubber=state.scrubber,
         )
@@ -171,9 +186,13 @@ class Proposal:
 
 
 def is_unguarded(blueprint: Blueprint) -> bool:
-    return not (
-        _mentions_protect(blueprint) or any(map(blueprint.mentions, ("external_id", MOVED)))
-    )
+    mentioned = any(map(blueprint.mentions, ("external_id", MOVED)))
+    return not (mentioned or _mentions_protect(blueprint) or involves_other_stacks(blueprint))
+
+
+def involves_other_stacks(blueprint: Blueprint) -> bool:
+    mapped = stack_outputs.NAME in str(blueprint.bundle.environments)
+    return mapped or any(map(blueprint.mentions, ("adopt", stack_outputs.NAME)))
 
 
 def _mentions_protect(blueprint: Blueprint) -> bool:

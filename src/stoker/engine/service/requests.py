@@ -28,6 +28,7 @@ from stoker.engine.service.messages import send
 from stoker.engine.service.options import Options as Options
 from stoker.engine.service.plans import Proposal
 from stoker.engine.service.queries import root_of
+from stoker.engine.state import readers
 from stoker.engine.state.health import Health, findings
 from stoker.engine.state.operations import start_operation, start_rollback
 from stoker.engine.state.secrets import hidden_values
@@ -115,8 +116,10 @@ class Requests:
         proposal = self._proposal(cloud, bundle, options)
         proposal.read_digest(Basis(project, name))
         blueprint, checked = proposal.blueprint, self._check(stack, proposal)
-        if options.adopt is None and (ask := self.access.asker(cloud, None)):
-            _ask_about(proposal.plan_create(Identity(stack_id, name, stack.project_id)), None, ask)
+        ask = self.access.asker(cloud, None) if options.adopt is None else None
+        if ask or (options.adopt is None and plans.involves_other_stacks(blueprint)):
+            identity = Identity(stack_id, name, stack.project_id)
+            _ask_about(proposal.plan_create(identity, project), None, ask)
         try:
             with (
                 self.access.entrusted(stack, cloud, options.heat) as entrust,
@@ -166,6 +169,7 @@ class Requests:
             stack, root = _updatable(tx, stack, options)
             if digest:
                 plans.check_unchanged(tx, root, digest.basis)
+            readers.check_outputs(tx, stack, proposal.blueprint.template.outputs, binding=True)
             promise = digest.promise if digest else None
             self._apply(
                 tx, stack, root, action, proposal.blueprint, checked, options, promise, changes
@@ -179,7 +183,7 @@ class Requests:
             self.access.heats_trust(project, cloud, options.heat)
         ask = self.access.asker(cloud, None) if options.adopt is None else None
         proposal = self._proposal(cloud, bundle, options)
-        found = proposal.plan_create(Identity(name=name, project=cloud_project or project))
+        found = proposal.plan_create(Identity(name=name, project=cloud_project or project), project)
         self.access.check_plan(found)
         found.digest = proposal.digest(Basis(project, name), _ask_about(found, None, ask))
         return found
@@ -203,6 +207,8 @@ class Requests:
             outer = tx.get(Stack, stack.root_id)
             if outer is None or outer.deleted_at is not None or stack.deleted_at is not None:
                 raise NotFound("Stack", stack.name)
+            if not abandon:
+                readers.check_delete(tx, stack)
             return plans.plan_delete(State.load(tx, stack.root_id), stack, abandon=abandon)
 
     def delete(self, stack: Stack, *, abandon: bool = False) -> None:
@@ -213,6 +219,8 @@ class Requests:
         with self.database.writing(stack.root_id) as tx:
             if stack.parent_id is None or abandon:
                 stack, root = living_root(tx, stack, "Abandoning a nested stack")
+                if not abandon:
+                    readers.check_delete(tx, stack, binding=True)
                 if abandon and root.node is None:  # its host may be gone for good
                     root.host, root.queued_at = None, None
                 start_operation(tx, stack, root, DELETE, None, abandon=abandon)

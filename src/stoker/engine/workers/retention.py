@@ -5,7 +5,7 @@ from __future__ import annotations
 from stoker.engine.actions import mailboxes, orphans
 from stoker.engine.runtime import clock
 from stoker.engine.runtime.process import Retention
-from stoker.store import contents, retention, revisions, scheduling, stacks
+from stoker.store import contents, leases, retention, revisions, scheduling, stacks
 from stoker.store.database import Database
 
 _DAY = 86400.0
@@ -21,6 +21,7 @@ def purge(database: Database, kept: Retention) -> None:
     with database.writing(None) as tx:
         mailboxes.forget_old_mailboxes(tx)
         orphans.forget_old_tombstones(tx)
+        leases.forget_passed(tx)
         scheduling.forget_answers(tx, now - _ANSWERS_SECONDS)
         retention.forget_operations(tx, events_before)
         retention.forget_nested_stacks(tx, stacks_before)

@@ -73,7 +73,7 @@ def _follows(node: ResourceNode, other: ResourceNode, written_at: Place | None) 
 def parts_of(written: Definition) -> tuple[Expression, ...]:
     return (
         *(written.properties, written.metadata, written.update_policy),
-        *(written.external_id, written.convergence, written.hooks),
+        *(written.external_id, written.adopt, written.convergence, written.hooks),
         *(expression for _, expression in written.lifecycle),
     )
 

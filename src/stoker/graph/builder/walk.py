@@ -244,6 +244,7 @@ class Graph:
             "metadata": want.metadata,
             "deletion_policy": want.deletion_policy,
             "update_policy": want.update_policy,
+            "adopt": want.adopt,
         }
         kind = want.target.kind
         scope.result = (

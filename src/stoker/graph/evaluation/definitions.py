@@ -68,6 +68,10 @@ def evaluate(
         desired.deletion_policy = SNAPSHOT
     if written.external_id is not NOTHING:
         desired.external_id = _external_id(node, desired)
+    if written.has_adopt:
+        desired.adopt = _adopt(node, desired)
+    elif wrappers.is_wrapped(node):
+        desired.adopt = node.scope.facade("adopt")
     if written.hooks is not NOTHING:
         _read_hooks(node, desired)
     if target.template is not None:
@@ -187,6 +191,23 @@ def _external_id(node: ResourceNode, desired: Desired) -> Any:
     elif type(value) not in (str, int):
         node.scope.report(Diagnostic(f"external_id must be text, not {kind_of(value)}", place))
     return str(value)
+
+
+def _adopt(node: ResourceNode, desired: Desired) -> Any:
+    """Null and empty text adopt nothing, so that a parameter can leave it out."""
+    value = reveal(value_of(node.definition.adopt, node.scope))
+    if value in (None, ""):
+        return None
+    if desired.target.core.is_scope:
+        fault = "a nested stack or a group cannot be adopted", "adopt each resource in it"
+    elif desired.external_id is not None and not marks([value, desired.external_id]).unknown:
+        fault = "a resource cannot have both adopt and external_id", "remove external_id"
+    elif type(value) not in (str, int, Unknown) or "\0" in str(value):
+        fault = f"adopt must be an id, as text, not {kind_of(value)}", "write adopt: ID"
+    else:
+        return value if type(value) is Unknown else str(value)
+    node.scope.report(Diagnostic(fault[0], node.definition.place.at("adopt"), fault[1]))
+    return None
 
 
 def _read_parameters(

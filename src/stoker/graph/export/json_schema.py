@@ -157,6 +157,10 @@ def _resource(catalog: Catalog) -> Json:
             {"enum": list(lifecycle.ORDERS)},
             "Whether a replacement is made before the old one goes.",
         ),
+        "adopt": _or_call(
+            {"type": ["string", "integer", "null"]},
+            "The id of a thing that exists, to take over and manage from now on.",
+        ),
         "hooks": _or_call({"type": "array", "items": _or_call(hook)}, "Web services to call."),
         "relationships": {
             "type": "array",

@@ -24,6 +24,8 @@ class Desired:
     update_policy: Any = field(default_factory=dict)
     deletion_policy: str = DELETE
     external_id: Any = None
+    adopt: Any = None
+    """The id of a thing to take over, in place of making the first one."""
     faulty: bool = False
     """The properties have failed their checks, so the type must be asked no more about them."""
     given: tuple[str, ...] = ()

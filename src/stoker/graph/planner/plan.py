@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from stoker.graph.builder import deadlock
 from stoker.graph.builder.walk import Graph
@@ -27,7 +27,7 @@ from stoker.graph.planner.peer_warnings import PeerWarnings
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Cause, Occasion, Repair, Step, choose, collides
 from stoker.hot.diagnostics import Diagnostic, Invalid, Problems, Report, reports, soften
-from stoker.hot.scrubber import StackScrubber
+from stoker.hot.scrubber import StackScrubber, secret_texts
 from stoker.hot.values import UNKNOWN, Unknown
 from stoker.instance import Instance
 from stoker.plugin import GroupType, ResourceType
@@ -40,6 +40,18 @@ _FOUND_LATE = ("value", "parameter", "member", "file")
 """In an output, Heat lets these kinds of error through, and shows them with the output."""
 Move = Callable[[str, str, Target], None]
 """Moves a stored resource into a wrapper or out of one, as an update would."""
+
+
+class Advice(NamedTuple):
+    """What other stacks tell of one resource."""
+
+    step: Step
+    attributes: Mapping[str, Any] | None = None
+    """Those that it will have."""
+    problems: Sequence[Diagnostic] = ()
+
+
+Advise = Callable[[ResourceNode, Desired, Step, Sequence[Instance]], Advice]
 
 
 @dataclass(frozen=True)
@@ -115,6 +127,7 @@ def plan(
     resize: bool = True,
     is_due: safeguards.IsDue = lambda path, step: False,
     reverts: bool = False,
+    advise: Advise | None = None,
     scrubber: StackScrubber | None = None,
 ) -> Plan:
     """Without `resize`, a group that has been scaled keeps its size.
@@ -122,7 +135,7 @@ def plan(
     `scrubber` has the secrets of what is `stored`.
     """
     planner = _Planner(Graph(blueprint, catalog, stored, scrubber or StackScrubber()), repair, move)
-    planner.graph.restore = restore
+    planner.graph.restore, planner.advise = restore, advise
     planner.resize, planner.safeguards.is_due = resize, is_due
     if reverts:
         planner.safeguards.reverts, planner.occasion = True, Occasion(None, repair)
@@ -255,6 +268,7 @@ class _Planner:
         self, graph: Graph, repair: Repair = Repair.NOTHING, move: Move | None = None
     ) -> None:
         self.move = move
+        self.advise: Advise | None = None
         self.graph, self.occasion = graph, Occasion("the next", repair)
         self.peers = PeerWarnings(graph)
         self.problems = Problems()
@@ -311,12 +325,18 @@ class _Planner:
         if step.instance in self.deleted_first and step.action in (Action.KEEP, Action.UPDATE):
             certain, reason = self.deleted_first[step.instance], "what it uses is deleted first"
             step = Step(Action.REPLACE, step.instance, step.causes, reason, certain)
+        foreseen = None
+        if self.advise and not desired.is_scope:
+            step, foreseen, problems = self.advise(node, desired, step, instances)
+            self.note(problems)
+            self.graph.scrubber.originals.add(secret_texts(dict(foreseen or {})))
         step = self.safeguards.check(node, desired, step, _current(instances))
         if step.instance:
             self.kept.add(step.instance.id)
         opened = self.open(node, desired, step) if desired.is_scope else True
         if not desired.is_scope and desired.target.kind:
-            self.graph.settle(node, _predict(node, desired.target.kind, desired, step))
+            result = _predict(node, desired.target.kind, desired, step)
+            self.graph.settle(node, replace(result, attributes=foreseen) if foreseen else result)
         self.record(node, desired, step, instances, opened)
 
     def open(self, node: ResourceNode, desired: Desired, step: Step) -> bool:
@@ -418,7 +438,7 @@ def _current(instances: Sequence[Instance]) -> Instance | None:
 
 def _predict(node: ResourceNode, kind: ResourceType, desired: Desired, step: Step) -> PlainResult:
     instance = step.instance
-    if instance and step.action is Action.KEEP and instance.status != IN_PROGRESS:
+    if instance and step.action in (Action.KEEP, Action.ADOPT) and instance.status != IN_PROGRESS:
         unfetched = {*desired.costly} - {*instance.spec.costly}
         known = instance.attributes | dict.fromkeys(unfetched, UNKNOWN)
         return PlainResult(node.name, kind, instance.reference, known)
@@ -432,4 +452,6 @@ def _predict(node: ResourceNode, kind: ResourceType, desired: Desired, step: Ste
         reference = UNKNOWN if kind.update_may_replace else instance.reference or UNKNOWN
     elif desired.external_id is not None and not kind.reference:
         reference = desired.external_id
+    elif step.action is Action.ADOPT and not kind.reference:
+        reference = desired.adopt or UNKNOWN
     return PlainResult(node.name, kind, reference, attributes, UNKNOWN)

@@ -14,7 +14,7 @@ from stoker.hot.diagnostics import Diagnostic, Problems, soften
 from stoker.instance import Instance
 from stoker.plugin import Change
 
-KINDS = PROTECTED, EXTERNAL, MOVED = "protected", "external", "moved"
+KINDS = PROTECTED, EXTERNAL, MOVED, OTHER_STACK = "protected", "external", "moved", "other-stack"
 """The kinds of error that refuse a request, even one that came with no plan."""
 IsDue = Callable[[tuple[str, ...], Step], bool]
 """Whether the stack's present template calls for this step too."""
@@ -36,7 +36,7 @@ class Safeguards:
         if step.action is Action.REFUSE:
             refused = Diagnostic(step.reason, place, within=node.path)
             if current and current.spec.external and desired.external_id is None:
-                hint = "keep the external_id, or give the resource another name to make a new one"
+                hint = "keep it, write adopt in its place, or make a new one under another name"
                 refused = Diagnostic(step.reason, place, hint, kind=EXTERNAL, within=node.path)
             self.problems.add(refused if step.certain else soften(refused))
         harm = harm_of(desired, step, current) if node.certain else Harm.DELETE

@@ -30,6 +30,7 @@ class Action(enum.StrEnum):
     """Forget it, and leave the real thing alone."""
     USE = "use"
     """Refer to an external resource."""
+    ADOPT = "adopt"
     MOVE = "move"
     """Only a plan has this, in place of KEEP. A resource has moved before its step is chosen."""
     REFUSE = "refuse"
@@ -87,6 +88,8 @@ def choose(
     desired: Desired, instances: Sequence[Instance], occasion: Occasion
 ) -> tuple[Desired, Step]:
     """Decide the step. If the founding of a group alone would cause it, keep the old values."""
+    if not desired.is_scope and (adoption := _adoption(desired, instances, occasion)):
+        return desired, adoption
     for each in (desired, desired.former):
         if each and each.literal:
             _keep_literal(each, instances)
@@ -96,6 +99,40 @@ def choose(
         if spared.action is Action.KEEP or (harms(step) and not harms(spared)):
             return desired.former, spared
     return desired, step
+
+
+def difference(desired: Desired, instance: Instance) -> Step:
+    """The step from what was last applied to one instance, whatever has been seen of it."""
+    return _compare(desired, instance, Occasion(background=True, ignores_drift=True))
+
+
+def _adoption(desired: Desired, instances: Sequence[Instance], occasion: Occasion) -> Step | None:
+    """What has passed over to another stack is from then on desired as an external resource."""
+    current = current_of(instances)
+    if desired.external_id is not None or not (current or desired.adopt):
+        return None
+    if current and desired.target.is_type(current.implementation):
+        if current.spec.passed_to and (occasion.background or not current.spec.returned):
+            desired.external_id = current.physical_id
+            return None
+        if current.spec.passed_to:
+            return Step(Action.ADOPT, current, reason="the stack that adopted it has let it go")
+        if current.spec.unchecked and current.status != FAILED:
+            return Step(Action.ADOPT, current)
+    else:
+        current = None
+    if desired.adopt is None or any(map(_outlasts_adopt, instances)):
+        return None
+    known = type(desired.adopt) is not Unknown
+    in_place = current and (current.physical_id == desired.adopt or not known)
+    return Step(Action.ADOPT, current if in_place else None, certain=known)
+
+
+def _outlasts_adopt(instance: Instance) -> bool:
+    """Whether the resource has had a thing of its own, so that `adopt` has no more effect."""
+    if instance.spec.external or (instance.action, instance.status) == (ADOPT, FAILED):
+        return False
+    return bool(instance.spec.adopt) or not never_lived(instance)
 
 
 def _keep_literal(desired: Desired, instances: Sequence[Instance]) -> None:

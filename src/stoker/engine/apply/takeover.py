@@ -1,0 +1,204 @@
+"""`adopt`: taking over a thing that exists, from nobody or from another stack.
+
+It is adopted, and then checked against its template, each step from stored state. Until an update
+has succeeded with it, its deletion policy is Retain, so that no failure or rollback deletes it.
+
+Another stack hands it over in its own pass, when it reads a message. It keeps its record, as that
+of an external resource, and takes the thing back at its next update if nobody has it any more.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+from stoker.engine.actions.context import StackContext
+from stoker.engine.apply import instances
+from stoker.engine.apply.instances import Instances
+from stoker.engine.runtime import clock
+from stoker.engine.runtime.answers import copied
+from stoker.engine.runtime.calls import Call
+from stoker.engine.state import owners
+from stoker.engine.state.owners import Adopter, Owner
+from stoker.engine.state.stack import State
+from stoker.graph.builder.walk import Graph
+from stoker.graph.model.desired import Desired
+from stoker.graph.model.nodes import ResourceNode
+from stoker.graph.planner.adoption import HOW_TO_ADOPT, as_found, objection, step_after
+from stoker.graph.planner.harm import Harm
+from stoker.hot.values import reveal
+from stoker.instance import Instance
+from stoker.plugin import Failure, Gone, Observed, ResourceType, Retry
+from stoker.plugin.resource import overrides
+from stoker.status import ADOPT, COMPLETE, FAILED, UPDATE, Method
+from stoker.store import leases
+from stoker.store.records import Message
+from stoker.store.transaction import Transaction
+
+PASS_OVER = "pass over"
+"""The kind of message. Its body has the `id` and the `name` of the root stack that adopts."""
+_ASK_AGAIN_SECONDS, _RETRY_SECONDS = 30.0, 2.0
+
+
+class Takeover:
+    def __init__(
+        self, instances: Instances, graph: Graph, refuse: Callable[[ResourceNode, str], None]
+    ) -> None:
+        self.work, self.state, self._instances = instances.work, instances.state, instances
+        self._graph, self._refuse, self._context = graph, refuse, self.work.actions.context
+        self._asked: dict[str, float] = {}
+
+    def carry_out(
+        self, node: ResourceNode, desired: Desired, kind: ResourceType, instance: Instance | None
+    ) -> None:
+        """`instance` is one that stands for the thing already, if there is one."""
+        again = functools.partial(self._graph.flow.again, node)
+        if instance and instance.execution.method:
+            return self.work.when_idle(instance, again)
+        if instance and instance.spec.unchecked and instance.status != FAILED:
+            self._instances.claim(node, desired, instance)
+            return self._check(node, desired, kind, instance, again)
+        if instance and instance.spec.passed_to:
+            with self._context.runtime.database.writing(leases.PASSED) as tx:
+                leases.give_back(tx, leases.PASSED, instance.id)
+            self._instances.claim(node, desired, instance)
+            instances.set_passed(self.state, instance, "")
+            return self._begin(instance, kind, instance, again)
+        owner = self._owner(node, desired, desired.adopt)
+        if why := self._objection(desired, owner):
+            return self._refuse(node, f"{self.state.safe(desired.adopt)} cannot be adopted: {why}")
+        if owner and not owner.instance.spec.passed_to:
+            return self._ask(owner, again)
+        instance = instance or self._instances.new(node, desired)
+        instances.aim(self.state, instance, desired)
+        instance.physical_id, instance.shown_id = desired.adopt, self.state.safe(desired.adopt)
+        self._instances.claim(node, desired, instance)
+        instances.begin_adoption(self.state, instance, self.work.operation.options.get("revision"))
+        if owner:
+            instances.set_properties(self.state, instance, owner.instance.applied.properties)
+        return self._begin(instance, kind, owner.instance if owner else None, again)
+
+    def _owner(self, node: ResourceNode, desired: Desired, physical_id: str) -> Owner | None:
+        root, own = self.state.root, {each.id for each in self._instances.of(node)}
+        adopter = Adopter(root.project, self._context.cloud_name, root.id)
+        with self._context.runtime.database.reading() as tx:
+            return owners.find(tx, adopter, desired.target, physical_id, own)
+
+    def _objection(self, desired: Desired, owner: Owner | None) -> str:
+        if owner is None or owner.refusal:
+            return ": ".join(owner.refusal) if owner and owner.refusal else ""
+        after = step_after(desired, owner.instance, owner.instance.applied.properties)
+        return (why := objection(desired, after)) and f"{why}: {HOW_TO_ADOPT}"
+
+    def _ask(self, owner: Owner, again: Callable[[], None]) -> None:
+        """Its answer is the owner's record. It is asked again if it has been busy for long."""
+        root, theirs, now = self.state.root, owner.instance, clock.now()
+        if now > self._asked.get(theirs.id, 0) + _ASK_AGAIN_SECONDS:
+            self._asked[theirs.id], body = now, {"id": root.id, "name": root.name}
+            message = Message(
+                root_id=theirs.root_id, kind=PASS_OVER, instance_id=theirs.id, body=body
+            )
+            self.work.actions.calls.post([message])
+        self.work.later(now + min(_RETRY_SECONDS, 0.05 + now - self._asked[theirs.id]), again)
+
+    def _begin(
+        self,
+        instance: Instance,
+        kind: ResourceType,
+        former: Instance | None,
+        again: Callable[[], None],
+    ) -> None:
+        """What a stack knew of the thing is taken as it is, unless that is bound to its token."""
+        state, work = self.state, self.work
+        work.progress.touch(instance.stack_id)
+        if former:
+            instance.attributes, instance.data = former.attributes, copied(former.data)
+            instance.reference = former.reference
+            state.remember(instance)
+            if not self._is_bound_to_token(former):
+                state.move(instance, ADOPT, COMPLETE)
+                return again()
+            instance.data = reveal(former.attributes if kind.virtual else {}) | instance.data
+        work.when_idle(instance, again)
+        return work.actions.start(instance, ADOPT, Method.ADOPT, work.actor)
+
+    def _is_bound_to_token(self, former: Instance) -> bool:
+        with self._context.runtime.database.reading() as tx:
+            return former.id in (former.physical_id or "") or leases.holds_any(tx, former.id)
+
+    def _check(
+        self,
+        node: ResourceNode,
+        desired: Desired,
+        kind: ResourceType,
+        instance: Instance,
+        again: Callable[[], None],
+    ) -> None:
+        """Ask again who has it, now that another that adopts it would see this one."""
+        owner = self._owner(node, desired, instance.spec.adopt or instance.physical_id or "")
+
+        def observed(call: Call) -> None:
+            if isinstance(call.error, Retry):
+                return self.work.later(clock.now() + _RETRY_SECONDS, again)
+            if call.error:
+                return self._fail(instance, self.work.actions.explain(instance, call, call.error))
+            if isinstance(call.answer, Gone):
+                return self._fail(instance, "it does not exist")
+            if call.answer.pending:
+                return self.work.later(clock.now() + _RETRY_SECONDS, again)
+            return self._conclude(desired, instance, None if owner else call.answer, again)
+
+        if owner and not owner.instance.spec.passed_to:
+            self._fail(instance, owner.refusal[0] if owner.refusal else "its stack took it back")
+        elif kind.virtual or not overrides(kind, Method.OBSERVE):
+            self._conclude(desired, instance, None, again)
+        else:
+            self.work.when_idle(instance, lambda: None)  # so that the walk is not taken for stuck
+            self.work.actions.observe(instance, observed)
+
+    def _conclude(
+        self, desired: Desired, instance: Instance, seen: Observed | None, again: Callable[[], None]
+    ) -> None:
+        """Without `seen`, its stored properties are the real ones."""
+        real, unread = as_found(desired, seen) if seen else (instance.applied.properties, [])
+        most = Harm.NONE if self.work.promise is not None and seen else Harm.INTERRUPT
+        if why := objection(desired, step_after(desired, instance, real), most):
+            return self._fail(instance, f"{why}: {HOW_TO_ADOPT}")
+        if unread:
+            names = ", ".join(unread)
+            self.state.note(instance, f"its {names} cannot be read, so the template is believed")
+        instances.set_properties(self.state, instance, real)
+        instances.set_checked(self.state, instance)
+        return again()
+
+    def _fail(self, instance: Instance, why: str) -> None:
+        self.state.move(instance, ADOPT, FAILED, f"{instance.shown_id} cannot be adopted: {why}")
+        self.work.fail(instance, ADOPT, instance.reason)
+
+
+def prepare(tx: Transaction, state: State, goes_back_to: int | None) -> None:
+    """Before an update or its plan: note what is let go by it, and what others have let go."""
+    for instance in state.instances.values():
+        if goes_back_to is not None and instance.spec.adopted_in > goes_back_to:
+            instances.defer_policy(state, instance)
+        if instance.spec.passed_to:
+            instances.set_returned(state, instance, owners.has_let_go(tx, instance))
+
+
+def confirm(state: State) -> None:
+    """An update has succeeded, so what it has adopted is the stack's to delete."""
+    for instance in state.instances.values():
+        if instance.spec.deferred_policy and instance.current and instance.status != FAILED:
+            instances.apply_deferred_policy(state, instance)
+
+
+def pass_over(context: StackContext, instance: Instance, adopter: dict[str, str]) -> None:
+    """In the pass of the stack that has it. Raises Failure."""
+    if instance.spec.external:
+        return
+    if reluctance := owners.reluctance(context.state, instance):
+        raise Failure(reluctance[0])
+    with context.runtime.database.writing(leases.PASSED) as tx:
+        leases.take(tx, leases.PASSED, instance.id, instance.id)
+    instances.set_passed(context.state, instance, adopter["id"])
+    context.state.note(instance, f"the stack {adopter['name']} manages it now", UPDATE, COMPLETE)
