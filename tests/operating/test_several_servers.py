@@ -148,3 +148,39 @@ def test_200_clients_at_once_get_no_error_and_lose_no_signal(tmp_path, database_
         eventually(lambda: cluster.show(shared.name)["health"] == "converged")
         assert shared.wait()["size"] == 200
         assert not cluster.crashes()
+
+
+def test_a_move_an_adoption_and_a_reading_go_on_when_their_server_dies(pair, counter):
+    def thing(label, **more):
+        return {
+            "type": "Counted::Thing",
+            "properties": {"port": counter.port, "label": label, **more},
+        }
+
+    def body(resources, **more):
+        return {"template": template("{}") | {"resources": resources, **more}}
+
+    kept = thing("s/data") | {"deletion_policy": "Retain"}
+    pair.ask("POST", "", body({"db": kept}) | {"stack_name": "s"}, pair.servers[0])
+    becomes(pair, "s", "CREATE_COMPLETE")
+    (made,) = (each["id"] for each in pair.show("s")["resources"])
+    (gate := pair.folder / "gate").touch()
+    slow, moved = thing("t/slow", gate=str(gate)), [{"from": "db", "to": "data"}]
+    pair.ask("PUT", "/s", body({"data": kept}, moved=moved, outputs={"word": {"value": "one"}}))
+    becomes(pair, "s", "UPDATE_COMPLETE")
+    resources = {
+        "data": thing("s/data") | {"adopt": made},
+        "s": {"type": "Stoker::StackOutputs", "properties": {"stack": "s"}},
+        "slow": slow | {"depends_on": ["data", "s"]},
+    }
+    outputs = {"word": {"value": {"get_attr": ["s", "outputs", "word"]}}}
+    pair.ask("POST", "", body(resources, outputs=outputs) | {"stack_name": "t"}, pair.servers[1])
+    eventually(gate.read_text)
+    pair.kill(next(filter(pair.held_by, pair.servers)))
+    gate.unlink()
+    becomes(pair, "t", "CREATE_COMPLETE")
+    pair.ask("PUT", "/s", body({}, outputs={"word": {"value": "two"}}))
+    eventually(lambda: pair.show("t")["outputs"] == {"word": "two"}, seconds=15)
+    assert made in counter.things and counter.calls["delete"] == 0
+    pair.ask("DELETE", "/t")
+    eventually(lambda: not counter.things)

@@ -3,9 +3,13 @@ import json
 import pytest
 
 from tests.support.addresses import addresses
-from tests.support.stack import Stack
+from tests.support.stack import Stack, template
 
 THEIRS = ("theirs", "192.0.2.99")
+BOOKED = """
+pool: {type: Stoker::IPAM::Pool, properties: {cidr: 192.0.2.0/24, name: shared}}
+address: {type: Stoker::IPAM::Address, properties: {pool: {get_resource: pool}}}
+"""
 
 
 @pytest.fixture
@@ -57,3 +61,28 @@ def test_adopting_takes_no_name_of_others(knot, site, name):
     assert "left alone" in stack.show()["reason"]
     stack.down()
     assert knot.dig("theirs.example.org") == [THEIRS[1]]
+
+
+def test_what_is_owned_outside_stays_owned_through_a_move_and_passes_over(knot, site):
+    def records(name, moved=(), **keys):
+        source = template(BOOKED, moved=moved, outputs={"it": {"value": address}})
+        zone = {"name": "example.org", "connection": "dns"}
+        own = {"zone": {"get_resource": "zone"}, "name": "a1", "type": "A", "records": [THEIRS[1]]}
+        source["resources"] |= {
+            "zone": {"type": "Stoker::DNS::Zone", "properties": zone},
+            name: {"type": "Stoker::DNS::RecordSet", "properties": own},
+        }
+        for each, written in source["resources"].items():
+            written |= {key: value(each) for key, value in keys.items()}
+        return source
+
+    address = {"get_attr": ["address", "address"]}
+    first, second = Stack(site.native()), Stack(site.native())
+    first.up(records("set"))
+    first.up(records("www", [{"from": "set", "to": "www"}], deletion_policy=lambda _: "Retain"))
+    assert first.drift() == {}
+    assert second.up(records("www", adopt=first.ids().get)) == {"it": "192.0.2.1"}
+    first.down()
+    assert knot.dig("a1.example.org") == [THEIRS[1]] and second.drift() == {}
+    second.down()
+    assert knot.addresses() == [THEIRS]

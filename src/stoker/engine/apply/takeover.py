@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 from stoker.engine.actions.context import StackContext
 from stoker.engine.apply import instances
@@ -26,7 +27,7 @@ from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode
 from stoker.graph.planner.adoption import HOW_TO_ADOPT, as_found, objection, step_after
 from stoker.graph.planner.harm import Harm
-from stoker.hot.values import reveal
+from stoker.hot.values import map_leaves, reveal
 from stoker.instance import Instance
 from stoker.plugin import Failure, Gone, Observed, ResourceType, Retry
 from stoker.plugin.resource import overrides
@@ -75,7 +76,7 @@ class Takeover:
         self._instances.claim(node, desired, instance)
         instances.begin_adoption(self.state, instance, self.work.operation.options.get("revision"))
         if owner:
-            instances.set_properties(self.state, instance, owner.instance.applied.properties)
+            instances.set_properties(self.state, instance, self._properties_of(owner))
         return self._begin(instance, kind, owner.instance if owner else None, again)
 
     def _owner(self, node: ResourceNode, desired: Desired, physical_id: str) -> Owner | None:
@@ -87,8 +88,15 @@ class Takeover:
     def _objection(self, desired: Desired, owner: Owner | None) -> str:
         if owner is None or owner.refusal:
             return ": ".join(owner.refusal) if owner and owner.refusal else ""
-        after = step_after(desired, owner.instance, owner.instance.applied.properties)
+        after = step_after(desired, owner.instance, self._properties_of(owner))
         return (why := objection(desired, after)) and f"{why}: {HOW_TO_ADOPT}"
+
+    def _properties_of(self, owner: Owner) -> dict[str, Any]:
+        """What is bound to a token has got a new id here, by which others must now name it."""
+        adopted = (each for each in self.state.instances.values() if each.spec.adopted_in)
+        ids = {each.spec.adopt: each.physical_id for each in adopted if each.spec.adopt}
+        properties = owner.instance.applied.properties
+        return dict(map_leaves(properties, lambda v: ids.get(v, v) if type(v) is str else v))
 
     def _ask(self, owner: Owner, again: Callable[[], None]) -> None:
         """Its answer is the owner's record. It is asked again if it has been busy for long."""
