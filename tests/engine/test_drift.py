@@ -263,3 +263,15 @@ def test_a_poll_that_began_before_a_user_asked_does_not_answer_for_them(engine, 
         release.set()
         second.result()
     assert engine.health == "drifted"
+
+
+def test_drift_is_an_event_of_a_check_and_leaves_the_status(engine, world):
+    engine.up("resources: {a: {type: Thing, properties: {value: blue}}}")
+    for value, health in (("red", "drifted"), ("blue", "converged")):
+        world.one("a")["value"] = value
+        engine.look(health)
+        assert (engine.instance("a").action, engine.instance("a").status) == ("CREATE", "COMPLETE")
+    assert [each[1:] for each in engine.events("a")[2:]] == [
+        ("CHECK_FAILED", "drift: value changed"),
+        ("CHECK_COMPLETE", "drift: none now"),
+    ]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from stoker.engine.actions.services import log_of
+from stoker.engine.actions.services import read_log
 from stoker.engine.service import queries
 from stoker.engine.service.requests import Options
 from stoker.hot.values import MASK, Secret, mask, reveal
@@ -61,7 +61,7 @@ def log(engine, printed, text):
     printed["log"] = text
     with engine.database.reading() as tx:
         context = queries.stack_context(engine.runtime, tx, engine.stack)
-    return log_of(context, engine.instance("console"))
+    return read_log(context, engine.instance("console"))[0]
 
 
 def on_record(engine):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import socket
 
 from tests.examples.test_tier_under_load import tier
@@ -43,6 +44,10 @@ def test_a_dead_member_changes_no_size_and_leaves_first_and_a_dead_pool_is_no_da
         signal_application("m2", "KILL")
         eventually(lambda: http.get("/t").json()["health"] == "degraded")
         assert (metric(), len(members())) == (12, 3)
+        shown = stoker.run("show", "t", "web").stdout
+        assert re.search(r"degraded\n.*\n.*m2: .* fails its monitor", shown)
+        assert "12 open connections, at 4 per member, needs 3 members" in shown
+        assert re.search(r"Links\n.*m1 +converged\n.*m2 +degraded", shown)
     eventually(lambda: members() == ["web.m1", "web.m3"])
     events = http.get("/t/events").json()["events"]
     assert [e["status"] for e in events if e["resource"] == "scaler"].count("SIGNAL_COMPLETE") == 2

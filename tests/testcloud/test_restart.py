@@ -1,5 +1,7 @@
 """Restarting a server on its own disk."""
 
+import subprocess
+
 import pytest
 
 from stoker.engine.reconcile.inbox import RESTART
@@ -50,3 +52,15 @@ def test_a_reboot_that_fails_is_a_failure_though_the_server_is_active(engine, cl
     cloud.wire.on("os-instance-actions", lambda _, send: rewritten(send(), failed))
     status, reason = restart(engine)
     assert status == "UPDATE_FAILED" and "could not reboot" in reason
+
+
+def test_the_command_prints_the_console_and_restarts_the_server(server, stack, project):
+    server.run("up", "console", server.write("s.yaml", SERVER), "--cloud", project.name)
+    try:
+        assert "CONSOLE OUTPUT" in server.run("logs", "console", "s").stdout
+        with pytest.raises(subprocess.TimeoutExpired) as followed:
+            server.run("logs", "console", "s", "-f", timeout=8)
+        assert followed.value.stdout.count(b"CONSOLE OUTPUT") == 1
+        assert "UPDATE_COMPLETE" in server.run("restart", "console", "s").stdout
+    finally:
+        server.run("down", "console")

@@ -89,6 +89,7 @@ def read_options(body: ChangeRequest) -> Options:
         Repair.ALL if body.repair else Repair(body.converge),
         plan_digest=body.plan_digest,
         keep_sizes=body.keep_sizes,
+        replace=body.replace,
     )
 
 

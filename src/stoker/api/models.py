@@ -55,6 +55,9 @@ class ChangeRequest(TemplateRequest, kw_only=True):
     keep_sizes: Annotated[
         bool, doc("Leave groups at the sizes that they were scaled to, as repair does.")
     ] = False
+    replace: Annotated[
+        list[str], doc("For an update: the paths of resources to make afresh. It resizes no group.")
+    ] = []
 
 
 class AdoptRequest(ChangeRequest, kw_only=True):

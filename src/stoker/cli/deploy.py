@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import click
 from stoker.cli import saved_plans
 from stoker.cli.bundles import FILE, gather, input_options
 from stoker.cli.client import Client, read_reports, with_client
-from stoker.cli.completion import stack_names
+from stoker.cli.completion import resource_paths, stack_names
 from stoker.cli.event_stream import follow
 from stoker.cli.plans import changes_anything, print_plan
 from stoker.cli.show import print_outputs
@@ -29,10 +30,17 @@ _repair = click.option(
     is_flag=True,
     help="Also undo drift, and replace what is gone or broken. It implies --keep-sizes.",
 )
+_replace = click.option(
+    "--replace",
+    metavar="PATH",
+    multiple=True,
+    shell_complete=resource_paths,
+    help="Make this resource afresh, though it has not changed. It implies --keep-sizes.",
+)
 keep_sizes_option = click.option(
     "--keep-sizes", is_flag=True, help="Leave groups at the sizes that they were scaled to."
 )
-_cloud = click.option(
+cloud_option = click.option(
     "--cloud", help="For a new stack: local, or an entry of clouds.yaml.  [default: the server's]"
 )
 yes_option = click.option(
@@ -46,14 +54,15 @@ timeout_option = click.option(
 )
 
 
-def _body(
+def request_body(
     template: Path | None,
     environments: list[Path],
     parameters: dict[str, str],
-    existing: bool,
-    repair: bool,
-    keep_sizes: bool,
     cloud: str | None,
+    existing: bool = False,
+    repair: bool = False,
+    keep_sizes: bool = False,
+    replace: Sequence[str] = (),
 ) -> dict[str, Any]:
     bundle = gather(template, environments, parameters)
     return {
@@ -66,6 +75,7 @@ def _body(
         "repair": repair,
         "keep_sizes": keep_sizes,
         "cloud": cloud,
+        "replace": list(replace),
     }
 
 
@@ -122,8 +132,9 @@ def _finish(client: Client, accepted: dict[str, Any], expected: str, quiet: bool
 @input_options
 @_existing
 @_repair
+@_replace
 @keep_sizes_option
-@_cloud
+@cloud_option
 @click.option(
     *("-o", "--out"),
     type=click.Path(dir_okay=False, path_type=Path),
@@ -142,7 +153,7 @@ def plan(
       stoker plan web web.yaml -p count=5
       stoker plan web web.yaml -o web.plan
     """
-    body = _body(**inputs)
+    body = request_body(**inputs)
     found = client.call("POST", name, "plan", body=body)
     if as_json:
         print_json(found)
@@ -163,8 +174,9 @@ def plan(
 @input_options
 @_existing
 @_repair
+@_replace
 @keep_sizes_option
-@_cloud
+@cloud_option
 @click.option("--plan", "saved", type=FILE, help="Carry out what `plan -o` saved, or refuse.")
 @yes_option
 @rollback_option
@@ -189,9 +201,10 @@ def up(
     Examples:
       stoker up web web.yaml -e production.yaml
       stoker up web -p count=5
+      stoker up web --replace servers.0
       stoker up web --plan web.plan
     """
-    body = _body(**inputs)
+    body = request_body(**inputs)
     if saved:
         promised = saved_plans.load(saved, name)
         body, stack_id = saved_plans.request_of(promised, body), None if promised.creates else name

@@ -9,6 +9,7 @@ import click
 
 _COMMANDS = {
     "validate": "validate:validate",
+    "test": "trial:trial",
     "plan": "deploy:plan",
     "up": "deploy:up",
     "down": "deploy:down",

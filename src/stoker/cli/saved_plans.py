@@ -27,6 +27,7 @@ class Request(msgspec.Struct):
     repair: bool
     keep_sizes: bool
     cloud: str | None
+    replace: list[str] = []
 
 
 class LeftOut(msgspec.Struct):
@@ -108,6 +109,7 @@ def request_of(saved: SavedPlan, given: dict[str, Any]) -> dict[str, Any]:
     body["environment_files"] = [n for n in body["environment_files"] if n not in lacking] + added
     flags = {"existing": given["existing"] and given["template"] is not None}
     body |= {flag: body[flag] or flags.get(flag, given[flag]) for flag in _FLAGS}
+    body["replace"] = given["replace"] or body["replace"]
     return body | {"cloud": given["cloud"] or body["cloud"], "plan_digest": saved.digest}
 
 

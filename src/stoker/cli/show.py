@@ -11,10 +11,12 @@ from typing import Any
 import click
 
 from stoker.cli.client import Client, with_client
-from stoker.cli.completion import stack_names
+from stoker.cli.completion import resource_paths, stack_names
 from stoker.cli.event_stream import event_line, poll
+from stoker.cli.resource import print_resource
 from stoker.cli.terminal import (
     Failed,
+    heading,
     json_option,
     plain,
     print_json,
@@ -29,10 +31,6 @@ _MOST_WAITS = 20
 _MOST_DEGRADED = 3
 
 
-def _heading(title: str) -> None:
-    click.echo("\n" + click.style(title, bold=True))
-
-
 def _output_rows(answer: dict[str, Any]) -> list[tuple[str, str]]:
     errors = answer["output_errors"]
     return [
@@ -43,7 +41,7 @@ def _output_rows(answer: dict[str, Any]) -> list[tuple[str, str]]:
 
 def print_outputs(stack: dict[str, Any]) -> None:
     if stack["outputs"]:
-        _heading("Outputs")
+        heading("Outputs")
         print_table(_output_rows(stack), indent="  ")
 
 
@@ -55,7 +53,7 @@ def _print_degraded(stacks: list[dict[str, Any]]) -> None:
         if (more := len(found) - _MOST_DEGRADED) > 0:
             rows.append((name, f"and {more} more", f"see `stoker show {name}`"))
     if rows:
-        _heading("Degraded")
+        heading("Degraded")
         print_table(rows, indent="  ")
 
 
@@ -84,43 +82,53 @@ def list_stacks(client: Client, as_json: bool) -> None:
 
 @click.command()
 @click.argument("name", shell_complete=stack_names)
+@click.argument("path", required=False, shell_complete=resource_paths)
 @json_option
 @with_client
-def show(client: Client, name: str, as_json: bool) -> None:
-    """Show a stack: its status, parameters, resources and outputs. Secrets are masked.
+def show(client: Client, name: str, path: str | None, as_json: bool) -> None:
+    """Show a stack, or one of its resources. Secrets are masked.
+
+    A stack has its status, parameters, resources and outputs. A resource has its health, drift,
+    links, properties, attributes and last events.
 
     \b
-    Example:
+    Examples:
       stoker show web
+      stoker show web servers.0.server
     """
-    stack = client.call("GET", name)
+    found = client.call("GET", name, *([] if path is None else ["resources", path]))
     if as_json:
-        return print_json(stack)
+        print_json(found)
+    else:
+        (_print_stack if path is None else print_resource)(name, found)
+
+
+def _print_stack(name: str, stack: dict[str, Any]) -> None:
     where = f"{stack['health']}  on {stack['cloud']}"
     status = click.style(stack["status"], status_colour(stack["status"]))
     click.echo(f"{click.style(plain(stack['name']), bold=True)}  {status}  {where}")
     click.echo(plain(stack["reason"]))
     if stack["waiting_for"]:
-        _heading("Waiting for")
+        heading("Waiting for")
         print_table([(each,) for each in stack["waiting_for"][:_MOST_WAITS]], indent="  ")
     if stack["hooks"]:
-        _heading("Hooks")
+        heading("Hooks")
         for hook in stack["hooks"][:_MOST_WAITS]:
             _print_hook(name, hook)
     if stack["failing_sinks"]:
-        _heading("Event sinks that are behind")
+        heading("Event sinks that are behind")
         print_table([(each["host"], each["state"]) for each in stack["failing_sinks"]], indent="  ")
     if stack["findings"]:
-        _heading("Not converged")
+        heading("Not converged")
         rows = [(f["resource"], f["health"], f["reason"]) for f in stack["findings"]]
         print_table(rows, indent="  ")
     if stack["parameters"]:
-        _heading("Parameters")
+        heading("Parameters")
         print_table([(k, value_text(v)) for k, v in stack["parameters"].items()], indent="  ")
     if stack["resources"]:
-        _heading("Resources")
+        heading("Resources")
         print_table(list(map(_resource_row, stack["resources"])), status=2, indent="  ")
-    return print_outputs(stack)
+    print_outputs(stack)
 
 
 def _print_hook(name: str, hook: dict[str, Any]) -> None:

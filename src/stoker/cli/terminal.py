@@ -40,6 +40,10 @@ def say(text: str) -> None:
     click.echo(plain(text), err=True)
 
 
+def heading(title: str) -> None:
+    click.echo("\n" + click.style(title, bold=True))
+
+
 def print_json(data: Any) -> None:
     click.echo(json.dumps(data, indent=2))
 

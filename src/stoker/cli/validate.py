@@ -23,6 +23,7 @@ from stoker.plugin.catalog import Catalog
 @offline_cloud_option
 @environment_dir_option
 @plugin_dir_option
+@click.option("--strict", is_flag=True, help="Count warnings as errors.")
 @json_option
 def validate(
     template: Path,
@@ -31,6 +32,7 @@ def validate(
     cloud: str,
     environment_dir: Path | None,
     plugin_dir: Path | None,
+    strict: bool,
     as_json: bool,
 ) -> None:
     """Check a template and all that it includes, offline.
@@ -47,7 +49,11 @@ def validate(
     )
     blueprint = Blueprint(dataclasses.replace(bundle, operator=operator_settings.for_a_revision()))
     checked = plan.validate(blueprint, Catalog.installed(cloud, plugin_dir))
-    reports = checked.reports
+    counted = [each for each in checked.reports if strict and each.severity == "warning"]
+    reports = [
+        dataclasses.replace(each, severity="error") if each in counted else each
+        for each in checked.reports
+    ]
     if skipped := lookups.skipped(checked):
         message = f"these constraints need a cloud, so they were skipped: {', '.join(skipped)}"
         reports.append(Report("note", message, kind="skipped"))
@@ -58,7 +64,8 @@ def validate(
     else:
         print_reports(reports)
     if not valid:
-        raise Failed("" if as_json else f"{template} has {summary(reports)}")
+        how = ", since --strict counts warnings" * bool(counted)
+        raise Failed("" if as_json else f"{template} has {summary(reports)}{how}")
     if not as_json:
         warnings = summary(reports)
         click.echo(f"{template} is valid" + (f", with {warnings}" if warnings else ""))

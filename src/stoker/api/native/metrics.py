@@ -12,7 +12,7 @@ from stoker.instance import Instance
 def metric_of(around: StackContext, instance: Instance) -> models.Metric | None:
     """An autoscaler's own or, for a group, that of its autoscaler which needs most."""
     every = around.state.autoscalers()
-    own = [e for e in every if e.id == instance.id or e.spec.scales == instance.inner_id]
+    own = [e for e in every if e is instance or e.spec.scales == instance.inner_id]
     return max((_view(around, each) for each in own), key=lambda m: m.needs or 0, default=None)
 
 

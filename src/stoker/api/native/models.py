@@ -211,6 +211,15 @@ class Metric(Struct):
     size: Annotated[int | None, doc("The group's present size.")]
 
 
+class Link(Struct):
+    """What a relationship has made between two resources."""
+
+    resource: str
+    type: str
+    health: Health
+    reason: str
+
+
 class ResourceDetail(Resource):
     """One resource, with secrets masked."""
 
@@ -221,6 +230,9 @@ class ResourceDetail(Resource):
     size: Annotated[int | None, doc("The size of a group that can be scaled.")]
     has_log: bool
     events: list[Event]
+    health: Annotated[Health, doc("The worst of its own, its links' and that of all inside it.")]
+    health_reason: str
+    links: Annotated[list[Link], doc("Those on it, and on what is inside it.")]
     metric: Annotated[Metric | None, doc("An autoscaler's, or that which sizes a group.")] = None
 
 
@@ -231,6 +243,7 @@ class Server(Struct):
     id: str | None
     log: str | None
     cloud: dict[str, str]
+    log_error: Annotated[str | None, doc("Why the log cannot be read. `log` says so too.")] = None
 
 
 class GraphNode(Struct):

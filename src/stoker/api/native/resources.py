@@ -12,9 +12,10 @@ from stoker.api.errors import HttpError
 from stoker.api.models import doc
 from stoker.api.native import models
 from stoker.api.native.metrics import metric_of
+from stoker.api.native.resource_health import health_of, links_of
 from stoker.api.native.views import event_view, findings, resource_view
 from stoker.engine.actions.context import StackContext
-from stoker.engine.actions.services import log_of
+from stoker.engine.actions.services import read_log
 from stoker.engine.apply import scaling
 from stoker.engine.service import queries
 from stoker.engine.service.queries import find_stack, root_of
@@ -46,15 +47,20 @@ def show(call: Call) -> models.ResourceDetail:
         attributes = queries.attributes(runtime, tx, resource)
         own = {"stack_id": [holder.id], "name": [name]}
         recent = events.search(tx, stack.root_id, own, descending=True, limit=_EVENTS)
-    instance = resource.instance
+    instance = state.instances.get(resource.instance.id) if resource.instance else None
     given = (state.parameters(instance.inner_id or "") if instance else {}).items()
     parameters = {key: value for key, value in given if "::" not in key}
+    found = {each.resource: each for each in findings(state)}
+    health, why = health_of(state, instance, found)
     return models.ResourceDetail(
         **asdict(resource_view(resource)),
         properties=state.scrubber.mask((instance and instance.applied.properties) or parameters),
         watched=bool(instance and instance.spec.poll_interval),
         attributes=state.scrubber.mask(attributes),
-        finding=next((f for f in findings(state) if f.resource == requested), None),
+        finding=found.get(requested),
+        health=health,
+        health_reason=why,
+        links=links_of(state, instance, found) if instance else [],
         size=scaling.size_of(around, instance) if instance else None,
         has_log=bool(instance and _keeps_a_log(around, instance)),
         events=[event_view(event, holder.path) for event in reversed(recent)],
@@ -68,18 +74,21 @@ def server(
     """Show a server's id and boot log.
 
     A server is any resource that keeps a log. The path may be of a nested stack that holds one.
+    With `log`, it may also be of a software deployment, whose log is its last output.
     """
-    around, path, instance = find_server(call)
+    around, path, instance = find_server(call, or_software=log)
+    text, error = read_log(around, instance) if log else (None, None)
     settings = vars(call.requests.runtime.cloud_settings(around.cloud_name))
     return models.Server(
         resource=path,
         id=instance.physical_id,
-        log=log_of(around, instance) if log else None,
+        log=text,
+        log_error=error,
         cloud={name: str(value) for name, value in settings.items() if name != "options"},
     )
 
 
-def find_server(call: Call) -> tuple[StackContext, str, Instance]:
+def find_server(call: Call, *, or_software: bool = False) -> tuple[StackContext, str, Instance]:
     """A resource that keeps a log, by its path or by the path of a nested stack that holds it."""
     runtime, requested = call.requests.runtime, call.path["server"]
     with call.database.reading() as tx:
@@ -92,19 +101,19 @@ def find_server(call: Call) -> tuple[StackContext, str, Instance]:
         for each in state.instances.values()
         if _keeps_a_log(around, each)
     }
-    names = (
-        [requested]
-        if requested in servers
-        else [n for n in servers if n.startswith(requested + ".")]
-    )
+    software = {path for path, each in servers.items() if around.kind_of(each).runs_on}
+    servers = {k: v for k, v in servers.items() if or_software or k not in software}
+    inside = [path for path in servers if path.startswith(requested + ".")]
+    names = [requested] if requested in servers else [n for n in inside if n not in software]
+    names, what = names or inside, "server or deployment" if or_software else "server"
     if not names:
-        raise no_such(stack.name, "server", requested, did_you_mean(requested, servers))
+        raise no_such(stack.name, what, requested, did_you_mean(requested, servers))
     if len(names) > 1:
         choices = ", ".join(names[:10])
         raise HttpError(
-            404, f'{stack.name} has more than one server "{requested}": choose from {choices}'
+            404, f'{stack.name} has more than one {what} "{requested}": choose from {choices}'
         )
-    if host not in (None, runtime.membership.host):
+    if host not in (None, runtime.membership.host) and names[0] not in software:
         raise HttpError(
             409,
             f"{stack.name} runs on {machine}: give its address as --url",

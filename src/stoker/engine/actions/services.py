@@ -21,11 +21,12 @@ from stoker.graph.model.desired import RETAIN
 from stoker.graph.model.stored import TEMPLATE, instances_in, with_insides
 from stoker.graph.model.wrappers import WRAPS
 from stoker.graph.planner.drift import overlay
+from stoker.hot.scrubber import Scrubber
 from stoker.hot.values import reveal
 from stoker.instance import Instance
 from stoker.plugin import Cloud, Context, Failure, Gone, Leases, Mailbox, Observed, Resize, Snapshot
 from stoker.plugin.builtin.stack_outputs import Reading
-from stoker.plugin.resource import overrides
+from stoker.plugin.resource import ResourceType, overrides
 from stoker.plugin.schema import build
 from stoker.status import DELETE, FAILED, IN_PROGRESS, RESTORE, ROLLBACK, SUSPEND, Method
 from stoker.store import documents, stacks
@@ -155,7 +156,12 @@ class StackServices:
         used = self.context.state.by_reference(reference)
         users = list(_users_of(self.context.state, used) if used else ())
         users.sort(key=lambda instance: not instance.observed.degraded)
-        logs = ((".".join(self.context.state.path_of(i)), log_of(self.context, i)) for i in users)
+        kinds = ((each, self.context.installed_kind_of(each)) for each in users)
+        logs = (
+            (".".join(self.context.state.path_of(each)), read_log(self.context, each)[0])
+            for each, kind in kinds
+            if kind and not kind.runs_on  # a deployment's output is in its own failure
+        )
         return dict(itertools.islice(((n, log) for n, log in logs if log is not None), _MOST_LOGS))
 
     def properties_of(self, reference: str) -> Mapping[str, Any] | None:
@@ -297,15 +303,27 @@ def cancel_deployment(context: StackContext, instance: Instance, reason: str) ->
         context.state.batch.documents.update(services.documents)
 
 
-def log_of(context: StackContext, instance: Instance) -> str | None:
-    """Blocks. None if the type keeps no log."""
+def read_log(context: StackContext, instance: Instance) -> tuple[str | None, str | None]:
+    """Blocks. The text to show, if the type keeps a log, and why that cannot be read."""
     if instance.implementation == TEMPLATE or instance.physical_id is None:
-        return None
+        return None, None
     if not overrides(context.kind_of(instance), Method.LOG):
-        return None
+        return None, None
     call = context.runtime.caller.run(prepare(context, instance, Method.LOG)[0], instance.root_id)
-    text = f"(the log cannot be read: {call.error})" if call.error else call.answer
-    return None if text is None else context.state.masked(str(text), instance)
+    if call.error:
+        why = context.state.masked(str(call.error) or type(call.error).__name__, instance)
+        return f"(the log cannot be read: {why})", why
+    if call.answer is not None and call.kind.runs_on:
+        return _masked_output(context.state, instance, call.kind, str(call.answer)), None
+    return None if call.answer is None else context.state.masked(str(call.answer), instance), None
+
+
+def _masked_output(state: State, software: Instance, kind: ResourceType, text: str) -> str:
+    """The attributes that repeat its output are secret whole if an input is, and would hide all."""
+    own, attributes = Scrubber(), software.attributes.items()
+    own.learn([software.applied.properties, software.execution.previous])
+    own.learn([value for name, value in attributes if name not in kind.attributes])
+    return state.scrubber.originals.scrub(own.scrub(text))
 
 
 def _users_of(state: State, used: Instance) -> Iterator[Instance]:

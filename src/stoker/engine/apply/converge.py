@@ -64,7 +64,9 @@ class Converge:
         self.departures = Departures(work, self.graph, self.deletions, self.rollouts)
         operation = work.operation
         repair = Repair(operation.options.get("mend", 0))
-        self._in_operation = Occasion(None if work.goes_back else operation.id, repair)
+        afresh = frozenset(operation.options.get("afresh", ()))
+        operation_id = None if work.goes_back else operation.id
+        self._in_operation = Occasion(operation_id, repair, afresh=afresh)
         self._waiting: set[Instance] = set()
         stack = self.state.root
         self._root, problems = self.graph.open_root(

@@ -15,6 +15,7 @@ from stoker.engine.state import blocked, drift
 from stoker.instance import HoldKind, Instance, Trigger, TriggerKind, Wait
 from stoker.plugin import Failure, Gone, Observed
 from stoker.plugin.catalog import PluginError
+from stoker.status import CHECK, COMPLETE, FAILED
 
 _REPAIRS_BEFORE_BACK_OFF = 3
 _CHANGES_BEFORE_BACK_OFF = 5
@@ -153,7 +154,8 @@ class Observer:
             failure = self._members.verdict(instance)
             differs = differs._replace(error=failure, by_monitor=bool(failure))
         if is_new := drift.record(state, instance, differs, found.foreign):
-            state.note(instance, f"drift: {instance.observed.drift or 'none now'}")
+            now = instance.observed.drift
+            state.note(instance, f"drift: {now or 'none now'}", CHECK, FAILED if now else COMPLETE)
         if differs.error is None and not self._members.failing(instance):
             drift.set_mended(state, instance, False)
         spec = instance.spec

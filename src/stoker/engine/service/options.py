@@ -40,10 +40,12 @@ class Options:
     plan_digest: str | None = None
     """Refuse the request unless it is that plan, and hold its operation to what the plan showed."""
     keep_sizes: bool = False
+    replace: Sequence[str] = ()
+    """The paths of the resources to make afresh."""
     reverts_to: int | None = None
     """The update is a revert to the revision with this number."""
 
     @property
     def resizes(self) -> bool:
         """Whether groups that have been scaled get their template's size again."""
-        return not (self.keep_sizes or self.repair is Repair.ALL)
+        return not (self.keep_sizes or self.replace or self.repair is Repair.ALL)

@@ -9,11 +9,12 @@ from typing import Any
 from stoker.engine.apply import takeover, wrapping
 from stoker.engine.apply.moves import Moves
 from stoker.engine.apply.promise import unshown
-from stoker.engine.runtime.errors import Stale
+from stoker.engine.runtime.errors import Refused, Stale
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.service.digests import Basis, Digest, Digests, inputs_of
 from stoker.engine.service.options import Options
 from stoker.engine.service.other_stacks import OtherStacks
+from stoker.engine.service.replacing import instances_at
 from stoker.engine.state import readers
 from stoker.engine.state.move_log import MoveLog
 from stoker.engine.state.operations import CHANGING_NOTHING
@@ -55,6 +56,10 @@ class Proposal:
         advise = self._advise(project, "") if self.options.adopt is None else None
         return plan(self.blueprint, self.catalog, identity, Nothing(), advise=advise)
 
+    def check_create(self, name: str) -> None:
+        if self.options.replace:
+            raise Refused(f"there is no stack {name}, so nothing can be replaced")
+
     def plan_update(self, state: State) -> Plan:
         """This may move instances within `state`, which must therefore not be stored."""
         present = functools.cache(lambda: self._plan_as_it_stands(state.root.id))
@@ -63,8 +68,8 @@ class Proposal:
             due = present().get(path)
             return bool(due and due.harm >= Harm.REBUILD and same(_aims(due), _aims(step)))
 
-        moves = self._prepare(state)
-        found = self._plan(self.blueprint, state, is_due)
+        afresh, moves = instances_at(state, self.options.replace), self._prepare(state)
+        found = self._plan(self.blueprint, state, is_due, afresh)
         moves.show_in(found)
         if not (moves.problems or moves.goes_back):
             suggest_moves(found)
@@ -114,7 +119,8 @@ class Proposal:
 
     @property
     def _inputs(self) -> dict[str, Any]:
-        options = [self.cloud, self.options.repair, self.options.resizes]
+        options: list[Any] = [self.cloud, self.options.repair, self.options.resizes]
+        options += [sorted({*self.options.replace})] * bool(self.options.replace)
         return inputs_of(self.blueprint, options + ["revert"] * bool(self.options.reverts_to))
 
     def _advise(self, project: str, root_id: str) -> Advise:
@@ -142,7 +148,11 @@ class Proposal:
         return _mentions_protect(self.blueprint) or moves or any(stored)
 
     def _plan(
-        self, blueprint: Blueprint, state: State, is_due: safeguards.IsDue = lambda *_: False
+        self,
+        blueprint: Blueprint,
+        state: State,
+        is_due: safeguards.IsDue = lambda *_: False,
+        afresh: frozenset[str] = frozenset(),
     ) -> Plan:
         identity = Identity(state.root.id, state.root.name, state.root.project_id)
         restore = self.options.restore if blueprint is self.blueprint else NO_RESTORE
@@ -155,6 +165,7 @@ class Proposal:
             functools.partial(wrapping.move, state),
             restore,
             resize=self.options.resizes,
+            afresh=afresh,
             is_due=is_due,
             advise=self._advise(state.root.project, state.root.id),
             reverts=bool(self.options.reverts_to) and blueprint is self.blueprint,

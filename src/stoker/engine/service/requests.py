@@ -28,6 +28,7 @@ from stoker.engine.service.messages import send
 from stoker.engine.service.options import Options as Options
 from stoker.engine.service.plans import Proposal
 from stoker.engine.service.queries import root_of
+from stoker.engine.service.replacing import instances_at
 from stoker.engine.state import readers
 from stoker.engine.state.health import Health, findings
 from stoker.engine.state.operations import start_operation, start_rollback
@@ -114,6 +115,7 @@ class Requests:
         )
         root = Root(id=stack_id, cloud=cloud, operation_id="", revision_id="")
         proposal = self._proposal(cloud, bundle, options)
+        proposal.check_create(name)
         proposal.read_digest(Basis(project, name))
         blueprint, checked = proposal.blueprint, self._check(stack, proposal)
         ask = self.access.asker(cloud, None) if options.adopt is None else None
@@ -183,6 +185,7 @@ class Requests:
             self.access.heats_trust(project, cloud, options.heat)
         ask = self.access.asker(cloud, None) if options.adopt is None else None
         proposal = self._proposal(cloud, bundle, options)
+        proposal.check_create(name)
         found = proposal.plan_create(Identity(name=name, project=cloud_project or project), project)
         self.access.check_plan(found)
         found.digest = proposal.digest(Basis(project, name), _ask_about(found, None, ask))
@@ -374,6 +377,8 @@ class Requests:
         more["promise"] = None if promise is None else promise.as_data()
         more |= {"restore": vars(options.restore)} if options.restore.id else {}
         more |= {"revision": revision.number, "revert": options.reverts_to}
+        if options.replace:
+            more["afresh"] = sorted(instances_at(State.load(tx, root.id), options.replace))
         start_operation(tx, stack, root, action, revision.id, announce=True, **more)
         history.announce(tx, stack, revision)
         self.worker.blueprints.offer(revision.id, blueprint)

@@ -7,6 +7,7 @@ from stoker.engine.runtime import clock
 from stoker.engine.state.stack import State, writer_of
 from stoker.graph.planner.harm import HOW_TO_LIFT
 from stoker.instance import Blocked, Hold, HoldKind, Instance, Wait
+from stoker.status import CHECK, FAILED
 
 _write = writer_of(Blocked)
 
@@ -19,7 +20,7 @@ def set_hold(state: State, instance: Instance, hold: Hold | None) -> None:
         hold = Hold(hold.kind, state.safe(hold.detail, instance), trigger)
     if hold and not (old and (old.kind, old.detail) == (hold.kind, hold.detail)):
         _write(state, instance, hold=hold)
-        state.note(instance, f"held: {describe_hold(state, instance, hold)}")
+        state.note(instance, f"held: {describe_hold(state, instance, hold)}", CHECK, FAILED)
     elif old and not hold:
         _write(state, instance, hold=None)
 

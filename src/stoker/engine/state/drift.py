@@ -143,7 +143,7 @@ def set_error(state: State, instance: Instance, why: str) -> None:
     if bool(why) != bool(instance.observed.error):
         _write(state, instance, error=state.safe(why, instance))
         if why:
-            state.note(instance, f"it cannot be looked at: {why}")
+            state.note(instance, f"it cannot be looked at: {why}", CHECK, FAILED)
 
 
 def set_degraded(state: State, instance: Instance, seen: Observed | Gone) -> None:
@@ -193,4 +193,4 @@ def forget_repairs(state: State, instance: Instance, *, still_changing: bool) ->
 def contest(state: State, instance: Instance, times: int, why: str) -> None:
     pause = back_off(times, first=instance.spec.poll_interval or 0, longest=3600, jitter=0)
     _write(state, instance, contested=True, quiet_until=clock.now() + pause)
-    state.note(instance, f"contested: {why}, so it is left alone for {pause:g} s")
+    state.note(instance, f"contested: {why}, so it is left alone for {pause:g} s", CHECK, FAILED)

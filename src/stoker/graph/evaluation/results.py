@@ -8,7 +8,7 @@ from typing import Any
 
 from stoker.graph.model.nodes import Reading, Result, Scope
 from stoker.hot.functions.base import FunctionError
-from stoker.hot.suggestions import did_you_mean
+from stoker.hot.suggestions import closest, did_you_mean
 from stoker.hot.values import UNKNOWN, Unknown, conceal, select
 from stoker.plugin import Expansion, Failure, GroupType, ResourceType
 from stoker.plugin.stack import StackType
@@ -174,7 +174,10 @@ class GroupResult:
         except Failure as error:
             if quiet:
                 return None
-            raise FunctionError(str(error), at=(1,)) from None
+            known = () if name in self.kind.attributes else self.kind.attributes
+            meant = closest(name, known) or next((e for e in known if name in e.split("_")), None)
+            hint = f'did you mean "{meant}"?' if meant else None
+            raise FunctionError(str(error), hint=hint, at=(1,)) from None
         return value if self.complete else UNKNOWN
 
 

@@ -18,7 +18,7 @@ from stoker.graph.model.nodes import OutputNode, ResourceNode, Scope, ScopeEnd
 from stoker.graph.model.restore import NO_RESTORE, Restore
 from stoker.graph.model.stored import Nothing, Stored, current_of
 from stoker.graph.model.target import Target
-from stoker.graph.planner import safeguards
+from stoker.graph.planner import boot_configs, safeguards
 from stoker.graph.planner.conflicts import Conflicts, occupied, taken
 from stoker.graph.planner.delete_first import replaced_with
 from stoker.graph.planner.harm import Harm, harm_of
@@ -125,6 +125,7 @@ def plan(
     restore: Restore = NO_RESTORE,
     *,
     resize: bool = True,
+    afresh: frozenset[str] = frozenset(),
     is_due: safeguards.IsDue = lambda path, step: False,
     reverts: bool = False,
     advise: Advise | None = None,
@@ -136,6 +137,7 @@ def plan(
     """
     planner = _Planner(Graph(blueprint, catalog, stored, scrubber or StackScrubber()), repair, move)
     planner.graph.restore, planner.advise = restore, advise
+    planner.occasion = replace(planner.occasion, afresh=afresh)
     planner.resize, planner.safeguards.is_due = resize, is_due
     if reverts:
         planner.safeguards.reverts, planner.occasion = True, Occasion(None, repair)
@@ -321,6 +323,7 @@ class _Planner:
         known = self.graph.stored.members(stack_id) if type(stack_id) is str else {}
         instances = known.get(node.name, ())
         self.note(self.peers.about(node, desired))
+        self.note(boot_configs.warnings(node, desired))
         desired, step = choose(desired, instances, self.occasion)
         if step.instance in self.deleted_first and step.action in (Action.KEEP, Action.UPDATE):
             certain, reason = self.deleted_first[step.instance], "what it uses is deleted first"

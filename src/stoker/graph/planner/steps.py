@@ -82,6 +82,8 @@ class Occasion:
     background: bool = False
     ignores_drift: bool = False
     """Compare the template with what was last applied, whatever has been seen since."""
+    afresh: frozenset[str] = frozenset()
+    """The ids of the instances that a user has asked this update to replace."""
 
 
 def choose(
@@ -368,6 +370,8 @@ def _beyond_repair(desired: Desired, instance: Instance, occasion: Occasion) -> 
     repair = _repair_of(desired, instance, occasion)
     if instance.observed.unhealthy and (repair or not occasion.background):
         return "it was marked unhealthy"
+    if instance.id in occasion.afresh:
+        return "--replace names it"
     if kind is None or desired.is_scope:
         return None  # what is inside is compared piece by piece
     if instance.action == DELETE and not (instance.execution.intact and instance.status == FAILED):

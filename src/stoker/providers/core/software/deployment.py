@@ -146,6 +146,18 @@ class SoftwareDeployment(ResourceType):
         ctx.stoker.save_deployment(deployment)
         return f"deployment {ctx.id} {'failed' if faults else 'succeeded'}"
 
+    def log(self, ctx: Context, props: DeploymentProperties) -> str | None:
+        """An agent sends the output when a run ends. Until then, what is stored is older."""
+        if (deployment := ctx.stoker.deployment()) is None:
+            return None
+        if deployment["status"] == "IN_PROGRESS":
+            return f"--- {deployment['action']} is running, and its output comes when it ends\n"
+        said = deployment["output_values"] or {}
+        output, errors, status = (said.get(name) for name in _STREAMS)
+        parts = [output, errors and f"--- standard error\n{errors}"]
+        parts += [f"--- exit status {status}"] * (status not in (None, 0, "0"))
+        return "".join(str(part).removesuffix("\n") + "\n" for part in parts if part) or None
+
     def config_for(self, config: Any, props: Any, values: Mapping[str, Any]) -> Any:
         """What the server is given to run."""
         return config or ""

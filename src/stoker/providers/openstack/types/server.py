@@ -43,7 +43,7 @@ _LOST_HOSTS = {
 _DEAD_GUESTS = {0: "its host does not have it", 6: "it has crashed"}
 """By `power_state`."""
 _CONSOLES = {"novnc": "vnc", "spice-html5": "spice", "serial": "serial", "webmks": "mks"}
-_LOG_LINES = 500
+_LOG_LINES = 10_000
 _PORT = "port:"
 """Comes before the id of a twin that is only one of a server's ports."""
 
