@@ -191,7 +191,9 @@ def test_a_file_is_stored_once_and_retention_spares_what_may_be_gone_back_to(
     """
     member = HEAD + (
         "parameters: {text: {type: string}}\n"
-        "resources: {it: {type: Thing, properties: {value: {get_param: text}}}}"
+        "resources:\n"
+        "  it: {type: Thing, properties: {value: {get_param: text}}}\n"
+        "  config: {type: OS::Heat::SoftwareConfig, properties: {config: {get_param: text}}}"
     )
     engine, size = Engine(tmp_path, database_url), 200_000
     first, second = (secrets.token_hex(size // 2) for _ in range(2))
@@ -212,11 +214,11 @@ def test_a_file_is_stored_once_and_retention_spares_what_may_be_gone_back_to(
     try:
         for release in (1, 2):
             up(first, release)
-        assert copies() == 1
+        assert copies() == 2, "one is the stack's, and one its project's software configs'"
         for release in (3, 4):
             up(second, release)
-        assert purged(1) == [1, 2, 3, 4] and copies() == 2
-        assert purged(0) == [3, 4] and copies() == 1
+        assert purged(1) == [1, 2, 3, 4] and copies() == 3
+        assert purged(0) == [3, 4] and copies() == 2
         for release in (5, 6):
             up(second, release, fail="no", ends="FAILED")
         assert purged(0) == [4, 6]

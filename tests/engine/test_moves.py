@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from stoker.engine.service import snapshots
 from stoker.engine.service.requests import Options
 from stoker.hot.diagnostics import Invalid, render
 from tests.hot.rig import HEAD, Checked, blueprint
@@ -270,3 +271,13 @@ def test_a_wrapper_counts_as_what_it_wraps(engine, world):
     assert list(engine.instances()) == ["data.it", "data"]
     engine.up(template("data store", store=DISK))
     assert list(engine.instances()) == ["store"] and world.take_writes() == [("create", "disk")]
+
+
+def test_a_restore_moves_back(engine, world):
+    engine.up(template(db=DISK))
+    taken = snapshots.take(engine.requests, engine.stack, "before", {})
+    engine.wait()
+    engine.up(template("db data", data=DISK))
+    snapshots.restore(engine.requests, engine.stack, taken.document.id)
+    engine.wait()
+    assert list(engine.instances()) == ["db"] and world.take_writes() == [("create", "disk")]

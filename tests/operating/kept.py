@@ -21,6 +21,7 @@ parameters: {word: {type: string, hidden: true}}
 resources:
   secret: {type: OS::Heat::RandomString}
   config: {type: OS::Heat::SoftwareConfig, properties: {config: {get_param: word}}}
+  large: {type: OS::Heat::SoftwareConfig, properties: {config: {get_file: large}}}
 outputs: {secret: {value: {get_attr: [secret, value]}}}
 """
 SETTLED = """
@@ -62,7 +63,7 @@ def populate(stoker):
     """Returns the outputs of each settled stack."""
     http = stoker.native()
     sink = {"event_sinks": [{"type": "webhook", "target": "http://127.0.0.1:1/"}]}
-    files = {"member.yaml": json.dumps(template(MEMBER))}
+    files = {"member.yaml": json.dumps(template(MEMBER)), "large": "true\n" * 1000}
     bodies = {
         "settled": {"template": template(SETTLED), "files": files, "environment": sink},
         "waiting": {"template": template(WAITING)},

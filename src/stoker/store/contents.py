@@ -3,12 +3,14 @@
 Such a value is a row of `contents`. In a record's encrypted value its id stands in its place, and
 the record's column `content_ids` lists those ids, so finding the unused ones decrypts nothing.
 An id is a keyed hash: it tells nothing of the value, and no user's data can pass for one.
+A document may outlast its stack, so each project's documents share values as if they were a root.
 """
 
 from __future__ import annotations
 
 import hmac
 import json
+import uuid
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -66,7 +68,7 @@ class Contents:
         if not self._unwritten:
             return
         unwritten, self._unwritten = self._unwritten, {}
-        for root_id in {root_id for root_id, _ in unwritten.values()}:
+        for root_id in sorted({root_id for root_id, _ in unwritten.values()}):
             lock(root_id)
         for some in _in_parts(unwritten):
             query = sa.select(_contents.id).where(_contents.id.in_(some))
@@ -98,6 +100,10 @@ class Contents:
         return key
 
 
+def owner_of_documents(project: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"the documents of {project}"))
+
+
 def roots_to_check(connection: sa.Connection, now: float) -> list[str]:
     query = sa.select(_contents.root_id).where(_contents.next_check <= now).distinct()
     return list(connection.scalars(query.limit(_AT_ONCE)))
@@ -107,7 +113,8 @@ def forget_unused(connection: sa.Connection, root_id: str, next_check: float) ->
     """The caller holds the root's lock."""
     used: set[str] = set()
     for table in _HOLDERS:
-        where = table.c.root_id == root_id, table.c.content_ids.is_not(None)
+        owner = table.c.content_owner if table is tables.documents else table.c.root_id
+        where = owner == root_id, table.c.content_ids.is_not(None)
         for listed in connection.scalars(sa.select(table.c.content_ids).where(*where).distinct()):
             used.update(listed.split())
     ours = _contents.root_id == root_id

@@ -195,6 +195,8 @@ documents = sa.Table(
     sa.Column("kind", _Word, nullable=False),
     sa.Column("subject", sa.Text, nullable=False),
     sa.Column("created_at", _Time, nullable=False),
+    sa.Column("content_ids", sa.Text),
+    sa.Column("content_owner", _Id, index=True),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
     sa.Index("ix_documents_subject", "project", "kind", "subject"),
 )

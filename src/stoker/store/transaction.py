@@ -13,7 +13,7 @@ from stoker.instance import Instance
 from stoker.status import Action, Status
 from stoker.store import records, tables
 from stoker.store.backend import Backend
-from stoker.store.contents import LARGE_TEXT, Contents
+from stoker.store.contents import LARGE_TEXT, Contents, owner_of_documents
 from stoker.store.encryption import Cipher
 from stoker.store.instance_format import decode, encode
 
@@ -31,6 +31,7 @@ _TABLES: dict[type, sa.Table] = {
     records.Stack: tables.stacks,
 }
 _CHUNK = 1000
+_NO_FIELDS = ("content_ids", "content_owner", "sealed")
 _WITH_STATUS = {records.Event, Instance, records.Operation, records.Revision, records.Stack}
 _WORDS = {word.value: word for word in (*Action, *Status)}
 
@@ -58,7 +59,7 @@ def _layout(kind: type) -> _Layout:
         if field.name not in table.c
     }
     hidden = [table.c[name] for name in ("content_ids", "sealed") if name in table.c]
-    columns = tuple(column.name for column in table.c if column not in set(hidden))
+    columns = tuple(column.name for column in table.c if column.name not in _NO_FIELDS)
     plain = sa.select(*(table.c[name] for name in columns))
     whole = plain.add_columns(*hidden) if encrypted else plain
     by_key = table.c.id == sa.bindparam("key")
@@ -185,14 +186,23 @@ class Transaction:
         if layout.encrypted:
             rest = {k: fields[k] for k, default in layout.encrypted.items() if fields[k] != default}
             rest = encode(rest) if layout.table is tables.instances else rest
-            ids: set[str] = set()
-            if layout.table is tables.revisions:
-                rest["bundle"] = self._contents.share_files(row["root_id"], rest["bundle"], ids)
-            sealed = self._cipher.dump(rest) if rest or not layout.table.c.sealed.nullable else None
-            if layout.shares and sealed and len(sealed) > LARGE_TEXT and not ids:
-                rest = self._contents.share_texts(row["root_id"], rest, ids)
-                sealed = self._cipher.dump(rest) if ids else sealed
-            row["sealed"] = sealed
-            if layout.shares:
-                row["content_ids"] = " ".join(sorted(ids)) or None
+            row |= self._sealed(layout, row, rest)
         return row
+
+    def _sealed(self, layout: _Layout, row: dict[str, Any], rest: dict[str, Any]) -> dict[str, Any]:
+        """The columns that hold a record's encrypted fields. Only a large one is searched."""
+        ids: set[str] = set()
+        owner = row.get("root_id", "")
+        if layout.table is tables.revisions:
+            rest["bundle"] = self._contents.share_files(owner, rest["bundle"], ids)
+        sealed = self._cipher.dump(rest) if rest or not layout.table.c.sealed.nullable else None
+        if not layout.shares:
+            return {"sealed": sealed}
+        if sealed and len(sealed) > LARGE_TEXT and not ids:
+            owner = owner or owner_of_documents(row["project"])
+            rest = self._contents.share_texts(owner, rest, ids)
+            sealed = self._cipher.dump(rest) if ids else sealed
+        columns = {"sealed": sealed, "content_ids": " ".join(sorted(ids)) or None}
+        if layout.table is tables.documents:
+            columns["content_owner"] = owner if ids else None
+        return columns

@@ -36,8 +36,10 @@ def upgrade() -> None:
     )
     op.create_index("ix_contents_root_id", "contents", ["root_id"])
     op.create_index("ix_contents_next_check", "contents", ["next_check"])
-    for table in ("revisions", "stacks", "instances", "events"):
+    for table in ("revisions", "stacks", "instances", "events", "documents"):
         op.add_column(table, sa.Column("content_ids", sa.Text()))
+    op.add_column("documents", sa.Column("content_owner", sa.String(length=36)))
+    op.create_index("ix_documents_content_owner", "documents", ["content_owner"])
     columns: list[sa.Column[Any]] = [
         sa.Column("number", sa.Integer(), nullable=False, server_default="0"),
         sa.Column("action", sa.String(length=32), nullable=False, server_default="UPDATE"),
