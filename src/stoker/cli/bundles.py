@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from stoker.cli.terminal import Failed, short_name
-from stoker.graph.model.blueprint import Bundle
 from stoker.hot import limits
-from stoker.hot.diagnostics import Problems
-from stoker.hot.registry import TEMPLATE_ENDINGS
-from stoker.hot.source import Source, decode, relative_name
-from stoker.hot.values import leaves
+from stoker.hot.files import TEMPLATE_ENDINGS, decode, relative_name
+
+if TYPE_CHECKING:
+    from stoker.graph.model.blueprint import Bundle
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_MAY_NAME_A_FILE = re.compile("|".join(map(re.escape, ("get_file", "\\", *TEMPLATE_ENDINGS))))
+"""An escape could spell any of the others. Text with none of these need not be parsed."""
 
 
 def input_options(command: F) -> F:
@@ -52,14 +54,35 @@ def _pairs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) ->
 def gather(
     template: Path | None, environments: Sequence[Path], parameters: dict[str, str]
 ) -> Bundle:
+    from stoker.graph.model.blueprint import Bundle
+
+    return Bundle(**request_fields(template, environments, parameters))
+
+
+def request_fields(
+    template: Path | None, environments: Sequence[Path], parameters: dict[str, str]
+) -> dict[str, Any]:
     """Read the files. A missing one is left out, and validation reports it if it is needed."""
     files = _Files()
     names = [files.add_environment(path) for path in environments]
-    if template is None:
-        return Bundle(None, files=files.found, environment_files=names, parameters=parameters)
-    name, text = _name_of(template), read_file(template)
-    files.add_named_in(name, text)
-    return Bundle(text, name, files.found, (), names, parameters)
+    name, text = (_name_of(template), read_file(template)) if template else ("template", None)
+    files.add_named_in(name, text or "")
+    return {
+        "template": text,
+        "template_name": name,
+        "files": files.found,
+        "environment_files": names,
+        "parameters": parameters,
+    }
+
+
+def _parsed(name: str, text: str) -> Any:
+    if not _MAY_NAME_A_FILE.search(text):
+        return None
+    from stoker.hot.diagnostics import Problems
+    from stoker.hot.source import Source
+
+    return Source(name, text, Problems()).data
 
 
 def _name_of(path: Path) -> str:
@@ -92,18 +115,18 @@ class _Files:
     def add_environment(self, path: Path) -> str:
         name = _name_of(path)
         self.found[name] = read_file(path)
-        data = Source(name, self.found[name], Problems()).data
+        data = _parsed(name, self.found[name])
         data = data if isinstance(data, dict) else {}
         registry = data.get("resource_registry")
         base = registry.get("base_url") if isinstance(registry, dict) else None
         folder = relative_name(name, base.rstrip("/") + "/") if isinstance(base, str) else name
-        for reference in filter(_is_template, leaves(registry)):
+        for reference in _templates_in(registry):
             self._add(folder, reference, is_template=True)
         return name
 
     def add_named_in(self, name: str, text: str) -> None:
         self._searched.add(name)
-        for reference, is_template in _references(Source(name, text, Problems()).data):
+        for reference, is_template in _references(_parsed(name, text)):
             self._add(name, reference, is_template)
 
     def _add(self, base: str, reference: str, is_template: bool) -> None:
@@ -118,6 +141,13 @@ class _Files:
 
 def _is_template(value: Any) -> bool:
     return isinstance(value, str) and value.endswith(TEMPLATE_ENDINGS)
+
+
+def _templates_in(data: Any) -> Iterator[str]:
+    if _is_template(data):
+        yield data
+    for part in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        yield from _templates_in(part)
 
 
 def _references(data: Any) -> Iterator[tuple[str, bool]]:

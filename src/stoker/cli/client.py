@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import copy
 import functools
+import json
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
 
 import click
-import httpx
 
-from stoker.cli import background
+from stoker.cli import transport
 from stoker.cli.home import Home
 from stoker.cli.terminal import Failed, print_reports, summary
-from stoker.hot.diagnostics import Report
-from stoker.plugin import CloudSettings, Failure, Retry
-from stoker.plugin.catalog import cloud_class
-from stoker.plugin.remote import Login, RemoteCloud
+
+if TYPE_CHECKING:
+    from stoker.hot.diagnostics import Report
+    from stoker.plugin.remote import Login, RemoteCloud
 
 _RATE_LIMIT_TRIES = 30
 
@@ -29,19 +27,26 @@ class Unreachable(Failed):
     """The server gave no answer, or said that it is unavailable for now."""
 
 
-@dataclass
+class Missing(Failed):
+    """The server has no such stack, or no such thing in it."""
+
+
+_FAILURES = {404: Missing}
+
+
 class Client:
-    given_url: str | None
-    given_project: str
-    os_cloud: str | None = None
-    patience: float = 600
-    in_one_line: bool = False
-    """Put a template's errors in the exception, for a report, in place of printing them."""
+    def __init__(
+        self, url: str | None, project: str, os_cloud: str | None = None, patience: float = 600
+    ) -> None:
+        self.given_url, self.given_project = url, project
+        self.os_cloud, self.patience = os_cloud, patience
+        self.in_one_line = False
+        """Put a template's errors in the exception, for a report, in place of printing them."""
 
     def of_project(self, project: str) -> Client:
         """For an admin who goes through many projects, and reports on each."""
-        other = copy.copy(self)
-        other.given_project, other.in_one_line = project, True
+        other = Client(self.url, project, self.os_cloud, self.patience)
+        other._cloud, other.in_one_line = self._cloud, True
         return other
 
     @functools.cached_property
@@ -51,8 +56,12 @@ class Client:
     @property
     def _login(self) -> Login | None:
         """Its token is renewed when it is about to expire, since a command may outlast one."""
+        if self._cloud is None:
+            return None
+        from stoker.plugin import Failure, Retry
+
         try:
-            return self._cloud.own_login() if self._cloud else None
+            return self._cloud.own_login()
         except (Failure, Retry) as error:
             raise Failed(str(error)) from None
 
@@ -66,7 +75,13 @@ class Client:
 
     @functools.cached_property
     def url(self) -> str:
-        return (self.given_url or background.ensure_running(Home()).url).rstrip("/")
+        if self.given_url:
+            return self.given_url.rstrip("/")
+        if running := Home().server():
+            return running.url
+        from stoker.cli import background
+
+        return background.ensure_running(Home()).url
 
     @property
     def token(self) -> str:
@@ -80,12 +95,6 @@ class Client:
             return Home().token()
         return os.environ.get("STOKER_TOKEN", "")
 
-    @functools.cached_property
-    def _http(self) -> httpx.Client:
-        secure = self.url.startswith("https:")  # loading the certificates takes a while
-        timeout = httpx.Timeout(self.patience, connect=min(self.patience, 10))
-        return httpx.Client(timeout=timeout, verify=secure, trust_env=secure)
-
     def call(
         self, method: str, *steps: str, body: Any = None, under: str = "stacks", **query: Any
     ) -> Any:
@@ -94,28 +103,31 @@ class Client:
         return self.send(method, f"projects/{path}", body, query)
 
     def send(self, method: str, route: str, body: Any, query: dict[str, Any]) -> Any:
-        url, headers = f"{self.url}/stoker/v1/{route}", {"X-Auth-Token": self.token}
+        texts = {k: str(v).lower() if type(v) is bool else v for k, v in query.items()}
+        url = f"{self.url}/stoker/v1/{route}" + f"?{urlencode(texts, errors='replace')}" * bool(
+            texts
+        )
+        headers = {"X-Auth-Token": self.token, "Content-Type": "application/json"}
+        content = b"" if body is None else json.dumps(body).encode()
         try:
             for _ in range(_RATE_LIMIT_TRIES):
-                response = self._http.request(method, url, json=body, params=query, headers=headers)
-                if response.status_code != 429:
+                status, text = transport.send(method, url, headers, content, self.patience)
+                if status != 429:
                     break
                 time.sleep(1)
-        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        except transport.NoAnswer as error:
             raise Unreachable(f"the server at {self.url} does not answer: {error}") from None
-        failure = Unreachable if response.status_code in (429, 502, 503, 504) else Failed
+        failure = Unreachable if status in (429, 502, 503, 504) else _FAILURES.get(status, Failed)
         try:
-            answer = response.json()
-            if response.is_success:
+            answer = json.loads(text)
+            if 200 <= status < 300:
                 return answer
             refusal = dict(answer["error"])
         except (ValueError, KeyError, TypeError):
-            raise failure(
-                f"{self.url} answered {response.status_code}, and not as Stoker"
-            ) from None
+            raise failure(f"{self.url} answered {status}, and not as Stoker") from None
         if reports := read_reports(refusal):
             raise self.refusal(reports)
-        if response.status_code == 401:
+        if status == 401:
             raise Failed(
                 f"{self.url} refuses the token: set STOKER_TOKEN to its token, or use --os-cloud"
             )
@@ -130,6 +142,9 @@ class Client:
 
 def remote_cloud(name: str) -> RemoteCloud:
     """Open an entry of this user's clouds.yaml."""
+    from stoker.plugin import CloudSettings, RemoteCloud
+    from stoker.plugin.catalog import cloud_class
+
     folder = Home().path
     cloud = cloud_class(name)(CloudSettings(name, folder / "clouds" / name, "", folder))
     if not isinstance(cloud, RemoteCloud):
@@ -144,7 +159,11 @@ def _quoted(step: str) -> str:
 
 
 def read_reports(answer: dict[str, Any]) -> list[Report]:
-    return [Report(**found) for found in answer.get("diagnostics", ())]
+    if not answer.get("diagnostics"):
+        return []
+    from stoker.hot.diagnostics import Report
+
+    return [Report(**found) for found in answer["diagnostics"]]
 
 
 def server_options(command: Callable[..., None]) -> Callable[..., None]:

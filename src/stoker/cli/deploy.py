@@ -11,9 +11,8 @@ from typing import Any
 
 import click
 
-from stoker.cli import saved_plans
-from stoker.cli.bundles import FILE, gather, input_options
-from stoker.cli.client import Client, read_reports, with_client
+from stoker.cli.bundles import FILE, input_options, request_fields
+from stoker.cli.client import Client, Missing, read_reports, with_client
 from stoker.cli.completion import resource_paths, stack_names
 from stoker.cli.event_stream import follow
 from stoker.cli.plans import changes_anything, print_plan
@@ -64,19 +63,20 @@ def request_body(
     keep_sizes: bool = False,
     replace: Sequence[str] = (),
 ) -> dict[str, Any]:
-    bundle = gather(template, environments, parameters)
-    return {
-        "template": bundle.template,
-        "template_name": bundle.template_name,
-        "files": bundle.files,
-        "environment_files": bundle.environment_files,
-        "parameters": bundle.parameters,
+    return request_fields(template, environments, parameters) | {
         "existing": existing or template is None,
         "repair": repair,
         "keep_sizes": keep_sizes,
         "cloud": cloud,
         "replace": list(replace),
     }
+
+
+def _exists(client: Client, name: str) -> bool:
+    try:
+        return bool(client.call("GET", name, resources=False))
+    except Missing:
+        return False
 
 
 def _confirm(question: str, yes: bool) -> None:
@@ -107,7 +107,7 @@ def remembered(timeout: int | None, rollback: bool | None) -> dict[str, Any]:
 def conclude(client: Client, accepted: dict[str, Any], expected: str, as_json: bool) -> None:
     """Follow a create or an update to its end, and show the outputs."""
     _finish(client, accepted, expected, quiet=as_json)
-    stack = client.call("GET", accepted["id"])
+    stack = client.call("GET", accepted["id"], resources=as_json)
     if as_json:
         print_json(stack)
     else:
@@ -161,6 +161,8 @@ def plan(
         print_reports(read_reports(found))
         print_plan(found)
     if out:
+        from stoker.cli import saved_plans
+
         secrets = saved_plans.save(out, name, body, found)
         command = " ".join(["stoker up", name, "--plan", shlex.quote(str(out)), *secrets])
         say(f"The plan is saved. `{command}` carries it out.")
@@ -206,8 +208,12 @@ def up(
     """
     body = request_body(**inputs)
     if saved:
+        from stoker.cli import saved_plans
+
         promised = saved_plans.load(saved, name)
         body, stack_id = saved_plans.request_of(promised, body), None if promised.creates else name
+    elif not (body["existing"] or sys.stdin.isatty() or _exists(client, name)):
+        body, stack_id = body | {"planned": True}, None  # nobody would be shown its plan
     else:
         found = client.call("POST", name, "plan", body=body)
         body |= review(found, yes, as_json)
@@ -215,6 +221,7 @@ def up(
     body |= remembered(timeout, rollback)
     if stack_id is None:
         accepted = client.call("POST", body=body | {"stack_name": name})
+        print_reports(read_reports(accepted))
     else:
         accepted = client.call("PUT", stack_id, body=body)
     conclude(client, accepted, "UPDATE_COMPLETE" if stack_id else "CREATE_COMPLETE", as_json)
@@ -232,11 +239,11 @@ def down(client: Client, name: str, abandon: bool, yes: bool) -> None:
     Example:
       stoker down web --yes
     """
-    found = client.call("GET", name, "plan-delete", abandon=abandon)
     if not yes and sys.stdin.isatty():
-        print_plan(found)
+        print_plan(found := client.call("GET", name, "plan-delete", abandon=abandon))
         _confirm(f"{'Forget' if abandon else 'Delete'} the stack {name}?", yes)
-    accepted = client.call("DELETE", found["stack"]["id"], abandon=abandon)
+        name = found["stack"]["id"]
+    accepted = client.call("DELETE", name, abandon=abandon)
     _finish(client, accepted, "DELETE_COMPLETE")
 
 

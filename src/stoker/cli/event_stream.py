@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ Event = dict[str, Any]
 
 _PATIENCE = 60.0
 """How long to wait for a restarting server, which resumes the work when it is back."""
+_PAUSE = 0.03
 
 
 def poll(
@@ -30,8 +32,9 @@ def poll(
     quiet_since = time.monotonic()
     lost_at = None
     while True:
+        asked_at = time.monotonic()
         try:
-            answer = client.call("GET", stack, "events", after=after)
+            answer = client.call("GET", stack, "events", after=after, wait=not lost_at)
         except Unreachable:
             if lost_at is None:
                 say("The server does not answer. Waiting for it to come back.")
@@ -49,14 +52,19 @@ def poll(
             answer["more"] = patient
         if not answer["more"] and (not for_ever or answer["stack"]["status"] == "DELETE_COMPLETE"):
             return
-        time.sleep(min(0.5, 0.03 + (time.monotonic() - quiet_since) / 10))
+        if not answer["events"] and time.monotonic() < asked_at + _PAUSE:  # it did not wait
+            time.sleep(min(0.5, _PAUSE + (time.monotonic() - quiet_since) / 10))
 
 
 def event_line(event: Event, stack_name: str) -> str:
-    moment = time.strftime("%H:%M:%S", time.localtime(event["time"]))
-    status = click.style(f"{event['status']:<20}", status_colour(event["status"]))
     what = f"{event['resource'] or stack_name}  {event['reason']}".rstrip()
-    return f"{moment}  {status}  {plain(what)}"
+    return f"{_heading(int(event['time']), event['status'])}  {plain(what)}"
+
+
+@functools.lru_cache(64)  # thousands of events may share a second
+def _heading(second: int, status: str) -> str:
+    moment = time.strftime("%H:%M:%S", time.localtime(second))
+    return f"{moment}  {click.style(f'{status:<20}', status_colour(status))}"
 
 
 def follow(
@@ -68,8 +76,7 @@ def follow(
         with _display(accepted["name"], quiet) as show:
             for answer in poll(client, accepted["id"], accepted["after"], background=background):
                 stack = answer["stack"]
-                for event in answer["events"]:
-                    show(event)
+                show(answer["events"])
     except KeyboardInterrupt:
         name = accepted["name"]
         say(f"\nDetached; the work goes on. Watch it with `stoker events {name} -f`,")
@@ -78,9 +85,14 @@ def follow(
     return stack
 
 
-def _display(name: str, quiet: bool) -> contextlib.AbstractContextManager[Callable[[Event], None]]:
+@contextlib.contextmanager
+def _display(name: str, quiet: bool) -> Iterator[Callable[[list[Event]], object]]:
     if sys.stdout.isatty() and not quiet:
         from stoker.cli.board import live_board
 
-        return live_board()
-    return contextlib.nullcontext(lambda event: click.echo(event_line(event, name), err=quiet))
+        with live_board() as show:
+            yield lambda events: [show(event) for event in events]
+    else:
+        yield lambda events: click.echo(
+            "".join(f"{event_line(event, name)}\n" for event in events), nl=False, err=quiet
+        )

@@ -16,7 +16,7 @@ from stoker.cli.terminal import Failed, json_option, plain, print_json, print_re
 from stoker.graph.export import outline
 from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.planner import plan
-from stoker.hot.registry import TEMPLATE_ENDINGS
+from stoker.hot.files import TEMPLATE_ENDINGS
 from stoker.plugin.catalog import Catalog
 
 

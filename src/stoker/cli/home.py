@@ -6,17 +6,15 @@ import contextlib
 import fcntl
 import json
 import os
-import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from stoker.cli.terminal import Failed
-from stoker.plugin.machine import state_folder
+from stoker.state_folder import state_folder
 
 
-@dataclass(frozen=True)
-class Running:
+class Running(NamedTuple):
     url: str
     pid: int
 
@@ -40,6 +38,8 @@ class Home:
     def token(self) -> str:
         path = self.path / "token"
         if not path.exists():
+            import secrets
+
             self.write(path.name, secrets.token_urlsafe(32))
         return path.read_text().strip()
 

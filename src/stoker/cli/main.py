@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import pkgutil
+import gc
+import importlib
 import sys
 
 import click
@@ -66,7 +67,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = pkgutil.resolve_name(f"stoker.cli.{_COMMANDS[cmd_name]}")
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(importlib.import_module(f"stoker.cli.{module}"), name)
         return command
 
 
@@ -85,4 +87,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
-    stoker(prog_name="stoker")
+    gc.set_threshold(50_000)  # most commands end before there is anything worth collecting
+    try:
+        stoker(prog_name="stoker")
+    finally:
+        gc.freeze()  # which spares the interpreter a last collection as it exits

@@ -12,8 +12,8 @@ from stoker.cli.bundles import gather
 from stoker.cli.terminal import Failed, print_reports, summary
 from stoker.graph.model.blueprint import Blueprint, Bundle
 from stoker.hot.diagnostics import Problems, reports
+from stoker.hot.files import TEMPLATE_ENDINGS
 from stoker.hot.operator_settings import OperatorSettings, read_operator_settings
-from stoker.hot.registry import TEMPLATE_ENDINGS
 from stoker.hot.source import OPERATORS, Source
 from stoker.hot.versions import VERSION_KEYS
 

@@ -50,14 +50,14 @@ def print_plan(plan: dict[str, Any], *, err: bool = False) -> None:
         change["action"] if change["certain"] else f"may {change['action']}" for change in changes
     ]
     first_with: dict[str, str] = {}
+    lines, longest = [], max(map(len, verbs), default=0)
     for change, verb in zip(changes, verbs, strict=True):
         sign, colour = _STYLES[change["action"]]
-        head = click.style(f"{sign} {verb:<{max(map(len, verbs))}}", colour)
-        click.echo(
-            f"{head}  {plain(change['resource']):<{width}}  {plain(change['type'])}", err=err
-        )
-        for line in (*_reasons(change), *_properties(change, first_with)):
-            click.echo(f"      {plain(line)}", err=err)
+        head = click.style(f"{sign} {verb:<{longest}}", colour)
+        lines.append(f"{head}  {plain(change['resource']):<{width}}  {plain(change['type'])}\n")
+        details = (*_reasons(change), *_properties(change, first_with))
+        lines += [f"      {plain(line)}\n" for line in details]
+    click.echo("".join(lines), nl=False, err=err)
     outputs = plan.get("outputs", ())
     if outputs:
         click.echo("\n" * bool(changes) + "Outputs:", err=err)

@@ -11,7 +11,7 @@ import msgspec
 
 from stoker.cli.bundles import read_file
 from stoker.cli.terminal import Failed, short_name
-from stoker.hot.source import decode
+from stoker.hot.files import decode
 
 _FORMAT = 1
 _FLAGS = ("existing", "repair", "keep_sizes")

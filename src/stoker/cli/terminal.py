@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from stoker.hot.diagnostics import Report, render
+if TYPE_CHECKING:
+    from stoker.hot.diagnostics import Report
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
@@ -81,11 +81,15 @@ def short_name(name: str) -> str:
 
 
 def localised(report: Report) -> Report:
+    import dataclasses
+
     return dataclasses.replace(report, file=report.file and short_name(report.file))
 
 
 def print_reports(reports: Iterable[Report]) -> None:
     for report in reports:
+        from stoker.hot.diagnostics import render  # which most commands never need
+
         head, _, rest = plain(render(localised(report))).partition(":")
         colour = _SEVERITY_COLOURS[report.severity]
         click.echo(f"{click.style(head + ':', colour, bold=True)}{rest}\n", err=True)

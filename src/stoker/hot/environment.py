@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 
 from stoker.hot import convergence, lifecycle
 from stoker.hot.diagnostics import Place, Problems
+from stoker.hot.files import TEMPLATE_ENDINGS, relative_name
 from stoker.hot.merge_strategies import STRATEGIES, merge_values
 from stoker.hot.parameters import ParameterType
 from stoker.hot.registry import (
     HOOKS,
     RESTRICTIONS,
-    TEMPLATE_ENDINGS,
     Entry,
     Overrides,
     Registry,
     merge_parts,
 )
 from stoker.hot.sections import as_map, check_keys
-from stoker.hot.source import Source, relative_name
+from stoker.hot.source import Source
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import UNKNOWN, kind_of, map_leaves
 from stoker.hot.webhooks import check_sinks

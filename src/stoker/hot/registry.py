@@ -10,8 +10,8 @@ from typing import Any
 
 from stoker.hot import lifecycle
 from stoker.hot.diagnostics import Place
+from stoker.hot.files import TEMPLATE_ENDINGS
 
-TEMPLATE_ENDINGS = (".yaml", ".yml", ".template", ".json")
 HOOKS = tuple(
     f"{when}-{action}" for when in ("pre", "post") for action in ("create", "update", "delete")
 )

@@ -8,10 +8,10 @@ import math
 import re
 from collections.abc import Container
 from typing import Any
-from urllib.parse import quote, unquote, urljoin
 
 from stoker.hot import limits
 from stoker.hot.diagnostics import Diagnostic, Place, Problems, Span
+from stoker.hot.files import relative_name
 from stoker.hot.properties import Path
 from stoker.hot.values import marks
 from stoker.hot.yaml_reader import Document, Unreadable, read_yaml
@@ -93,21 +93,6 @@ class Source:
             return read_yaml(text, with_spans=True).spans
         except Unreadable:
             return {}
-
-
-def relative_name(base: str, reference: str) -> str:
-    """The name of the file at `reference`, seen from the file named `base`."""
-    if "://" in reference:
-        return reference
-    try:
-        return unquote(urljoin(quote(base, safe="/:"), quote(reference)))
-    except ValueError:
-        return reference
-
-
-def decode(content: bytes) -> str:
-    """A file's text: UTF-8, or UTF-16 or UTF-32 as editors save them. Raises UnicodeError."""
-    return content.decode(json.detect_encoding(content))
 
 
 def parse_json(text: str | bytes) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable
 
 _FEW = 8
@@ -10,6 +9,8 @@ _MOST_COMPARED = 2000
 
 
 def closest(name: str, names: Iterable[str], cutoff: float = 0.7) -> str | None:
+    import difflib
+
     by_lower = {candidate.lower(): candidate for candidate in names}
     candidates = list(by_lower)[:_MOST_COMPARED]
     found = difflib.get_close_matches(name.lower()[:200], candidates, n=1, cutoff=cutoff)

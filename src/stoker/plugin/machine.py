@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +11,6 @@ from stoker.plugin.cloud import Cloud
 
 Progress: TypeAlias = Callable[[str, float | None], None]
 """Is told what is being done, and what share of it is over, if that is known."""
-
-
-def state_folder() -> Path:
-    """This user's, which holds the server's data and that of its clouds."""
-    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(os.environ.get("STOKER_HOME") or Path(state) / "stoker").absolute()
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from stoker.graph.model.nodes import Scope
 from stoker.graph.planner.plan import validate
 from stoker.hot import constraints
 from stoker.hot.environment import Environment
+from stoker.hot.files import TEMPLATE_ENDINGS
 from stoker.hot.parameter_reader import CFN_TYPES
 from stoker.hot.parameters import Parameter
-from stoker.hot.registry import TEMPLATE_ENDINGS
 from stoker.hot.values import marks, mask
 
 _TYPE_NAMES = {kind: name for name, kind in CFN_TYPES.items()}

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Annotated
 
 from stoker.api.bodies import read_create, read_options, read_update
 from stoker.api.calls import Call
-from stoker.api.models import CreateRequest, UpdateRequest, doc
+from stoker.api.models import UpdateRequest, diagnostics, doc
 from stoker.api.native import models
 from stoker.api.operations import Sent
 from stoker.engine.service.queries import find_stack
@@ -30,12 +31,14 @@ def accepted(stack: Stack, after: int) -> models.Accepted:
     return models.Accepted(stack.id, stack.name, after)
 
 
-def create(call: Call, body: Sent[CreateRequest]) -> models.Accepted:
+def create(call: Call, body: Sent[models.NewStack]) -> models.Accepted:
     """Create a stack."""
     sent = body.read()
-    return accepted(
-        call.requests.create(call.project, sent.stack_name, *read_create(sent)).stack, 0
-    )
+    bundle, options = read_create(sent)
+    options = dataclasses.replace(options, planned=sent.planned)
+    made = call.requests.create(call.project, sent.stack_name, bundle, options)
+    warnings = diagnostics(made.warnings) if sent.planned else []
+    return models.Accepted(made.stack.id, made.stack.name, 0, warnings)
 
 
 def update(call: Call, body: Sent[UpdateRequest]) -> models.Accepted:

@@ -9,12 +9,18 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
-from stoker.api.models import AdoptRequest, Count, Diagnostic, Map, Name, doc
+from stoker.api.models import AdoptRequest, Count, CreateRequest, Diagnostic, Map, Name, doc
 from stoker.engine.state import health
 
 Health = Annotated[str, Meta(extra_json_schema={"enum": [str(word) for word in health.Health]})]
 Time = Annotated[float, doc("Seconds since 1970.")]
 Timestamp = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
+
+
+class NewStack(CreateRequest, kw_only=True):
+    """A new stack."""
+
+    planned: Annotated[bool, doc("Make all the checks of a plan, and give its warnings.")] = False
 
 
 class ImportRequest(AdoptRequest, kw_only=True):
@@ -62,6 +68,7 @@ class Accepted(Struct):
     id: str
     name: str
     after: Annotated[int, doc("The events of this request come after this one.")]
+    diagnostics: Annotated[list[Diagnostic], doc("The warnings, if it was `planned`.")] = []
 
 
 class Ticket(Struct):

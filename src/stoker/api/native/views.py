@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from stoker.api.heat.views import timestamp
 from stoker.api.models import doc
 from stoker.api.native import models
 from stoker.api.native.degraded import degraded
+from stoker.engine.runtime import notifications
 from stoker.engine.service import queries
 from stoker.engine.service.queries import Resource, find_stack, root_of
 from stoker.engine.state import health, readers
@@ -25,6 +27,7 @@ from stoker.store import deliveries, events, nodes, stacks
 from stoker.store.records import Delivery, Event, Stack
 
 _EVENTS_AT_ONCE = 5000
+_WAIT_SECONDS = 0.25
 _NO_HOST = "the machine that has its local cloud, where no Stoker is running"
 
 
@@ -55,11 +58,14 @@ def list_stacks(call: Call) -> models.Stacks:
     return models.Stacks(listed)
 
 
-def show(call: Call) -> models.Stack:
+def show(
+    call: Call, *, resources: Annotated[bool, doc("Whether to list them.")] = True
+) -> models.Stack:
     """Show a stack and all its resources, with secrets masked."""
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        root, inside = root_of(tx, stack), queries.resources(tx, stack, limits.STACK_DEPTH)
+        root = root_of(tx, stack)
+        inside = queries.resources(tx, stack, limits.STACK_DEPTH) if resources else []
         state = None if root.health == health.Health.CONVERGED else State.load(tx, root.id)
         owed, after = deliveries.of_root(tx, root.id), events.last_number(tx, root.id)
         reads, read_by = readers.neighbours(tx, stack)
@@ -165,12 +171,24 @@ def graph(call: Call) -> models.Graph:
 
 
 def list_events(
-    call: Call, *, after: Annotated[int, doc("The `after` of the last answer.")] = 0
+    call: Call,
+    *,
+    after: Annotated[int, doc("The `after` of the last answer.")] = 0,
+    wait: Annotated[bool, doc("If there is none yet, wait a quarter of a second for one.")] = False,
 ) -> models.Events:
     """List the events of the stack and of all nested in it, oldest first.
 
     The events and the status come from one snapshot, so a client that stops misses none.
     """
+    bell, topic = threading.Event(), notifications.recorded(call.path["name"])
+    with call.requests.runtime.notifications.following(topic, bell.set):
+        found = _events(call, after)
+        if wait and found.more and found.after == after and bell.wait(_WAIT_SECONDS):
+            return _events(call, after)
+    return found
+
+
+def _events(call: Call, after: int) -> models.Events:
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
         found = events.search(tx, stack.root_id, after=after, limit=_EVENTS_AT_ONCE)

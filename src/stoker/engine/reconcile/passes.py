@@ -322,6 +322,8 @@ class LiveStack:
         return not (self._busy or self.state.unconverged() or self._observer.is_counting)
 
     def _announce(self, tx: Transaction, batch: Batch) -> None:
+        if batch.events:
+            tx.announce(notifications.recorded(self.root_id), everywhere=False)
         if batch.documents:
             tx.announce(notifications.DEPLOYMENTS)
         if batch.deliveries or (batch.events and self._has_sinks):

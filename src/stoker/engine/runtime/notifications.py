@@ -20,6 +20,11 @@ def answered(root_id: str) -> str:
     return f"answered {root_id}"
 
 
+def recorded(root_id: str) -> str:
+    """The stack has new events. Only the server that has stored them is told."""
+    return f"recorded {root_id}"
+
+
 def queued(host: str) -> str:
     return f"queued {host}"
 

@@ -42,6 +42,8 @@ class Options:
     keep_sizes: bool = False
     replace: Sequence[str] = ()
     """The paths of the resources to make afresh."""
+    planned: bool = False
+    """A create makes all the checks of a plan, in place of one that nobody would read."""
     reverts_to: int | None = None
     """The update is a revert to the revision with this number."""
 

@@ -119,9 +119,12 @@ class Requests:
         proposal.read_digest(Basis(project, name))
         blueprint, checked = proposal.blueprint, self._check(stack, proposal)
         ask = self.access.asker(cloud, None) if options.adopt is None else None
-        if ask or (options.adopt is None and plans.involves_other_stacks(blueprint)):
-            identity = Identity(stack_id, name, stack.project_id)
-            _ask_about(proposal.plan_create(identity, project), None, ask)
+        # Validation is a plan, but for the members of groups, of which it takes only a sample.
+        sampled = options.planned and any(each.is_scope for each in checked.resources)
+        if ask or sampled or (options.adopt is None and plans.involves_other_stacks(blueprint)):
+            found = proposal.plan_create(Identity(stack_id, name, stack.project_id), project)
+            self.access.check_plan(found)
+            checked.reports = _ask_about(found, None, ask).reports
         try:
             with (
                 self.access.entrusted(stack, cloud, options.heat) as entrust,

@@ -13,8 +13,8 @@ from stoker.hot import limits
 from stoker.hot.attribute_reads import reads_unnamed_attributes
 from stoker.hot.diagnostics import Diagnostic, Problems
 from stoker.hot.environment import Environment, Given, merge_environments
+from stoker.hot.files import TEMPLATE_ENDINGS
 from stoker.hot.parameters import Parameter, ParameterType
-from stoker.hot.registry import TEMPLATE_ENDINGS
 from stoker.hot.source import OPERATORS, Source
 from stoker.hot.template import Template, read_template
 from stoker.hot.values import reveal

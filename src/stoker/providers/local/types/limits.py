@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from stoker.plugin import Failure, Problem, Schema
-from stoker.plugin.machine import state_folder
 from stoker.providers.local.model import images
 from stoker.providers.local.model.ledger import Ledger
+from stoker.state_folder import state_folder
 
 NO_EXTENSIONS = "it has none of Neutron's extensions"
 NO_AGENTS = "it has no agents"
