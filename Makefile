@@ -27,10 +27,11 @@ lint: .venv/ready | packages
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-# Heat's own tests and its recorded answers, which are kept outside the project.
+# Heat's own tests and its recorded answers. The public templates are kept outside the project.
 conformance: compiled .venv/guest | packages
-	@if [ -d "$(SHARED)/heat" ]; then $(BIN)/pytest conformance; \
-	else echo "There is no $(SHARED), so the conformance checks were not run."; fi
+	@if [ -d "$(SHARED)/corpus" ]; then $(BIN)/pytest conformance; \
+	else $(BIN)/pytest conformance/test_against_heat.py && \
+	echo "There is no $(SHARED), so the public templates were not tried."; fi
 
 test-galera: .venv/ready | packages
 	@tools/system-packages mariadb-server mariadb-backup galera-4 socat
@@ -52,14 +53,16 @@ test-chaos: compiled
 		$(BIN)/pytest -n 2 -rP tests/operating/test_chaos.py
 	STOKER_TEST_HISTORIES=1000 $(BIN)/pytest -n 2 -q tests/lying/test_any_lie.py
 
-bench: compiled .venv/guest
-	$(BIN)/python -m benchmarks.guests
-	$(BIN)/python -m benchmarks.scale
-	$(BIN)/python -m benchmarks.rollout
-	$(BIN)/python -m benchmarks.watching
-	$(BIN)/python -m benchmarks.signal
-	$(BIN)/python -m benchmarks.abuse
-	$(BIN)/python -m benchmarks.against_heat
+# Each runs though an earlier one has missed its aim. `make bench BENCHMARKS=scale` runs one.
+BENCHMARKS := against_opentofu guests scale rollout watching signal abuse against_heat
+bench: compiled .venv/guest .venv/opentofu
+	@missed=; for each in $(BENCHMARKS); do echo "== $$each"; \
+	PATH="$$PATH:$(CURDIR)/.venv/opentofu/bin" $(BIN)/python -m benchmarks.$$each || missed="$$missed $$each"; \
+	done; [ -z "$$missed" ] || { echo "These missed an aim, or failed:$$missed"; exit 1; }
+
+.venv/opentofu: | $(BIN)/pip
+	@if command -v micromamba >/dev/null && ! command -v tofu >/dev/null; then \
+	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge opentofu; fi
 
 # As when it is installed, even where Python is told to keep no bytecode.
 compiled: .venv/ready

@@ -1,9 +1,11 @@
-"""The same stacks on Stoker and on Heat without its sleep, in one run. Needs $SHARED."""
+"""The same stacks on Stoker and on Heat without its sleep, in one run.
+
+The case `controller` is from the public corpus, and runs only where $SHARED has that.
+"""
 
 import gzip
 import json
 import os
-import runpy
 import statistics
 import subprocess
 import sys
@@ -13,19 +15,21 @@ import httpx
 from benchmarks import chart, stacks
 from conformance.outside import PEER, SHARED, TOOLS
 from tests.support.server import CHECKOUT
+from tools.replay.bundles import request_body
 
 HEAT = "http://127.0.0.1:18004/v1/demo"
 HEAT_SETTINGS = {"HEAT_PEER_NO_SLEEP": "1", "HEAT_PEER_DB": "sqlite", "HEAT_PEER_THREADS": "200"}
 CASES = {"single": 4, "flat100": 100, "chain100": 100, "group100": 100, "many20x10": 25}
 LEAST = CASES | {"controller": 20}
+TRIPLEO = SHARED / "corpus" / "tripleo.json.gz"
 READS = ("show", "list-nested")
 
 
 def controller():
     """The request for TripleO's Controller role."""
-    cases = json.loads(gzip.decompress((SHARED / "corpus" / "tripleo.json.gz").read_bytes()))
+    cases = json.loads(gzip.decompress(TRIPLEO.read_bytes()))
     case = max(cases, key=lambda case: len(case["environment"].get("resource_registry", ())))
-    return runpy.run_path(str(TOOLS / "replay"))["request_body"](case, SHARED / "corpus")
+    return request_body(case, SHARED / "corpus")
 
 
 def measure(endpoint, repeat):
@@ -33,6 +37,8 @@ def measure(endpoint, repeat):
     command = [sys.executable, TOOLS / "heatbench", endpoint, *flags]
     report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     found = {(each["case"], each["step"]): each["wall_s"] for each in report["results"]}
+    if not TRIPLEO.exists():
+        return found
     body, headers = controller(), {"X-Auth-Token": "none", "Accept": "application/json"}
     with httpx.Client(base_url=endpoint, headers=headers, trust_env=False, timeout=900) as http:
         runs = [stacks.create(http, f"role-{os.getpid()}-{n}", body) for n in range(min(repeat, 3))]
@@ -42,11 +48,15 @@ def measure(endpoint, repeat):
 def main():
     with stacks.serving() as stoker:
         ours = measure(f"{stoker.url}/v1/demo", 7)
-    subprocess.run([TOOLS / "heat-peer", "start", PEER], check=True, env=os.environ | HEAT_SETTINGS)
+    subprocess.run(
+        [sys.executable, TOOLS / "heat_peer", "start", PEER],
+        check=True,
+        env=os.environ | HEAT_SETTINGS,
+    )
     try:
         theirs = measure(HEAT, 1)
     finally:
-        subprocess.run([TOOLS / "heat-peer", "stop", PEER], check=True)
+        subprocess.run([sys.executable, TOOLS / "heat_peer", "stop", PEER], check=True)
     ratios = {key: theirs[key] / ours[key] for key in ours}
     writes = {key: ratio for key, ratio in ratios.items() if key[1] not in READS}
     missed = [key for key, ratio in writes.items() if ratio < LEAST[key[0]]]

@@ -51,7 +51,7 @@ def stoker(tmp_path_factory):
     if not any(
         PEER.glob("venv/lib/*/site-packages/heat_tempest_plugin")
     ):  # the tool installs Heat's tests, and then finds no server
-        listing = [TOOLS / "heat-suite", PEER, "http://127.0.0.1:1/v1/none", "--list"]
+        listing = [TOOLS / "heat_suite", PEER, "http://127.0.0.1:1/v1/none", "--list"]
         subprocess.run([sys.executable, *listing], capture_output=True)
     served = serve(tmp_path_factory.mktemp("keystone"))
     yield served
