@@ -202,3 +202,23 @@ def test_a_deployments_update_clears_what_it_gives_as_empty_and_keeps_the_rest(h
     empty = {"input_values": {}, "output_values": {}, "status_reason": ""}
     kept = {"config_id": config, "status": "FAILED"}
     assert after(**empty, config_id="", status="") >= (empty | kept).items()
+
+
+def test_a_groups_template_has_the_properties_of_members_that_are_templates(served):
+    member = "parameters: {flavor: {type: string}, word: {type: string, hidden: true}}"
+    stack = HeatStack(
+        served.http(),
+        """
+        resources:
+          group:
+            type: OS::Heat::AutoScalingGroup
+            properties:
+              min_size: 1
+              max_size: 1
+              resource: {type: member.yaml, properties: {flavor: small, word: sesame}}
+        """,
+        files={"member.yaml": template(member)},
+    )
+    nested = stack.get("/resources/group")["resource"]["links"][-1]["href"]
+    (shown,) = stack.http.get(f"{nested}/template").json()["resources"].values()
+    assert shown["properties"] == {"flavor": "small", "word": "******"}

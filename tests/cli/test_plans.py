@@ -119,3 +119,19 @@ def test_a_template_that_holds_a_secret_is_read_again_and_not_saved(served, tmp_
     refusal = served.run("up", "inside", "--plan", "d.plan", status=1).stderr
     assert "d.yaml holds a secret" in refusal
     served.run("up", "inside", tmp_path / "d.yaml", "--plan", "d.plan")
+
+
+def test_a_create_that_nobody_watches_still_gets_a_plans_warnings_and_refusals(served):
+    group = """
+    resources:
+      group:
+        type: OS::Heat::ResourceGroup
+        properties:
+          count: 4
+          resource_def: {type: OS::Heat::RandomString, properties: {length: "51%index%"}}
+    """
+    served.write("twice.yaml", "description: a\ndescription: b\nresources: {}")
+    assert "is given twice" in served.run("up", "twice", "twice.yaml").stderr
+    served.write("member.yaml", group)  # only its last member is over 512
+    assert "length" in served.run("up", "member", "member.yaml", status=1).stderr
+    assert "member" not in served.run("list").stdout

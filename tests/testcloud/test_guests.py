@@ -306,7 +306,8 @@ s:
 
 def test_cfn_signal_is_heard_and_cfn_hup_follows_the_metadata(project, stack):
     outputs = outputs_of(data=["wait", "Data"])
-    assert json.loads(up(stack, template(HUP, outputs=outputs))["data"]) == {"s": "booted"}
+    up(stack, template(HUP, outputs=outputs))
+    assert json.loads(stack.send("GET", "/outputs")["outputs"]["data"]) == {"s": "booted"}
     guest = Guest(project, stack.ids()["s"])
     assert guest.read("/srv/said") == "first"
     up(stack, template(HUP.replace("content: first", "content: second"), outputs=outputs))

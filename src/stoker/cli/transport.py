@@ -51,6 +51,11 @@ class _Reader:
     def __init__(self) -> None:
         self.chunks: list[bytes] = []
         self.on_body, self.complete = self.chunks.append, False
+        self.has_length = False
+        """If not, as from some proxies, the body ends with the connection."""
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.has_length |= name.lower() in (b"content-length", b"transfer-encoding")
 
     def on_message_complete(self) -> None:
         self.complete = True
@@ -66,7 +71,7 @@ def _exchange(server: socket.socket, request: bytes) -> Answer:
     parser = HttpResponseParser(reader)
     while not reader.complete and (received := server.recv(2**18)):
         parser.feed_data(received)
-    if not (reader.complete or parser.get_status_code() >= 400):  # a proxy may give no length
+    if not (reader.complete or (parser.get_status_code() and not reader.has_length)):
         raise unsent or ConnectionError("it closed the connection")
     return Answer(parser.get_status_code(), b"".join(reader.chunks))
 

@@ -114,7 +114,8 @@ class StackScrubber(Scrubber):
 
 def secret_texts(value: Any) -> list[str]:
     """The text of each secret part of a value."""
-    secrets = (leaf.value for leaf in leaves(value) if type(leaf) is Secret)
+    if not (secrets := [leaf.value for leaf in leaves(value) if type(leaf) is Secret]):
+        return []
     parts = (part for secret in secrets for part in leaves(secret))
     texts = (str(part).strip() for part in parts if part is not None and type(part) is not bool)
     return [text for text in texts if text]

@@ -15,6 +15,13 @@ from stoker.store.transaction import Transaction
 _events = tables.events.c
 _BY_CODE_POINT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")  # as SQLite sorts
 _SORT_KEYS: dict[str, Any] = {"time": _events.time, "type": sa.cast(_events.type, _BY_CODE_POINT)}
+_FOLLOWING = (
+    sa.select(*_events["id", "time", "stack_id", "name", "type", "shown_id"])
+    .add_columns(*_events["action", "status", "reason"])
+    .where(_events.root_id == sa.bindparam("root"), _events.id > sa.bindparam("after"))
+    .order_by(_events.id)
+    .limit(sa.bindparam("most"))
+)
 
 
 def search(
@@ -41,6 +48,11 @@ def search(
         where.append(own < marker if descending else own > marker)
     order = [sa.desc(key) if descending else key for key in keys]
     return tx.select(Event, *where, order=order, limit=limit, decrypt=False)
+
+
+def rows_after(tx: Transaction, root_id: str, after: int, limit: int) -> Sequence[Any]:
+    """As `search`, but rows in place of records, which cost a client that follows far less."""
+    return tx.connection.execute(_FOLLOWING, {"root": root_id, "after": after, "most": limit}).all()
 
 
 def last_number(tx: Transaction, root_id: str) -> int:

@@ -191,7 +191,7 @@ def list_events(
 def _events(call: Call, after: int) -> models.Events:
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        found = events.search(tx, stack.root_id, after=after, limit=_EVENTS_AT_ONCE)
+        found = events.rows_after(tx, stack.root_id, after, _EVENTS_AT_ONCE)
         family = stacks.of_root(tx, stack.root_id, deleted=True, decrypt=False) if found else []
         root = root_of(tx, stack)
     paths = {member.id: member.path for member in family}
