@@ -6,7 +6,9 @@ bound in C and expands aliases only when it is too late to count them.
 
 from __future__ import annotations
 
+import io
 import math
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +24,11 @@ _TAG = "tag:yaml.org,2002:"
 _TEXT = {_TAG + "str", _TAG + "timestamp", _TAG + "value", _TAG + "python/unicode"}
 _SCALARS = {_TAG + name for name in ("null", "bool", "int", "float")}
 _MERGE, _NO_KEY = object(), object()
+_COUNT_AFTER_ITEMS, _COUNT_SECONDS = 20_000, 2.5
+_TOO_LARGE = (
+    f"with its aliases expanded, the file has over {limits.VALUE_ITEMS:,} items"
+    f" or {limits.VALUE_CHARACTERS:,} characters"
+)
 
 
 class Unreadable(Exception):
@@ -55,7 +62,12 @@ class _Open:
 def read_yaml(text: str, *, with_spans: bool = False) -> Document:
     loader = _Loader(text)
     try:
-        return _Builder(loader, with_spans).build()
+        builder = _Builder(loader, with_spans)
+        if not with_spans and len(text) > 2 * limits.VALUE_ITEMS:
+            builder.build(until=_COUNT_AFTER_ITEMS)
+            if _fewest_items(text) > limits.VALUE_ITEMS:
+                raise Unreadable(_TOO_LARGE, Span(1, 1))
+        return builder.build()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         span = Span(mark.line + 1, mark.column + 1) if mark else None
@@ -69,6 +81,32 @@ def read_yaml(text: str, *, with_spans: bool = False) -> Document:
         raise Unreadable(message, span, "remove it") from None
     finally:
         loader.dispose()
+
+
+class _TimedText(io.StringIO):
+    """libyaml slows down with each level of brackets, and only the builder limits those."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text, newline="")
+        self._deadline = time.thread_time() + _COUNT_SECONDS
+
+    def read(self, size: int | None = -1) -> str:
+        if time.thread_time() > self._deadline:
+            raise TimeoutError
+        return super().read(size)
+
+
+def _fewest_items(text: str) -> int:
+    """Count in C, which also finds a syntax error, many times faster than the data is built.
+
+    An item has at most two events, and so has each document, beside its items.
+    """
+    counter: Any = _Loader(_TimedText(text))
+    try:
+        events: int = counter.raw_parse() if yaml.__with_libyaml__ else 0
+    except TimeoutError:
+        return 0
+    return events // 2 - text.count("---") - 2
 
 
 def _syntax_hint(text: str, error: yaml.MarkedYAMLError) -> str:
@@ -109,8 +147,8 @@ class _Builder:
         self.plain: dict[str, Any] = {}
         self.items = self.characters = 0
 
-    def build(self) -> Document:
-        while (event := self.loader.get_event()) is not None:
+    def build(self, until: float = math.inf) -> Document:
+        while self.items < until and (event := self.loader.get_event()) is not None:
             match event:
                 case yaml.ScalarEvent():
                     value = self.scalar(event)
@@ -250,11 +288,7 @@ class _Builder:
 
     def check_size(self, event: Any) -> None:
         if self.items > limits.VALUE_ITEMS or self.characters > limits.VALUE_CHARACTERS:
-            message = (
-                f"with its aliases expanded, the file has over {limits.VALUE_ITEMS:,} items"
-                f" or {limits.VALUE_CHARACTERS:,} characters"
-            )
-            raise Unreadable(message, _span(event))
+            raise Unreadable(_TOO_LARGE, _span(event))
 
 
 def _unsupported(event: Any) -> Unreadable:

@@ -21,7 +21,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from standardwebhooks import Webhook
 
@@ -46,6 +46,12 @@ _AT_ONCE = 16
 _CALL = "hook call"
 
 
+class _Queued(NamedTuple):
+    delivery: Delivery
+    slots: tuple[str, str]
+    lane: tuple[str, ...]
+
+
 class Outbox:
     def __init__(self, runtime: Runtime, wake: Callable[[Transaction, str], None]) -> None:
         self._database, self._membership, self._wake = runtime.database, runtime.membership, wake
@@ -53,6 +59,8 @@ class Outbox:
         runtime.notifications.subscribe(notifications.DELIVERIES, self._woken.set)
         self._send = functools.partial(_send, runtime.egress)
         self._calls: dict[str, Delivery] = {}
+        self._queued: dict[str, _Queued] = {}
+        """What is due. Each is read once, however long it waits for its turn."""
         self._interrupted: dict[str, Delivery] | None = None
         """The calls that an earlier leader had under way. None until this one has read them."""
         self._tasks: set[asyncio.Task[None]] = set()
@@ -74,7 +82,7 @@ class Outbox:
         while not self._stopping:
             self._woken.clear()
             if not (leads := self._membership.is_leader):
-                self._interrupted = None
+                self._interrupted, self._queued = None, {}
             try:
                 seconds = self._send_due() if leads else _LOOK_SECONDS
             except Outage:
@@ -95,16 +103,19 @@ class Outbox:
         with self._database.reading() as tx:
             waiting = deliveries.waiting(tx)
             due = [key for key, moment in waiting if moment <= now and key not in self._calls]
-            found = list(filter(None, (tx.get(Delivery, key) for key in due)))
+            found = ((key, self._queued.get(key) or _queue(tx.get(Delivery, key))) for key in due)
+            self._queued = {key: queued for key, queued in found if queued}
             if self._interrupted is None:
                 left = (Delivery(**each.body) for each in documents.search(tx, NO_PROJECT, _CALL))
                 self._interrupted = {each.id: each for each in left if each.id not in self._calls}
         busy = collections.Counter(map(_slots, self._calls.values()))
         lanes = set(map(_lane, self._calls.values()))
-        for delivery in (*self._interrupted.values(), *found):
-            if busy[_slots(delivery)] < _AT_ONCE and _lane(delivery) not in lanes:
-                busy[_slots(delivery)] += 1
-                lanes.add(_lane(delivery))
+        again = filter(None, map(_queue, self._interrupted.values()))
+        for delivery, slots, lane in (*again, *self._queued.values()):
+            if busy[slots] < _AT_ONCE and lane not in lanes:
+                busy[slots] += 1
+                lanes.add(lane)
+                self._queued.pop(delivery.id, None)
                 self._calls[delivery.id] = delivery
                 repeats = self._interrupted.pop(delivery.id, None) is not None
                 self._tasks.add(task := asyncio.create_task(self._deliver(delivery, repeats)))
@@ -184,6 +195,10 @@ def _call_of(hook: Delivery) -> Document:
         created_at=clock.now(),
         body=dict(vars(hook)),
     )
+
+
+def _queue(delivery: Delivery | None) -> _Queued | None:
+    return _Queued(delivery, _slots(delivery), _lane(delivery)) if delivery else None
 
 
 def _slots(delivery: Delivery) -> tuple[str, str]:
