@@ -87,9 +87,6 @@ class Island(Stoker):
 
         return eventually(log, 240, pause=1)
 
-    def records(self):
-        return json.loads(self.sh(f"cat {self.home}/clouds/local/records.json"))
-
     def empty(self):
         for stack in self.json("list"):
             self.run("down", stack["name"])

@@ -99,14 +99,14 @@ class _TimedText(io.StringIO):
 def _fewest_items(text: str) -> int:
     """Count in C, which also finds a syntax error, many times faster than the data is built.
 
-    An item has at most two events, and so has each document, beside its items.
+    An item has at most two events. Empty documents, which have three, are not held against it.
     """
     counter: Any = _Loader(_TimedText(text))
     try:
         events: int = counter.raw_parse() if yaml.__with_libyaml__ else 0
     except TimeoutError:
         return 0
-    return events // 2 - text.count("---") - 2
+    return events // 2 - 2 * text.count("---") - 2
 
 
 def _syntax_hint(text: str, error: yaml.MarkedYAMLError) -> str:

@@ -14,6 +14,7 @@ from stoker.providers.local.keeper import identity
 from stoker.providers.local.keeper.cgroups import Cgroups
 from stoker.providers.local.keeper.machine import Machine
 from stoker.providers.local.keeper.service import Keeper
+from stoker.providers.local.model.ledger import Ledger
 
 
 def main(state_dir: Path) -> None:
@@ -24,6 +25,8 @@ def main(state_dir: Path) -> None:
         os.read(waiting, 1)
         return
     os.close(waiting)
+    with Ledger(state_dir).change():
+        pass  # which moves them to SQLite, if an older keeper had kept them from that
     lock = os.open(state_dir / "keeper.lock", os.O_RDWR | os.O_CREAT, 0o600)
     fcntl.flock(lock, fcntl.LOCK_EX)  # the last keeper may still be leaving
     os.umask(0o022)

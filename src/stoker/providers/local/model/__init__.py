@@ -1,4 +1,5 @@
 """What the local cloud holds, and Neutron's rules about it.
 
-Only `ledger` does any I/O, and `floating` where it claims an address.
+Only `ledger` does any I/O, through `records_database` and `records_file`, and `floating` where it
+claims an address.
 """

@@ -29,7 +29,7 @@ def look_up(records: Records, project: str, kind: type[R], reference: str) -> R 
         return exact
     matches = [
         record
-        for record in records.all(kind)
+        for record in records.all(kind, reference)
         if record.name == reference and _visible(records, record, project)
     ]
     matches = [record for record in matches if not record.automatic] or matches

@@ -1,30 +1,16 @@
-"""The records on disk: one file, replaced whole, so that a crash leaves the old or the new."""
+"""The records on disk, which Stoker and the keeper both read, and Stoker changes."""
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
-import json
 import os
+import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from stoker.plugin import Failure
-from stoker.providers.local.model.records import (
-    KINDS,
-    Gateway,
-    HostName,
-    Image,
-    ImageUse,
-    Records,
-    Route,
-    SavedDisk,
-)
-
-_FORMAT = 1
-_LATER_KINDS = (Image, ImageUse, Gateway, Route, HostName, SavedDisk)
-"""A keeper outlives an upgrade, and fails on a kind that it does not know. It skips other keys."""
+from stoker.providers.local.model import records_database, records_file
+from stoker.providers.local.model.records import Draft, Records
 
 
 @contextlib.contextmanager
@@ -43,72 +29,50 @@ def locked(path: Path) -> Iterator[int]:
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._path = folder / "records.json"
-        self._cached = (b"", Records())
+        self._file, self._database = folder / "records.json", folder / "records.db"
+        self._in_file = (b"", Records())
+        self._in_database = records_database.Snapshot("", 0, Records())
+        self._reading = threading.Lock()
 
     def read(self) -> Records:
-        """The records, not to be changed. It is the same object until the file changes."""
-        text, cached = self._text(), self._cached
-        if text != cached[0]:
-            cached = self._cached = (text, self._parse(text))
-        return cached[1]
+        """The records, not to be changed. It is the same object until they change."""
+        text = self._text()
+        with self._reading:
+            if text == records_file.MOVED or (not text and self._database.exists()):
+                self._in_database = records_database.read(self._database, self._in_database)
+                return self._in_database.records
+            if text != self._in_file[0]:
+                self._in_file = text, records_file.parse(self._file, text) if text else Records()
+            return self._in_file[1]
 
     @contextlib.contextmanager
     def change(self) -> Iterator[Records]:
         """Records to change, which are stored unless the block raises."""
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with locked(self._folder / "records.lock"):
-            before = self._text()
-            records = self._parse(before)
-            yield records
-            after = _dump(records)
-            if after != before:
-                self._write(after)
+            text = self._text()
+            if text != records_file.MOVED and not self._has_keeper():
+                records_database.create(self._database, self.read())
+                records_file.write(self._file, text := records_file.MOVED)
+            draft = Draft(self.read())
+            yield draft
+            if text == records_file.MOVED:
+                records_database.write(self._database, self._in_database.version, draft)
+            elif (after := records_file.dump(draft)) != text:
+                records_file.write(self._file, after)
 
     def _text(self) -> bytes:
         try:
-            return self._path.read_bytes()
+            return self._file.read_bytes()
         except FileNotFoundError:
             return b""
 
-    def _parse(self, text: bytes) -> Records:
-        if not text:
-            return Records()
+    def _has_keeper(self) -> bool:
+        """One of this release moves the records before it takes its lock."""
         try:
-            stored = json.loads(text)
-            if stored["format"] != _FORMAT:
-                raise Failure(f"{self._path} was written by a newer Stoker")
-            listed = stored["records"] + stored.get("later_records", [])
-            by_id = {fields["id"]: KINDS[kind](**fields) for kind, fields in listed}
-            signals = stored["signal_socket"], stored["signal_addresses"]
-            return Records(by_id, *signals, stored.get("settings", {}))
-        except (ValueError, LookupError, TypeError) as error:
-            raise Failure(f"{self._path} cannot be read: {error}") from error
-
-    def _write(self, text: bytes) -> None:
-        draft = self._path.with_suffix(".new")
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._path)
-        folder = os.open(self._folder, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-
-def _dump(records: Records) -> bytes:
-    stored: dict[str, Any] = {
-        "format": _FORMAT,
-        "signal_socket": records.signal_socket,
-        "signal_addresses": records.signal_addresses if records.by_id else [],
-        "settings": records.settings,
-        "records": [],
-        "later_records": [],
-    }
-    for record in records.by_id.values():
-        key = "later_records" if isinstance(record, _LATER_KINDS) else "records"
-        stored[key].append([type(record).__name__, vars(record)])
-    return json.dumps(stored).encode()
+            with (self._folder / "keeper.lock").open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(lock, fcntl.LOCK_UN)
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
+        return False

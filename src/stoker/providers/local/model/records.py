@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
+import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
@@ -314,20 +316,60 @@ KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in Record.__subcl
 R = TypeVar("R", bound=Record)
 
 
-@dataclass
-class Records:
-    by_id: dict[str, Record] = field(default_factory=dict)
-    signal_socket: str = ""
-    signal_addresses: list[list[Any]] = field(default_factory=list)
-    """Each host and port that has been in a signal URL. Servers keep all of them working."""
-    settings: dict[str, Any] = field(default_factory=dict)
-    """The server's settings that the keeper acts on."""
+AUTOMATIC = "(automatic)"
+"""What every stand-in mentions."""
+_NOT_INDEXED = frozenset({"id", "project", "stack_id", "stack_name", "details"})
 
-    def all(self, kind: type[R]) -> Iterator[R]:
-        return (record for record in list(self.by_id.values()) if isinstance(record, kind))
+
+class Records:
+    """The records at one moment."""
+
+    def __init__(self) -> None:
+        self.signal_socket = ""
+        self.signal_addresses: list[list[Any]] = []
+        """Each host and port that has been in a signal URL. Servers keep all of them working."""
+        self.settings: dict[str, Any] = {}
+        """The server's settings that the keeper acts on."""
+        self._by_id: dict[str, Record] = {}
+        self._positions: dict[str, int] = {}
+        self._index: dict[Hashable, set[str]] = {}
+        """The ids of each kind, and of what has mentioned each text. Later moments share this and
+        the positions, so they only grow, and what they give is checked against the records."""
+
+    @property
+    def by_id(self) -> dict[str, Record]:
+        return self._by_id
+
+    @property
+    def header(self) -> dict[str, Any]:
+        addresses = self.signal_addresses if self._by_id else []
+        signals = {"signal_socket": self.signal_socket, "signal_addresses": addresses}
+        return {**signals, "settings": self.settings}
+
+    def with_changes(self, removed: Iterable[str], changed: Iterable[tuple[int, Record]]) -> Records:
+        """A later moment. Each changed record comes with its place in the order of all."""
+        later = copy.copy(self)
+        later._by_id = self._by_id.copy()
+        for key in removed:
+            later._by_id.pop(key, None)
+        for position, record in changed:
+            later._by_id[record.id], self._positions[record.id] = record, position
+            texts = _texts([v for name, v in vars(record).items() if name not in _NOT_INDEXED])
+            for mark in (type(record), *texts, *[AUTOMATIC] * record.automatic):
+                self._index.setdefault(mark, set()).add(record.id)
+        return later
+
+    def all(self, kind: type[R], mentioning: str = "") -> Iterator[R]:
+        """In the order in which they were added.
+
+        `mentioning` only saves time: it leaves out most of those that have this text in no field.
+        """
+        mark = mentioning or kind
+        keys = list(self._by_id) if mark is Record else self._candidates(mark)
+        return filter(None, (self.get(kind, key) for key in keys))
 
     def get(self, kind: type[R], record_id: str | None) -> R | None:
-        record = self.by_id.get(record_id or "")
+        record = self._by_id.get(record_id or "")
         return record if isinstance(record, kind) else None
 
     def need(self, kind: type[R], record_id: str) -> R:
@@ -338,14 +380,74 @@ class Records:
         return record
 
     def add(self, record: R) -> R:
-        self.by_id[record.id] = record
-        return record
+        raise TypeError("records are changed only within a change of the ledger")
 
     def remove(self, record: Record) -> None:
-        self.by_id.pop(record.id, None)
+        raise TypeError("records are changed only within a change of the ledger")
 
     @property
     def need_keeper(self) -> bool:
-        return any(
-            isinstance(record, Server | FloatingIP | Balancer) for record in self.by_id.values()
-        )
+        kinds = Server, FloatingIP, Balancer
+        return any(not self._by_id.keys().isdisjoint(self._marked(kind)) for kind in kinds)
+
+    def _marked(self, mark: Hashable) -> set[str]:
+        return self._index.get(mark, set()).copy()  # another thread may be adding to it
+
+    def _candidates(self, mark: Hashable) -> list[str]:
+        return sorted(self._marked(mark), key=self._positions.__getitem__)
+
+
+class Draft(Records):
+    """Records to change. Each is copied when it is first handed out, so only those can differ."""
+
+    def __init__(self, before: Records) -> None:
+        vars(self).update(vars(before), **copy.deepcopy(before.header))
+        self.before, self._by_id = before, before.by_id.copy()
+        self._own: dict[str, None] = {}
+        self._whole = False
+
+    @property
+    def by_id(self) -> dict[str, Record]:
+        self._whole = True
+        for key in list(self._by_id):
+            self.get(Record, key)
+        return self._by_id
+
+    def get(self, kind: type[R], record_id: str | None) -> R | None:
+        record = super().get(kind, record_id)
+        if record is None or record.id in self._own:
+            return record
+        copied: R = pickle.loads(pickle.dumps(record))  # many times faster than deepcopy
+        return self.add(copied)
+
+    def add(self, record: R) -> R:
+        self._by_id[record.id], self._own[record.id] = record, None
+        return record
+
+    def remove(self, record: Record) -> None:
+        self._by_id.pop(record.id, None)
+        self._own[record.id] = None
+
+    def changes(self) -> tuple[list[str], list[Record]]:
+        """The ids that have been removed, and the records that are new or differ."""
+        old, new = self.before.by_id, self._by_id
+        keys = old | new if self._whole else self._own
+        removed = [key for key in keys if key in old and key not in new]
+        return removed, [new[key] for key in keys if key in new and new[key] != old.get(key)]
+
+    def _marked(self, mark: Hashable) -> set[str]:
+        own = (key for key in self._own if type(mark) is str or type(self._by_id.get(key)) is mark)
+        return super()._marked(mark).union(own)
+
+    def _candidates(self, mark: Hashable) -> list[str]:
+        marked, old = self._marked(mark), self.before.by_id
+        added = [key for key in self._own if key in marked and key not in old]
+        return sorted(filter(old.__contains__, marked), key=self._positions.__getitem__) + added
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)

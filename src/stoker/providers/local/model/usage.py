@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from stoker.plugin import Failure
 from stoker.providers.local.model.records import (
+    AUTOMATIC,
     Association,
     Attachment,
     FloatingIP,
@@ -34,7 +35,7 @@ _DEPENDENT = (
 
 def remove(records: Records, record: Record) -> None:
     """Remove a record with its parts, or refuse because something else needs it."""
-    for other in records.all(Record):
+    for other in records.all(Record, record.id):
         if _is_part_of(other, record):
             remove(records, other)
     using = _users(records, record)
@@ -51,10 +52,10 @@ def remove(records: Records, record: Record) -> None:
     for user in using:
         if isinstance(user, _DEPENDENT):
             remove(records, user)
-    for port in records.all(Port):
+    for port in records.all(Port, record.id):
         if port.device == record.id:
             port.device = None
-    for floating in records.all(FloatingIP):
+    for floating in records.all(FloatingIP, record.id):
         if record.id in (floating.port, floating.pointed_by):
             floating.port = floating.fixed_address = floating.pointed_by = None
 
@@ -65,26 +66,28 @@ def users(records: Records, record: Record) -> list[str]:
 
 
 def _users(records: Records, record: Record) -> list[Record]:
-    return [other for other in records.all(Record) if record.id in _uses(other)]
+    return [other for other in records.all(Record, record.id) if record.id in _uses(other)]
 
 
 def sweep(records: Records) -> None:
     """Remove the stand-ins that nothing uses any more."""
-    kept: set[str] = set()
-    parts: dict[str, list[Record]] = {}
-    pending: list[Record] = []
-    for record in records.all(Record):
-        if isinstance(record, Rule) and record.inline:
-            parts.setdefault(record.group, []).append(record)
-        elif not record.automatic:
-            pending.append(record)
+    unused = {each.id: each for each in records.all(Record, AUTOMATIC) if each.automatic}
+    pending = [each for each in unused.values() if _is_needed(records, each)]
     while pending:
         record = pending.pop()
-        if record.id not in kept:
-            kept.add(record.id)
-            pending += filter(None, (records.get(Record, used) for used in _uses(record)))
-            pending += parts.get(record.id, [])
-    records.by_id = {key: record for key, record in records.by_id.items() if key in kept}
+        if unused.pop(record.id, None):
+            pending += (unused[key] for key in _uses(record) if key and key in unused)
+            pending += (rule for rule in records.all(Rule, record.id) if _is_part_of(rule, record))
+    for record in unused.values():
+        records.remove(record)
+
+
+def _is_needed(records: Records, stand_in: Record) -> bool:
+    """Whether something that a stack has made uses it, or has it as a part."""
+    if isinstance(stand_in, Rule) and stand_in.inline:
+        return not _whole(records, stand_in).automatic
+    mentions = records.all(Record, stand_in.id)
+    return any(not each.automatic and stand_in.id in _uses(each) for each in mentions)
 
 
 def _uses(record: Record) -> Iterator[str | None]:

@@ -42,7 +42,7 @@ def network(records: Records, net: Network) -> dict[str, Any]:
         admin_state_up=net.up,
         shared=net.shared,
         port_security_enabled=net.port_security,
-        subnets=[each.id for each in records.all(Subnet) if each.network == net.id],
+        subnets=[each.id for each in records.all(Subnet, net.id) if each.network == net.id],
         mtu=1500,
         l2_adjacency=True,
         qos_policy_id=None,
@@ -131,7 +131,7 @@ def rule(of: Rule) -> dict[str, Any]:
 
 
 def security_group(records: Records, group: SecurityGroup) -> dict[str, Any]:
-    rules = [rule(each) for each in records.all(Rule) if each.group == group.id]
+    rules = [rule(each) for each in records.all(Rule, group.id) if each.group == group.id]
     return _view(group, stateful=group.stateful, security_group_rules=rules)
 
 
@@ -200,7 +200,7 @@ def addresses(records: Records, server: Server) -> dict[str, list[dict[str, Any]
 
 
 def server(records: Records, of: Server) -> dict[str, Any]:
-    ports = [each for each in records.all(Port) if each.device == of.id]
+    ports = [each for each in records.all(Port, of.id) if each.device == of.id]
     groups = dict.fromkeys(group for each in ports for group in each.groups)
     by_id = {each.network for each in ports}
     added_by_heat = ("port", "network", "subnets")

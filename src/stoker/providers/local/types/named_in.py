@@ -24,6 +24,7 @@ class NamedIn(named_in.NamedIn):
 
     def delete(self, ctx: Context, props: named_in.NamedIn.Properties) -> Ready | NotReady:
         with cloud_of(ctx).change() as records:
-            records.by_id.pop(ctx.token, None)
+            if named := records.get(HostName, ctx.token):
+                records.remove(named)
         cloud_of(ctx).keeper.sync()
         return super().delete(ctx, props)

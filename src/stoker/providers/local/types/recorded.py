@@ -144,4 +144,5 @@ class Recorded(ResourceType, Generic[R, P]):
         return {**taken, **self.more_attributes(ctx, records, record, show), "show": show}
 
     def _with_token(self, ctx: Context, records: Records) -> R | None:
-        return next((each for each in records.all(self.kind) if each.token == ctx.token), None)
+        found = records.all(self.kind, ctx.token)
+        return next((each for each in found if each.token == ctx.token), None)

@@ -51,7 +51,7 @@ def _traffic(rule: InlineRule | SecurityGroupRuleProperties) -> dict[str, Any]:
 
 
 def _members(records: model.Records, group_id: str) -> list[str]:
-    return [port.id for port in records.all(model.Port) if group_id in port.groups]
+    return [port.id for port in records.all(model.Port, group_id) if group_id in port.groups]
 
 
 class SecurityGroup(Recorded[model.SecurityGroup, SecurityGroupProperties], schema.SecurityGroup):
@@ -75,7 +75,7 @@ class SecurityGroup(Recorded[model.SecurityGroup, SecurityGroupProperties], sche
             raise Failure(f"stateful cannot change while ports are in {record}")
         record.name, record.stateful = edit.name(props.name), stateful
         record.details = {"description": props.description or ""}
-        for rule in records.all(model.Rule):
+        for rule in records.all(model.Rule, record.id):
             if rule.group == record.id and rule.inline:
                 records.remove(rule)
         rules: list[dict[str, Any]] = []
