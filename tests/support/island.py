@@ -5,7 +5,6 @@ Making it takes root, or sudo.
 """
 
 import contextlib
-import json
 import os
 import shlex
 import subprocess

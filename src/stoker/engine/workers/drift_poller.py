@@ -1,6 +1,8 @@
 """Polling idle stacks for drift, many at a time and with no pass. One that differs gets a pass.
 
 Nothing that is seen here is stored. The pass polls again, since only a pass may write.
+
+A project's stacks on a remote cloud are polled at the same moments, so that they can share reads.
 """
 
 from __future__ import annotations
@@ -10,6 +12,8 @@ import logging
 import math
 import queue
 import random
+import time
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -38,6 +42,8 @@ _CLAIM_SECONDS = 120.0
 _LONGEST_SLEEP = 5.0
 _GATHER = 0.02
 """The share of its interval by which a poll may be late, so that it is made with others."""
+_PERIOD = 0.95
+"""The share of its interval after which a project is polled again, which leaves room to be late."""
 
 
 @dataclass
@@ -48,6 +54,13 @@ class _Poll:
     calls: list[tuple[Instance, Call]] = field(default_factory=list)
     returned: list[Call] = field(default_factory=list)
     changed: bool = False
+
+
+def _next_for(project: str, interval: float, now: float) -> float:
+    """The project's next moment. Every server finds the same, and projects are spread evenly."""
+    period = interval * _PERIOD
+    phase = period * zlib.crc32(project.encode()) / 2**32
+    return phase + period * math.floor((now - phase) / period + 1.001)
 
 
 class DriftPoller:
@@ -77,8 +90,9 @@ class DriftPoller:
                 claimed = polls.claim(tx, host, now, room, now + _CLAIM_SECONDS)
             with self._database.reading() as tx:
                 polls.fill(tx, claimed)
+            asked_at = time.monotonic()
             for root_id in claimed.keys() - self._under_way.keys():
-                self._begin(_Poll(root_id, now + _CLAIM_SECONDS), claimed[root_id])
+                self._begin(_Poll(root_id, now + _CLAIM_SECONDS), claimed[root_id], asked_at)
             if len(claimed) == room:
                 return _GATHER
         gather = min(0.5, max(0.01, self._shortest * _GATHER))
@@ -87,12 +101,13 @@ class DriftPoller:
         self._sleeps_until = clock.now() + seconds
         return seconds
 
-    def _begin(self, poll: _Poll, idle: polls.IdleStack) -> None:
+    def _begin(self, poll: _Poll, idle: polls.IdleStack, asked_at: float) -> None:
         root = next((stack for stack in idle.stacks if stack.id == poll.root_id), None)
         if root is None:
             return
         state = State(root, idle.stacks, idle.instances)
-        context, due = StackContext(self._runtime, state, idle.cloud), self._due(poll, state)
+        context = StackContext(self._runtime, state, idle.cloud)
+        due = self._due(poll, state, together=idle.cloud != "local")
         self._under_way[poll.root_id] = clock.now()
         try:
             for instance in idle.instances:
@@ -104,16 +119,21 @@ class DriftPoller:
             self._over.put(poll)
         returned = functools.partial(self._returned, poll)
         for _, call in poll.calls:
+            call.context.asked_at = asked_at
             if call.kind.virtual:
                 returned(self._runtime.caller.run(call, poll.root_id))
             else:
                 self._runtime.caller.start(call, returned, poll.root_id)
 
-    def _due(self, poll: _Poll, state: State) -> set[float]:
+    def _due(self, poll: _Poll, state: State, *, together: bool) -> set[float]:
         now, known = clock.now(), self._schedules.pop(poll.root_id, {})
         schedule = {interval: known.get(interval, 0.0) for interval in state.intervals}
         due = {interval for interval, moment in schedule.items() if moment <= now}
-        schedule |= {interval: now + interval * random.uniform(0.9, 0.97) for interval in due}
+        for interval in due:
+            scattered = now + interval * random.uniform(0.9, 0.97)
+            schedule[interval] = (
+                _next_for(state.root.project_id, interval, now) if together else scattered
+            )
         poll.next_at = min(schedule.values(), default=now + _CLAIM_SECONDS)
         self._shortest = min([self._shortest, *schedule])
         if len(schedule) > 1:

@@ -24,6 +24,7 @@ from stoker.plugin import Credentials, Failure, Login, Retry, SignedRequest
 from stoker.providers.openstack import stack_users
 from stoker.providers.openstack.refusals import BadCredentials, NoAnswer, Refusal
 from stoker.providers.openstack.session import Session, is_misrouted, unless_missing
+from stoker.providers.openstack.shared_reads import SharedReads
 
 _TRUSTS = "/OS-TRUST/trusts"
 _BELIEVED_SECONDS = 30.0
@@ -42,6 +43,7 @@ class Keystone:
         self._sessions: collections.OrderedDict[Hashable, Session] = collections.OrderedDict()
         self._tokens: collections.OrderedDict[str, tuple[float, Any]] = collections.OrderedDict()
         self._discoveries: dict[str, Any] = {}
+        self._shared_reads = SharedReads()
 
     def verify(self, *, as_trustee: bool) -> None:
         if as_trustee and "password" not in self.session(None).region.get_auth_args():
@@ -59,7 +61,8 @@ class Keystone:
         with self._lock:  # those who come together must get the same one, to share its reads
             known = self._sessions.get(key, known)
             if known is None or (known.spent and (plugin or not credentials)):
-                known = Session(self._cloud, self._as(plugin) if plugin else self._configured())
+                region = self._as(plugin) if plugin else self._configured()
+                known = Session(self._cloud, region, self._shared_reads)
             _remember(self._sessions, key, known)
         return known
 

@@ -31,6 +31,8 @@ class Kind:
     """Whether a listing can be narrowed by a field's value."""
     project_filter: str | None = None
     """Without it, an admin is given every project's."""
+    revised: bool = False
+    """Every change to one raises its `revision_number`."""
     query: Mapping[str, str] = field(default_factory=dict, compare=False)
     parent: Kind | None = None
     parent_ids: tuple[str, ...] = ()
@@ -75,7 +77,7 @@ NETWORK = _neutron("network", "network")
 SUBNET = _neutron("subnet", "subnet")
 SUBNET_POOL = _neutron("subnet pool", "subnetpool")
 SEGMENT = dataclasses.replace(_neutron("segment", "segment"), project_filter=None)
-PORT = _neutron("port", "port")
+PORT = dataclasses.replace(_neutron("port", "port"), revised=True)
 TRUNK = _neutron("trunk", "trunk")
 ROUTER = _neutron("router", "router")
 SECURITY_GROUP = _neutron("security group", "security_group")

@@ -6,10 +6,10 @@ import contextlib
 import re
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import openstack
 import requests
@@ -69,8 +69,14 @@ class _Login:
 
 
 class Session:
-    def __init__(self, cloud: str, region: CloudRegion, login: _Login | None = None) -> None:
-        self.cloud, self.region, self.shared_reads = cloud, region, SharedReads()
+    def __init__(
+        self,
+        cloud: str,
+        region: CloudRegion,
+        shared_reads: SharedReads | None = None,
+        login: _Login | None = None,
+    ) -> None:
+        self.cloud, self.region, self.shared_reads = cloud, region, shared_reads or SharedReads()
         self._login = login or _Login()
         self._elsewhere: dict[str, Session] = {}
         self._settings = dict(region.config)  # the SDK adds the addresses that it discovers
@@ -96,6 +102,29 @@ class Session:
                 raise BadCredentials(self.cloud, self._login.error)
             return self.region.get_auth().get_access(self._http)  # type: ignore[union-attr]
 
+    @property
+    def rights(self) -> Hashable:
+        """The same for two sessions only if every service would show both the same.
+
+        A policy may name the user, and key pairs belong to one, so the same roles are not enough.
+        """
+        token = self.access
+        if not token.trust_id:
+            return self
+        users = token.user_id, token.trustor_user_id
+        return self.region.get_region_name(), token.project_id, users, frozenset(token.role_ids)
+
+    def lasting_trusts(self) -> frozenset[str]:
+        """Those of its trustor's trusts that end only by being deleted, if Keystone lists them."""
+        query = {"trustor_user_id": self.access.trustor_user_id}
+        try:
+            answer = self.request("identity", "GET", "/OS-TRUST/trusts", params=query)
+        except Refusal:
+            return frozenset()
+        listed = answer.get("trusts", ()) if type(answer) is dict else ()
+        ends = "expires_at", "redelegated_trust_id"
+        return frozenset(each["id"] for each in listed if not any(map(each.get, ends)))
+
     def check_project(self, made_in: str) -> None:
         if (project := self.access.project_id) != made_in:
             why = f"they are for the project {project}, and this was made in {made_in}"
@@ -112,7 +141,8 @@ class Session:
         if name not in self._elsewhere:
             settings = self.catalog.settings_for(name)
             config = CloudRegion(self.cloud, config=settings, auth_plugin=self.region.get_auth())
-            self._elsewhere.setdefault(name, Session(self.cloud, config, self._login))
+            there = Session(self.cloud, config, self.shared_reads, self._login)
+            self._elsewhere.setdefault(name, there)
         return self._elsewhere[name]
 
     def confirm(self) -> None:
@@ -276,4 +306,5 @@ def _next_query(kind: Kind, answer: Any) -> dict[str, Any] | None:
     links = answer.get(f"{kind.many}_links") or answer.get(f"{kind.one}_links") or ()
     url = next((link["href"] for link in links if link.get("rel") == "next"), None)
     url = url or answer.get("next") or (answer.get("links") or {}).get("next")
-    return dict(parse_qsl(urlsplit(url).query)) if url else None
+    query = parse_qs(urlsplit(url or "").query)
+    return {k: v if len(v) > 1 else v[0] for k, v in query.items()} if url else None

@@ -31,8 +31,9 @@ class Site:
         # Seen from another region or project, all that it has would seem to be gone.
         location, trust = ctx.stoker.location, ctx.stoker.credentials
         self.session = cloud.keystone.session(trust).in_region(location["region"])
-        if trust and observing:  # other services go on taking a removed user's token for minutes
-            self.shared("trust", self.session.confirm)
+        self._rights = self.session.rights
+        if trust and observing:
+            self._confirm(trust.get("trust"))
         self.project: str = location["project"]
         self.session.check_project(self.project)
         self.session.check_project(ctx.data.setdefault("project", self.project))
@@ -109,19 +110,19 @@ class Site:
         )
         return [each for each in found if all(each.get(k) == v for k, v in equal.items())]
 
-    def ours(self, kind: Kind) -> list[Real]:
+    def ours(self, kind: Kind, **query: Any) -> list[Real]:
         """List all of the project's things of this kind."""
-        query = {kind.project_filter: self.project} if kind.project_filter else {}
+        query |= {kind.project_filter: self.project} if kind.project_filter else {}
         with unless_missing(*kind.parent_ids):
             return self.session.every(kind, **query)
         return []
 
     def shared(self, key: Any, read: Callable[[], Any]) -> Any:
-        return (
-            self.session.shared_reads.share(key, self.ctx.asked_at, read)
-            if self.observing
-            else read()
-        )
+        """Stacks with the same rights share the answer, so `key` must say all that `read` asks."""
+        if not self.observing:
+            return read()
+        session = self.session
+        return session.shared_reads.share((self._rights, key), self.ctx.asked_at, read, session)
 
     def resolve(self, kind: Kind, text: Any) -> Real:
         """Resolve a name or an id, and remember the result, since a name can be reused."""
@@ -170,10 +171,18 @@ class Site:
         """Whether a resource of this root stack has this id."""
         return self.ctx.stoker.metadata_of(key) is not None
 
+    def _confirm(self, trust: str | None) -> None:
+        """Other services go on taking a revoked token for minutes, and a shared read uses none."""
+        if trust not in self.shared("trusts", self.session.lasting_trusts):
+            self.shared(("trust", trust), self.session.confirm)
+
     def _listing(self, kind: Kind) -> dict[str, Real]:
-        found: dict[str, Real] = self.shared(
-            kind, lambda: {e[kind.key]: e for e in self.ours(kind)}
-        )
+        def read() -> dict[str, Real]:
+            every, reads = functools.partial(self.ours, kind), self.session.shared_reads
+            listed = reads.unless_revised((self._rights, kind), every) if kind.revised else every()
+            return {each[kind.key]: each for each in listed}
+
+        found: dict[str, Real] = self.shared(kind, read)
         return found
 
 

@@ -346,7 +346,9 @@ class Records:
         signals = {"signal_socket": self.signal_socket, "signal_addresses": addresses}
         return {**signals, "settings": self.settings}
 
-    def with_changes(self, removed: Iterable[str], changed: Iterable[tuple[int, Record]]) -> Records:
+    def with_changes(
+        self, removed: Iterable[str], changed: Iterable[tuple[int, Record]]
+    ) -> Records:
         """A later moment. Each changed record comes with its place in the order of all."""
         later = copy.copy(self)
         later._by_id = self._by_id.copy()
