@@ -54,7 +54,8 @@ test-chaos: compiled
 	STOKER_TEST_HISTORIES=1000 $(BIN)/pytest -n 2 -q tests/lying/test_any_lie.py
 
 # Each runs though an earlier one has missed its aim. `make bench BENCHMARKS=scale` runs one.
-BENCHMARKS := against_opentofu guests scale rollout watching signal abuse against_heat
+BENCHMARKS := against_opentofu guests scale rollout watching signal abuse growth idle_requests
+BENCHMARKS += against_heat
 bench: compiled .venv/guest .venv/opentofu
 	@missed=; for each in $(BENCHMARKS); do echo "== $$each"; \
 	PATH="$$PATH:$(CURDIR)/.venv/opentofu/bin" $(BIN)/python -m benchmarks.$$each || missed="$$missed $$each"; \
