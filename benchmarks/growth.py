@@ -4,6 +4,7 @@ Name cases on the command line to run only those. The engine runs in this proces
 """
 
 import contextlib
+import functools
 import json
 import sys
 import tempfile
@@ -11,11 +12,13 @@ import time
 from pathlib import Path
 
 from benchmarks.stacks import hot, value
-from tests.hot.rig import Checked
+from stoker.graph.model.blueprint import Blueprint, Bundle
+from stoker.graph.planner.plan import validate
+from tests.hot.rig import CATALOG, HEAD, Checked
 from tests.support.engine import Engine
 from tests.support.receiver import Receiver
 
-MOST_TIMES = 15
+MOST_TIMES, MOST_SECONDS = 15, 2
 
 
 @contextlib.contextmanager
@@ -114,6 +117,24 @@ def grows_in_proportion(case):
     return large / small <= MOST_TIMES
 
 
+def refusals():
+    """The processor time that it takes to refuse each."""
+    endless = {"yaql": {"expression": "sequence().where($ < 0).first()", "data": 1}}
+    lines = HEAD + "resources:\n" + "  name: {type: a}\n" * 800_000
+    slowest = 0
+    for what, template in {
+        "15 MB of too many items": HEAD + f"a: [{'[],' * 5_000_000}]",
+        "15 MB with a syntax error at its end": lines + "\t",
+        "an endless yaql": hot({"endless": value(endless)}),
+    }.items():
+        before = time.process_time()
+        assert validate(Blueprint(Bundle(template, "main.yaml", {}, (), [], {})), CATALOG).reports
+        slowest = max(slowest, seconds := time.process_time() - before)
+        print(f"{what}: refused in {seconds:.1f} s (at most {MOST_SECONDS})", flush=True)
+    return slowest <= MOST_SECONDS
+
+
 if __name__ == "__main__":
-    chosen = [case for case in CASES if case.__name__ in sys.argv[1:]] or CASES
-    sys.exit(not all(list(map(grows_in_proportion, chosen))))
+    every = {case.__name__: functools.partial(grows_in_proportion, case) for case in CASES}
+    every["refusals"] = refusals
+    sys.exit(not all([every[name]() for name in sys.argv[1:] or every]))  # noqa: C419

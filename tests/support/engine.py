@@ -65,9 +65,12 @@ class Engine:
         self.runtime.repair_rate = self.repair_rate
         catalog = self.runtime.catalogs["local"] = Catalog.installed("local")
         catalog._classes.update(types_of(self.world) | self.added)
-        self.worker = Worker(self.runtime, Threads())
+        self.worker = Worker(self.runtime, self.dispatcher())
         self.requests = Requests(self.worker)
         self.worker.start()
+
+    def dispatcher(self):
+        return Threads()
 
     def stop(self):
         self.worker.stop()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import pickle
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
@@ -316,6 +316,7 @@ KINDS: dict[str, type[Record]] = {kind.__name__: kind for kind in Record.__subcl
 R = TypeVar("R", bound=Record)
 
 
+_Mark = str | type[Record]
 AUTOMATIC = "(automatic)"
 """What every stand-in mentions."""
 _NOT_INDEXED = frozenset({"id", "project", "stack_id", "stack_name", "details"})
@@ -332,7 +333,7 @@ class Records:
         """The server's settings that the keeper acts on."""
         self._by_id: dict[str, Record] = {}
         self._positions: dict[str, int] = {}
-        self._index: dict[Hashable, set[str]] = {}
+        self._index: dict[_Mark, set[str]] = {}
         """The ids of each kind, and of what has mentioned each text. Later moments share this and
         the positions, so they only grow, and what they give is checked against the records."""
 
@@ -366,7 +367,7 @@ class Records:
 
         `mentioning` only saves time: it leaves out most of those that have this text in no field.
         """
-        mark = mentioning or kind
+        mark: _Mark = mentioning or kind
         keys = list(self._by_id) if mark is Record else self._candidates(mark)
         return filter(None, (self.get(kind, key) for key in keys))
 
@@ -392,10 +393,10 @@ class Records:
         kinds = Server, FloatingIP, Balancer
         return any(not self._by_id.keys().isdisjoint(self._marked(kind)) for kind in kinds)
 
-    def _marked(self, mark: Hashable) -> set[str]:
+    def _marked(self, mark: _Mark) -> set[str]:
         return self._index.get(mark, set()).copy()  # another thread may be adding to it
 
-    def _candidates(self, mark: Hashable) -> list[str]:
+    def _candidates(self, mark: _Mark) -> list[str]:
         return sorted(self._marked(mark), key=self._positions.__getitem__)
 
 
@@ -437,11 +438,11 @@ class Draft(Records):
         removed = [key for key in keys if key in old and key not in new]
         return removed, [new[key] for key in keys if key in new and new[key] != old.get(key)]
 
-    def _marked(self, mark: Hashable) -> set[str]:
+    def _marked(self, mark: _Mark) -> set[str]:
         own = (key for key in self._own if type(mark) is str or type(self._by_id.get(key)) is mark)
         return super()._marked(mark).union(own)
 
-    def _candidates(self, mark: Hashable) -> list[str]:
+    def _candidates(self, mark: _Mark) -> list[str]:
         marked, old = self._marked(mark), self.before.by_id
         added = [key for key in self._own if key in marked and key not in old]
         return sorted(filter(old.__contains__, marked), key=self._positions.__getitem__) + added
