@@ -358,7 +358,8 @@ class Records:
         for position, record in changed:
             later._by_id[record.id], self._positions[record.id] = record, position
             texts = _texts([v for name, v in vars(record).items() if name not in _NOT_INDEXED])
-            for mark in (type(record), *texts, *[AUTOMATIC] * record.automatic):
+            marks: list[_Mark] = [type(record), *texts, *[AUTOMATIC] * record.automatic]
+            for mark in marks:
                 self._index.setdefault(mark, set()).add(record.id)
         return later
 
