@@ -65,7 +65,15 @@ def test_answers_have_the_fields_that_it_describes_and_no_others(served, documen
     ask("post", "/{name}/resources/{resource}/scale", 202, {"size": 2})
     ask("post", "/{name}/resources/{resource}/signal", 202, resource="handle")
     ask("get", "", 200)
-    for route in ("", "/plan-delete", "/outputs", "/graph", "/events", "/timeline"):
+    for route in (
+        "",
+        "/plan-delete",
+        "/outputs",
+        "/graph",
+        "/events",
+        "/timeline",
+        "/descriptions",
+    ):
         ask("get", "/{name}" + route, 200)
     ask("get", "/{name}/resources/{resource}", 200)
     ask("get", "/{name}/resources/{resource}", 404, resource="none")

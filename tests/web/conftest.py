@@ -26,7 +26,9 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    context = browser.new_context(viewport={"width": 1360, "height": 820}, locale="en-GB")
+    context = browser.new_context(
+        viewport={"width": 1360, "height": 820}, locale="en-GB", ignore_https_errors=True
+    )
     opened, faults = context.new_page(), []
     opened.on("pageerror", lambda error: faults.append(str(error)))
     opened.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

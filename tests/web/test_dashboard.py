@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.operating.cluster import PLUGINS
-from tests.support.server import EXAMPLES, Stoker, eventually
+from tests.support.server import EXAMPLES, Stoker
 from tests.support.web import Web
+from tests.web.rig import NODES, deploy, drawn, item, press, thing, value, visit
 
 MARKUP = '<img src=x onerror=alert(1)><b id="injected">&amp;'
-NODES = "document.querySelector('.canvas')._cyreg.cy"
 
 
 @pytest.fixture(scope="module")
@@ -18,43 +18,6 @@ def served(tmp_path_factory):
     command = Stoker(tmp_path_factory.mktemp("served")).serve("--plugin-dir", PLUGINS)
     yield command
     command.close()
-
-
-def deploy(served, name, resources, *, environment=None, wait=True, **sections):
-    template = {"heat_template_version": "2021-04-16", "resources": resources, **sections}
-    body = {"stack_name": name, "template": template, "environment": environment}
-    made = served.http().post("/stacks", json=body)
-    assert made.status_code == 201, made.text
-    eventually(lambda: not wait or served.health(name) == "converged")
-
-
-def visit(page, served, *name):
-    page.goto(served.run("ui", *name, "--no-open").stdout.strip())
-    page.evaluate("window.sameLoad = true")
-
-
-def drawn(page, which="nodes()", what="path"):
-    return page.evaluate(f"{NODES}.{which}.map(each => each.data('{what}'))")
-
-
-def item(page, name):
-    return page.get_by_role("treeitem", name=re.compile(f"^{re.escape(name)},"))
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def value(of):
-    return {"type": "OS::Heat::Value", "properties": {"value": of}}
-
-
-def thing(counter, **properties):
-    return {
-        "type": "Counted::Thing",
-        "properties": {"port": counter.port, "label": "s/a", **properties},
-    }
 
 
 def test_a_group_grows_with_no_reload(page, served, picture):
@@ -72,13 +35,15 @@ def test_a_group_grows_with_no_reload(page, served, picture):
     page.get_by_role("button", name="Scale…").click()
     page.get_by_label("Size").fill("99")
     press(page, "Enter")
-    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("9")
+    expect(page.get_by_role("dialog")).to_contain_text("from 2 to 9")
+    expect(page.get_by_role("dialog")).not_to_contain_text("will be added")
     page.get_by_label("Size").fill("4")
     picture("scale")
     press(page, "Enter")
     expect(page.locator("[role=treeitem][aria-level='2'][title=CREATE_COMPLETE]")).to_have_count(4)
     assert len([path for path in drawn(page) if path.startswith("web.")]) == 4
     expect(page.locator(".stack > .title")).to_contain_text("converged")
+    expect(page.locator(".facts")).to_contain_text("web: 4 members · 0 open connections")
     picture("opened")
 
     page.locator("[role=treeitem][aria-level='2']").first.click()
@@ -96,8 +61,17 @@ def test_a_group_grows_with_no_reload(page, served, picture):
     picture("timeline")
     page.locator(".changes li").last.scroll_into_view_if_needed()
     picture("background")
-    page.set_viewport_size({"width": 700, "height": 820})
+    page.set_viewport_size({"width": 960, "height": 700})
     page.get_by_role("link", name="Graph").click()
+    served.run(
+        "exec", "tier", "web.m2", "--", "sh", "-c", 'kill $(pgrep -f "^python3 -m http.server")'
+    )
+    expect(item(page, "web")).to_have_attribute("title", re.compile("degraded"))
+    assert drawn(page, "edges('.bad')", "kind") == ["member_of"]
+    assert drawn(page, "nodes('.bad')")[:2] == ["web", "web.m2"]
+    item(page, "web").click()
+    expect(page.get_by_label("Resource", exact=True)).to_contain_text("fails its monitor")
+    expect(page.get_by_role("heading", name="web", exact=True)).to_be_in_viewport()
     picture("narrow")
     assert page.evaluate("window.sameLoad")
 
@@ -243,7 +217,7 @@ def test_the_list_follows_the_stacks_in_light_and_dark(page, served, picture):
     expect(page.locator("body")).to_have_css("background-color", "rgb(245, 245, 244)")
     assert page.evaluate(f"{NODES}.nodes().style('color')") != dark
     served.run("down", "newcomer")
-    expect(page.locator(".stack > .title")).to_contain_text("DELETE_COMPLETE")
+    expect(page.locator(".stack > .title")).to_contain_text("deletedDELETE_COMPLETE")
 
 
 def test_what_is_degraded_is_named_in_the_list_and_on_its_page(page, served, picture):
@@ -271,6 +245,7 @@ def test_a_link_signs_in_once_and_holds_no_token(page, browser, served, picture)
         expect(other.locator(".stacks .card")).not_to_be_empty()
         assert "ticket" not in other.url and first.cookies() == []
     page.goto(link)
+    expect(page.get_by_text("This ticket has been used")).to_be_visible()
     page.get_by_label("Token").fill("wrong")
     press(page, "Enter")
     expect(page.get_by_text("The server refuses that token.")).to_be_visible()

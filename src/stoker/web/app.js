@@ -5,10 +5,11 @@ import { draw, el } from "./dom.js";
 import { stackPage } from "./stack.js";
 import { stacksPage } from "./stacks.js";
 import { startTheme } from "./theme.js";
+import { moment } from "./words.js";
 
-const PAUSE = 1000;
+const PAUSE = 1000, PATIENCE = 4000;
 const [main, trail, trouble, home] = ["page", "trail", "trouble", "home"].map((id) => document.getElementById(id));
-let page, shown, timer, refreshing, again;
+let page, shown, timer, refreshing, again, heardAt, badTicket;
 
 function address() {
   try {
@@ -44,19 +45,27 @@ async function refresh() {
   clearTimeout(timer);
   if (refreshing) return void (again = true);
   [refreshing, again] = [true, false];
-  const asked = page;
+  const asked = page, late = setTimeout(() => setTrouble("The server does not answer."), PATIENCE);
   try {
     if (!document.hidden) await asked.refresh?.();
-    trouble.textContent = "";
+    if (!document.hidden) heardAt = Date.now() / 1000;
+    setTrouble("");
   } catch (error) {
     if (!(error instanceof Refused)) console.error(error);
     if (asked !== page) again = true;
     else if (error.status === 401) show(signInPage());
     else if (error.status === 404 || error.status === 403) show(notice(error.message));
-    else trouble.textContent = `${error.message} Trying again.`;
+    else setTrouble(error.message);
   }
+  clearTimeout(late);
   refreshing = false;
   timer = setTimeout(refresh, again ? 0 : PAUSE);
+}
+
+/** What is shown is greyed while it may be out of date. */
+function setTrouble(text) {
+  trouble.textContent = text && `${text} Trying again.${heardAt ? ` This is how things were at ${moment(heardAt)}.` : ""}`;
+  main.classList.toggle("outdated", Boolean(text));
 }
 
 function notice(text) {
@@ -68,13 +77,15 @@ function signInPage() {
   const onsubmit = (event) => {
     event.preventDefault();
     signIn(token.value.trim());
+    badTicket = null;
     route();
   };
+  const why = badTicket ?? (sessionStorage.getItem("token") && "The server refuses that token.");
   queueMicrotask(() => token.focus());
   return {
     element: el("form", { class: "notice", onsubmit },
       el("h1", {}, "Sign in"),
-      sessionStorage.getItem("token") && el("p", { class: "error", role: "alert" }, "The server refuses that token."),
+      why && el("p", { class: "error", role: "alert" }, why),
       el("p", {}, "Run ", el("code", {}, "stoker ui"), " for a link that signs you in, or paste a token of the API."),
       el("label", {}, "Token", token),
       el("button", { class: "primary" }, "Sign in")),
@@ -86,7 +97,7 @@ async function redeem() {
   const [, place, ticket] = location.hash.match(/^(.*)\?ticket=([\w-]+)$/) ?? [];
   if (!ticket) return;
   history.replaceState(null, "", place);
-  await call("POST", ["sessions"], { body: { ticket } }).then(({ token }) => signIn(token), () => {});
+  badTicket = await call("POST", ["sessions"], { body: { ticket } }).then(({ token }) => signIn(token), (error) => error.message);
   shown = null;
 }
 

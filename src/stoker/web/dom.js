@@ -39,8 +39,25 @@ export function section(title, ...content) {
   return el("section", {}, el("h3", {}, title), content);
 }
 
-export function button(label, key, onclick, style = "") {
+/** It acts once: neither on the second click of a double one, nor while its last act is under way. */
+export function button(label, key, act, style = "") {
+  let acting = false;
+  async function onclick(event) {
+    if (acting || event.detail > 1) return;
+    acting = true;
+    try {
+      await act();
+    } finally {
+      acting = false;
+    }
+  }
   return el("button", { type: "button", "data-key": key, class: style, onclick }, label);
+}
+
+/** Text that may have many lines, such as a reason that quotes a log. */
+export function lines(text) {
+  const [first, ...rest] = text.trimEnd().split("\n");
+  return [first, rest.length > 0 && el("pre", { class: "log", tabindex: 0 }, rest.join("\n"))];
 }
 
 export function value(data) {

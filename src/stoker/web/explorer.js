@@ -4,7 +4,7 @@ import { el } from "./dom.js";
 import { graphView } from "./graph.js";
 import { resourceView } from "./resource.js";
 import { treeView } from "./tree.js";
-import { WORST_FIRST, moodOf } from "./words.js";
+import { WORST_FIRST, blamed, moodOf } from "./words.js";
 
 export function explorer(place) {
   const opened = new Set();
@@ -29,7 +29,7 @@ export function explorer(place) {
     element: el("div", { class: "explorer" }, tree.element, graph.element, panel.element),
     async show(stack, path) {
       outline = await place.api("GET", ["graph"]);
-      resources = summarised(stack);
+      resources = summarised(stack, outline.links);
       const moved = path !== chosen;
       chosen = path;
       for (let up = moved && resources.get(path)?.within; up; up = resources.get(up)?.within) opened.add(up);
@@ -42,18 +42,30 @@ export function explorer(place) {
   };
 }
 
-/** By path, each with its `children` and its `mood`, which is the worst of all inside it. */
-function summarised(stack) {
+/** By path, each with its `children` and its `mood`, which is the worst of all inside it and of its links. */
+function summarised(stack, links) {
   const found = new Map(stack.resources.map((each) => [each.resource, {
     ...each, children: [], mood: moodOf(each.status), word: each.status,
     name: each.within ? each.resource.slice(each.within.length + 1) : each.resource,
   }]));
+  for (const { resource } of blamed(stack)) Object.assign(found.get(resource), { mood: "bad" });
+  for (const metric of stack.metrics) for (const path of [metric.group, metric.autoscaler]) Object.assign(found.get(path) ?? {}, { metric });
   for (const { resource, health } of stack.findings) Object.assign(found.get(resource) ?? {}, { mood: moodOf(health), word: health });
   for (const { resource, hook } of stack.hooks) Object.assign(found.get(resource) ?? {}, { mood: "odd", word: `waits for ${hook}` });
   for (const each of found.values()) found.get(each.within)?.children.push(each);
-  for (const each of [...found.values()].reverse()) {
-    const outer = found.get(each.within);
-    if (outer && WORST_FIRST.indexOf(each.mood) < WORST_FIRST.indexOf(outer.mood)) outer.mood = each.mood;
+  for (const each of found.values()) spread(each, each.within);
+  for (const { resource, from, kind } of links) {
+    const link = found.get(resource);
+    if (!link || WORST_FIRST.indexOf(link.mood) > WORST_FIRST.indexOf("odd")) continue;
+    for (const each of link.children) spread(each, `${from}.${each.name}`, kind);
+    spread(link, from, kind);
   }
   return found;
+
+  /** Give a mood to the resource at a path and to all that hold it, unless theirs is as bad. */
+  function spread({ mood, word, name }, path, by = name) {
+    for (let up = found.get(path); up && WORST_FIRST.indexOf(mood) < WORST_FIRST.indexOf(up.mood); up = found.get(up.within)) {
+      Object.assign(up, { mood }, (mood === "bad" || mood === "odd") && { word: `${by}: ${word}` });
+    }
+  }
 }

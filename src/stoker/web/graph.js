@@ -3,9 +3,9 @@
 import { button, el } from "./dom.js";
 import { BOX, PADDING, layOut } from "./layout.js";
 import cytoscape from "./vendor/cytoscape.js";
-import { SIGNS, shortType } from "./words.js";
+import { SIGNS, count, shortType, shortened } from "./words.js";
 
-const LARGEST_ZOOM = 1.15, READABLE_ZOOM = 0.7, STEP = 80;
+const LARGEST_ZOOM = 1.15, READABLE_ZOOM = 0.7, STEP = 80, LONGEST_NAME = 20;
 
 export function graphView({ opened, choose, fold }) {
   let cy, shape, steered = false;
@@ -22,6 +22,7 @@ export function graphView({ opened, choose, fold }) {
   function start() {
     cy = cytoscape({ container: canvas, style: style(), minZoom: 0.02, maxZoom: 2.5, autoungrabify: true, autounselectify: true, boxSelectionEnabled: false });
     cy.on("onetap", "node", (event) => choose(event.target.data("path")));
+    cy.on("onetap", "edge[link]", (event) => choose(event.target.data("link")));
     cy.on("dbltap", "node.holds", ({ target }) => fold(target.data("path"), !opened.has(target.data("path"))));
     cy.on("dragpan scrollzoom pinchzoom", () => (steered = true));
     addEventListener("theme", restyle);
@@ -51,17 +52,23 @@ export function graphView({ opened, choose, fold }) {
     act();
   }
 
-  function rebuild(nodes, edges) {
+  function rebuild(nodes, edges, links) {
     const inside = new Map([...Map.groupBy(nodes, (node) => node.within)].map(([outer, own]) => [outer, own.map((n) => n.resource)]));
     const centres = layOut(inside, edges);
+    const own = ({ resource, within }) => (within ? resource.slice(within.length + 1) : resource);
+    const short = new Map([...Map.groupBy(nodes, (node) => node.within)].map(([outer, all]) => [outer, shortened(all.map(own), LONGEST_NAME)]));
+    const linkOf = new Map(links.map(({ from, to, kind, resource }) => [JSON.stringify([from, to, kind]), resource]));
     cy.elements().remove();
     cy.add([
       ...nodes.map(({ resource, within }) => ({
-        data: { id: idOf(resource), path: resource, parent: within ? idOf(within) : undefined, label: "" },
+        data: {
+          id: idOf(resource), path: resource, parent: within ? idOf(within) : undefined, label: "",
+          name: short.get(within).get(own({ resource, within })),
+        },
         position: centres.get(resource),
       })),
       ...edges.map(({ from, to, kind }, index) => ({
-        data: { id: `edge ${index}`, source: idOf(from), target: idOf(to), kind },
+        data: { id: `edge ${index}`, source: idOf(from), target: idOf(to), kind, label: kind, link: linkOf.get(JSON.stringify([from, to, kind])) },
         classes: [kind === "depends_on" ? "dependency" : "relationship", edges.length > 300 ? "crowded" : ""],
       })),
     ]);
@@ -72,7 +79,8 @@ export function graphView({ opened, choose, fold }) {
       el("div", { class: "legend" },
         el("span", { class: "dependency" }, "depends on"), el("span", { class: "relationship" }, "relationship"),
         el("span", { class: "faint clipped" }, "Double-click a group to open it"),
-        button("−", "out", () => zoom(1 / 1.3)), button("+", "in", () => zoom(1.3)), button("Fit", "fit", fit))),
+        el("button", { type: "button", onclick: () => zoom(1 / 1.3) }, "−"), el("button", { type: "button", onclick: () => zoom(1.3) }, "+"),
+        button("Fit", "fit", fit))),
 
     show(outline, resources, chosen) {
       if (!cy) start();
@@ -83,8 +91,9 @@ export function graphView({ opened, choose, fold }) {
       const before = shape;
       shape = JSON.stringify([nodes, edges]);
       cy.batch(() => {
-        if (shape !== before) rebuild(nodes, edges);
+        if (shape !== before) rebuild(nodes, edges, outline.links);
         for (const node of nodes) dress(cy.getElementById(idOf(node.resource)), node, resources.get(node.resource), chosen);
+        for (const edge of cy.edges("[link]")) dressLink(edge, resources.get(edge.data("link")));
         cy.edges(".near").removeClass("near");
         cy.getElementById(idOf(chosen)).connectedEdges().addClass("near");
       });
@@ -117,12 +126,19 @@ function idOf(path) {
   return `node ${path}`;
 }
 
-function dress(node, { resource, within, type }, known, chosen) {
-  const { mood = "idle", children = [] } = known ?? {};
+function dressLink(edge, { mood = "idle" } = {}) {
+  const ailing = mood === "bad" || mood === "odd", label = `${ailing ? `${SIGNS[mood]} ` : ""}${edge.data("kind")}`;
+  if (edge.data("label") !== label) edge.data("label", label).toggleClass("bad", mood === "bad").toggleClass("odd", mood === "odd");
+}
+
+function dress(node, { resource, type }, known, chosen) {
+  const { mood = "idle", children = [], metric } = known ?? {};
   const clip = (text) => (text.length > 23 ? `${text.slice(0, 22)}…` : text);
-  const name = `${mood === "good" ? "" : `${SIGNS[mood]} `}${within ? resource.slice(within.length + 1) : resource}`;
-  const title = children.length ? `${clip(name).slice(0, 17)} (${children.length})` : clip(name);
-  const label = node.isParent() ? title : `${title}\n${clip(shortType(type))}`;
+  const name = `${mood === "good" ? "" : `${SIGNS[mood]} `}${node.data("name")}`;
+  const title = children.length ? `${name} (${children.length})` : name;
+  const load = metric && (metric.value === null ? "no data" : `metric ${metric.value.toLocaleString()}`);
+  const detail = metric?.group === resource ? `${count(metric.size, "member")} · ${load}` : clip(shortType(type));
+  const label = node.isParent() ? [title, load].filter(Boolean).join(" · ") : `${title}\n${detail}`;
   const classes = [mood, children.length ? "holds" : "", resource === chosen ? "chosen" : ""].join(" ");
   if (node.scratch("_look") !== label + classes) node.scratch("_look", label + classes).data("label", label).classes(classes);
 }
@@ -153,9 +169,10 @@ function style() {
     edge: { ...line("edge"), width: 1.5, "curve-style": "bezier", "target-arrow-shape": "triangle", "overlay-opacity": 0 },
     "edge.crowded": { "curve-style": "straight", "line-opacity": 0.25 },
     "edge.relationship": {
-      ...text, ...line("link"), color: colour("link"), width: 2, "line-style": "dashed", "target-arrow-shape": "circle", label: "data(kind)",
+      ...text, ...line("link"), color: colour("link"), width: 2, "line-style": "dashed", "target-arrow-shape": "circle", label: "data(label)",
       "text-background-color": colour("card"), "text-background-opacity": 1, "text-background-padding": 2,
     },
+    ...Object.fromEntries(["odd", "bad"].map((mood) => [`edge.${mood}`, { ...line(mood), color: colour(mood), width: 3 }])),
     "edge.near": { width: 2.5, "line-opacity": 1 },
     "edge.near.dependency": line("accent"),
   };

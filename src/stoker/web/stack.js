@@ -1,21 +1,25 @@
-// One stack: its heading, what needs attention, and its three views.
+// One stack: its heading, what needs attention, and its views.
 
-import { clearHook, review, setPaused } from "./actions.js";
+import { setPaused } from "./actions.js";
 import { link, stackApi } from "./api.js";
-import { button, draw, el, section, table, value } from "./dom.js";
+import { attentionView } from "./attention.js";
+import { detailsView } from "./details.js";
+import { button, draw, el } from "./dom.js";
 import { explorer } from "./explorer.js";
+import { historyView } from "./history.js";
 import { timelineView } from "./timeline.js";
-import { badge, count, moment } from "./words.js";
+import { badge, healthOf, reading } from "./words.js";
 
-const VIEWS = { graph: "Graph", timeline: "Timeline", details: "Outputs and parameters" };
-const MOST_NOTICES = 4;
+const VIEWS = { graph: "Graph", timeline: "Timeline", history: "History", details: "Outputs and parameters" };
+const METRICS_PAUSE = 3000, LONGEST_PAUSE = 15_000;
 
 export function stackPage(project, id, retitle, refreshSoon) {
   const api = stackApi(project, id);
-  let stack, view, resource, stale = true;
+  let stack, view, chosen, readAt, stale = true;
   const place = { api, link: (...steps) => link(project, id, ...steps), changed };
-  const [heading, attention, tabs] = [el("div", { class: "title" }), el("ul", { class: "attention" }), el("nav", { class: "tabs", "aria-label": "Views" })];
-  const views = { graph: explorer(place), timeline: timelineView(place), details: detailsView() };
+  const [heading, facts, tabs] = [el("div", { class: "title" }), el("ul", { class: "facts" }), el("nav", { class: "tabs", "aria-label": "Views" })];
+  const attention = attentionView(place);
+  const views = { graph: explorer(place), timeline: timelineView(place), history: historyView(place), details: detailsView(place) };
 
   function changed() {
     stale = true;
@@ -23,86 +27,55 @@ export function stackPage(project, id, retitle, refreshSoon) {
   }
 
   function drawHeading() {
-    const paused = stack.paused;
-    draw(heading, [stack.name, stack.health, stack.status, stack.description, paused], () => [
-      el("h1", {}, stack.name), badge(stack.health), el("span", { class: "status" }, stack.status),
-      el("span", { class: "faint clipped" }, stack.description),
-      !stack.status.startsWith("DELETE_COMPLETE") && button(paused ? "Resume" : "Pause", "pause", () => setPaused(place, !paused)),
+    const { name, status, description, paused, allowed } = stack, health = healthOf(stack);
+    draw(heading, [name, health, status, description, paused, allowed], () => [
+      el("h1", {}, name), badge(health), el("span", { class: "status" }, status),
+      el("span", { class: "faint clipped", title: description }, description),
+      health !== "deleted" && allowed.includes("pause") && button(paused ? "Resume" : "Pause", "pause", () => setPaused(place, !paused)),
+      allowed.length === 0 && el("span", { class: "badge idle" }, "read only"),
     ]);
   }
 
-  function notices() {
-    const about = (path) => el("a", { href: place.link("graph", path), "data-key": `about ${path}` }, path);
-    const notice = (mood, text, action) => el("li", { class: mood }, el("span", {}, text), action);
-    const actions = {
-      held: (key, drifts) => button("Review and apply…", key, () => review(place, drifts)),
-      drifted: (key) => button("Review and repair…", key, () => review(place, true)),
-    };
-    const hooked = stack.hooks.map((each) => `${each.resource} (the hook`);
-    const waits = stack.waiting_for.filter((wait) => !hooked.some((start) => wait.startsWith(start)));
-    const all = [
-      ...(stack.status.endsWith("FAILED") ? [notice("bad", stack.reason)] : []),
-      ...stack.hooks.map(({ resource, hook, receivers }) =>
-        notice("odd", [about(resource), ` waits for the hook ${hook}`, receivers.map((r) => `. ${r.host}: ${r.state}`)],
-          button("Clear hook", `clear ${resource} ${hook}`, () => clearHook(place, resource, hook)))),
-      ...stack.findings.map(({ resource, health, reason, differences }) =>
-        notice(health in actions ? "odd" : "bad", [about(resource), ` ${health === "drifted" ? "has" : "is"} ${health}: ${reason}`], actions[health]?.(`mend ${resource}`, differences.length > 0))),
-      ...stack.failing_sinks.map(({ host, state }) => notice("bad", `The event sink at ${host} fails: ${state}`)),
-    ];
-    const more = all.length - MOST_NOTICES;
-    return [
-      all.slice(0, MOST_NOTICES),
-      more > 0 && notice("odd", `And ${more.toLocaleString()} more, marked in the graph.`),
-      waits.length > 0 && notice("busy", `Waiting for ${waits.slice(0, 3).join(", ")}${waits.length > 3 ? ` and ${count(waits.length - 3, "other")}` : ""}`),
-    ];
+  function drawFacts() {
+    const readings = stack.metrics.map((metric) => [metric.group ?? metric.autoscaler, reading(metric)]);
+    const others = (label, names) => names.length > 0 && el("li", {}, label,
+      names.map((name, index) => [index ? ", " : " ", el("a", { href: link(project, name), "data-key": `${label} ${name}` }, name)]));
+    draw(facts, [readings, stack.reads, stack.read_by], () => [
+      readings.map(([path, text]) => el("li", {}, el("a", { href: place.link("graph", path), "data-key": `metric ${path}` }, path), `: ${text}`)),
+      others("Reads", stack.reads), others("Read by", stack.read_by),
+    ]);
   }
 
-  /** Events are cheap to ask for, and nearly every change has one. */
+  /** Events are cheap to ask for, and every change has one, but for a new reading of a metric, or a new reader. */
   async function hasChanged() {
+    if (Date.now() > readAt + (stack.metrics.length ? METRICS_PAUSE : LONGEST_PAUSE)) return true;
     const news = await api("GET", ["events"], { query: { after: stack.after } });
     return news.after !== stack.after || news.stack.health !== stack.health || stack.health === "converging";
   }
 
   return {
-    element: el("div", { class: "stack" }, heading, attention, tabs, Object.values(views).map((each) => each.element)),
-    go(name, path) {
-      [view, resource, stale] = [Object.hasOwn(VIEWS, name) ? name : "graph", path, true];
+    element: el("div", { class: "stack" }, heading, facts, attention.element, tabs, Object.values(views).map((each) => each.element)),
+    go(name, part) {
+      [view, chosen, stale] = [Object.hasOwn(VIEWS, name) ? name : "graph", part, true];
       for (const [key, each] of Object.entries(views)) each.element.hidden = key !== view;
       draw(tabs, view, () => Object.entries(VIEWS).map(([key, label]) =>
         el("a", { href: place.link(key), "data-key": key, "aria-current": key === view && "page" }, label)));
     },
     async refresh() {
-      if (!stale && !(await hasChanged())) return views[view].tick?.();
+      if (!stale && !(await hasChanged())) return void views[view].tick?.();
       stale = false;
       try {
-        stack = await api("GET");
+        [stack, readAt] = [await api("GET"), Date.now()];
         retitle(stack.name);
         drawHeading();
-        draw(attention, [stack.status, stack.hooks, stack.findings, stack.waiting_for, stack.failing_sinks], notices);
-        await views[view].show(stack, resource);
+        drawFacts();
+        attention.show(stack);
+        await views[view].show(stack, chosen);
       } catch (error) {
         stale = true;
         throw error;
       }
     },
     close: () => views.graph.close(),
-  };
-}
-
-function detailsView() {
-  const element = el("div", { class: "card details" });
-  const pairs = (map, errors = {}) => Object.keys(map).length
-    ? table(null, Object.entries(map).map(([name, data]) =>
-      [name, Object.hasOwn(errors, name) ? el("span", { class: "error" }, errors[name]) : value(data)]), { class: "pairs" })
-    : el("p", { class: "faint" }, "None");
-  return {
-    element,
-    show({ outputs, output_errors, parameters, id, cloud, created_at, description }) {
-      draw(element, [outputs, output_errors, parameters, description], () => [
-        section("Outputs", pairs(outputs, output_errors)),
-        section("Parameters", pairs(parameters)),
-        section("Stack", pairs({ id, cloud, created: moment(created_at), description })),
-      ]);
-    },
   };
 }

@@ -2,29 +2,32 @@
 
 import { call, link } from "./api.js";
 import { draw, el, table } from "./dom.js";
-import { badge, count, moment } from "./words.js";
+import { badge, count, matches, moment } from "./words.js";
 
 const MOST_ROWS = 300;
 
 export function stacksPage(project) {
   let stacks = [];
   const list = el("div", { class: "card" });
-  const filter = el("input", { type: "search", placeholder: "Filter by name or health", "aria-label": "Filter", oninput: render });
+  const filter = el("input", { type: "search", placeholder: "Filter by name, health or status", "aria-label": "Filter", oninput: render });
+  const kept = `filter of ${project}`;
+  filter.value = sessionStorage.getItem(kept) ?? "";
 
   function row(stack) {
     const failed = stack.status.endsWith("FAILED");
     const [first, ...others] = stack.degraded;
     return [
       el("a", { href: link(project, stack.id), "data-key": stack.id }, stack.name),
-      [badge(stack.health), first && el("div", { class: "faint" }, `${first.resource}: ${first.reason}`, others.length > 0 && ` (and ${count(others.length, "other")})`)],
-      [el("span", { class: "status" }, stack.status), failed && el("div", { class: "faint" }, stack.reason)],
+      [badge(stack.health), first && el("div", { class: "faint brief" }, `${first.resource}: ${first.reason}`),
+        others.length > 0 && el("div", { class: "faint" }, `and ${count(others.length, "other")}`)],
+      [el("span", { class: "status" }, stack.status), failed && el("div", { class: "faint brief", title: stack.reason }, stack.reason)],
       moment(stack.updated_at ?? stack.created_at),
     ];
   }
 
   function render() {
-    const text = filter.value.toLowerCase();
-    const found = stacks.filter((stack) => `${stack.name} ${stack.health}`.toLowerCase().includes(text));
+    sessionStorage.setItem(kept, filter.value);
+    const found = stacks.filter((stack) => matches(`${stack.name} ${stack.health} ${stack.status}`, filter.value));
     draw(list, [found, stacks.length], () => {
       if (!stacks.length) return el("p", {}, "There are no stacks yet. Make one with ", el("code", {}, "stoker up NAME TEMPLATE"), ".");
       if (!found.length) return el("p", {}, "No stack matches.");

@@ -1,7 +1,7 @@
 // The resources as a tree, worked by the arrow keys.
 
 import { draw, el } from "./dom.js";
-import { SIGNS, count } from "./words.js";
+import { SIGNS, count, matches } from "./words.js";
 
 const MOST_ROWS = 2000;
 
@@ -9,16 +9,21 @@ export function treeView({ opened, choose, fold }) {
   let resources = new Map(), chosen, rows = [];
   const list = el("div", { role: "tree", "aria-label": "Resources", onkeydown });
   const rest = el("p", { class: "faint" });
-  const filter = el("input", { type: "search", placeholder: "Find a resource", "aria-label": "Find a resource", oninput: render });
+  const filter = el("input", { type: "search", placeholder: "Find a resource", "aria-label": "Find a resource", oninput: render,
+    onkeydown: (event) => event.key === "Enter" && rows.length > 0 && choose(best().resource) });
+
+  function best() {
+    return rows.find((each) => each.resource === filter.value.trim()) ?? rows[0];
+  }
 
   function visible(siblings, level) {
     return siblings.flatMap((each) => [{ ...each, level }, ...(opened.has(each.resource) ? visible(each.children, level + 1) : [])]);
   }
 
   function render() {
-    const text = filter.value.toLowerCase(), every = [...resources.values()];
+    const text = filter.value.trim(), every = [...resources.values()];
     const all = text
-      ? every.filter((each) => `${each.resource} ${each.type} ${each.word}`.toLowerCase().includes(text))
+      ? every.filter((each) => matches(`${each.resource} ${each.type} ${each.status} ${each.word}`, text))
         .map((each) => ({ ...each, level: 1, name: each.resource, children: [] }))
       : visible(every.filter((each) => !each.within), 1);
     rows = all.slice(0, MOST_ROWS);
@@ -41,7 +46,7 @@ export function treeView({ opened, choose, fold }) {
     },
     el("span", children.length ? { class: "fold", onclick } : { class: "fold" }, children.length ? (open ? "▾" : "▸") : ""),
     el("span", { class: `sign ${mood}` }, SIGNS[mood]),
-    el("span", { class: "clipped" }, name),
+    el("span", { class: "name" }, name),
     children.length > 0 && el("span", { class: "faint" }, String(children.length)));
   }
 

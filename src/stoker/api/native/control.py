@@ -24,7 +24,8 @@ def scale(call: Call, body: Sent[models.ScaleRequest]) -> models.Accepted:
     """Resize a group."""
     stack, sent = named_stack(call), body.read()
     after = last_event(call, stack)
-    call.requests.tell(_resource(call, stack), SCALE, {"size": sent.size, "remove": sent.remove})
+    wish = {"size": sent.size, "remove": sent.remove, "from_size": sent.from_size}
+    call.requests.tell(_resource(call, stack), SCALE, wish)
     return accepted(stack, after)
 
 

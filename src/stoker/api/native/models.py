@@ -37,6 +37,7 @@ class CancelRequest(Struct):
 class ScaleRequest(Struct):
     size: Count
     remove: Annotated[list[str], doc("The members to go first, by name.")] = []
+    from_size: Annotated[Count | None, doc("Refuse unless this is still its size.")] = None
 
 
 class HookAnswer(Struct):
@@ -162,6 +163,18 @@ class Hook(Struct):
     receivers: Annotated[list[Receiver], doc("Those that have yet to answer.")]
 
 
+class Metric(Struct):
+    """What an autoscaler last measured."""
+
+    autoscaler: str
+    group: str | None
+    value: Annotated[float | str | None, doc("Null if there is no data, and text if it is secret.")]
+    needs: Annotated[int | None, doc("How many members it takes, before the group's limits.")]
+    reason: Annotated[str, doc("The value in words, or why there is none.")]
+    measured_at: Time | None
+    size: Annotated[int | None, doc("The group's present size.")]
+
+
 class Stack(Summary):
     """A stack and all its resources, with secrets masked."""
 
@@ -177,8 +190,20 @@ class Stack(Summary):
     outputs: Map
     output_errors: dict[str, str]
     resources: list[Resource]
+    metrics: Annotated[list[Metric], doc("One for each autoscaler, if resources are listed.")]
+    allowed: Annotated[
+        list[Literal["update", "signal", "pause"]],
+        doc("What the caller's roles let them do to it."),
+    ]
     reads: Annotated[list[str], doc("The stacks whose outputs it reads, by name.")] = []
     read_by: Annotated[list[str], doc("The stacks that read its outputs, by name.")] = []
+
+
+class Descriptions(Struct):
+    """What the template says of its parameters and outputs."""
+
+    parameters: dict[str, str]
+    outputs: dict[str, str]
 
 
 class Outputs(Struct):
@@ -206,18 +231,6 @@ class Events(Struct):
     more: Annotated[bool, doc("It is also true while an operation runs.")]
 
 
-class Metric(Struct):
-    """What an autoscaler last measured."""
-
-    autoscaler: str
-    group: str | None
-    value: Annotated[float | str | None, doc("Null if there is no data, and text if it is secret.")]
-    needs: Annotated[int | None, doc("How many members it takes, before the group's limits.")]
-    reason: Annotated[str, doc("The value in words, or why there is none.")]
-    measured_at: Time | None
-    size: Annotated[int | None, doc("The group's present size.")]
-
-
 class Link(Struct):
     """What a relationship has made between two resources."""
 
@@ -235,6 +248,8 @@ class ResourceDetail(Resource):
     attributes: Map
     finding: Finding | None
     size: Annotated[int | None, doc("The size of a group that can be scaled.")]
+    min_size: int | None
+    max_size: Annotated[int | None, doc("Null if the group has no limit of its own.")]
     has_log: bool
     events: list[Event]
     health: Annotated[Health, doc("The worst of its own, its links' and that of all inside it.")]
@@ -265,11 +280,18 @@ class GraphEdge(Struct):
     kind: Annotated[str, doc("Either depends_on, or the name of a relationship.")]
 
 
+class GraphLink(GraphEdge):
+    """The resource that an edge of a relationship stands for."""
+
+    resource: str
+
+
 class Graph(Struct):
     """Resources, dependencies and relationships."""
 
     resources: list[GraphNode]
     edges: list[GraphEdge]
+    links: list[GraphLink]
 
 
 class Cause(Struct):
@@ -353,6 +375,7 @@ class Operation(Struct):
     status: str
     started_at: Time
     ended_at: Time | UnsetType | None = UNSET
+    reason: Annotated[str, doc("How it ended. It is empty until then.")] | UnsetType = UNSET
 
 
 class Note(Struct):
@@ -391,3 +414,6 @@ class Timeline(Struct):
     steps: list[Step]
     background: list[BackgroundChange]
     now: Annotated[float, doc("The server's clock, until the operation ends.")]
+    earlier_operations: Annotated[int, doc("How many are too old to be listed.")]
+    steps_cut: Annotated[bool, doc("There were so many events that the first are left out.")]
+    background_cut: Annotated[bool, doc("The same, of the background changes.")]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from typing import Annotated
 
 from msgspec.structs import asdict
@@ -62,6 +63,8 @@ def show(call: Call) -> models.ResourceDetail:
         health_reason=why,
         links=links_of(state, instance, found) if instance else [],
         size=scaling.size_of(around, instance) if instance else None,
+        min_size=scaling.limit_of(around, instance, 0) if instance else None,
+        max_size=scaling.limit_of(around, instance, sys.maxsize) if instance else None,
         has_log=bool(instance and _keeps_a_log(around, instance)),
         events=[event_view(event, holder.path) for event in reversed(recent)],
         metric=metric_of(around, instance) if instance else None,

@@ -125,6 +125,11 @@ ENDPOINTS: list[Endpoint] = [
     Endpoint(
         _STACK + "/outputs", {"GET": Operation("outputs", views.outputs)}, rule="stacks:show_output"
     ),
+    Endpoint(
+        _STACK + "/descriptions",
+        {"GET": Operation("descriptions", views.descriptions)},
+        rule="stacks:template",
+    ),
     Endpoint(_STACK + "/graph", {"GET": Operation("graph", views.graph)}, rule="resource:index"),
     Endpoint(
         _STACK + "/events", {"GET": Operation("events", views.list_events)}, rule="events:index"

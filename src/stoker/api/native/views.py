@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from msgspec.structs import asdict
@@ -14,12 +14,14 @@ from stoker.api.heat.views import timestamp
 from stoker.api.models import doc
 from stoker.api.native import models
 from stoker.api.native.degraded import degraded
+from stoker.api.native.metrics import has_autoscaler, metric_view
 from stoker.engine.runtime import notifications
 from stoker.engine.service import queries
 from stoker.engine.service.queries import Resource, find_stack, root_of
 from stoker.engine.state import health, readers
 from stoker.engine.state.stack import NO_REASON, State, is_own
-from stoker.graph.export.outline import outline
+from stoker.graph.export.outline import links_in, outline
+from stoker.graph.model.blueprint import Blueprint
 from stoker.hot import limits
 from stoker.hot.values import MASK, mask, reveal
 from stoker.status import IN_PROGRESS
@@ -28,6 +30,11 @@ from stoker.store.records import Delivery, Event, Stack
 
 _EVENTS_AT_ONCE = 5000
 _WAIT_SECONDS = 0.25
+_RULES: dict[Literal["update", "signal", "pause"], str] = {
+    "update": "stacks:update",
+    "signal": "resource:signal",
+    "pause": "actions:action",
+}
 _NO_HOST = "the machine that has its local cloud, where no Stoker is running"
 
 
@@ -66,7 +73,9 @@ def show(
         stack = find_stack(tx, call.project, call.path["name"])
         root = root_of(tx, stack)
         inside = queries.resources(tx, stack, limits.STACK_DEPTH) if resources else []
-        state = None if root.health == health.Health.CONVERGED else State.load(tx, root.id)
+        tells_more = root.health != health.Health.CONVERGED or has_autoscaler(tx, inside)
+        around = queries.stack_context(call.requests.runtime, tx, stack) if tells_more else None
+        state = around.state if around else None
         owed, after = deliveries.of_root(tx, root.id), events.last_number(tx, root.id)
         reads, read_by = readers.neighbours(tx, stack)
         stranded = root.host is not None and nodes.name_of(tx, root.host) is None
@@ -86,6 +95,21 @@ def show(
         resources=list(map(resource_view, inside)),
         reads=reads,
         read_by=read_by,
+        metrics=[metric_view(around, each) for each in around.state.autoscalers()]
+        if around
+        else [],
+        allowed=[what for what, rule in _RULES.items() if call.requests.access.allows(rule)],
+    )
+
+
+def descriptions(call: Call) -> models.Descriptions:
+    """Give the descriptions of the root template's parameters and outputs."""
+    with call.database.reading() as tx:
+        stack = find_stack(tx, call.project, call.path["name"])
+    template = Blueprint(call.requests.bundle_of(stack)).template
+    return models.Descriptions(
+        {name: each.description for name, each in template.parameters.items() if each.description},
+        {name: each.description for name, each in template.outputs.items() if each.description},
     )
 
 
@@ -167,6 +191,7 @@ def graph(call: Call) -> models.Graph:
     return models.Graph(
         [models.GraphNode(**node) for node in found["resources"]],
         [models.GraphEdge(edge["from"], edge["to"], edge["kind"]) for edge in found["edges"]],
+        [models.GraphLink(*link) for link in links_in(newest.items())],
     )
 
 

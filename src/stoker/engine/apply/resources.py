@@ -321,7 +321,7 @@ class Resources:
     ) -> None:
         work, action = self.work, _ACTIONS.get(method, UPDATE)
         self.retry_when_idle(node, instance)
-        reason = ", ".join(filter(None, [reason, holds.because(work, node)]))
-        work.progress.touch(instance.stack_id)
+        reason = ", ".join(filter(None, [reason, why := holds.because(work, node)]))
+        work.progress.touch(instance.stack_id, why)
         hooks.rearm(work, instance)
         work.actions.start(instance, action, method, work.actor, reason, previous)

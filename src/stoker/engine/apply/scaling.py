@@ -93,6 +93,14 @@ def size_of(context: StackContext, facade: Instance) -> int | None:
         return None
 
 
+def limit_of(context: StackContext, facade: Instance, toward: int) -> int | None:
+    """The nearest size that the group can have. None if it has no size, or no limit that way."""
+    try:
+        return size_after(context, facade, Resize(lambda _: toward))
+    except (Failure, PluginError):
+        return None
+
+
 def set_surge(context: StackContext, facade: Instance, count: int) -> None:
     if facade.group.surge != count:
         state, before = context.state, set(facade.group.dismissed)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -113,8 +114,8 @@ class Inbox:
             raise Failure("the resource has been deleted")
         elif message.kind == SCALE:
             message.body["place"] = [instance.stack_id, instance.name]
-            size, remove = message.body["size"], message.body["remove"]
-            wish = Resize(lambda _: size, remove=remove, by_user=True)
+            to = functools.partial(_asked_size, message.body)
+            wish = Resize(to, remove=message.body["remove"], by_user=True)
             self.state.note(
                 instance, self.resize(instance, wish, "a user"), Action.SIGNAL, COMPLETE
             )
@@ -266,3 +267,9 @@ class Inbox:
     def _answer(self, message: Message, refusal: str | None = None) -> None:
         message.answered_at, message.refusal = clock.now(), refusal
         self.state.batch.changed[message] = None
+
+
+def _asked_size(body: dict[str, Any], present: int) -> int:
+    if body.get("from_size") not in (None, present):
+        raise Failure(f"its size has changed from {body['from_size']} to {present} meanwhile")
+    return int(body["size"])

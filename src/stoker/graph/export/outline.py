@@ -45,6 +45,16 @@ def outline(stacks: Iterable[tuple[Sequence[str], Declared]]) -> dict[str, Any]:
     return {"resources": resources, "edges": edges}
 
 
+def links_in(stacks: Iterable[tuple[Sequence[str], Declared]]) -> Iterator[tuple[str, ...]]:
+    """The source, target and kind of each edge that is a resource, and that resource's path."""
+    for path, entries in stacks:
+        for name, entry in entries.items():
+            for kind, *ends in entry.get("links", ()) if entry["type"].startswith(PREFIX) else ():
+                if None not in ends:
+                    source, target, own = (".".join((*path, each)) for each in (*ends, name))
+                    yield source, target, kind, own
+
+
 def _entry(node: ResourceNode) -> dict[str, Any]:
     entry = {"type": node.definition.type, "needs": [need.name for need in node.needs]}
     links = [
