@@ -106,6 +106,20 @@ def test_no_data_changes_nothing_shows_in_health_and_is_no_proof_of_low_load(eng
     assert [sample(engine) for _ in range(4)] == [4, 4, 4, 1] and engine.health == "converged"
 
 
+@pytest.mark.parametrize(("load", "health"), [(20, "converged"), (Retry("away"), "degraded")])
+def test_no_data_during_a_create_counts_only_if_it_outlasts_that(
+    engine, world, gauges, load, health
+):
+    gauges["load"], world.faults["create", "reader"] = Retry("the pool is starting"), "wait"
+    engine.begin(TIER)
+    engine.until(lambda: any(each.metric.asked_at for each in engine.state.autoscalers()))
+    gauges["load"] = load
+    world.faults.clear()
+    engine.wait()
+    engine.becomes(health)
+    assert ("degraded" in str(engine.events())) == (health == "degraded")
+
+
 def test_time_in_which_no_server_ran_does_not_count(engine, gauges):
     gauges["load"] = 40
     deploy(engine)

@@ -25,42 +25,61 @@ class ScalingControl(Protocol):
     def before_autoscaling(self, group: Instance, *, shrinks: bool) -> None:
         """Raises NotNow, Ignored or Failure."""
 
+    @property
+    def is_operating(self) -> bool: ...
+
 
 class Autoscalers:
     def __init__(self, actions: Actions, stack: ScalingControl, resize: Resizer) -> None:
         self.actions, self.state = actions, actions.state
         self._stack, self._resize = stack, resize
+        self._early: set[str] = set()
+        """Those that had no data during an operation, which may not have made its source yet."""
 
     @property
     def is_behind(self) -> bool:
         """One has been made or changed, and has yet to say what its group needs."""
-        return any(map(_has_changed, self._working()))
+        return any(map(self._is_overdue, self._working()))
 
     def next_due(self) -> float | None:
         idle = (each for each in self._working() if not self.actions.calling(each))
-        return min(map(_due, idle), default=None)
+        return min(map(self._due, idle), default=None)
 
     def run_due(self) -> None:
         for scaler in self._working():
-            if _due(scaler) <= clock.now() and not self.actions.calling(scaler):
+            if self._due(scaler) <= clock.now() and not self.actions.calling(scaler):
                 try:
                     call, services = prepare(self.actions.context, scaler, Method.MEASURE)
                 except PluginError as error:
+                    self._early.discard(scaler.id)
                     self._fail(scaler, str(error))
                     continue
-                measured = functools.partial(self._measured, scaler)
+                measured = functools.partial(self._measured, scaler, self._stack.is_operating)
                 self.actions.call_aside(scaler, call, services, measured)
 
     def _working(self) -> list[Instance]:
         return list(filter(drift.is_observable, self.state.autoscalers()))
 
-    def _measured(self, scaler: Instance, call: Call) -> None:
+    def _is_overdue(self, scaler: Instance) -> bool:
+        changed = scaler.metric.asked_at < min(scaler.updated_at, clock.now())
+        return changed or (scaler.id in self._early and not self._stack.is_operating)
+
+    def _due(self, scaler: Instance) -> float:
+        if self._is_overdue(scaler):
+            return min(scaler.updated_at, clock.now())
+        return scaler.metric.asked_at + scaler.spec.convergence.interval
+
+    def _measured(self, scaler: Instance, in_operation: bool, call: Call) -> None:
+        self._early.discard(scaler.id)
         if scaler not in self._working():
             return None
         group = scaling.group_of(self.state, scaler)
         size = scaling.size_of(self.actions.context, group) if group else None
         if group is None or size is None:
             return self._fail(scaler, f"{scaler.spec.scales} is no group that this stack can scale")
+        if call.error and in_operation:
+            self._early.add(scaler.id)
+            return autoscaling.record_no_data(self.state, scaler)
         if call.error:
             why = self.actions.explain(scaler, call, call.error)
             return self._fail(scaler, f"its metric has no data, so it changes nothing: {why}")
@@ -94,13 +113,3 @@ class Autoscalers:
     def _fail(self, scaler: Instance, why: str) -> None:
         autoscaling.record_no_data(self.state, scaler)
         drift.set_degraded(self.state, scaler, Observed(degraded=why))
-
-
-def _has_changed(scaler: Instance) -> bool:
-    return scaler.metric.asked_at < min(scaler.updated_at, clock.now())
-
-
-def _due(scaler: Instance) -> float:
-    if _has_changed(scaler):
-        return scaler.updated_at
-    return scaler.metric.asked_at + scaler.spec.convergence.interval

@@ -161,6 +161,10 @@ class LiveStack:
         return idle and self.state.root.deleted_at is None
 
     @property
+    def is_operating(self) -> bool:
+        return self._running.active
+
+    @property
     def _measuring(self) -> bool:
         running = self._running
         if running.active:
