@@ -61,7 +61,7 @@ class Spec(NamedTuple):
     first_name: str = ""
     """Once it has moved: the names of its stack and itself when it was made, joined by a dash."""
     adopt: str = ""
-    """What its template's `adopt` says. Any but a failed adoption makes that key have no effect."""
+    """Its `adopt`, or else the id by which it was adopted."""
     adopted_in: int = 0
     """The revision that adopted it. A revert to an earlier one lets it go."""
     unchecked: bool = False

@@ -7,7 +7,7 @@ import pytest
 
 from stoker.engine.service.requests import Options
 from stoker.hot.diagnostics import Invalid
-from tests.engine.test_moves import BAD, actions, template
+from tests.engine.test_moves import BAD, POOL, SERVER, actions, pooled, template
 from tests.hot.rig import Checked, blueprint
 
 ID = str(uuid.UUID(int=7))
@@ -158,3 +158,22 @@ def test_a_stack_takes_back_what_its_adopter_has_let_go(engine, world):
 )
 def test_a_key_that_makes_no_sense_is_an_error(written):
     assert "adopt" in Checked(f"resources: {{it: {written}}}").only().message
+
+
+def test_links_are_kept_whichever_end_passes_over(engine, world):
+    retain = {"deletion_policy": "Retain"}
+    engine.up(template(a=pooled(SERVER) | retain, b=pooled(SERVER), pool=POOL | retain), name="one")
+    ids, links = {k: v.physical_id for k, v in engine.instances().items()}, dict(world.pool)
+    world.take_writes()
+    with as_stack(engine, None):
+        adopting = template(
+            a=pooled(SERVER) | {"adopt": ids["a"]}, pool=POOL | {"adopt": ids["pool"]}
+        )
+        adopting += "outputs: {pool: {value: {get_resource: pool}}}"
+        found = engine.requests.plan_create("project", "two", blueprint(adopting).bundle, Options())
+        assert [each.action for each in found.changes] == ["adopt"] * 3
+        engine.up(adopting, name="two")
+    by_id = {"member_of": {"target": {"get_attr": ["two", "outputs", "pool"]}}}
+    two = {"type": "Stoker::StackOutputs", "properties": {"stack": "two"}}
+    engine.up(template(b=SERVER | {"relationships": [by_id]}, two=two))
+    assert world.pool == links and not world.writes

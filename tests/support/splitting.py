@@ -1,7 +1,7 @@
 """Renaming, moving, adopting and splitting, which must go the same way on every cloud."""
 
-import copy
 import json
+import uuid
 
 import yaml
 
@@ -92,9 +92,15 @@ def rename_move_and_split(stoker, shop: Stack):
     assert shop.ids()["server"] == ids["server"] and shop.drift() == shared.drift() == {}
     assert shop.name in shop.http.delete(shared.id).json()["error"]["message"]
 
-    resources["database"]["protect"] = False
-    shop.up(template(resources))
+    own = [name for name in resources if name != "shared"]
+    shop.up(template(resources | {n: resources[n] | {"deletion_policy": "Retain"} for n in own}))
+    resources["database"]["protect"], ids, heir = False, shop.ids(), Stack(shop.http, shop.cloud)
+    inherited = template(resources | {name: resources[name] | {"adopt": ids[name]} for name in own})
+    heir.up(inherited)
     shop.down()
+    assert heir.drift() == {} and heir.ids()["database"] == ids["database"]
+    assert heir.send("GET", "/resources/database")["attributes"]["status"] == "in-use"
+    heir.down()
     _adopt_what_is_abandoned(shared, adopting)
 
 
@@ -102,13 +108,17 @@ def _adopt_what_is_abandoned(former: Stack, adopting):
     """Nobody knows its properties now, so the cloud must tell that one would be replaced."""
     former.http.delete(former.id, params={"abandon": "true"}).raise_for_status()
     former.wait()
-    wrong, stack = copy.deepcopy(adopting), Stack(former.http, former.cloud)
-    wrong["resources"]["subnet"]["properties"]["cidr"] = "10.88.0.0/24"
-    stack.up(wrong, ends="CREATE_FAILED")
-    assert 'its cidr is "10.77.0.0/24", not "10.88.0.0/24"' in stack.show()["reason"]
-    stack.down()
-    adopting["resources"]["net"]["properties"] = {"name": "adopted"}
     stack = Stack(former.http, former.cloud)
+
+    def refusal(old, new):
+        body = {"template": replaced(adopting, old, new), "cloud": stack.cloud}
+        return stack.http.post(f"{stack.name}/plan", json=body).json()["error"]["message"]
+
+    assert 'its cidr is "10.77.0.0/24", not "10.8.0.0/24"' in refusal("10.77.0.0/24", "10.8.0.0/24")
+    net = adopting["resources"]["net"]
+    assert "there is no OS::Neutron::Net with this id" in refusal(net["adopt"], str(uuid.uuid4()))
+    net["properties"] = {"name": "adopted"}
+    assert [cause["after"] for cause in stack.plan(adopting)["net"]["causes"]] == ["adopted"]
     stack.up(adopting)
     assert stack.send("GET", "/resources/net")["attributes"]["name"] == "adopted"
     assert stack.drift() == {}

@@ -180,6 +180,8 @@ class Converge:
             desired.former = None
         if current and self.resources.calls_off_delete(node, desired, current, self._occasion()):
             return None
+        if desired.link and current is None and not work.background:
+            self.takeover.follow_source(desired)
         desired, step = choose(desired, instances, self._occasion())
         if current and not self._may_take(node, desired, step, current):
             return None

@@ -92,7 +92,7 @@ class Instances:
         _write_spec(
             state,
             instance,
-            adopt=desired.adopt if type(desired.adopt) is str else "",
+            adopt=desired.adopt or (spec.adopt if spec.adopted_in else ""),
             unchecked=ours and spec.unchecked,
             deferred_policy=deferred,
             outputs_read=reads,

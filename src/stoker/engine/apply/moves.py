@@ -13,19 +13,25 @@ from dataclasses import dataclass, field, replace
 from stoker.engine.apply import instances
 from stoker.engine.apply.work import Work
 from stoker.engine.apply.wrapping import add_facade, move_all
+from stoker.engine.state import readers
 from stoker.engine.state.move_log import ANY_MEMBER, MoveLog, Path, Round, earlier_paths
+from stoker.engine.state.readers import Wish
 from stoker.engine.state.stack import State
 from stoker.graph.model.blueprint import Blueprint
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import ResourceNode
 from stoker.graph.model.stored import never_lived
 from stoker.graph.planner.moves import Layout, Move, may_apply
-from stoker.graph.planner.plan import Plan, plan
-from stoker.graph.planner.steps import Action
+from stoker.graph.planner.plan import Advice, Plan, plan
+from stoker.graph.planner.steps import Action, Step
 from stoker.hot.diagnostics import Diagnostic, reports
+from stoker.hot.values import reveal
 from stoker.instance import Instance
+from stoker.plugin.builtin.stack_outputs import NAME, OUTPUTS
 from stoker.plugin.catalog import Catalog
 from stoker.status import COMPLETE, INIT, RESTORE, ROLLBACK, UPDATE
+from stoker.store.database import Database
 
 _MOST_ROUNDS = 50
 _SET_ASIDE = "set-aside"
@@ -41,6 +47,7 @@ class Moves:
     goes_back: bool
     """All of those are undone. Otherwise only one whose resource would be deleted is."""
     resizes: bool
+    database: Database
     record: Callable[[list[list[Path]]], None] = lambda moves: None
     """It is given each round of moves that were asked for, each as its two paths."""
     origins: dict[Instance, Path] = field(default_factory=dict)
@@ -50,7 +57,9 @@ class Moves:
         """If there are `problems` afterwards, the update must not go on."""
         stored = list(self.state.instances.values())
         former = self._former_paths(stored)
-        if not (former or may_apply(self.blueprint, stored)):
+        # An end that another stack has taken is named otherwise from now on, and so is its link.
+        split = self.state.has_links and any(each.spec.passed_to for each in stored)
+        if not (former or split or may_apply(self.blueprint, stored)):
             return
         for _ in range(_MOST_ROUNDS):
             layout = self._layout()
@@ -61,7 +70,7 @@ class Moves:
                 return
             if asked := asked or self._back(layout, former):
                 self.record(self._carry_out(asked))
-            elif following := self.origins and layout.following_moves():
+            elif following := (split or self.origins) and layout.following_moves():
                 self._carry_out(following)
             else:
                 return
@@ -79,8 +88,19 @@ class Moves:
     def _layout(self) -> Layout:
         root = self.state.root
         identity = Identity(root.id, root.name, root.project_id)
-        found = plan(self.blueprint, self.catalog, identity, self.state, resize=self.resizes)
-        return Layout(found, self.state, self.catalog)
+        given = self.blueprint, self.catalog, identity, self.state
+        return Layout(
+            plan(*given, resize=self.resizes, advise=self._read), self.state, self.catalog
+        )
+
+    def _read(self, node: ResourceNode, desired: Desired, step: Step, _: object) -> Advice:
+        """The layout needs other stacks' outputs, which may be the ends of links."""
+        source, root = reveal(desired.properties.get("stack")), self.state.root
+        if desired.target.implementation != NAME or type(source) is not str:
+            return Advice(step)
+        with self.database.reading() as tx:
+            outputs = readers.look(tx, Wish(root.project, root.id, source, (), {}))[1].outputs
+        return Advice(step, None if outputs is None else {OUTPUTS: outputs})
 
     def _former_paths(self, stored: Sequence[Instance]) -> dict[Instance, list[Path]]:
         """Of each resource that has moved by itself, and not only with what holds it."""
@@ -173,7 +193,8 @@ def begin(work: Work, blueprint: Blueprint, good_revision_id: str | None) -> lis
     if any(each.operation_id == operation.id for each in log.rounds):
         undone = []
     whose = operation.options.get("revision", 0), operation.action == ROLLBACK, operation.id
-    moves = Moves(state, context.catalog, blueprint, undone, work.goes_back, work.resizes)
+    settings = undone, work.goes_back, work.resizes, context.runtime.database
+    moves = Moves(state, context.catalog, blueprint, *settings)
     moves.record = lambda made: log.add(Round(*whose, made))
     moves.make()
     for instance, origin in moves.origins.items():

@@ -47,7 +47,18 @@ class Takeover:
     ) -> None:
         self.work, self.state, self._instances = instances.work, instances.state, instances
         self._graph, self._refuse, self._context = graph, refuse, self.work.actions.context
+        self._adopter = Adopter(
+            self.state.root.project, self._context.cloud_name, self.state.root.id
+        )
         self._asked: dict[str, float] = {}
+
+    def follow_source(self, desired: Desired) -> None:
+        """Have a new link adopted, if its source has come from a stack that has one like it."""
+        source = self.state.by_reference(str(reveal(desired.link[0])))
+        if source and source.spec.adopted_in and not desired.is_scope:
+            with self._context.runtime.database.reading() as tx:
+                link = owners.link_like(tx, self._adopter, desired)
+            desired.adopt = link.physical_id if link else None
 
     def carry_out(
         self, node: ResourceNode, desired: Desired, kind: ResourceType, instance: Instance | None
@@ -80,10 +91,9 @@ class Takeover:
         return self._begin(instance, kind, owner.instance if owner else None, again)
 
     def _owner(self, node: ResourceNode, desired: Desired, physical_id: str) -> Owner | None:
-        root, own = self.state.root, {each.id for each in self._instances.of(node)}
-        adopter = Adopter(root.project, self._context.cloud_name, root.id)
+        own = {each.id for each in self._instances.of(node)}
         with self._context.runtime.database.reading() as tx:
-            return owners.find(tx, adopter, desired.target, physical_id, own)
+            return owners.find(tx, self._adopter, desired.target, physical_id, own)
 
     def _objection(self, desired: Desired, owner: Owner | None) -> str:
         if owner is None or owner.refusal:
@@ -169,12 +179,14 @@ class Takeover:
     ) -> None:
         """Without `seen`, its stored properties are the real ones."""
         real, unread = as_found(desired, seen) if seen else (instance.applied.properties, [])
-        most = Harm.NONE if self.work.promise is not None and seen else Harm.INTERRUPT
+        promise, path = self.work.promise, self.state.path_of(instance)
+        is_shown = promise is None or promise.covers(path, Harm.INTERRUPT)
+        most = Harm.INTERRUPT if is_shown else Harm.NONE
         if why := objection(desired, step_after(desired, instance, real), most):
             return self._fail(instance, f"{why}: {HOW_TO_ADOPT}")
         if unread:
             names = ", ".join(unread)
-            self.state.note(instance, f"its {names} cannot be read, so the template is believed")
+            self.state.note(instance, f"these cannot be read, so the template is believed: {names}")
         instances.set_properties(self.state, instance, real)
         instances.set_checked(self.state, instance)
         return again()

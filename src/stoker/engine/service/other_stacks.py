@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from stoker.engine.runtime.process import Runtime
+from stoker.engine.service.probes import Probe
 from stoker.engine.state import owners, readers
 from stoker.engine.state.owners import Adopter
 from stoker.graph.builder.outputs_read import EVERY, outputs_read
 from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode
-from stoker.graph.planner.adoption import HOW_TO_ADOPT, objection, step_after
+from stoker.graph.planner.adoption import HOW_TO_ADOPT, as_found, objection, step_after
 from stoker.graph.planner.plan import Advice
 from stoker.graph.planner.safeguards import OTHER_STACK
 from stoker.graph.planner.steps import Action, Step
 from stoker.hot.diagnostics import Diagnostic, Place, soften
-from stoker.hot.values import UNKNOWN, reveal, unwrap
+from stoker.hot.values import UNKNOWN, reveal, same, unwrap
 from stoker.instance import Instance
+from stoker.plugin import Gone
 from stoker.plugin.builtin.stack_outputs import NAME, OUTPUTS
-from stoker.store.database import Database
+from stoker.plugin.remote import Login
 from stoker.store.records import Stack
 
 
 class OtherStacks:
-    def __init__(self, database: Database, adopter: Adopter, blueprint: Blueprint) -> None:
-        self._database, self._adopter, self._blueprint = database, adopter, blueprint
+    def __init__(
+        self, runtime: Runtime, adopter: Adopter, blueprint: Blueprint, login: Login | None
+    ) -> None:
+        self._database, self._adopter, self._blueprint = runtime.database, adopter, blueprint
+        self._probe = Probe(runtime, adopter, login)
         self._adopted: dict[tuple[str, str], tuple[str, ...]] = {}
 
     def advise(
@@ -34,7 +41,9 @@ class OtherStacks:
         current = step.instance
         if step.action is Action.ADOPT and type(desired.adopt) is str:
             return self._adoption(node, desired, step, {each.id for each in instances})
-        if current and current.spec.passed_to and step.action is Action.KEEP:
+        if step.action is Action.CREATE and desired.link and self._takes_link_along(desired):
+            return Advice(Step(Action.ADOPT, reason="it passes over with its source"))
+        if current and current.spec.passed_to and not desired.link and step.action is Action.KEEP:
             with self._database.reading() as tx:
                 stack = tx.get(Stack, current.spec.passed_to)
             by = f"the stack {stack.name}" if stack else "another stack"
@@ -48,6 +57,12 @@ class OtherStacks:
             return self._reading(node, desired, step)
         return Advice(step)
 
+    def _takes_link_along(self, desired: Desired) -> bool:
+        if not any(same(key, desired.link[0]) for _, key in self._adopted):
+            return False
+        with self._database.reading() as tx:
+            return owners.link_like(tx, self._adopter, desired) is not None
+
     def _adoption(self, node: ResourceNode, desired: Desired, step: Step, own: set[str]) -> Advice:
         place, cannot = _adopt_place(node), f"{node.name} cannot be adopted"
         first = self._adopted.setdefault((desired.target.implementation, desired.adopt), node.path)
@@ -55,17 +70,25 @@ class OtherStacks:
             return _with(step, node, f"{cannot}: {'.'.join(first)} adopts the same", None, place)
         with self._database.reading() as tx:
             owner = owners.find(tx, self._adopter, desired.target, desired.adopt, own)
-        if owner is None:
-            reason = "it is then compared with the real thing, and updated if it differs"
-            return Advice(dataclasses.replace(step, reason=step.reason or reason))
-        if owner.refusal:
+        if owner and owner.refusal:
             return _with(step, node, f"{cannot}: {owner.refusal[0]}", owner.refusal[1], place)
-        after = step_after(desired, owner.instance, owner.instance.applied.properties)
+        attributes: Mapping[str, Any] | None = None
+        if owner:
+            reason = f"it passes over from the stack {owner.stack.name}"
+            after = step_after(desired, owner.instance, owner.instance.applied.properties)
+            attributes = None if after.causes else owner.instance.attributes
+        elif probed := self._probe.observe(node.name, desired):
+            instance, seen = probed
+            if isinstance(seen, Gone):
+                message = f"{cannot}: there is no {desired.target.implementation} with this id"
+                return _with(step, node, message, "give its id, and not its name", place)
+            reason, after = "", step_after(desired, instance, as_found(desired, seen)[0])
+        else:
+            reason = "it is then compared with the real thing, and updated if it differs"
+            return Advice(dataclasses.replace(step, reason=reason))
         if why := objection(desired, after):
             return _with(step, node, f"{cannot}: {why}", HOW_TO_ADOPT, place)
-        reason = f"it passes over from the stack {owner.stack.name}"
-        step = dataclasses.replace(step, causes=after.causes, reason=reason)
-        return Advice(step, None if after.causes else owner.instance.attributes)
+        return Advice(dataclasses.replace(step, causes=after.causes, reason=reason), attributes)
 
     def _reading(self, node: ResourceNode, desired: Desired, step: Step) -> Advice:
         source, kept = reveal(desired.properties.get("stack")), step.action is Action.KEEP

@@ -36,6 +36,7 @@ from stoker.hot.moved import SECTION as MOVED
 from stoker.hot.values import same
 from stoker.plugin.builtin import stack_outputs
 from stoker.plugin.catalog import Catalog
+from stoker.plugin.remote import Login
 from stoker.store.records import Operation, Revision, Root, Stack
 from stoker.store.transaction import Transaction
 
@@ -51,6 +52,7 @@ class Proposal:
     cloud: str
     blueprint: Blueprint
     options: Options
+    login: Login | None = None
 
     def plan_create(self, identity: Identity, project: str) -> Plan:
         advise = self._advise(project, "") if self.options.adopt is None else None
@@ -125,7 +127,7 @@ class Proposal:
 
     def _advise(self, project: str, root_id: str) -> Advise:
         adopter = Adopter(project, self.cloud, root_id)
-        return OtherStacks(self.runtime.database, adopter, self.blueprint).advise
+        return OtherStacks(self.runtime, adopter, self.blueprint, self.login).advise
 
     def _prepare(self, state: State) -> Moves:
         """Do to the state what the operation does before its walk."""
@@ -137,7 +139,15 @@ class Proposal:
             log, root = MoveLog(tx, state), tx.get(Root, state.root.id)
         earlier = options.reverts_to or log.number_of(root.good_revision_id if root else None)
         undone, back = log.since(0 if options.restore.id else earlier), bool(options.reverts_to)
-        moves = Moves(state, self.catalog, self.blueprint, undone, back, options.resizes)
+        moves = Moves(
+            state,
+            self.catalog,
+            self.blueprint,
+            undone,
+            back,
+            options.resizes,
+            self.runtime.database,
+        )
         moves.make()
         return moves
 

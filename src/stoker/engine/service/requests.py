@@ -329,7 +329,7 @@ class Requests:
 
     def _proposal(self, cloud: str, bundle: Bundle, options: Options) -> Proposal:
         blueprint = self.blueprint(bundle)
-        return Proposal(self.runtime, self.catalog(cloud), cloud, blueprint, options)
+        return Proposal(self.runtime, self.catalog(cloud), cloud, blueprint, options, self.login)
 
     def _check(self, stack: Stack, proposal: Proposal) -> Plan:
         identity, stored = Identity(stack.id, stack.name, stack.project_id), _Parameters(stack)

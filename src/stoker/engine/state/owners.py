@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from stoker.engine.state.stack import State
-from stoker.graph.model.desired import RETAIN
+from stoker.graph.model.desired import RETAIN, Desired
 from stoker.graph.model.stored import never_lived
 from stoker.graph.model.target import Target
-from stoker.graph.planner.adoption import is_unique
+from stoker.graph.planner.adoption import is_unique, objection, step_after
+from stoker.hot.values import reveal, same
 from stoker.instance import Instance
 from stoker.status import ADOPT, FAILED
 from stoker.store import stacks
@@ -48,6 +49,22 @@ def find(
     return min(found, key=lambda owner: owner.refusal is None, default=None)
 
 
+def link_like(tx: Transaction, adopter: Adopter, desired: Desired) -> Instance | None:
+    """The link that another stack has between the same ends, whose source passes over from it.
+
+    No template can name a link, so it passes over with its source.
+    """
+    for source in stacks.instances_showing(tx, str(reveal(desired.link[0]))):
+        stack = tx.get(Stack, source.root_id)
+        if stack and stack.project == adopter.project and stack.id != adopter.root_id:
+            for link in State.load(tx, stack.id).links_of(source):
+                alike = link.current and desired.target.is_type(link.implementation)
+                if alike and link.physical_id and same([*link.spec.link], [*desired.link]):
+                    after = step_after(desired, link, link.applied.properties)
+                    return None if objection(desired, after) else link
+    return None
+
+
 def has_let_go(tx: Transaction, passed: Instance) -> bool:
     """Whether no stack has what has passed over from this one. Its id may be another by now."""
     adopted = stacks.instances_of_root(tx, passed.spec.passed_to)
@@ -61,7 +78,9 @@ def reluctance(state: State, instance: Instance) -> tuple[str, str] | None:
     """Why a stack keeps one of its resources from another of its project, with a hint."""
     where = f"the stack {state.root.name} manages it, as {'.'.join(state.path_of(instance))}"
     specs = (each.spec for each in state.lineage(instance))
-    if not any((spec.deferred_policy or spec.deletion_policy) == RETAIN for spec in specs):
+    source = state.by_reference(str(reveal(instance.spec.link[0]))) if instance.spec.link else None
+    retained = any((spec.deferred_policy or spec.deletion_policy) == RETAIN for spec in specs)
+    if not (retained or (source and source.spec.passed_to)):
         return where, "first give it `deletion_policy: Retain` there, and update that stack"
     if instance.execution.method or never_lived(instance):
         return f"{where}, and it is {instance.action}_{instance.status} there", "try again later"

@@ -11,7 +11,7 @@ from stoker.graph.model.desired import Desired
 from stoker.graph.planner.drift import between
 from stoker.graph.planner.harm import Harm, harm_of
 from stoker.graph.planner.steps import Action, Step, difference
-from stoker.hot.values import marks, reveal, show
+from stoker.hot.values import conceal, marks, reveal, show
 from stoker.instance import Applied, Execution, Instance, Observation, Spec
 from stoker.plugin import Change, Observed
 from stoker.plugin.schema import rules
@@ -28,14 +28,14 @@ def is_unique(physical_id: str) -> bool:
 
 def as_found(desired: Desired, seen: Observed) -> tuple[dict[str, Any], list[str]]:
     """The desired properties, with the real value of each that differs. Also the names of those
-    that could not be compared, and that only a replacement could put right."""
-    kind = desired.target.kind
-    assert kind is not None
-    given = {name: v for name, v in reveal(desired.properties).items() if name in desired.given}
+    that could not be compared."""
+    known = (item for item in reveal(desired.properties).items() if not marks(item[1]).unknown)
+    given = {name: value for name, value in known if name in desired.given}
     real = {**_from_show(given, seen.attributes.get("show")), **seen.properties}
     differing = between(given, real, desired.convergence.ignore)
-    schema = rules(kind.Properties)
-    unread = [name for name in given if name not in real and schema[name].replaces]
+    secret = (name for name in differing if marks(desired.properties[name]).secret)
+    differing |= {name: conceal(differing[name]) for name in secret}
+    unread = [name for name in given if name not in real]
     found = desired.properties | differing
     return {name: value for name, value in found.items() if value is not None}, unread
 

@@ -32,7 +32,9 @@ class Harm(enum.IntEnum):
 
 def harm_of(desired: Desired, step: Step, current: Instance | None) -> Harm:
     """What the step does to the resource's current instance."""
-    if current is None or step.action in (Action.CREATE, Action.ADOPT, Action.REFUSE):
+    if step.action is Action.ADOPT:
+        return Harm.INTERRUPT if harms(step) else Harm.NONE
+    if current is None or step.action in (Action.CREATE, Action.REFUSE):
         return Harm.NONE
     if step.action is Action.REPLACE or step.instance is not current:  # an older one comes back
         return Harm.NONE if current.spec.external else Harm.REPLACE

@@ -12,6 +12,7 @@ from stoker.graph.model.protection import is_whole
 from stoker.graph.model.stored import is_dead
 from stoker.graph.planner.harm import Harm
 from stoker.graph.planner.plan import Plan, Planned
+from stoker.graph.planner.steps import Action
 
 _ANY = "/"
 """In place of a name: each member of a group, now or later. No resource can have this name."""
@@ -52,6 +53,8 @@ def promise_of(plan: Plan) -> Promise:
         parts: dict[str, Promise] = {}
         asked = False
         for each in by_holder.get(path, ()):
+            if each.action is Action.ADOPT and each.harm:
+                parts[each.path[-1]] = Promise(each.harm)
             if not (each.instance and (each.harm or (each.node and is_whole(each.instance)))):
                 continue
             part = parts.setdefault(each.path[-1], Promise())
