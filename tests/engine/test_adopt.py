@@ -7,6 +7,7 @@ import pytest
 
 from stoker.engine.service.requests import Options
 from stoker.hot.diagnostics import Invalid
+from stoker.plugin import Retry
 from tests.engine.test_moves import BAD, POOL, SERVER, actions, pooled, template
 from tests.hot.rig import Checked, blueprint
 
@@ -177,3 +178,29 @@ def test_links_are_kept_whichever_end_passes_over(engine, world):
     two = {"type": "Stoker::StackOutputs", "properties": {"stack": "two"}}
     engine.up(template(b=SERVER | {"relationships": [by_id]}, two=two))
     assert world.pool == links and not world.writes
+
+
+def test_a_stack_does_not_take_back_what_its_adopter_has_deleted(engine, world):
+    own = template(data=disk(policy="Retain"))
+    engine.up(own, name="first")
+    with as_stack(engine, None):
+        engine.up(template(data=disk(world.one("disk")["id"])), name="second")
+        engine.down()
+    engine.up(own, ends="FAILED")
+    assert "it no longer exists" in engine.stack.reason and not world.things
+    engine.up(own)
+    assert world.labels() == ["disk"]
+
+
+def test_an_adoption_goes_on_after_a_restart_at_each_step(engine, world, thing):
+    world.faults["observe", "disk"] = Retry("it does not answer")
+    engine.begin(template(data=disk(ID, value=2)))
+    engine.until(engine.waits)
+    world.faults = {("update", "disk"): "wait"}
+    engine.restart()
+    engine.until(lambda: engine.instance("data").action == "UPDATE")
+    world.faults.clear()
+    engine.restart()
+    engine.wait()
+    assert world.writes == [("update", "disk", ID)]
+    assert engine.instance("data").spec.deletion_policy == "Delete"

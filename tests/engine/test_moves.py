@@ -268,7 +268,7 @@ def test_a_wrapper_counts_as_what_it_wraps(engine, world):
     wrapper = {"wrapper.yaml": template(it={"type": "Disk"}) + "wraps: it\n"}
     engine.up(template(db=DISK))
     engine.up(template("db data", data=DISK), mapped, files=wrapper)
-    assert list(engine.instances()) == ["data.it", "data"]
+    assert sorted(engine.instances()) == ["data", "data.it"]
     engine.up(template("data store", store=DISK))
     assert list(engine.instances()) == ["store"] and world.take_writes() == [("create", "disk")]
 

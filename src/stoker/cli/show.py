@@ -122,6 +122,12 @@ def _print_stack(name: str, stack: dict[str, Any]) -> None:
         heading("Not converged")
         rows = [(f["resource"], f["health"], f["reason"]) for f in stack["findings"]]
         print_table(rows, indent="  ")
+    neighbours = {"reads": stack.get("reads"), "is read by": stack.get("read_by")}
+    if any(neighbours.values()):
+        heading("Other stacks")
+        print_table(
+            [(how, ", ".join(them)) for how, them in neighbours.items() if them], indent="  "
+        )
     if stack["parameters"]:
         heading("Parameters")
         print_table([(k, value_text(v)) for k, v in stack["parameters"].items()], indent="  ")

@@ -181,8 +181,8 @@ def begin_adoption(state: State, instance: Instance, revision: int | None) -> No
     defer_policy(state, instance)
 
 
-def set_checked(state: State, instance: Instance) -> None:
-    _write_spec(state, instance, unchecked=False)
+def set_unchecked(state: State, instance: Instance, unchecked: bool) -> None:
+    _write_spec(state, instance, unchecked=unchecked)
 
 
 def defer_policy(state: State, instance: Instance) -> None:

@@ -75,6 +75,7 @@ class Takeover:
                 leases.give_back(tx, leases.PASSED, instance.id)
             self._instances.claim(node, desired, instance)
             instances.set_passed(self.state, instance, "")
+            instances.set_unchecked(self.state, instance, True)
             return self._begin(instance, kind, instance, again)
         owner = self._owner(node, desired, desired.adopt)
         if why := self._objection(desired, owner):
@@ -161,7 +162,8 @@ class Takeover:
             if call.error:
                 return self._fail(instance, self.work.actions.explain(instance, call, call.error))
             if isinstance(call.answer, Gone):
-                return self._fail(instance, "it does not exist")
+                afresh = "" if desired.adopt else ": the next update makes a new one"
+                return self._fail(instance, f"it no longer exists{afresh}")
             if call.answer.pending:
                 return self.work.later(clock.now() + _RETRY_SECONDS, again)
             return self._conclude(desired, instance, None if owner else call.answer, again)
@@ -178,6 +180,9 @@ class Takeover:
         self, desired: Desired, instance: Instance, seen: Observed | None, again: Callable[[], None]
     ) -> None:
         """Without `seen`, its stored properties are the real ones."""
+        if not instance.spec.deferred_policy:  # it has come back, and need only exist
+            instances.set_unchecked(self.state, instance, False)
+            return again()
         real, unread = as_found(desired, seen) if seen else (instance.applied.properties, [])
         promise, path = self.work.promise, self.state.path_of(instance)
         is_shown = promise is None or promise.covers(path, Harm.INTERRUPT)
@@ -188,7 +193,7 @@ class Takeover:
             names = ", ".join(unread)
             self.state.note(instance, f"these cannot be read, so the template is believed: {names}")
         instances.set_properties(self.state, instance, real)
-        instances.set_checked(self.state, instance)
+        instances.set_unchecked(self.state, instance, False)
         return again()
 
     def _fail(self, instance: Instance, why: str) -> None:

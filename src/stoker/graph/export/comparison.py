@@ -73,7 +73,7 @@ def compare(old: Inputs, new: Inputs) -> Changes:
     files = (
         name
         for name in _differing(old.files, new.files)
-        if not _is_environment(name, old.files.get(name, new.files.get(name)))
+        if not is_environment(name, old.files.get(name, new.files.get(name)))
     )
     defaults = (each.environment.get("parameter_defaults", {}) for each in (old, new))
     return Changes(
@@ -96,7 +96,7 @@ def _differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     return sorted(name for name in old | new if name not in both or not same(old[name], new[name]))
 
 
-def _is_environment(name: str, content: Any) -> bool:
+def is_environment(name: str, content: Any) -> bool:
     """An update that keeps what is not given again also keeps earlier environments' files."""
     if name.startswith(OPERATORS) or not any(section in str(content) for section in SECTIONS):
         return False

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import yaml
 
-from stoker.graph.export.comparison import Inputs, compare
+from stoker.graph.export.comparison import Inputs, compare, is_environment
 from stoker.graph.planner.plan import Plan
 from stoker.graph.planner.secret_inputs import marked_secrets
 from stoker.hot.diagnostics import Problems
@@ -110,7 +110,8 @@ def diff(
     if changes.environment if changes else new.environment:
         before, after = (mask(each.environment) or None if each else None for each in (old, new))
         pairs.append(("environment", "environment", before, after))
-    for name in changes.files if changes else sorted(new.files):
+    own = (name for name, content in new.files.items() if not is_environment(name, content))
+    for name in changes.files if changes else sorted(own):
         pairs.append((name, "file", old and old.files.get(name), new.files.get(name)))
     files = [
         FileDiff(name, kind, _change(before, after), "".join(_hunks(*masker.texts(before, after))))
