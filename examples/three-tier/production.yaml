@@ -1,0 +1,2 @@
+parameters:
+  release: "1"
