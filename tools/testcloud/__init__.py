@@ -10,7 +10,12 @@ Each OpenStack project runs as one process: its WSGI application and its RPC
 services share oslo.messaging's in-memory transport, so no broker is needed.
 Projects talk to each other over HTTP, and keep their data in a private
 MariaDB. Only the drivers at the very bottom are fakes. Aodh and Gnocchi are
-APIs alone: alarms are checked and stored, but never evaluated.
+APIs alone: alarms are checked and stored, but never evaluated. Barbican encrypts
+in software, and Swift keeps one replica. Glance downloads images only from
+127.0.0.1.
+
+All of this is RegionOne. RegionTwo shares Keystone, and has only a Heat and a
+Neutron of its own.
 
 clouds.yaml holds "demo" (role member), "admin", and "stoker" (role member in
 the project "service"). Seeded: flavors m1.tiny, m1.small and m1.medium, images

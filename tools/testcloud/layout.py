@@ -5,11 +5,13 @@ from pathlib import Path
 
 HOST = "127.0.0.1"
 REGION = "RegionOne"
+SECOND_REGION = "RegionTwo"  # has a Neutron and a Heat of its own, and shares Keystone
 NODE = "testcloud"
 DEFAULT_BASE_PORT = 19000  # MariaDB; the services follow it
 DNS_PORT_OFFSET = 9
 CFN_PORT_OFFSET = 13  # Heat's CloudFormation API, which takes pre-signed signals
-PORT_COUNT = 14
+SWIFT_PORT_OFFSETS = {"account": 16, "container": 17, "object": 18}  # behind Swift's proxy
+PORT_COUNT = 21
 STACK_DOMAIN = "heat"  # holds the users that Heat makes for servers and signals
 STACK_DOMAIN_ADMIN = "heat_domain_admin"
 
@@ -24,6 +26,7 @@ class Service:
     port_offset: int
     wsgi_module: str
     url_path: str = ""
+    region: str = REGION
 
 
 SERVICES = {
@@ -40,9 +43,18 @@ SERVICES = {
         Service("gnocchi", "metric", 10, "gnocchi.wsgi.api"),
         Service("aodh", "alarming", 11, "aodh.wsgi.api"),
         Service("heat", "orchestration", 12, "heat.wsgi.api", "/v1/%(project_id)s"),
+        Service("barbican", "key-manager", 14, "barbican.wsgi.api"),
+        Service("swift", "object-store", 15, "", "/v1/AUTH_%(project_id)s"),
+        Service("neutron2", "network", 19, "neutron.wsgi.api", region=SECOND_REGION),
+        Service("heat2", "orchestration", 20, "heat.wsgi.api", "/v1/%(project_id)s", SECOND_REGION),
     )
 }
 DATABASES = (*SERVICES, "nova_api", "nova_cell0")
+
+
+def project_of(name: str) -> str:
+    """The OpenStack project that a service runs, in either region."""
+    return name.removesuffix("2")
 
 
 @dataclass(frozen=True)
@@ -97,7 +109,9 @@ class Cloud:
         return self.state / name
 
     def conf(self, name: str) -> Path:
-        return self.home(name) / ("glance-api.conf" if name == "glance" else f"{name}.conf")
+        return self.home(name) / (
+            "glance-api.conf" if name == "glance" else f"{project_of(name)}.conf"
+        )
 
     def log(self, name: str) -> Path:
         return self.root / "log" / f"{name}.log"

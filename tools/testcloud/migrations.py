@@ -4,7 +4,8 @@ import importlib.metadata
 import os
 import sys
 
-from .layout import REGION, Cloud
+from . import swift
+from .layout import REGION, Cloud, project_of
 
 
 def migrations(cloud: Cloud, name: str) -> tuple[str, list[list[str]]]:
@@ -36,11 +37,15 @@ def migrations(cloud: Cloud, name: str) -> tuple[str, list[list[str]]]:
         "gnocchi": ("gnocchi-upgrade", [["--sacks-number=4"]]),
         "aodh": ("aodh-dbsync", [[]]),
         "heat": ("heat-manage", [["db_sync"]]),
-    }[name]
+        "barbican": ("barbican-manage", [["db", "upgrade"]]),
+    }[project_of(name)]
 
 
 def migrate(cloud: Cloud, name: str) -> None:
     """Import the management tool once, then fork for each of its commands."""
+    if name == "swift":
+        swift.build_rings(cloud)
+        return
     tool, commands = migrations(cloud, name)
     os.environ["OS_BOOTSTRAP_PASSWORD"] = cloud.password
     sys.argv = [tool, "--config-file", str(cloud.conf(name))]

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .layout import HOST, SERVICES, Cloud
+from .layout import HOST, SERVICES, Cloud, project_of
 
 START_TIMEOUT = 600.0
 STARTED = time.monotonic()
@@ -121,7 +121,7 @@ def child(cloud: Cloud, action: str, *service: str) -> tuple[list[Any], dict[str
     """Command and environment (no proxy, none of the caller's OS_*) for the module `child`."""
     env = {key: os.environ[key] for key in ("PATH", "LD_LIBRARY_PATH") if key in os.environ}
     env |= {
-        # Aodh, Gnocchi and Heat look for their configuration file in HOME.
+        # Aodh, Barbican, Gnocchi and Heat look for their configuration file in HOME.
         "HOME": str(cloud.home(*service) if service else cloud.state),
         "PYTHONPATH": str(Path(__file__).resolve().parent.parent),
         "TMPDIR": str(cloud.root / "tmp"),
@@ -134,5 +134,6 @@ def child(cloud: Cloud, action: str, *service: str) -> tuple[list[Any], dict[str
         "OS_NEUTRON_CONFIG_FILES": "neutron.conf",
         **{f"OS_{name.upper()}_CONFIG_DIR": str(cloud.home(name)) for name in SERVICES},
     }
+    env |= {f"OS_{project_of(name).upper()}_CONFIG_DIR": env["HOME"] for name in service}
     python = [cloud.python, "-P", "-m", "testcloud.child"]
     return [*python, cloud.root, cloud.base_port, action, *service], env

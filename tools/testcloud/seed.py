@@ -3,7 +3,14 @@
 import json
 from typing import Any
 
-from .layout import REGION, SERVICES, STACK_DOMAIN, STACK_DOMAIN_ADMIN, Cloud
+from .layout import (
+    REGION,
+    SECOND_REGION,
+    SERVICES,
+    STACK_DOMAIN,
+    STACK_DOMAIN_ADMIN,
+    Cloud,
+)
 
 FLAVORS = (
     {"id": "1", "name": "m1.tiny", "vcpus": 1, "ram": 512, "disk": 1},
@@ -13,10 +20,10 @@ FLAVORS = (
 IMAGES = ("tiny", "tiny2")
 
 
-def connect(cloud: Cloud, user: str) -> Any:
+def connect(cloud: Cloud, user: str, region: str = REGION) -> Any:
     import openstack
 
-    settings = json.loads(cloud.clouds_yaml.read_text())["clouds"][user]
+    settings = json.loads(cloud.clouds_yaml.read_text())["clouds"][user] | {"region_name": region}
     return openstack.connect(load_yaml_config=False, load_envvars=False, **settings)
 
 
@@ -52,16 +59,21 @@ def seed_stack_domain(cloud: Cloud, identity: Any) -> None:
 
 
 def seed_catalog(cloud: Cloud, identity: Any) -> None:
+    identity.create_region(id=SECOND_REGION)
     entries = [
-        (name, service.catalog_type, cloud.url(name))
-        for name, service in SERVICES.items()
-        if name != "keystone"  # its bootstrap lists it
+        *((name, s.catalog_type, cloud.url(name), s.region) for name, s in SERVICES.items()),
+        ("keystone", "identity", cloud.url("keystone"), SECOND_REGION),
+        ("heat-cfn", "cloudformation", cloud.cfn_url, REGION),
     ]
-    for name, kind, url in (*entries, ("heat-cfn", "cloudformation", cloud.cfn_url)):
-        entry = identity.create_service(name=name, type=kind)
+    services = {each.type: each for each in identity.services()}
+    for name, kind, url, region in entries:
+        if (name, region) == ("keystone", REGION):
+            continue  # its bootstrap lists it
+        if kind not in services:
+            services[kind] = identity.create_service(name=name, type=kind)
         for interface in ("public", "internal", "admin"):
             identity.create_endpoint(
-                service_id=entry.id, interface=interface, url=url, region_id=REGION
+                service_id=services[kind].id, interface=interface, url=url, region_id=region
             )
 
 
@@ -78,6 +90,8 @@ def seed_resources(cloud: Cloud) -> None:
             visibility="public",
         )
     seed_networks(admin, demo)
+    # Neutron loads its policy at the first request, and may refuse another that comes meanwhile.
+    connect(cloud, "demo", SECOND_REGION).network.create_network(name="private")
     seed_instance_type(cloud, admin)
 
 

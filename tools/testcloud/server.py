@@ -4,6 +4,7 @@ OpenStack is imported inside the functions, because each process loads only one
 project, and most projects care about the order of their imports.
 """
 
+import functools
 import importlib
 import signal
 import sys
@@ -13,6 +14,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from . import swift
 from .layout import HOST, NODE, SERVICES, Cloud
 
 Load = Callable[[], Any]
@@ -23,6 +25,9 @@ def serve(cloud: Cloud, name: str) -> None:
         return importlib.import_module(SERVICES[name].wsgi_module).application
 
     sys.argv = [name]
+    if name == "swift":
+        swift.serve(cloud)
+        return
     if name in ("cinder", "octavia"):  # the others look in OS_*_CONFIG_DIR or HOME
         sys.argv += ["--config-file", str(cloud.conf(name))]
     loader = LOADERS.get(name)
@@ -108,7 +113,7 @@ def load_designate(cloud: Cloud, load: Load) -> Any:
     return application
 
 
-def load_heat(cloud: Cloud, load: Load) -> Any:
+def load_heat(cloud: Cloud, load: Load, *, with_cfn: bool = True) -> Any:
     importlib.import_module("heat.cmd.engine")  # selects native threads
     from .transport import imitate_broker
 
@@ -120,10 +125,20 @@ def load_heat(cloud: Cloud, load: Load) -> Any:
 
     # Heat pauses for a second after it starts each resource that depends on nothing.
     stack.time = types.SimpleNamespace(**vars(time) | {"sleep": lambda seconds: None})
+    # Hundreds of threads wait for Python's lock in a rolling update, and each wakes this often.
+    sys.setswitchinterval(0.1)
     service.EngineService(NODE, ENGINE_TOPIC).start()
-    cfn = listen(cloud.cfn_port, config.load_paste_app("heat-api-cfn"))
-    threading.Thread(target=cfn.serve, daemon=True).start()
+    if with_cfn:
+        cfn = listen(cloud.cfn_port, config.load_paste_app("heat-api-cfn"))
+        threading.Thread(target=cfn.serve, daemon=True).start()
     return application
+
+
+def load_barbican(cloud: Cloud, load: Load) -> Any:
+    """Its own WSGI module reads the pipeline from /etc."""
+    from paste import deploy
+
+    return deploy.loadapp(f"config:{cloud.venv / 'etc/barbican/barbican-api-paste.ini'}")
 
 
 LOADERS: dict[str, Callable[[Cloud, Load], Any]] = {
@@ -132,4 +147,6 @@ LOADERS: dict[str, Callable[[Cloud, Load], Any]] = {
     "octavia": load_octavia,
     "designate": load_designate,
     "heat": load_heat,
+    "heat2": functools.partial(load_heat, with_cfn=False),
+    "barbican": load_barbican,
 }

@@ -1,6 +1,18 @@
 """What each service's configuration file says."""
 
-from .layout import HOST, NODE, REGION, SERVICES, STACK_DOMAIN, STACK_DOMAIN_ADMIN, Cloud
+import base64
+
+from . import swift
+from .layout import (
+    HOST,
+    NODE,
+    REGION,
+    SECOND_REGION,
+    SERVICES,
+    STACK_DOMAIN,
+    STACK_DOMAIN_ADMIN,
+    Cloud,
+)
 
 Config = dict[str, dict[str, object]]
 
@@ -42,12 +54,13 @@ def service_configs(cloud: Cloud) -> dict[str, Config]:
         "glance": {
             "DEFAULT": {
                 "enabled_backends": "file:file",
-                "enabled_import_methods": "[glance-direct]",
+                "enabled_import_methods": "[glance-direct,web-download]",
             },
             "paste_deploy": {
                 "flavor": "keystone",
                 "config_file": cloud.venv / "etc/glance/glance-api-paste.ini",
             },
+            "import_filtering_opts": {"allowed_hosts": f"[{HOST}]", "allowed_ports": "[]"},
             "glance_store": {"default_backend": "file"},
             "file": {"filesystem_store_datadir": glance / "images"},
             "os_glance_staging_store": {"filesystem_store_datadir": glance / "staging"},
@@ -125,7 +138,7 @@ def service_configs(cloud: Cloud) -> dict[str, Config]:
                 "compute_driver": "compute_noop_driver",
                 "amphora_driver": "amphora_noop_driver",
             },
-            "certificates": {"cert_manager": "local_cert_manager"},
+            "certificates": {"cert_manager": "barbican_cert_manager", "region_name": REGION},
             "service_auth": login,
             "neutron": login,
         },
@@ -156,7 +169,15 @@ def service_configs(cloud: Cloud) -> dict[str, Config]:
             "service_credentials": login,
         },
         "heat": heat_config(cloud, login),
+        "barbican": {
+            "DEFAULT": {"host_href": cloud.url("barbican"), "max_limit_paging": PAGE_SIZE},
+            "simple_crypto_plugin": {
+                "kek": base64.urlsafe_b64encode(cloud.password.encode()).decode()
+            },
+        },
     }
+    own["neutron2"], own["heat2"] = own["neutron"], heat_config(cloud, login)
+    own["heat2"]["DEFAULT"]["region_name_for_services"] = SECOND_REGION
     configs = {}
     for name, sections in own.items():
         config: Config = {
@@ -180,7 +201,7 @@ def service_configs(cloud: Cloud) -> dict[str, Config]:
         for section, values in sections.items():
             config.setdefault(section, {}).update(values)
         configs[name] = config
-    return configs
+    return configs | {"swift": swift.config(cloud, login)}
 
 
 def heat_config(cloud: Cloud, login: dict[str, object]) -> Config:
@@ -192,6 +213,7 @@ def heat_config(cloud: Cloud, login: dict[str, object]) -> Config:
             "stack_domain_admin_password": cloud.password,
             "auth_encryption_key": cloud.password,  # has to be 32 characters long
             "enable_stack_adopt": True,
+            "hidden_stack_tags": "hidden",
             "max_nova_api_microversion": "2.91",  # the last in which Nova makes key pairs
             "enable_stack_abandon": True,
             "max_resources_per_stack": -1,
