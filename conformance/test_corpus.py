@@ -12,5 +12,5 @@ def test_every_recorded_answer_on_tripleo_is_matched(endpoint):
 
 
 def test_most_public_templates_validate(endpoint):
-    report = run("replay", endpoint, SHARED / "corpus/templates.json", "--at-least", "85")
+    report = run("replay", endpoint, SHARED / "corpus/templates.json", "--at-least", "91")
     assert "crashed" not in report and "could not be found" not in report

@@ -6,6 +6,7 @@ from stoker.hot.constraints import AllowedValues, CustomConstraint
 from stoker.providers.schemas.keypair import generate
 
 KEY = generate("ssh")[0]
+FUTURE = "2099-01-01T00:00:00"
 BY_CONSTRAINT = {
     "glance.image": "tiny",
     "nova.flavor": "m1.tiny",
@@ -22,9 +23,14 @@ THE_CLOUDS_OWN = {
     r"^(private_|fixed_)?net(work)?(_id)?$": "{network}",
     r"^(private_|fixed_)?sub_?net(work)?(_id)?$": "{subnet}",
     r"^(availability_)?zone$": "nova",
+    r"^expiration$": FUTURE,
 }
 """These replace a default too, since that names something of another cloud."""
 IF_REQUIRED = {
+    r"^parent_region_id$": "{unique}-parent",
+    r"^(region_id|domain_name)$": "{unique}",
+    r"^region$": "RegionOne",
+    r"^(public|internal|admin)_url$": "http://127.0.0.1:9/",
     r"cidr": "10.5.0.0/24",
     r"gateway": "10.5.0.1",
     r"pool_start": "10.5.0.10",
@@ -43,7 +49,10 @@ BY_TYPE = {"number": 1, "boolean": True, "comma_delimited_list": "", "string": "
 
 
 def values_for(parameters, **ids):
-    """`ids` are those of the project's `public` network, its own `network`, and its `subnet`."""
+    """`ids` are those of the project's `public` network, its own `network`, and its `subnet`.
+
+    `unique` is a name that nothing else has.
+    """
     found = {name: _value(name, parameter, ids) for name, parameter in parameters.items()}
     return {name: value for name, value in found.items() if value is not None}
 

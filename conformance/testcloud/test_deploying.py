@@ -1,18 +1,53 @@
 """Public templates, unchanged and given only parameters, on real OpenStack services."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 from conformance.outside import SHARED
-from conformance.testcloud.parameters import KEY, values_for
+from conformance.testcloud.parameters import FUTURE, KEY, values_for
 from stoker.cli.bundles import gather
 from stoker.graph.model.blueprint import Blueprint
 from tests.support.server import eventually
+from tests.testcloud.project import Project, admin
+from tests.testcloud.service_cases import SOME_URL
 
 LISTED = Path(os.environ.get("TEMPLATES") or Path(__file__).with_name("templates.txt"))
 TEMPLATES = LISTED.read_text().split()
+DOWNLOAD = re.compile(r"(OS::Glance::WebImage.*?location: )\S+", re.DOTALL)
+"""The one thing that is changed: the test cloud downloads only from loopback."""
+
+
+@pytest.fixture
+def regions(path):
+    """Each region that the template names is given what it lacks of RegionOne's endpoints."""
+    named = set(re.findall(r"region_name: *(\w+)", (SHARED / "corpus" / path).read_text()))
+    listed, made = admin().list("identity endpoints", interface="public"), []
+    for name in named:
+        if admin().get(f"identity regions/{name}") is None:
+            admin().do("POST", "identity regions", {"region": {"id": name}})
+            made.append(f"identity regions/{name}")
+        has = {each["service_id"] for each in listed if each["region_id"] == name}
+        for each in (e for e in listed if e["region_id"] == "RegionOne"):
+            if each["service_id"] not in has:
+                copy = {key: each[key] for key in ("service_id", "interface", "url")}
+                body = {"endpoint": copy | {"region_id": name}}
+                made.append(
+                    f"identity endpoints/{admin().do('POST', 'identity endpoints', body)['id']}"
+                )
+    yield
+    for each in reversed(made):
+        admin().do("DELETE", each)
+
+
+@pytest.fixture
+def project(path, regions):
+    is_for_admins = "OS::Keystone::" in (SHARED / "corpus" / path).read_text()
+    made = Project("admin" if is_for_admins else "member", furnished=True)
+    yield made
+    made.close()
 
 
 def act_as_the_guests(stack):
@@ -51,7 +86,7 @@ def test_the_list_is_wide():
 def test_it_is_made_rests_and_leaves_nothing(project, stack, path):
     bundle = gather(SHARED / "corpus" / path, [], {})
     ids = {name: getattr(project, name) for name in ("public", "network", "subnet")}
-    parameters = values_for(Blueprint(bundle).template.parameters, **ids)
+    parameters = values_for(Blueprint(bundle).template.parameters, unique=project.name, **ids)
     texts = " ".join([bundle.template, *bundle.files.values()])
     if "FloatingIP" in texts and "RouterInterface" not in texts:
         project.route()
@@ -60,15 +95,16 @@ def test_it_is_made_rests_and_leaves_nothing(project, stack, path):
         project.do("POST", "compute os-keypairs", {"keypair": {"name": "mine", "public_key": KEY}})
     try:
         stack.begin(
-            bundle.template,
+            DOWNLOAD.sub(rf"\1{SOME_URL}", bundle.template),
             template_name=bundle.template_name,
             files=bundle.files,
             parameters=parameters,
+            environment={"parameter_defaults": {"expiration": FUTURE}},  # for nested templates
         )
         act_as_the_guests(stack)
         stack.wait("CREATE_COMPLETE")
         assert any(
-            e["type"].startswith("OS::") and "::Heat::" not in e["type"]
+            e["type"].startswith(("OS::", "AWS::EC2::")) and "::Heat::" not in e["type"]
             for e in stack.show()["resources"]
         )
         assert stack.plan() == {}

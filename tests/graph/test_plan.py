@@ -93,7 +93,7 @@ def test_the_cloud_is_asked_only_about_new_values_and_a_secret_is_not_shown():
         parameters={"p": {"type": "string", "hidden": True}},
     )
 
-    def ask(constraint, value):
+    def ask(constraint, value, region):
         asked.append((constraint, value))
         return f"there is no {value}"
 

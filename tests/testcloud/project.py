@@ -14,14 +14,22 @@ from tests.support.server import eventually
 VERSIONS = {"compute": "2.79", "block_storage": "3.59"}
 OWNED = {
     "network": "networks subnets ports routers floatingips security-groups security-group-rules "
-    "subnetpools trunks",
-    "load_balancer": "lbaas/loadbalancers lbaas/listeners lbaas/pools lbaas/healthmonitors",
+    "subnetpools trunks qos/policies address-scopes rbac-policies",
+    "load_balancer": "lbaas/loadbalancers lbaas/listeners lbaas/pools lbaas/healthmonitors "
+    "lbaas/l7policies",
     "compute": "servers os-keypairs os-server-groups",
     "block_storage": "volumes backups",
     "dns": "zones",
     "alarm": "alarms",
+    "key_manager": "secrets containers orders",
+    "object_store": "?format=json",
+    "image": "images?visibility=private images?visibility=shared",
 }
-SHARED = {"compute": "flavors", "block_storage": "types", "identity": "projects users groups roles"}
+SHARED = {
+    "compute": "flavors",
+    "block_storage": "types",
+    "identity": "projects users groups roles domains services endpoints regions",
+}
 
 
 def entries():
@@ -44,7 +52,7 @@ class Client:
 
         def answered():
             options = {"json": body, "params": query, "microversion": VERSIONS.get(service)}
-            response = proxy.request(f"/{path}", method, **options)
+            response = proxy.request(path if "://" in path else f"/{path}", method, **options)
             return [response] if response.status_code != 409 or service != "load_balancer" else []
 
         return eventually(answered, pause=0.2)[0]
@@ -67,7 +75,7 @@ class Client:
         return None if response.status_code == 404 else self._read(response)
 
     def list(self, where, **query):
-        answer = self.ask("GET", where, **query).json()
+        answer = json.loads(self.ask("GET", where, **query).content or "[]")
         if type(answer) is list:
             return answer
         key = next(k for k, v in answer.items() if type(v) is list and not k.endswith("links"))
@@ -114,7 +122,10 @@ class Project(Client):
         return self
 
     def census(self):
-        """All that it owns, and those of the cloud's own things that have its name in theirs."""
+        """All that it owns, and those of the cloud's own things that have its name in theirs.
+
+        What one of Barbican's orders makes outlives it, and has its name, which ends in "_order".
+        """
         found = set()
         for kinds, by_name in ((OWNED, False), (SHARED, True)):
             for where in (f"{s} {path}" for s, paths in kinds.items() for path in paths.split()):
@@ -123,13 +134,14 @@ class Project(Client):
                 query |= {"is_public": "none"} if by_name and "identity" not in where else {}
                 query |= {"domain_id": "default"} if where == "identity users" else {}  # not Heat's
                 found |= {
-                    (where, each.get("id") or each["name"])
+                    (where, each.get("id") or each.get("name") or each["order_ref"])
                     for each in (admin() if by_name else self).list(where, **query)
                     if self.router not in (each.get("id"), each.get("device_id"))
+                    if "order_ref" in each or not (each.get("name") or "").endswith("_order")
                     if (
-                        self.name in each["name"]
+                        self.name in each.get("name", each["id"])
                         if by_name
-                        else each.get("project_id") in (None, self.id)
+                        else each.get("project_id", each.get("owner")) in (None, self.id)
                     )
                 }
         return found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -126,6 +126,15 @@ def conceal(value: Any) -> Any:
     if found.unknown:
         return value if type(value) is Unknown else UNKNOWN
     return Secret(reveal(value) if found.secret else value)
+
+
+def joined(values: Sequence[Any], separator: str) -> Any:
+    """One text of the values that are not null. It is unknown or secret if one of them is."""
+    given = [each for each in values if each is not None]
+    if unknown := {leaf for leaf in leaves(given) if type(leaf) is Unknown}:
+        return Unknown.PENDING if Unknown.PENDING in unknown else UNKNOWN
+    text = separator.join(map(str, reveal(given))) or None
+    return conceal(text) if marks(given).secret else text
 
 
 def mask(value: Any) -> Any:

@@ -16,6 +16,7 @@ from typing import Any
 
 from stoker.plugin.cloud import Cloud
 from stoker.plugin.group import GroupType
+from stoker.plugin.remote import RemoteCloud
 from stoker.plugin.resource import Attribute, ResourceType, overrides
 from stoker.plugin.schema import Schema, rules
 
@@ -27,6 +28,7 @@ _BUILT_IN = {
     "OS::Heat::Stack": "stoker.plugin.builtin.stacks:Stack",
     "Stoker::StackOutputs": "stoker.plugin.builtin.stack_outputs:StackOutputs",
 }
+_WITHOUT_REGIONS = {"OS::Heat::Stack": "stoker.plugin.builtin.stacks:LocalStack"}
 _UNLISTED = {LINKS: "stoker.plugin.builtin.links:Links"}
 
 
@@ -45,7 +47,8 @@ class Catalog:
 
     @classmethod
     def installed(cls, cloud: str, folder: Path | None = None) -> Catalog:
-        catalog = cls({**_BUILT_IN, **cloud_class(cloud).types})
+        own = {} if issubclass(cloud_class(cloud), RemoteCloud) else _WITHOUT_REGIONS
+        catalog = cls({**_BUILT_IN, **own, **cloud_class(cloud).types})
         tables = [
             (name, point.load) for name, point in sorted(_entry_points("stoker.resources").items())
         ]

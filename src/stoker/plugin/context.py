@@ -39,7 +39,10 @@ class Services(Protocol):
 
     @property
     def location(self) -> Mapping[str, Any]:
-        """What the cloud's `locate` first said of this stack. This one may block."""
+        """What the cloud's `locate` first said of this stack. This one may block.
+
+        In a nested stack that names a region, that is its `region`.
+        """
 
     @property
     def signal_url(self) -> str:

@@ -64,6 +64,8 @@ class GroupState:
     """The properties that its `convergence` leaves to someone else."""
     autoscaled: bool = False
     """It has an autoscaler, so the template gives only its first size."""
+    reference: Any = None
+    """What `get_resource` gives for the group. Pass it on unread."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,9 @@ class Members(Protocol):
 
     def select(self, value: Any, path: Sequence[Any]) -> Any:
         """Follow keys and indexes into a value."""
+
+    def join(self, values: Sequence[Any], separator: str) -> Any:
+        """One text of those that are not null, or null if there are none."""
 
     def conceal(self, value: Any) -> Any:
         """Mark a value as secret, with its keys."""

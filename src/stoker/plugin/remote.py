@@ -12,7 +12,7 @@ from stoker.plugin.resource import ResourceType
 Credentials: TypeAlias = Mapping[str, Any]
 """JSON data that only the cloud reads. Where there are none, it uses its own."""
 Location: TypeAlias = Mapping[str, Any]
-"""JSON data that only the cloud reads: where in it a stack is, such as its region."""
+"""JSON data that says where in a cloud a stack is. A nested stack may give it another `region`."""
 
 
 class Made(NamedTuple):
@@ -98,7 +98,10 @@ class RemoteCloud(Cloud):
         return self
 
     def objection(self, constraint: str, value: str, credentials: Credentials | None) -> str | None:
-        """Why a value does not meet a constraint such as `nova.flavor`."""
+        """Why a value does not meet a constraint such as `nova.flavor`.
+
+        A nested stack asks about two more: `region`, and `this region` for that of the location.
+        """
         raise NotImplementedError
 
     def read(self, service: str, path: str, **query: Any) -> Any:

@@ -97,6 +97,10 @@ class ResourceType:
     other_properties: ClassVar[str | None] = None
     """The property, a map, that gathers all those outside the schema."""
 
+    embeds: ClassVar[Mapping[str, str]] = {}
+    """`verbatim` properties that refer to a resource of the same template, each with its type.
+    After `check`, each holds a map of that resource's `properties` and `metadata` instead."""
+
     any_attribute: ClassVar[bool] = False
     """Attributes that are not declared may be read, and are null until an action sets them."""
     expendable: ClassVar[bool] = False

@@ -209,6 +209,9 @@ class DeclaredProperty(Protocol):
     """What `prop` was told of one property."""
 
     @property
+    def description(self) -> str: ...
+
+    @property
     def replaces(self) -> bool: ...
 
     @property

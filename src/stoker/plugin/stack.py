@@ -8,7 +8,16 @@ from typing import Any, ClassVar
 
 from stoker.plugin.resource import ResourceType
 
-REGION = "RegionOne"
+REGION = "region"
+"""The key of a region in a location, and in the data of a nested stack that names one."""
+
+
+def no_region(name: str) -> str:
+    """Heat's words, which its clients match."""
+    return (
+        f'Cannot establish connection to Heat endpoint at region "{name}" due to '
+        f'"public endpoint for orchestration service in {name} region not found"'
+    )
 
 
 @dataclass(frozen=True)
@@ -18,6 +27,7 @@ class Nested:
     """Otherwise `template` is the name of a file."""
     written_at: str
     parameters: Any
+    region: str = ""
 
 
 class StackType(ResourceType):

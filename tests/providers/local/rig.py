@@ -30,9 +30,8 @@ WEB = "#!/bin/sh\nhostname >/srv/index.html\ncd /srv\npython3 -m http.server 80 
 
 
 def kind_of(short_name):
-    (target,) = (
-        t for t in set(LocalCloud.types.values()) if ".local." in t and t.endswith(f":{short_name}")
-    )
+    ours = {target for name, target in LocalCloud.types.items() if not name.startswith("AWS::")}
+    (target,) = (t for t in ours if ".local." in t and t.endswith(f":{short_name}"))
     return pkgutil.resolve_name(target)()
 
 

@@ -77,7 +77,44 @@ def replaced(kind, properties, changes, becomes, around="{}"):
     return Case(kind, properties, changes, becomes, None, vanish, around, replaces=True)
 
 
+LISTENER = (
+    BALANCER
+    + f"front: {{type: OS::Octavia::Listener, properties: {IN_BALANCER}protocol_port: 80}}}}\n"
+)
+SECRETS = "a: &secret {type: OS::Barbican::Secret, properties: {payload: text}}\nb: *secret"
+
 CASES = [
+    renamed("OS::Octavia::L7Policy", "{listener: {get_resource: front}, action: REJECT}", LISTENER),
+    Case(
+        "OS::Octavia::L7Rule",
+        "{l7policy: {get_resource: l7}, type: PATH, compare_type: EQUAL_TO, value: /a}",
+        *("{value: /b}", "{value: /b}", sets(value="/c"), vanish),
+        LISTENER
+        + "l7: {type: OS::Octavia::L7Policy, properties: {listener: {get_resource: front}, action: REJECT}}",
+    ),
+    replaced("OS::Barbican::Secret", "{payload: one}", "{payload: two}", "{payload: dHdv}"),
+    replaced(
+        *("OS::Barbican::GenericContainer", "{secrets: [{name: x, ref: {get_resource: a}}]}"),
+        *("{secrets: [{name: x, ref: {get_resource: b}}]}", "{secrets: {x: $b}}", SECRETS),
+    ),
+    *(
+        replaced(
+            *(f"OS::Barbican::{kind}Container", "{private_key_ref: {get_resource: a}}"),
+            *("{private_key_ref: {get_resource: b}}", "{secrets: {private_key: $b}}", SECRETS),
+        )
+        for kind in ("Certificate", "RSA")
+    ),
+    Case(
+        "AWS::EC2::Instance",
+        "{ImageId: any, InstanceType: any, SubnetId: {get_resource: sub}}",
+        *("{Tags: [{Key: a, Value: b}]}", "{metadata: {a: b}}", sets(metadata={"a": "c"}), vanish),
+        SUBNET,
+    ),
+    replaced(
+        "AWS::EC2::SecurityGroup",
+        "{GroupDescription: one, SecurityGroupIngress: [{IpProtocol: icmp, FromPort: -1, ToPort: -1}]}",
+        *("{GroupDescription: two}", "{description: two}"),
+    ),
     renamed("OS::Neutron::Net"),
     renamed("OS::Neutron::Subnet", "{network: {get_resource: net}, cidr: 10.9.0.0/24}", NET),
     renamed("OS::Neutron::Port", "{network: private}"),

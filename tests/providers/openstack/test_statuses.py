@@ -77,6 +77,13 @@ def test_what_can_be_broken_is_not_replaced_lightly(name):
             "broken": "error error_deleting error_restoring",
         },
         "OS::Designate::RecordSet": {"pending": "PENDING", "retried": "ERROR", "gone": "DELETED"},
+        "OS::Glance::WebImage": {
+            "serving": "active deactivated",
+            "pending": "saving uploading importing",
+            "broken": "queued killed",
+            "gone": "deleted pending_delete",
+        },
+        "OS::Barbican::Secret": {"serving": "ACTIVE", "pending": "PENDING", "broken": "ERROR"},
         "OS::Designate::Zone": {"serving": "ACTIVE", "retried": "ERROR"},
         "OS::Neutron::Port": {"serving": "ACTIVE DOWN N/A", "pending": "BUILD", "broken": "ERROR"},
         "OS::Neutron::Router": {"pending": "ALLOCATING", "broken": "ERROR"},
@@ -174,6 +181,7 @@ def is_gone(service, body):
 
 OWN = {
     "Aodh": {"error_message": {"faultcode": "Client", "faultstring": f"Alarm {ID} not found"}},
+    "Barbican": {"code": 404, "title": "Not Found", "description": "Secret not found."},
     "Designate": {"code": 404, "type": "recordset_not_found", "message": "Could not find it"},
     "Keystone": {"error": {"code": 404, "message": f"Could not find user: {ID}."}},
     "Neutron": {"NeutronError": {"type": "PortNotFound", "message": f"Port {ID} is not there"}},

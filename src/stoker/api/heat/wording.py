@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from stoker.hot.diagnostics import Invalid, Report, render
-from stoker.plugin.stack import REGION
 
 _PROPERTY = re.compile(r"resources\.[^.]+\.properties\.[^.\[]+")
 
@@ -15,8 +14,9 @@ def message_for(error: Invalid) -> str:
     errors = [report for report in error.reports if report.severity == "error"]
     if errors[0].kind == "facade":
         return errors[0].message
-    if errors[0].kind == "remote":
-        where = f'using Heat endpoint at region "{REGION}"'
+    kind, _, region = errors[0].kind.partition(":")
+    if kind == "remote":
+        where = "using Heat endpoint" + f' at region "{region}"' * bool(region)
         return f'Failed validating stack template {where} due to "ERROR: {errors[0].message}"'
     return "\n\n".join(render(report).replace("error: ", _prefix(report), 1) for report in errors)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -101,7 +102,8 @@ class Heat:
         listed = sorted(
             self._get(*at)["resources"], key=lambda e: (e["creation_time"], e["resource_name"])
         )
-        leaves = [each for each in listed if self._nested(each) is None]
+        nested = {each["resource_name"]: self._nested(each) for each in listed}
+        leaves = [each for each in listed if nested[each["resource_name"]] is None]
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             details = pool.map(lambda each: self._leaf(stack, each, at, path), leaves)
             by_name = {
@@ -114,21 +116,30 @@ class Heat:
             if status.endswith("IN_PROGRESS") or status.startswith(("INIT", "DELETE", "CREATE_F")):
                 raise Failure(f"its resource {where} is {status} in Heat")
             stack.paths[where] = each["physical_resource_id"]
-            inner = self._nested(each)
-            resources[own] = self._entry(stack, *inner, (*path, own)) if inner else by_name[own]
+            if inner := nested[own]:
+                resources[own] = inner[0]._entry(stack, *inner[1:], (*path, own))
+            else:
+                resources[own] = by_name[own]
         return {"id": key, "name": name, "resources": resources}
 
-    def _nested(self, resource: Mapping[str, Any]) -> tuple[str, str] | None:
+    def _nested(self, resource: Mapping[str, Any]) -> tuple[Heat, str, str] | None:
+        """The Heat that has its stack, with that stack's name and id."""
         for link in resource["links"]:
             if link["rel"] == "nested":
                 name, key = link["href"].split("/")[-2:]
-                return unquote(name), key
+                return self, unquote(name), key
         if resource["resource_type"] == _REMOTE and (key := resource["physical_resource_id"]):
-            found = self._get("stacks", id=key, show_hidden=True)["stacks"]
-            if not found:
-                raise Failure(f"its resource {resource['resource_name']} is in another region")
-            return found[0]["stack_name"], key
+            for heat in self._of_every_region():
+                with contextlib.suppress(Failure):  # not every region has one
+                    for found in heat._get("stacks", id=key, show_hidden=True)["stacks"]:
+                        return heat, found["stack_name"], key
+            raise Failure(f"no region's Heat shows the stack of {resource['resource_name']}")
         return None
+
+    def _of_every_region(self) -> Iterator[Heat]:
+        yield self
+        for region in self._cloud.read("identity", "/regions")["regions"]:
+            yield Heat(self._cloud.at({"region": region["id"]}))
 
     def _leaf(
         self,
@@ -144,11 +155,13 @@ class Heat:
         data = {k: attributes[k] for k in _ONLY_IN_HEAT if attributes.get(k) is not None}
         if attributes.keys() >= {"config_id", "output_values"}:  # a deployment
             data = attributes["output_values"]
+        if "temp_url_sig=" in str(attributes.get("endpoint")):  # a handle in Swift
+            data["endpoint"] = attributes["endpoint"]
         metadata = dict(self._get(*at, name, "metadata")["metadata"] or {})
         if metadata.pop(_AGENT, None):  # which holds credentials for Heat
             metadata.pop("deployments", None)
             stack.agents.append(".".join((*path, name)))
-        if "alarm_url" in attributes:
+        if attributes.keys() & {"alarm_url", "AlarmUrl"}:
             stack.policies.append(".".join((*path, name)))
         # Some types have no id in Heat, and every resource has one here.
         return {"resource_id": key or name, "resource_data": data or {}, "metadata": metadata}

@@ -9,7 +9,9 @@ import weakref
 from stoker.engine.actions import trusts
 from stoker.engine.actions.context import StackContext
 from stoker.engine.runtime import clock
+from stoker.instance import Instance
 from stoker.plugin.remote import Location, Made, RemoteCloud
+from stoker.plugin.stack import REGION
 from stoker.store import documents, stacks
 from stoker.store.documents import NO_PROJECT
 from stoker.store.records import Document
@@ -21,6 +23,13 @@ _turns: weakref.WeakValueDictionary[str, threading.Lock] = weakref.WeakValueDict
 def recorded(tx: Transaction, root_id: str) -> Location | None:
     found = documents.search(tx, NO_PROJECT, documents.LOCATION, root_id)
     return found[0].body if found else None
+
+
+def of_instance(context: StackContext, instance: Instance | None) -> Location:
+    """Blocks. That of its root stack, in the region of the nearest nested stack that names one."""
+    holders = context.state.lineage(instance) if instance else ()
+    named = (each.data[REGION] for each in holders if each.inner_id and REGION in each.data)
+    return {**of_stack(context), **({REGION: region} if (region := next(named, None)) else {})}
 
 
 def of_stack(context: StackContext) -> Location:

@@ -70,7 +70,8 @@ class StackServices:
 
     @property
     def location(self) -> Mapping[str, Any]:
-        return locations.of_stack(self.context)
+        instance = self.context.state.instances.get(self.instance_id, self.former)
+        return locations.of_instance(self.context, instance)
 
     @property
     def signal_url(self) -> str:

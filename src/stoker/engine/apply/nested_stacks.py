@@ -22,6 +22,7 @@ from stoker.hot.template import NOTHING
 from stoker.hot.values import identical, marks, same
 from stoker.instance import Instance
 from stoker.plugin.schema import build
+from stoker.plugin.stack import REGION
 from stoker.status import ADOPT, CHECK, COMPLETE, CREATE, DELETE, FAILED, IN_PROGRESS, UPDATE
 from stoker.store.records import Stack
 
@@ -79,7 +80,10 @@ class NestedStacks:
             result = scope.result
             data = dict(result.expansion.data) if isinstance(result, GroupResult) else {}
             wraps = {WRAPS: scope.template.wraps} if desired.target.wrapped else {}
-            state.assign(facade, data=data | wraps)
+            # What has been made stays in its region, so that is recorded once.
+            region = facade.data.get(REGION) if state.members(stack.id) else desired.region
+            where = {REGION: region} if region and desired.template else {}
+            state.assign(facade, data=data | wraps | where)
             aim = [desired.properties, desired.metadata]
             known = not (desired.pending or (self.work.unfinished and marks(aim).unknown))
             if known and not identical(list(facade.applied), aim):

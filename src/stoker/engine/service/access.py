@@ -188,9 +188,11 @@ class Access:
         cloud, credentials = self._for_stack(cloud, stack)
 
         @functools.cache
-        def ask(constraint: str, value: str) -> str | None:
+        def ask(constraint: str, value: str, region: str) -> str | None:
             with asking_a_cloud():
-                return cloud.objection(constraint, value, credentials)
+                return (cloud.at({"region": region}) if region else cloud).objection(
+                    constraint, value, credentials
+                )
 
         return ask
 

@@ -81,6 +81,8 @@ class _Demand:
 
     def _of_resource(self, planned: Planned, within: Planned | None) -> _Use:
         replacer = within or (planned if planned.action is Action.REPLACE else None)
+        if planned.desired and planned.desired.region:  # which may have quotas of its own
+            return _Use()
         if planned.node and planned.node.inner:
             return self._of_scope(planned.node.inner, replacer)
         kind, old = _real_kind(planned), planned.instance

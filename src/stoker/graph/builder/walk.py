@@ -305,6 +305,7 @@ class Graph:
             ignored=want.convergence.ignore,
             autoscaled=is_autoscaled(group, instance, self.stored),
             has_peers=bool(group.early_readers),
+            reference=scope.identity.id,
         )
         if requested and (saved := self.restore.group_data(group.path)) is not None:
             state = dataclasses.replace(state, data=saved, requested=False)

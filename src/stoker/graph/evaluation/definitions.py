@@ -13,6 +13,7 @@ from stoker.graph.evaluation.checks import (
     check_given,
     check_update_policy,
 )
+from stoker.graph.evaluation.embedding import embed
 from stoker.graph.evaluation.parameters import bind_nested, bind_root
 from stoker.graph.model import wrappers
 from stoker.graph.model.blueprint import Blueprint
@@ -246,6 +247,7 @@ def _read_properties(
         scope.tentatively(lambda: value_of(written.properties, scope))
     else:
         check_given(node, kind, desired, _properties(node, linked))
+        embed(node, kind, desired)
     if kind.connects or not kind.virtual:
         check_connection(node, kind, desired, blueprint)
         attributes = kind.attributes.items()
@@ -288,8 +290,9 @@ def _read_stack(
         sent = {key: Given(value, place.key()) for key, value in given.items()}
         defaults = blueprint.defaults_for(template)
         values, faults = bind_root(template, sent, defaults, scrubber, need_values=True)
+    desired.region, remote = nested.region, f"remote:{nested.region}".removesuffix(":")
     for problem in problems:
-        node.scope.report(dataclasses.replace(problem, kind=problem.kind if name else "remote"))
+        node.scope.report(dataclasses.replace(problem, kind=problem.kind if name else remote))
     for problem in faults:
         node.scope.report(problem)
     desired.template, desired.parameters = template if template.usable else None, values

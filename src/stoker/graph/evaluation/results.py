@@ -9,7 +9,7 @@ from typing import Any
 from stoker.graph.model.nodes import Reading, Result, Scope
 from stoker.hot.functions.base import FunctionError
 from stoker.hot.suggestions import closest, did_you_mean
-from stoker.hot.values import UNKNOWN, Unknown, conceal, select
+from stoker.hot.values import UNKNOWN, Unknown, conceal, joined, select
 from stoker.plugin import Expansion, Failure, GroupType, ResourceType
 from stoker.plugin.stack import StackType
 
@@ -218,6 +218,9 @@ class _Members:
 
     def select(self, value: Any, path: Sequence[Any]) -> Any:
         return select(value, list(path))
+
+    def join(self, values: Sequence[Any], separator: str) -> Any:
+        return joined(values, separator)
 
     def conceal(self, value: Any) -> Any:
         return conceal(value)

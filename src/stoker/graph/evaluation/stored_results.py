@@ -9,7 +9,7 @@ from typing import Any
 from stoker.graph.evaluation.results import FOUNDED
 from stoker.graph.model.stored import TEMPLATE, Stored, current_of
 from stoker.graph.model.wrappers import core_of
-from stoker.hot.values import conceal, select
+from stoker.hot.values import conceal, joined, select
 from stoker.instance import Instance
 from stoker.plugin import Failure, GroupType
 from stoker.plugin.catalog import Catalog
@@ -79,6 +79,9 @@ class _Members:
 
     def select(self, value: Any, path: Sequence[Any]) -> Any:
         return select(value, list(path))
+
+    def join(self, values: Sequence[Any], separator: str) -> Any:
+        return joined(values, separator)
 
     def conceal(self, value: Any) -> Any:
         return conceal(value)

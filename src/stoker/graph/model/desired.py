@@ -37,6 +37,8 @@ class Desired:
     """The properties that have those values, because the resource was made from them."""
     template: Template | None = None
     """A nested stack's."""
+    region: str = ""
+    """A nested stack's, if it names one."""
     convergence: Convergence = DEFAULT
     overrides: Mapping[str, Any] = field(default_factory=dict)
     """The part of `convergence` that the environment gives."""

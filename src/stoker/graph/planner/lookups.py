@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from stoker.graph.model.nodes import Scope
+from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import Stored
 from stoker.graph.planner.plan import Plan, Planned
 from stoker.graph.planner.steps import Action
@@ -16,9 +16,10 @@ from stoker.hot.properties import Path, Property, native_type
 from stoker.hot.scrubber import Scrubber
 from stoker.hot.values import Unknown, leaves, marks, reveal, same, show, unwrap
 from stoker.plugin.schema import rules
+from stoker.plugin.stack import REGION, no_region
 
-Ask: TypeAlias = Callable[[str, str], str | None]
-"""From a constraint's name and a value, to what is wrong with it."""
+Ask: TypeAlias = Callable[[str, str, str], str | None]
+"""From a constraint's name, a value and a region if not the stack's own, to what is wrong."""
 
 
 class _Question(NamedTuple):
@@ -38,11 +39,14 @@ def unmet(plan: Plan, stored: Stored, ask: Ask) -> list[Report]:
     """Ask the cloud about new values only, so that a long-deleted image stops no update."""
     names = [p.desired.properties.get("name") for p in plan.resources if p.desired]
     ours, scrubber, problems = set(leaves(reveal(names))), Scrubber(), []
+    if wrong := list(_wrong_regions(plan, ask)):
+        return reports(wrong, scrubber.scrub)
+    regions = {p.path: region for p in plan.resources if p.node and (region := _region(p.node))}
     for question in _questions(plan, stored):
         value = reveal(question.value)
         if type(value) is not str or not value or value in ours or stored.by_reference(value):
             continue
-        if objection := ask(question.constraint.name, value):
+        if objection := ask(question.constraint.name, value, regions.get(question.within, "")):
             scrubber.learn(question.value)
             secret = marks(question.value).secret
             why = "the cloud has no such thing" if secret else objection
@@ -52,6 +56,32 @@ def unmet(plan: Plan, stored: Stored, ask: Ask) -> list[Report]:
                 Diagnostic(message, question.place, within=question.within, private=secret)
             )
     return reports(problems, scrubber.scrub)
+
+
+def _region(node: ResourceNode | None) -> str:
+    """That of the nearest nested stack which names one: this node, or one around it."""
+    named = (each.desired.region for each in (node.lineage() if node else ()) if each.desired)
+    return next(filter(None, named), "")
+
+
+def _wrong_regions(plan: Plan, ask: Ask) -> Iterator[Diagnostic]:
+    """A nested stack may start or stop naming its region, but only if that is the same one."""
+    for planned in plan.resources:
+        node, desired = planned.node, planned.desired
+        if not (node and desired and desired.template and planned.certain):
+            continue
+        place = node.definition.properties_place.key()
+        kept = planned.instance if planned.action in (Action.KEEP, Action.UPDATE) else None
+        before, around = kept.data.get(REGION, "") if kept else "", _region(node.scope.facade_node)
+        if desired.region == before:
+            continue
+        if not kept:
+            if why := ask("region", desired.region, ""):
+                yield Diagnostic(no_region(desired.region), place, why, within=planned.path)
+        elif why := ask("this region", desired.region or before, around):
+            message = f"a nested stack cannot be moved by adding or dropping region_name: {why}"
+            hint = "name its present region first, and then the other, to have it replaced"
+            yield Diagnostic(message, place, hint, within=planned.path)
 
 
 def _questions(plan: Plan, stored: Stored | None) -> Iterator[_Question]:

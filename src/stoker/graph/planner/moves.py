@@ -26,6 +26,7 @@ from stoker.hot.values import marks, reveal, same
 from stoker.instance import Instance
 from stoker.plugin import GroupType
 from stoker.plugin.catalog import LINKS, Catalog, PluginError
+from stoker.plugin.stack import REGION
 from stoker.status import INIT
 
 _MOST_HOPS = 1000
@@ -137,10 +138,18 @@ class Layout:
                 raise _Refusal(why, "give those in an update of their own first")
             hint = did_you_mean(entry.target, _paths(scope)) or "declare it, or remove this entry"
             raise _Refusal("the template has no such resource", hint)
-        for holder in list(node.lineage())[1 : len(node.path) - len(scope.path)]:
+        holders = list(node.lineage())[1 : len(node.path) - len(scope.path)]
+        for holder in holders:
             kind = holder.target.kind if holder.target else None
             if isinstance(kind, GroupType) and not kind.members_move:
                 raise _Refusal(*_not_alone(holder.name))
+        leaves = {each.inner_id for each in held[:-1] if REGION in each.data}
+        enters = {
+            n.inner.identity.id for n in holders if n.inner and n.desired and n.desired.region
+        }
+        if leaves != enters:
+            why = "it would enter or leave a nested stack that names its region"
+            raise _Refusal(why, "remove this entry, and it is deleted and made afresh")
         if not self._fits(instance, node):
             now = node.target.core.implementation if node.target else node.definition.type
             was = core_of(self._stored, instance).implementation

@@ -7,6 +7,7 @@ TYPES = software.TYPES | {
     for name, target in {
         "AutoScalingGroup": "autoscaling_group:AutoScalingGroup",
         "Delay": "delay:Delay",
+        "InstanceGroup": "instance_groups:InstanceGroup",
         "None": "values:Placeholder",
         "RandomString": "random_string:RandomString",
         "ResourceChain": "resource_chain:ResourceChain",
@@ -15,4 +16,8 @@ TYPES = software.TYPES | {
         "TestResource": "test_resource:TestResource",
         "Value": "values:Value",
     }.items()
+}
+TYPES |= {
+    f"AWS::AutoScaling::{name}": f"{__name__}.instance_groups:{name}"
+    for name in ("AutoScalingGroup", "LaunchConfiguration", "ScalingPolicy")
 }

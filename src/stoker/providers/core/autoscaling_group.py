@@ -45,7 +45,8 @@ class AutoScalingGroup(GroupType):
         )
         rolling_updates: Rolling | None = prop("How members are changed; by default one by one.")
 
-    Policy = UpdatePolicy
+    Policy: ClassVar[type[Schema]] = UpdatePolicy
+    size_property: ClassVar = "desired_capacity"
     attributes: ClassVar = {
         "outputs": Attribute("The attribute named next, of each member, by name.", "map"),
         "outputs_list": Attribute("The attribute named next, of each member.", "list"),
@@ -63,24 +64,27 @@ class AutoScalingGroup(GroupType):
             yield Problem("desired_capacity", "DesiredCapacity must be between MinSize and MaxSize")
 
     def expand(self, props: Properties, state: GroupState) -> Expansion:
-        data, desired, definition = state.data, props.desired_capacity, props.resource
+        data, desired = state.data, props.desired_capacity
         size = len(_names(state))
         asked = state.requested or data.get("desired", desired) != desired
-        left_alone = state.autoscaled or "desired_capacity" in state.ignored
+        left_alone = state.autoscaled or self.size_property in state.ignored
         if desired is not None and (not data or (asked and not left_alone)):
             size = desired
         data = _sized(props, state, max(props.min_size, min(size, props.max_size)))
-        members = [
-            Member(
-                name,
-                definition.type,
-                definition.properties,
-                definition.metadata,
-                written_at=("resource", "properties"),
-                type_written_at=("resource", "type"),
-            )
-            for name in [*data["members"], *(f"spare{n + 1}" for n in range(state.spares))]
-        ]
+        names = [*data["members"], *(f"spare{n + 1}" for n in range(state.spares))]
+        return self.paced([self.member(name, props, state) for name in names], data, props, state)
+
+    def member(self, name: str, props: Any, state: GroupState) -> Member:
+        return Member(
+            name,
+            props.resource.type,
+            props.resource.properties,
+            props.resource.metadata,
+            written_at=("resource", "properties"),
+            type_written_at=("resource", "type"),
+        )
+
+    def paced(self, members: list[Member], data: Any, props: Any, state: GroupState) -> Expansion:
         follows_policy = state.has_peers or state.policy.rolling_update
         by_default = None if follows_policy else Rolling.of()
         return paced(members, data, state, props.rolling_updates or by_default)

@@ -25,6 +25,7 @@ _TYPES = "stoker.providers.local.types"
 _BALANCING = {
     **dict.fromkeys(("LoadBalancer", "Listener", "Pool", "HealthMonitor"), "balancer"),
     "PoolMember": "member",
+    **dict.fromkeys(("L7Policy", "L7Rule"), "l7"),
 }
 _GUEST_ONLY_URL = "http://127.0.0.1:8004"
 
@@ -34,6 +35,8 @@ class LocalCloud(MachineCloud):
 
     types: ClassVar[Mapping[str, str]] = {
         **schemas.TYPES,
+        "AWS::EC2::Instance": f"{_TYPES}.ec2:Instance",
+        "AWS::EC2::SecurityGroup": f"{_TYPES}.ec2:SecurityGroup",
         "OS::Nova::Server": f"{_TYPES}.server:Server",
         "OS::Nova::KeyPair": f"{_TYPES}.keypair:KeyPair",
         "OS::Neutron::Net": f"{_TYPES}.network:Net",
@@ -55,6 +58,10 @@ class LocalCloud(MachineCloud):
             f"OS::{service}::{name}": f"{_TYPES}.{module}:{name}"
             for service in ("Octavia", "Neutron::LBaaS")
             for name, module in _BALANCING.items()
+        },
+        **{
+            f"OS::Barbican::{name}": f"{_TYPES}.secrets:{name}"
+            for name in ("Secret", "GenericContainer", "CertificateContainer", "RSAContainer")
         },
         "OS::Nova::ServerGroup": f"{_TYPES}.notes:ServerGroup",
         "OS::Nova::Flavor": f"{_TYPES}.notes:Flavor",

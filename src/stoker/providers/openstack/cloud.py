@@ -21,34 +21,46 @@ from stoker.providers import schemas
 if TYPE_CHECKING:
     from stoker.providers.openstack.keystone import Keystone
 
-_BALANCING = {"balancer": "LoadBalancer Listener Pool HealthMonitor", "member": "PoolMember"}
+_BALANCING = {
+    "balancer": "LoadBalancer Listener Pool HealthMonitor",
+    "member": "PoolMember",
+    "l7": "L7Policy L7Rule",
+}
 _MODULES = {
+    "AWS::EC2": {"ec2": "Instance SecurityGroup"},
     "OS::Aodh": {
         "alarms": "EventAlarm GnocchiResourcesAlarm GnocchiAggregationByMetricsAlarm "
-        "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm"
+        "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm CompositeAlarm PrometheusAlarm"
     },
+    "OS::Barbican": {"secrets": "Secret Order GenericContainer CertificateContainer RSAContainer"},
     "OS::Cinder": {"volumes": "Volume VolumeType", "attachment": "VolumeAttachment"},
     "OS::Designate": {"zones": "Zone RecordSet"},
+    "OS::Glance": {"images": "WebImage"},
+    "OS::Heat": {"swift_signals": "SwiftSignal SwiftSignalHandle"},
     "OS::Keystone": {
-        "identity": "Project User Group Role",
+        "identity": "Project User Group Role Domain Region Service Endpoint",
         "grants": "UserRoleAssignment GroupRoleAssignment",
     },
     "OS::Neutron": {
-        "networks": "Net ProviderNet Subnet SubnetPool Trunk",
+        "networks": "Net ProviderNet Subnet SubnetPool Trunk AddressScope RBACPolicy",
+        "qos": "QoSPolicy QoSBandwidthLimitRule QoSDscpMarkingRule QoSMinimumBandwidthRule "
+        "QoSMinimumPacketRateRule",
+        "route_set": "ExtraRouteSet",
         "port": "Port",
         "router": "Router RouterInterface RouterGateway ExtraRoute",
         "security_group": "SecurityGroup SecurityGroupRule",
-        "floating_ip": "FloatingIP FloatingIPAssociation",
+        "floating_ip": "FloatingIP FloatingIPAssociation FloatingIPPortForward",
     },
     "OS::Neutron::LBaaS": _BALANCING,
     "OS::Nova": {"server": "Server", "compute": "KeyPair ServerGroup Flavor"},
     "OS::Octavia": _BALANCING,
+    "OS::Swift": {"containers": "Container"},
 }
 _TYPES = "stoker.providers.openstack.types"
 
 
 class OpenStackCloud(RemoteCloud):
-    """Nova, Neutron, Cinder, Octavia, Designate, Keystone and Aodh."""
+    """Nova, Neutron, Cinder, Octavia, Designate, Keystone, Glance, Barbican, Swift and Aodh."""
 
     types: ClassVar[Mapping[str, str]] = {
         **schemas.TYPES,
@@ -57,6 +69,10 @@ class OpenStackCloud(RemoteCloud):
             for service, modules in _MODULES.items()
             for module, names in modules.items()
             for name in names.split()
+        },
+        **{
+            f"OS::{service}::Quota": f"{_TYPES}.quotas:{service}Quota"
+            for service in ("Cinder", "Neutron", "Nova", "Octavia")
         },
         "OS::Nova::FloatingIP": f"{_TYPES}.floating_ip:NovaFloatingIP",
         "OS::Nova::FloatingIPAssociation": f"{_TYPES}.floating_ip:NovaAssociation",
@@ -124,4 +140,5 @@ class OpenStackCloud(RemoteCloud):
         return open_connections(session.in_region(ctx.stoker.location["region"]), pool)
 
     def read(self, service: str, path: str, **query: Any) -> Any:
-        return self.keystone.session(None).request(service, "GET", path, params=query)
+        session = self.keystone.session(None).in_region(self._region)
+        return session.request(service, "GET", path, params=query)

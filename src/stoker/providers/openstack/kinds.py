@@ -36,12 +36,16 @@ class Kind:
     query: Mapping[str, str] = field(default_factory=dict, compare=False)
     parent: Kind | None = None
     parent_ids: tuple[str, ...] = ()
+    by_url: bool = False
+    """Its id is a URL. Only the last step is used, so that the token goes to no other host."""
 
     def under(self, parent_id: str) -> Kind:
         path = self.path.format(_step(parent_id))
         return dataclasses.replace(self, path=path, parent_ids=(parent_id,))
 
     def at(self, *steps: str) -> str:
+        if self.by_url and steps:
+            steps = (steps[0].rstrip("/").rpartition("/")[2], *steps[1:])
         return "/".join([self.path, *map(_step, steps)])
 
     def wrapped(self, body: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -65,6 +69,16 @@ def _octavia(noun: str, one: str, many: str = "", **more: Any) -> Kind:
     return Kind(noun, "load_balancer", f"/lbaas/{many.replace('_', '')}", one, many, **more)
 
 
+def _part(parent: Kind, noun: str, one: str) -> Kind:
+    path = f"{parent.path}/{{}}/{one}s"
+    return Kind(noun, parent.service, path, one, f"{one}s", filters=False, parent=parent)
+
+
+def _barbican(one: str) -> Kind:
+    more: dict[str, Any] = {"key": f"{one}_ref", "by_url": True, "query": {"limit": "100"}}
+    return Kind(one, "key_manager", f"/{one}s", None, f"{one}s", filters=False, **more)
+
+
 def _keystone(one: str) -> Kind:
     return Kind(one, "identity", f"/{one}s", one, f"{one}s", change="PATCH")
 
@@ -85,6 +99,12 @@ RULE = _neutron("security group rule", "security_group_rule")
 FLOATING_IP = _neutron("floating IP", "floatingip")
 ADDRESS_SCOPE = _neutron("address scope", "address_scope")
 QOS_POLICY = _neutron("QoS policy", "policy", "qos/policies", "policies")
+BANDWIDTH_LIMIT = _part(QOS_POLICY, "bandwidth limit", "bandwidth_limit_rule")
+DSCP_MARKING = _part(QOS_POLICY, "DSCP marking rule", "dscp_marking_rule")
+MINIMUM_BANDWIDTH = _part(QOS_POLICY, "minimum bandwidth rule", "minimum_bandwidth_rule")
+MINIMUM_PACKET_RATE = _part(QOS_POLICY, "minimum packet rate rule", "minimum_packet_rate_rule")
+RBAC_POLICY = _neutron("RBAC policy", "rbac_policy", many="rbac_policies")
+PORT_FORWARDING = _part(FLOATING_IP, "port forwarding", "port_forwarding")
 AGENT = _neutron("agent", "agent")
 
 SERVER = Kind("server", "compute", "/servers", "server", "servers", "/detail", filters=False)
@@ -100,6 +120,7 @@ SERVER_GROUP = Kind(
     "server group", "compute", "/os-server-groups", "server_group", "server_groups", filters=False
 )
 IMAGE = Kind("image", "image", "/images", None, "images")
+OWN_IMAGE = dataclasses.replace(IMAGE, project_filter="owner", query={"visibility": "all"})
 
 VOLUME = _cinder("volume", "volume")
 SNAPSHOT = _cinder("snapshot", "snapshot")
@@ -117,6 +138,8 @@ MONITOR = _octavia("health monitor", "healthmonitor")
 MEMBER = Kind(
     "member", "load_balancer", "/lbaas/pools/{}/members", "member", "members", parent=POOL
 )
+L7_POLICY = _octavia("L7 policy", "l7policy", "l7policies")
+L7_RULE = _part(L7_POLICY, "L7 rule", "rule")
 BALANCER_FLAVOR = _octavia("load balancer flavor", "flavor", project_filter=None)
 BALANCER_ZONE = _octavia("availability zone", "availability_zone", key="name", project_filter=None)
 
@@ -128,11 +151,22 @@ PROJECT = _keystone("project")
 USER = _keystone("user")
 GROUP = _keystone("group")
 ROLE = _keystone("role")
+REGION = dataclasses.replace(_keystone("region"), filters=False)
+SERVICE = _keystone("service")
+ENDPOINT = _keystone("endpoint")
 ASSIGNMENT = Kind("role assignment", "identity", "/role_assignments", None, "role_assignments")
 
 ALARM = Kind("alarm", "alarm", "/alarms", None, None, key="alarm_id", filters=False)
 
+SECRET = _barbican("secret")
+SECRET_CONTAINER = _barbican("container")
+ORDER = _barbican("order")
+
+CONTAINER = Kind("container", "object_store", "", None, None, key="name")
+
 BY_CONSTRAINT = {
+    "barbican.container": SECRET_CONTAINER,
+    "barbican.secret": SECRET,
     "cinder.backup": BACKUP,
     "cinder.snapshot": SNAPSHOT,
     "cinder.volume": VOLUME,
@@ -140,8 +174,8 @@ BY_CONSTRAINT = {
     "designate.zone": ZONE,
     "glance.image": IMAGE,
     **{f"keystone.{kind.noun}": kind for kind in (DOMAIN, GROUP, PROJECT, ROLE, USER)},
-    "keystone.region": dataclasses.replace(_keystone("region"), filters=False),
-    "keystone.service": _keystone("service"),
+    "keystone.region": REGION,
+    "keystone.service": SERVICE,
     "neutron.address_scope": ADDRESS_SCOPE,
     "neutron.network": NETWORK,
     "neutron.port": PORT,
@@ -157,6 +191,7 @@ BY_CONSTRAINT = {
     "nova.server": SERVER,
     "octavia.availabilityzone": BALANCER_ZONE,
     "octavia.flavor": BALANCER_FLAVOR,
+    "octavia.l7policy": L7_POLICY,
     **{
         f"{service}.{kind.one}": kind
         for service in ("octavia", "neutron.lbaas")

@@ -12,6 +12,7 @@ from stoker.providers.openstack.session import Session
 
 _IN_DOMAIN = re.compile(r"(.+)\{(.+)\}")
 _ID = re.compile(r"[0-9a-f-]{32,64}|\d+", re.IGNORECASE)
+_UUID_AT_END = re.compile(r"(^|/)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/?$", re.IGNORECASE)
 _MOST_LISTED = 10
 
 
@@ -20,6 +21,11 @@ class Unclear(Failure):
 
 
 def resolve(session: Session, kind: Kind, text: str) -> Real:
+    if kind.by_url:
+        found = session.get(kind, text) if _UUID_AT_END.search(text) else None
+        if found is None:
+            raise Unclear(f'the cloud {session.cloud} has no {kind.noun} with the ref "{text}"')
+        return found
     try:
         if "/" not in text and text.strip(".") and (found := session.get(kind, text)):
             return found
@@ -45,6 +51,12 @@ def resolve(session: Session, kind: Kind, text: str) -> Real:
 
 
 def objection(session: Session, constraint: str, value: str) -> str | None:
+    if constraint == "region":
+        regions = ", ".join(sorted(session.catalog.regions))
+        return None if value in session.catalog.regions else f"choose from {regions}"
+    if constraint == "this region":
+        here = session.region.get_region_name() or session.catalog.configured
+        return None if value == here else f"the stack around it is in {here}, not in {value}"
     if constraint not in kinds.BY_CONSTRAINT:
         return f"the constraint {constraint} is not supported yet"
     try:

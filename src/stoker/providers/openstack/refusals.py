@@ -22,6 +22,7 @@ _QUOTA = re.compile(r"quota|over_?limit|LimitExceeded", re.IGNORECASE)
 _TEXT_KEYS = ("message", "faultstring", "description")
 _OWN_404 = {
     "Aodh": ("error_message.faultstring",),
+    "Barbican": ("description",),
     "Cinder": ("itemNotFound.message",),
     "Designate": ("type",),
     "Glance": ("message",),
@@ -32,6 +33,7 @@ _OWN_404 = {
     "Octavia": ("faultstring", "description"),
 }
 """Where in the body of a 404 each service says what it lacks."""
+_NOT_IN_BARBICAN = re.compile(r"(Secret|Secrets container|Order) not found\.")
 _NO_ROUTE = re.compile(r"\W*((the )?resource (could )?|404 )?not.(be )?found", re.IGNORECASE)
 """What a web framework says when no code of the service has run."""
 
@@ -81,7 +83,11 @@ class Missing(Refusal):
         self.service, self.said, self._word = service, said, word
 
     def is_about(self, *keys: str) -> bool:
-        """Whether one of these ids is what it lacks. Designate names only the kind of thing."""
+        """Whether one of these ids is what it lacks. Some name only the kind of thing."""
+        if self.service == "Swift":
+            return True
+        if self.service == "Barbican":
+            return bool(_NOT_IN_BARBICAN.fullmatch(self._word))
         if self.service == "Designate":
             return self._word in ("zone_not_found", "recordset_not_found")
         # After a slash, it is only a path that someone quotes back.

@@ -53,6 +53,8 @@ class Rest(ResourceType):
     marked: ClassVar[str | None] = "description"
     """The field that carries the token. With none, the thing is recognised by being new."""
     longest_mark: ClassVar[int] = 255
+    likeness: ClassVar[Collection[str]] = ("name",)
+    """The fields that an unmarked thing shares with the request that made it."""
     statuses: ClassVar[Statuses | None] = None
     """None if the service gives this kind no status."""
 
@@ -306,8 +308,8 @@ class Rest(ResourceType):
         elif self.marked:
             body[self.marked] = marks.marked(ctx, body.get(self.marked), self.longest_mark)
         elif "namesakes" not in ctx.data:
-            namesakes = site.where(self.kind, name=body["name"])
-            ctx.data["namesakes"] = [each[self.kind.key] for each in namesakes]
+            likeness = ctx.data["likeness"] = {key: body.get(key) for key in self.likeness}
+            ctx.data["namesakes"] = self._alike(self._everything(site, props), likeness)
             raise commit()
         self.where(site, props)
         try:
@@ -319,16 +321,22 @@ class Rest(ResourceType):
             raise Busy(str(refusal), 1, PATIENCE) from None
 
     def _candidates(self, site: Site, props: Any) -> list[str]:
-        ctx, kind = site.ctx, self.where(site, props)
-        values = values_of(props)
-        elsewhere = "tenant_id" in values or ("value_specs" in values and values["value_specs"])
-        listed = site.session.every(kind) if elsewhere else self.listed(site, props, kind)
+        ctx, kind, listed = site.ctx, self.kind, self._everything(site, props)
         if "namesakes" in ctx.data:
-            named = (each[kind.key] for each in listed if each["name"] == values["name"])
+            likeness = ctx.data.get("likeness", {"name": values_of(props).get("name")})
+            named = self._alike(listed, likeness)
             return [k for k in named if k not in ctx.data["namesakes"] and not site.is_sibling(k)]
         places = ("name", self.marked or "name")
         ours = [e for e in listed if any(marks.bears_token(ctx, e.get(p)) for p in places)]
         return [each[kind.key] for each in sorted(ours, key=lambda each: bool(self.fault(each)))]
+
+    def _everything(self, site: Site, props: Any) -> list[Real]:
+        kind, values = self.where(site, props), values_of(props)
+        elsewhere = any(map(values.get, ("tenant_id", "value_specs", "owner")))
+        return site.session.every(kind) if elsewhere else self.listed(site, props, kind)
+
+    def _alike(self, listed: list[Real], likeness: Values) -> list[str]:
+        return [e[self.kind.key] for e in listed if all(e.get(k) == v for k, v in likeness.items())]
 
     def listed(self, site: Site, props: Any, kind: Kind) -> list[Real]:
         """Return every thing that may be the one that was being made."""

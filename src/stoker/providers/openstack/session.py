@@ -6,6 +6,7 @@ import contextlib
 import re
 import threading
 import time
+import typing
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,8 +43,10 @@ _NAMES = {
     "dns": "Designate",
     "identity": "Keystone",
     "image": "Glance",
+    "key_manager": "Barbican",
     "load_balancer": "Octavia",
     "network": "Neutron",
+    "object_store": "Swift",
     "orchestration": "Heat",
 }
 _MICROVERSIONS = {"compute": ((2, 61), (2, 79)), "block_storage": ((3, 42), (3, 59))}
@@ -169,9 +172,21 @@ class Session:
         params: Mapping[str, Any] | None = None,
         version: Version | None = None,
     ) -> Any:
-        """The answer's JSON, if any. Only a read is ever repeated here."""
+        """The answer's JSON, if any."""
+        response = self.response(service, method, path, version, json=json, params=params)
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            if method != "GET" and response.status_code == 202:  # some say so in plain text
+                return None
+            raise NoAnswer(f"{_NAMES[service]} answered what is not JSON", 2, 20) from None
+
+    def response(
+        self, service: str, method: str, path: str, version: Version | None = None, **options: Any
+    ) -> requests.Response:
+        """An answer that is no error. Only a read is ever repeated here."""
         proxy, newest = self._proxy(service)
-        options = {"json": json, "params": params, "connect_retries": 0, "status_code_retries": 0}
+        options |= {"connect_retries": 0, "status_code_retries": 0}
         if newest:
             options["microversion"] = "{}.{}".format(
                 *version or min(newest, _MICROVERSIONS[service][1])
@@ -188,12 +203,7 @@ class Session:
             time.sleep(pause)
         if response.status_code >= 300:
             raise self._error(service, response)
-        try:
-            return response.json() if response.content else None
-        except ValueError:
-            if method != "GET" and response.status_code == 202:  # some say so in plain text
-                return None
-            raise NoAnswer(f"{_NAMES[service]} answered what is not JSON", 2, 20) from None
+        return typing.cast(requests.Response, response)
 
     def get(self, kind: Kind, key: str, **params: str) -> Real | None:
         """None only if the service itself says that it lacks this very thing, or its parent."""
@@ -243,6 +253,9 @@ class Session:
         if response.status_code == 401:  # keystoneauth has already tried a new token
             self._login.refuse()
             return BadCredentials(self.cloud, f"{_NAMES[service]} refuses their token")
+        is_swifts = service == "object_store" and "X-Trans-Id" in response.headers
+        if response.status_code == 404 and is_swifts:  # its body is any server's, or is empty
+            return Missing("Swift", "not found", "")
         retry_after = response.headers.get("Retry-After", "")
         error = classify(_NAMES[service], response.status_code, response.text, retry_after)
         if isinstance(error, Misrouted):  # its endpoint may have been discovered amid such answers

@@ -9,6 +9,8 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
+import requests
+
 from stoker.plugin import Context, Failure, Gone, Leases, NotReady, Ready, Retry
 from stoker.providers.openstack import naming
 from stoker.providers.openstack.cloud import OpenStackCloud
@@ -57,12 +59,27 @@ class Site:
         version: Version | None = None,
         params: Mapping[str, str] | None = None,
     ) -> Any:
-        self.writes += 1
-        wrote, self.ctx.progress["wrote"] = self.ctx.progress.get("wrote", False), True
-        try:
+        with self._writing():
             return self.session.request(
                 kind.service, method, kind.at(*steps), json=json, params=params, version=version
             )
+
+    def exchange(self, method: str, kind: Kind, *steps: str, **options: Any) -> requests.Response:
+        """A request with headers of its own, or one whose answer is not JSON."""
+        with contextlib.nullcontext() if method in ("GET", "HEAD") else self._writing():
+            return self.session.response(kind.service, method, kind.at(*steps), **options)
+
+    def wants(self, attribute: str) -> bool:
+        """Whether to fetch a costly attribute."""
+        ctx = self.ctx
+        return attribute in ctx.unfetched if self.observing else ctx.stoker.is_read(attribute)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        self.writes += 1
+        wrote, self.ctx.progress["wrote"] = self.ctx.progress.get("wrote", False), True
+        try:
+            yield
         except (Refusal, Busy) as error:
             self.ctx.progress["wrote"] = wrote or isinstance(error, NoAnswer)
             raise

@@ -6,15 +6,31 @@ A cloud subclasses it. `stoker validate` loads these modules, so they import not
 
 _WITHOUT_A_CLOUD = {
     ("Aodh", "alarms"): "EventAlarm GnocchiAggregationByMetricsAlarm GnocchiResourcesAlarm "
-    "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm Alarm",
+    "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm CompositeAlarm PrometheusAlarm Alarm",
+    ("Barbican", "secrets"): "Secret Order GenericContainer CertificateContainer RSAContainer",
     ("Designate", "zones"): "Zone RecordSet",
-    ("Keystone", "identity"): "Project User Group Role UserRoleAssignment GroupRoleAssignment",
-    ("Neutron", "networking"): "Trunk",
+    ("Glance", "images"): "WebImage",
+    ("Heat", "swift"): "SwiftSignal SwiftSignalHandle",
+    ("Keystone", "identity"): "Project User Group Role UserRoleAssignment GroupRoleAssignment "
+    "Domain Region Service Endpoint",
+    ("Neutron", "floating_ip"): "FloatingIPPortForward",
+    ("Neutron", "networking"): "Trunk AddressScope RBACPolicy ExtraRouteSet",
+    ("Neutron", "qos"): "QoSPolicy QoSBandwidthLimitRule QoSDscpMarkingRule "
+    "QoSMinimumBandwidthRule QoSMinimumPacketRateRule",
+    ("Neutron::LBaaS", "l7"): "L7Policy L7Rule",
+    ("Octavia", "l7"): "L7Policy L7Rule",
+    ("Swift", "swift"): "Container",
 }
 
 TYPES = {
     f"OS::{service}::{name}": f"{__name__}.{module}:{name}"
     for (service, module), names in _WITHOUT_A_CLOUD.items()
     for name in names.split()
-} | {"OS::Neutron::LoadBalancer": f"{__name__}.membership:MemberList"}
+} | {
+    **{
+        f"OS::{service}::Quota": f"{__name__}.quotas:{service}Quota"
+        for service in ("Cinder", "Neutron", "Nova", "Octavia")
+    },
+    "OS::Neutron::LoadBalancer": f"{__name__}.membership:MemberList",
+}
 """Those that can be checked, and that the local cloud cannot make. The last needs no cloud."""

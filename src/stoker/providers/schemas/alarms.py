@@ -7,6 +7,7 @@ from typing import Any
 from stoker.plugin import (
     AllowedValues,
     CustomConstraint,
+    Length,
     Range,
     ResourceType,
     Schema,
@@ -119,3 +120,24 @@ class LBMemberHealthAlarm(ResourceType):
         pool: str = prop("The pool.")
         stack: str = prop("The stack that holds the members.", replaces=True)
         autoscaling_group_id: str = prop("Their group.")
+
+
+class PrometheusAlarm(ResourceType):
+    """An alarm on the result of a query to Prometheus."""
+
+    class Properties(Actions):
+        comparison_operator: str | None = prop("How it compares.", constraints=_A_COMPARISON)
+        query: str = prop("The query, in PromQL.")
+        threshold: float = prop("The number to compare with.")
+
+
+class Combination(Schema):
+    operator: str = prop("How they are joined.", constraints=[AllowedValues(["or", "and"])])
+    rules: list[Any] = prop("Threshold rules, as Aodh takes them.", constraints=[Length(2)])
+
+
+class CompositeAlarm(ResourceType):
+    """An alarm on several thresholds together."""
+
+    class Properties(Actions):
+        composite_rule: Combination = prop("The rules, and how they are joined.")

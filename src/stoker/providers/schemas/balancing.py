@@ -24,7 +24,7 @@ _A_PORT = [Range(1, 65535)]
 _A_PROTOCOL = [AllowedValues(["TCP", "HTTP", "HTTPS", "TERMINATED_HTTPS", "PROXY", "UDP"])]
 _ALGORITHMS = ["ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"]
 _METHODS = ["GET", "HEAD", "POST", "PUT", "DELETE", "TRACE", "OPTIONS", "CONNECT", "PATCH"]
-_PREFIXES = ("OS::Octavia::", "OS::Neutron::LBaaS::")
+PREFIXES = ("OS::Octavia::", "OS::Neutron::LBaaS::")
 _JOINED_BY = {
     "Listener": ("loadbalancer", "default_pool"),
     "Pool": ("loadbalancer", "listener"),
@@ -209,7 +209,7 @@ class HealthMonitor(ResourceType):
 def listeners_of(balancers: Collection[str], siblings: Siblings) -> list[str]:
     return [
         listener.name
-        for prefix in _PREFIXES
+        for prefix in PREFIXES
         for listener in siblings.of_type(f"{prefix}Listener")
         if listener.refers_to("loadbalancer") & {*balancers}
     ]
@@ -220,7 +220,7 @@ def parts_around(start: Collection[str], siblings: Siblings) -> set[str]:
     joins = [
         {part.name, *(name for prop_name in props for name in part.refers_to(prop_name))}
         for kind, props in _JOINED_BY.items()
-        for prefix in _PREFIXES
+        for prefix in PREFIXES
         for part in siblings.of_type(prefix + kind)
     ]
     found = set(start)

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from stoker.plugin import (
+    AllowedValues,
     Attribute,
     CustomConstraint,
     Problem,
+    Range,
     ResourceType,
     Schema,
     Sibling,
@@ -106,3 +108,35 @@ class FloatingIPAssociation(ResourceType):
 
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         return interfaces_serving(me, siblings)
+
+
+class FloatingIPPortForward(ResourceType):
+    """Leads one port number of a floating IP to a port."""
+
+    class Properties(Schema):
+        internal_ip_address: str = prop("The address that it leads to.", constraints=_ADDRESS)
+        internal_port_number: int | None = prop(
+            "The number there; by default the same.", constraints=[Range(1, 65535)]
+        )
+        external_port: int = prop("The number on the floating IP.", constraints=[Range(1, 65535)])
+        internal_port: str = an_id("The port that has that address.", "neutron.port")
+        protocol: str = prop(
+            "The protocol.",
+            constraints=[AllowedValues(["tcp", "udp", "icmp", "icmp6", "sctp", "dccp"])],
+        )
+        floating_ip: str = prop("The floating IP, by its id or its address.", replaces=True)
+
+    expendable = True
+
+    def claims(self, props: Properties) -> Iterable[str]:
+        inside = props.internal_port_number or props.external_port
+        return [
+            f"forward {props.protocol} from {props.floating_ip} {props.external_port}",
+            f"forward {props.protocol} to {props.internal_port} {inside}",
+        ]
+
+    def collides(self, props: Properties, old: Properties) -> bool:
+        return bool({*self.claims(props)} & {*self.claims(old)})
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        return interfaces_serving(me, siblings, "internal_port")

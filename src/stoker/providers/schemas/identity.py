@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from stoker.plugin import (
+    AllowedValues,
     Attribute,
     Problem,
     ResourceType,
@@ -108,3 +109,50 @@ class GroupRoleAssignment(Granting):
         group: str = an_id("The group.", "keystone.group")
 
     expendable = True
+
+
+class Described(Schema):
+    description: str | None = prop("What it is for.")
+    enabled: bool = prop("Whether it can be used.", default=True)
+
+
+class Domain(ResourceType):
+    """A domain, which holds projects, users and groups."""
+
+    class Properties(Described):
+        name: str | None = prop("Its name.")
+
+    holds_data = True
+
+
+class Region(ResourceType):
+    """A region of the catalog."""
+
+    class Properties(Described):
+        id: str | None = prop("Its id, which is the name that users give.", replaces=True)
+        parent_region: str | None = an_id("The region that it is part of.", "keystone.region")
+
+    def collides(self, props: Properties, old: Properties) -> bool:
+        return props.has("id") and props.id == old.id
+
+
+class Service(ResourceType):
+    """A service of the catalog."""
+
+    class Properties(Described):
+        name: str | None = prop("Its name.")
+        type: str = prop("What clients look it up by, such as compute.")
+
+
+class Endpoint(ResourceType):
+    """An address of a service."""
+
+    class Properties(Schema):
+        name: str | None = prop("Its name.")
+        region: str | None = an_id("Its region.", "keystone.region")
+        service: str = an_id("The service.", "keystone.service")
+        interface: str = prop(
+            "Whom it is for.", constraints=[AllowedValues(["public", "internal", "admin"])]
+        )
+        url: str = prop("The address.")
+        enabled: bool = prop("Whether the catalog lists it.", default=True)

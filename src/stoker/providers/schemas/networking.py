@@ -22,6 +22,7 @@ from stoker.providers.schemas.ordering import meaning, subnets_of
 from stoker.providers.schemas.references import an_id
 
 _NETWORK_TYPES = ["local", "vlan", "vxlan", "gre", "geneve", "flat"]
+_SHARABLE = ["network", "qos_policy", "security_group", "address_scope", "subnetpool"]
 
 
 class ProviderNet(ResourceType):
@@ -150,6 +151,67 @@ class ExtraRoute(ResourceType):
         yield from (each.name for each in gateways if router & meaning(each, "router_id"))
 
 
-def _interfaces(me: Sibling, siblings: Siblings) -> list[str]:
-    router, every = meaning(me, "router_id"), siblings.of_type("OS::Neutron::RouterInterface")
+class Route(Schema):
+    destination: str = prop(
+        "The range that it leads to.", constraints=[CustomConstraint("net_cidr")]
+    )
+    nexthop: str = prop("The address that it goes by.", constraints=[CustomConstraint("ip_addr")])
+
+
+class ExtraRouteSet(ResourceType):
+    """Static routes of a router, which may have others too."""
+
+    class Properties(Schema):
+        router: str = an_id("The router.", "neutron.router", replaces=True)
+        routes: list[Route] = prop("The routes.", default=[])
+
+    expendable = True
+
+    def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
+        return _interfaces(me, siblings, "router")
+
+
+class AddressScope(ResourceType):
+    """Subnet pools whose addresses are unique among them, and are routed without NAT."""
+
+    class Properties(Schema):
+        name: str | None = prop("Its name.")
+        shared: bool = prop("Whether other projects may use it.", default=False)
+        tenant_id: str | None = an_id(
+            "The project that owns it.", "keystone.project", replaces=True
+        )
+        ip_version: int = prop(
+            "The IP version.", default=4, constraints=[AllowedValues([4, 6])], replaces=True
+        )
+
+
+class RBACPolicy(ResourceType):
+    """Lets another project use one of Neutron's objects."""
+
+    class Properties(Schema):
+        object_type: str = prop(
+            "The sort of object.", constraints=[AllowedValues(_SHARABLE)], replaces=True
+        )
+        target_tenant: str = prop("The id of the project, or * for all.")
+        action: str = prop(
+            "How it may use it.",
+            constraints=[AllowedValues(["access_as_shared", "access_as_external"])],
+            replaces=True,
+        )
+        object_id: str = prop("The object.", replaces=True)
+        tenant_id: str | None = prop("The project that owns the policy.", replaces=True)
+
+    expendable = True
+
+    def check(self, props: Properties) -> Iterator[Problem]:
+        if props.action == "access_as_external" and props.object_type != "network":
+            yield Problem("action", "access_as_external is only for a network")
+
+    def collides(self, props: Properties, old: Properties) -> bool:
+        same = ("object_id", "action", "target_tenant")
+        return all(getattr(props, name) == getattr(old, name) for name in same)
+
+
+def _interfaces(me: Sibling, siblings: Siblings, prop_name: str = "router_id") -> list[str]:
+    router, every = meaning(me, prop_name), siblings.of_type("OS::Neutron::RouterInterface")
     return [each.name for each in every if router & meaning(each, "router")]

@@ -50,10 +50,10 @@ def subnets_of(networks: Meaning, siblings: Siblings) -> list[str]:
     ]
 
 
-def interfaces_serving(me: Sibling, siblings: Siblings) -> list[str]:
-    """The router interfaces through which the port in `port_id` is reached."""
+def interfaces_serving(me: Sibling, siblings: Siblings, prop: str = "port_id") -> list[str]:
+    """The router interfaces through which the port in this property is reached."""
     interfaces = siblings.of_type("OS::Neutron::RouterInterface")
-    ports = me.refers_to("port_id")
+    ports = me.refers_to(prop)
     if not interfaces or not ports:
         return []
     subnets: Meaning = frozenset()

@@ -6,8 +6,10 @@ finishes its requests. The keeper holds the listening sockets, so no connection 
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
+import os
 import socket
 import threading
 from collections.abc import Collection, Mapping
@@ -25,6 +27,14 @@ from stoker.providers.local.keeper.kernel import MachineError, NetworkNamespace
 from stoker.providers.local.keeper.socket_tables import connections_at, connections_to
 from stoker.providers.local.model.balancing import listeners_of
 from stoker.providers.local.model.records import Balancer, Listener, Pool, Records
+
+
+def _in_memory(files: contextlib.ExitStack, text: str) -> int:
+    """The descriptor of a file that has no name, so that a key is on no path."""
+    file = files.enter_context(os.fdopen(os.memfd_create("certificate"), "w"))
+    file.write(text)
+    file.flush()
+    return file.fileno()
 
 
 class _Running:
@@ -127,8 +137,11 @@ class _Running:
                 functools.partial(relay.listen, layout.address, port)
             )
         numbers = {port: self._sockets[port].fileno() for port in layout.frontends}
-        config = functools.partial(haproxy_config.text, layout, written.values(), numbers)
-        new.start(self._identity, self._network, config, numbers.values())
+        with contextlib.ExitStack() as files:
+            pems = {p: [_in_memory(files, e) for e in v] for p, v in layout.certificates.items()}
+            config = functools.partial(haproxy_config.text, layout, written.values(), numbers, pems)
+            passed = [*numbers.values(), *(number for each in pems.values() for number in each)]
+            new.start(self._identity, self._network, config, passed)
         old.retire()
         self._retired = [each for each in (*self._retired, old) if each.running]
         self._process, self._layout, self._applied, self._leaving = new, layout, written, set()

@@ -1,19 +1,21 @@
 """A load balancer's records as HAProxy's configuration. No I/O.
 
-Sections and servers are named by their ids. Of a template's text, only a monitor's path and a
-cookie's name get in: the one is percent-encoded, and the other has a checked alphabet.
+Sections and servers are named by their ids. Of a template's text, a monitor's path is
+percent-encoded, the names of cookies and headers have a checked alphabet, and the rest is escaped.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from stoker.providers.local.model import balancing
 from stoker.providers.local.model.records import (
     Balancer,
+    Certificates,
+    L7Rule,
     Listener,
     Member,
     Monitor,
@@ -26,6 +28,20 @@ from stoker.providers.local.model.subnets import address, block
 COOKIE_NAME = re.compile(r"[A-Za-z0-9_.-]+")
 _LONGEST_SECONDS = 2_000_000  # HAProxy counts milliseconds in 31 bits
 _ALGORITHMS = {"ROUND_ROBIN": "roundrobin", "LEAST_CONNECTIONS": "leastconn"}
+_COMPARISONS = {
+    "REGEX": "reg",
+    "STARTS_WITH": "beg",
+    "ENDS_WITH": "end",
+    "CONTAINS": "sub",
+    "EQUAL_TO": "str",
+}
+_SAMPLES = {
+    "HOST_NAME": "req.hdr(host) -i",
+    "PATH": "path",
+    "FILE_TYPE": "path,field(-1,/),field(2,.,0),field(-1,.)",
+    "HEADER": "req.hdr({})",
+    "COOKIE": "req.cook({})",
+}
 _DEFAULTS = """\
 defaults
   retries 3
@@ -65,11 +81,14 @@ class Layout:
     frontends: Mapping[int, str]
     """By port."""
     backends: Mapping[str, str]
+    certificates: Mapping[int, Sequence[str]] = field(repr=False)
+    """By port, as PEM."""
 
 
 def layout(records: Records, balancer: Balancer) -> Layout:
     listeners = [each for each in records.all(Listener) if each.balancer == balancer.id]
     pools = balancing.pools_of(records, balancer.id)
+    pems = {each.owner: each.pems for each in records.all(Certificates)}
     return Layout(
         next(iter(records.need(Port, balancer.vip_port).addresses)),
         {
@@ -78,6 +97,7 @@ def layout(records: Records, balancer: Balancer) -> Layout:
             if each.up and balancer.up
         },
         {each.id: _section("backend", each.id, _backend(records, each)) for each in pools},
+        {each.port: pems[each.id] for each in listeners if each.id in pems},
     )
 
 
@@ -100,11 +120,17 @@ def servers(records: Records, balancer: Balancer) -> dict[str, Server]:
 
 
 def text(
-    plan: Layout, members: Collection[Server], sockets: Mapping[int, int], head: Collection[str]
+    plan: Layout,
+    members: Collection[Server],
+    sockets: Mapping[int, int],
+    pems: Mapping[int, Sequence[int]],
+    head: Collection[str],
 ) -> str:
-    """`sockets` gives the descriptor for each port, and `head` the lines of the global section."""
+    """`sockets` and `pems` give the descriptors for each port, and `head` the global section."""
     parts = ["global\n", *(f"  {line}\n" for line in head), _DEFAULTS]
-    parts += [f"{section}  bind fd@{sockets[port]}\n" for port, section in plan.frontends.items()]
+    for port, section in plan.frontends.items():
+        tls = "".join(f" crt /proc/self/fd/{number}" for number in pems.get(port, ()))
+        parts.append(f"{section}  bind fd@{sockets[port]}{tls and ' ssl'}{tls}\n")
     for pool_id, section in plan.backends.items():
         parts.append(section)
         for member in members:
@@ -126,8 +152,9 @@ def _section(kind: str, name: str, lines: Iterator[str]) -> str:
 
 
 def _frontend(records: Records, listener: Listener) -> Iterator[str]:
-    yield "mode http" if listener.protocol == "HTTP" else "mode tcp"
-    if listener.protocol == "HTTP":
+    speaks_http = listener.protocol in balancing.SPEAKING_HTTP
+    yield "mode http" if speaks_http else "mode tcp"
+    if speaks_http:
         yield "option idle-close-on-response"  # or a reload would cut idle connections
     if listener.limit > 0:
         yield f"maxconn {min(listener.limit, 1_000_000):d}"
@@ -135,13 +162,42 @@ def _frontend(records: Records, listener: Listener) -> Iterator[str]:
         yield f"acl allowed src {block(cidr)}"
     if listener.cidrs:
         yield "tcp-request connection reject unless allowed"
+    yield from _policies(records, listener)
     if (pool := balancing.pool_of(records, listener)) and pool.up:
         yield f"default_backend {pool.id}"
 
 
+def _policies(records: Records, listener: Listener) -> Iterator[str]:
+    """As in Octavia, rejections come before redirects, and those before pools."""
+    rejections, redirects, pools = [], [], []
+    for policy in balancing.policies_of(records, listener):
+        rules = [rule for rule in balancing.rules_of(records, policy) if rule.up]
+        if not (policy.up and rules):
+            continue
+        yield from map(_acl, rules)
+        condition = " ".join("!" * rule.invert + rule.id for rule in rules)
+        if policy.action == "REJECT":
+            rejections.append(f"http-request deny if {condition}")
+        elif policy.url:
+            location = _escaped(policy.url.replace("%", "%%"))
+            redirects.append(f"http-request redirect code 302 location {location} if {condition}")
+        elif (pool := records.get(Pool, policy.pool)) and pool.up:
+            pools.append(f"use_backend {pool.id} if {condition}")
+    yield from (*rejections, *redirects, *pools)
+
+
+def _acl(rule: L7Rule) -> str:
+    sample = _SAMPLES[rule.type].format(quote(rule.key or "", safe=""))
+    return f"acl {rule.id} {sample} -m {_COMPARISONS[rule.comparison]} -- {_escaped(rule.value)}"
+
+
+def _escaped(word: str) -> str:
+    return "".join(f"\\x{byte:02x}" for byte in word.encode(errors="replace"))
+
+
 def _backend(records: Records, pool: Pool) -> Iterator[str]:
     fronts = {listener.protocol for listener in balancing.listeners_of(records, pool)}
-    speaks_http = pool.protocol == "HTTP" or "HTTP" in fronts
+    speaks_http = pool.protocol == "HTTP" or bool(fronts & {*balancing.SPEAKING_HTTP})
     yield "mode http" if speaks_http else "mode tcp"
     if speaks_http:
         yield "option http-server-close"  # so that an open connection is an open request

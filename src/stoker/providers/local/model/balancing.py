@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from stoker.plugin import Failure
@@ -10,6 +11,8 @@ from stoker.providers.local.model.edit import DEFAULT_GROUP, Edit
 from stoker.providers.local.model.records import (
     Balancer,
     FloatingIP,
+    L7Policy,
+    L7Rule,
     Listener,
     Member,
     Monitor,
@@ -20,6 +23,9 @@ from stoker.providers.local.model.records import (
     Server,
     Subnet,
 )
+
+SPEAKING_HTTP = ("HTTP", "TERMINATED_HTTPS")
+Part = Balancer | Listener | Pool | Member | Monitor | L7Policy | L7Rule
 
 
 class _Held(NamedTuple):
@@ -32,7 +38,11 @@ class _Held(NamedTuple):
     subnet: str
 
 
-def balancer_of(records: Records, part: Balancer | Listener | Pool | Member | Monitor) -> str:
+def balancer_of(records: Records, part: Part) -> str:
+    if isinstance(part, L7Rule):
+        part = records.need(L7Policy, part.policy)
+    if isinstance(part, L7Policy):
+        return records.need(Listener, part.listener).balancer
     if isinstance(part, Member | Monitor):
         return records.need(Pool, part.pool).balancer
     return part.id if isinstance(part, Balancer) else part.balancer
@@ -60,11 +70,22 @@ def pool_of(records: Records, listener: Listener) -> Pool | None:
 
 
 def listeners_of(records: Records, pool: Pool) -> list[Listener]:
+    by_policy = {policy.listener for policy in records.all(L7Policy) if policy.pool == pool.id}
     return [
         listener
         for listener in records.all(Listener)
-        if listener.id == pool.listener or listener.default_pool == pool.id
+        if listener.id in (pool.listener, *by_policy) or listener.default_pool == pool.id
     ]
+
+
+def policies_of(records: Records, listener: Listener) -> list[L7Policy]:
+    """By position, and then oldest first."""
+    found = (policy for policy in records.all(L7Policy) if policy.listener == listener.id)
+    return sorted(found, key=lambda policy: policy.position or math.inf)
+
+
+def rules_of(records: Records, policy: L7Policy) -> list[L7Rule]:
+    return [rule for rule in records.all(L7Rule) if rule.policy == policy.id]
 
 
 def pool_named(edit: Edit, reference: str) -> Pool:

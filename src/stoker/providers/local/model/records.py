@@ -217,6 +217,52 @@ class Monitor(Record):
 
 
 @dataclass(kw_only=True)
+class L7Policy(Record):
+    noun = "L7 policy"
+    listener: str
+    up: bool = True
+    action: str = "REJECT"
+    position: float | None = None
+    pool: str | None = None
+    url: str | None = None
+
+
+@dataclass(kw_only=True)
+class L7Rule(Record):
+    noun = "L7 rule"
+    policy: str
+    up: bool = True
+    type: str = "PATH"
+    comparison: str = "EQUAL_TO"
+    invert: bool = False
+    key: str | None = None
+    value: str = ""
+
+
+@dataclass(kw_only=True)
+class Certificates(Record):
+    """A listener's own copies, as PEM with their keys. The first is its default."""
+
+    noun = "certificates"
+    owner: str
+    pems: list[str] = field(default_factory=list, repr=False)
+
+
+@dataclass(kw_only=True)
+class Secret(Record):
+    noun = "secret"
+    payload: str = field(default="", repr=False)
+    """In base64."""
+
+
+@dataclass(kw_only=True)
+class SecretContainer(Record):
+    noun = "secret container"
+    secrets: dict[str, str] = field(default_factory=dict)
+    """Their ids, by their names in it."""
+
+
+@dataclass(kw_only=True)
 class Volume(Record):
     noun = "volume"
 

@@ -9,9 +9,12 @@ from stoker.providers.local.model.records import (
     AUTOMATIC,
     Association,
     Attachment,
+    Certificates,
     FloatingIP,
     Gateway,
     ImageUse,
+    L7Policy,
+    L7Rule,
     Listener,
     Member,
     Monitor,
@@ -28,7 +31,7 @@ from stoker.providers.local.model.records import (
 
 _DEPENDENT = (
     *(Rule, Subnet, Association, Attachment, Gateway, Route),
-    *(Listener, Pool, Member, Monitor),
+    *(Listener, Pool, Member, Monitor, L7Policy, L7Rule),
 )
 """They mean nothing without what they use."""
 
@@ -112,6 +115,10 @@ def _uses(record: Record) -> Iterator[str | None]:
             yield record.balancer
         case Member() | Monitor():
             yield record.pool
+        case L7Policy():
+            yield record.listener
+        case L7Rule():
+            yield record.policy
         case ImageUse():
             yield record.image
         case Route():
@@ -123,7 +130,7 @@ def _uses(record: Record) -> Iterator[str | None]:
 def _is_part_of(part: Record, whole: Record) -> bool:
     if isinstance(part, Rule):
         return part.inline and part.group == whole.id
-    return isinstance(part, Port | ImageUse) and part.owner == whole.id
+    return isinstance(part, Port | ImageUse | Certificates) and part.owner == whole.id
 
 
 def _lets_go(user: Record, used: Record) -> bool:

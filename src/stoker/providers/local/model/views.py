@@ -9,6 +9,8 @@ from stoker.providers.local.model import floating, names
 from stoker.providers.local.model.records import (
     Balancer,
     FloatingIP,
+    L7Policy,
+    L7Rule,
     Listener,
     Member,
     Monitor,
@@ -154,7 +156,9 @@ def floating_ip(records: Records, of: FloatingIP, forwarded: Mapping[str, int]) 
     )
 
 
-def balanced(of: Balancer | Listener | Pool | Member | Monitor, **fields: Any) -> dict[str, Any]:
+def balanced(
+    of: Balancer | Listener | Pool | Member | Monitor | L7Policy | L7Rule, **fields: Any
+) -> dict[str, Any]:
     return _view(of, admin_state_up=of.up, provisioning_status="ACTIVE", **fields)
 
 

@@ -16,13 +16,13 @@ from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import NOT_RUNNING, P, Recorded, cloud_of
 from stoker.providers.schemas import balancing as schema
 
-R = TypeVar("R", bound=model.Balancer | model.Listener | model.Pool | model.Member | model.Monitor)
+R = TypeVar("R", bound=balancing.Part)
 
 _ONE_SORT = "every load balancer is one HAProxy"
-_NO_CERTIFICATES = "it keeps no certificates"
 _CODES = re.compile(r"\s*(\d{3})\s*(?:-\s*(\d{3})\s*)?")
 _POOLS_FOR = {
     "HTTP": ("HTTP", "PROXY"),
+    "TERMINATED_HTTPS": ("HTTP", "PROXY"),
     "HTTPS": ("HTTPS", "TCP", "PROXY"),
     "TCP": ("HTTP", "HTTPS", "TCP", "PROXY"),
 }
@@ -59,13 +59,29 @@ def _name(edit: Edit, record: model.Record, props: schema.Named) -> None:
     record.details = {"description": props.description}
 
 
+def require_current_keeper(edit: Edit, what: str) -> None:
+    if outdated := cloud_of(edit.ctx).keeper.outdated():
+        raise Failure(f"{what} cannot be served, since {outdated}")
+
+
+def _copy_certificates(edit: Edit, listener: model.Listener, props: Any) -> None:
+    """As in Octavia, a listener goes on serving if its secrets are deleted."""
+    from stoker.providers.local.types.certificates import pem_of  # `validate` needs no cryptography
+
+    require_current_keeper(edit, "TERMINATED_HTTPS")
+    refs = dict.fromkeys([props.default_tls_container_ref, *(props.sni_container_refs or ())])
+    own = next((c for c in edit.records.all(model.Certificates) if c.owner == listener.id), None)
+    own = own or edit.records.add(model.Certificates(**edit.part(), owner=listener.id))
+    own.pems = [pem_of(edit, ref) for ref in refs]
+
+
 def _unsupported(name: str, value: str, *refused: str) -> Iterator[Problem]:
     if value in refused:
         message = f"{value} is not supported on the local cloud"
         yield Problem(name, message, "use HTTP or TCP", undeployable=True)
 
 
-def _check_fit(listener: model.Listener, pool: model.Pool) -> None:
+def check_fit(listener: model.Listener, pool: model.Pool) -> None:
     if listener.balancer != pool.balancer:
         raise Failure(f"{listener} and {pool} belong to different load balancers")
     if pool.protocol not in _POOLS_FOR[listener.protocol]:
@@ -119,18 +135,18 @@ class LoadBalancer(Balanced[model.Balancer, schema.LoadBalancer.Properties], sch
 
 
 class Listener(Balanced[model.Listener, schema.Listener.Properties], schema.Listener):
-    """A port of a load balancer, for HTTP or TCP. HTTPS is passed through as TCP."""
+    """A port of a load balancer, for HTTP, TERMINATED_HTTPS or TCP. HTTPS is passed through."""
 
     kind = model.Listener
     readable = ("name", "description", "admin_state_up", "connection_limit")
 
     def check(self, props: schema.Listener.Properties) -> Iterator[Problem]:
-        unused = dict.fromkeys(
-            ("default_tls_container_ref", "sni_container_refs"), _NO_CERTIFICATES
-        )
-        yield from limits.ignored(props, {**unused, "tenant_id": limits.OWN_PROJECT})
+        yield from limits.ignored(props, {"tenant_id": limits.OWN_PROJECT})
         yield from super().check(props)
-        yield from _unsupported("protocol", props.protocol, "TERMINATED_HTTPS", "UDP", "PROXY")
+        yield from _unsupported("protocol", props.protocol, "UDP", "PROXY")
+        if props.protocol != "TERMINATED_HTTPS":
+            names = ("default_tls_container_ref", "sni_container_refs")
+            yield from limits.ignored(props, dict.fromkeys(names, "it is not TERMINATED_HTTPS"))
 
     def make(self, edit: Edit, props: schema.Listener.Properties) -> model.Listener:
         balancer, port = edit.existing(model.Balancer, props.loadbalancer), props.protocol_port
@@ -148,8 +164,10 @@ class Listener(Balanced[model.Listener, schema.Listener.Properties], schema.List
         record.cidrs = [str(subnets.block(cidr)) for cidr in props.allowed_cidrs or ()]
         record.default_pool = None
         if props.default_pool:
-            _check_fit(record, pool := edit.existing(model.Pool, props.default_pool))
+            check_fit(record, pool := edit.existing(model.Pool, props.default_pool))
             record.default_pool = pool.id
+        if record.protocol == "TERMINATED_HTTPS":
+            _copy_certificates(edit, record, props)
 
     def ports(self, records: model.Records, record: model.Listener) -> list[str]:
         return [records.need(model.Balancer, record.balancer).vip_port]
@@ -194,7 +212,7 @@ class Pool(Balanced[model.Pool, schema.Pool.Properties], schema.Pool):
         balancer = named or (listener.balancer if listener else "")
         made = model.Pool(**edit.own(), balancer=balancer, protocol=props.protocol)
         if listener:
-            _check_fit(listener, made)
+            check_fit(listener, made)
             made.listener = listener.id
         return edit.records.add(made)
 

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from stoker.plugin import declared_properties
 from stoker.providers.openstack import kinds
-from stoker.providers.openstack.fields import respelled
+from stoker.providers.openstack.fields import canonical, respelled
 from stoker.providers.openstack.kinds import Real
 from stoker.providers.openstack.rest import Values, values_of
 from stoker.providers.openstack.site import Site
@@ -87,3 +87,39 @@ class LBMemberHealthAlarm(Alarm, schema.LBMemberHealthAlarm):
 
     alarm_type = "loadbalancer_member_health"
     renamed: ClassVar = {"pool": "pool_id", "stack": "stack_id"}
+
+
+class PrometheusAlarm(Alarm, schema.PrometheusAlarm):
+    """An alarm on the result of a query to Prometheus."""
+
+    alarm_type = "prometheus"
+
+
+class CompositeAlarm(Alarm, schema.CompositeAlarm):
+    """An alarm on several thresholds together."""
+
+    alarm_type = "composite"
+
+    def body(self, site: Site, props: Any, names: Collection[str]) -> Values:
+        given = values_of(props)["composite_rule"]
+        rule = {given["operator"]: given["rules"]}
+        return super().body(site, props, names) | {"composite_rule": rule}
+
+    def properties(self, site: Site, props: Any, real: Real) -> Values:
+        seen, desired = (
+            super().properties(site, props, real),
+            values_of(props).get("composite_rule"),
+        )
+        for operator, rules in real["composite_rule"].items() if desired else ():
+            same = desired and operator == desired["operator"] and _says(rules, desired["rules"])
+            seen["composite_rule"] = desired if same else {"operator": operator, "rules": rules}
+        return seen
+
+
+def _says(real: Any, desired: Any) -> bool:
+    """Aodh fills in each rule's defaults, and rewrites its query."""
+    if type(desired) is dict and type(real) is dict:
+        return all(key == "query" or _says(real.get(key), part) for key, part in desired.items())
+    if type(desired) is list and type(real) is list:
+        return len(real) == len(desired) and all(map(_says, real, desired))
+    return canonical(real) == canonical(desired)

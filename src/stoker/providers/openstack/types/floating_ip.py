@@ -131,3 +131,24 @@ class NovaAssociation(_Association, compute.FloatingIPAssociation):
 
     def collides(self, props: Any, old: Any) -> bool:
         return bool(props.floating_ip == old.floating_ip)
+
+
+class FloatingIPPortForward(Rest, floating_ip.FloatingIPPortForward):
+    """Leads one port number of a floating IP to a port."""
+
+    kind, parent, marked, longest_name = kinds.PORT_FORWARDING, "floating_ip", None, 0
+    likeness = ("external_port", "protocol")
+    fields: ClassVar = {
+        "internal_port": Ref("internal_port_id", of=kinds.PORT),
+        "internal_port_number": Field("internal_port"),
+    }
+
+    def body(self, site: Site, props: Any, names: Collection[str]) -> Values:
+        inside = props.internal_port_number or props.external_port
+        return super().body(site, props, names) | {"internal_port": inside}
+
+    def parent_id(self, site: Site, props: Any) -> str:
+        if "." in (text := props.floating_ip or ""):
+            for each in site.where(kinds.FLOATING_IP, floating_ip_address=text):
+                return str(each["id"])
+        return super().parent_id(site, props)

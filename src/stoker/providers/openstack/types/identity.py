@@ -1,10 +1,11 @@
-"""Keystone's projects, users, groups and roles."""
+"""Keystone's domains, projects, users, groups and roles, and its catalog."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from stoker.plugin import Failure
 from stoker.providers.openstack import kinds, marks
 from stoker.providers.openstack.fields import Apart, Field, Ref, Tags, spelled_as
 from stoker.providers.openstack.kinds import Kind, Real
@@ -22,7 +23,8 @@ class _InKeystone(Rest):
     def listed(self, site: Site, props: Any, kind: Kind) -> list[Real]:
         """Keystone cuts a long listing short, and has no pages."""
         name = props.name or marks.own_name(site.ctx, self.longest_name)
-        domain = {"domain_id": site.id_of(kinds.DOMAIN, props.domain)} if props.domain else {}
+        within = values_of(props).get("domain")
+        domain = {"domain_id": site.id_of(kinds.DOMAIN, within)} if within else {}
         return site.session.every(kind, name=name, **domain)
 
     def erase(self, site: Site, props: Any) -> None:
@@ -95,3 +97,43 @@ class Role(_InKeystone, schema.Role):
 
     kind = kinds.ROLE
     fields: ClassVar = {"domain": _DOMAIN}
+
+
+class Domain(_InKeystone, schema.Domain):
+    """A domain, which holds projects, users and groups."""
+
+    kind = kinds.DOMAIN
+
+    def erase(self, site: Site, props: Any) -> None:
+        """Keystone deletes only a disabled domain, and takes all that is in it along."""
+        real = None if site.ctx.progress.get("erased") else self.fetch(site, props)
+        if real and real["enabled"]:
+            for kind in (kinds.PROJECT, kinds.USER, kinds.GROUP):
+                if held := site.session.every(kind, domain_id=site.id):
+                    hint = "delete that, or disable the domain to have all in it deleted"
+                    raise Failure(f"it still has the {kind.noun} {held[0]['name']}: {hint}")
+            site.change(self.kind, site.id, {"enabled": False})
+        super().erase(site, props)
+
+
+class Region(Rest, schema.Region):
+    """A region of the catalog."""
+
+    kind, longest_name = kinds.REGION, 0
+    fields: ClassVar = {"parent_region": Ref("parent_region_id", of=kinds.REGION, unset=None)}
+
+
+class Service(Rest, schema.Service):
+    """A service of the catalog."""
+
+    kind = kinds.SERVICE
+
+
+class Endpoint(Rest, schema.Endpoint):
+    """An address of a service."""
+
+    kind = kinds.ENDPOINT
+    fields: ClassVar = {
+        "region": Ref("region_id", of=kinds.REGION, unset=None),
+        "service": Ref("service_id", of=kinds.SERVICE),
+    }

@@ -1,4 +1,4 @@
-"""Neutron's networks, subnets, subnet pools and trunks."""
+"""Neutron's networks, subnets, subnet pools, address scopes, trunks and RBAC policies."""
 
 from __future__ import annotations
 
@@ -185,3 +185,24 @@ class Trunk(Rest, networking.Trunk):
     def diagnose(self, site: Site, props: Any, real: Real) -> Reading:
         """A trunk's admin_state_up only locks its list of subports."""
         return self.reading(real)
+
+
+class AddressScope(Rest, networking.AddressScope):
+    """Subnet pools whose addresses are unique among them, and are routed without NAT."""
+
+    kind, marked = kinds.ADDRESS_SCOPE, None
+    fields: ClassVar = {"tenant_id": Ref(of=kinds.PROJECT)}
+
+
+class RBACPolicy(Rest, networking.RBACPolicy):
+    """Lets another project use one of Neutron's objects."""
+
+    kind, marked, longest_name = kinds.RBAC_POLICY, None, 0
+    likeness = ("object_id", "action", "target_tenant")
+
+    def body(self, site: Site, props: Any, names: Collection[str]) -> Values:
+        body = super().body(site, props, names)
+        if "object_id" in body:
+            shared = kinds.BY_CONSTRAINT[f"neutron.{props.object_type}"]
+            body["object_id"] = site.id_of(shared, props.object_id)
+        return body

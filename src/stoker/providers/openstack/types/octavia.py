@@ -102,7 +102,8 @@ class BalancerPart(InOctavia):
         real = self.idle(site, props)
         if self.fault(real) and not site.ctx.progress.get("sent"):
             with self._unless_stuck(site, props):
-                site.change(self.where(site, props), site.id, {"name": real["name"]})
+                key = "name" if "name" in real else "admin_state_up"
+                site.change(self.where(site, props), site.id, {key: real[key]})
             site.ctx.progress["sent"] = True
         return self.ready(site, props)
 
@@ -117,10 +118,13 @@ class BalancerPart(InOctavia):
                 raise _Stuck(balancer) from None
             raise
 
-    def _stuck_balancer(self, site: Site, real: Real) -> str | None:
+    def holder(self, site: Site, real: Real) -> Real | None:
+        """The listener or the pool that it belongs to, or is."""
         pools = [each["id"] for each in real.get("pools", ())] or [site.ctx.data.get("parent")]
-        holder = real if "loadbalancers" in real else site.get(kinds.POOL, pools[0]) or {}
-        for each in holder.get("loadbalancers", ()):
+        return real if "loadbalancers" in real else site.get(kinds.POOL, pools[0])
+
+    def _stuck_balancer(self, site: Site, real: Real) -> str | None:
+        for each in (self.holder(site, real) or {}).get("loadbalancers", ()):
             if (site.get(kinds.BALANCER, each["id"]) or {}).get("provisioning_status") == "ERROR":
                 return str(each["id"])
         return None

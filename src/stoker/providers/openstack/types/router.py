@@ -164,16 +164,18 @@ class ExtraRoute(Link, networking.ExtraRoute):
 
     def _edit(self, site: Site, ends: Ends, verb: str) -> None:
         route = {key: ends[key] for key in ("destination", "nexthop")}
-        try:
-            site.send(
-                "PUT", kinds.ROUTER, ends["router"], verb, json={"router": {"routes": [route]}}
-            )
-        except NoRoute:
-            with _whole_tables:  # this Neutron lacks the extension extraroute-atomic
-                routes = site.need(kinds.ROUTER, ends["router"])["routes"]
-                routes = [each for each in routes if not _is(each, ends)]
-                routes += [route] if verb == "add_extraroutes" else []
-                site.change(kinds.ROUTER, ends["router"], {"routes": routes})
+        edit_routes(site, ends["router"], verb, [route])
+
+
+def edit_routes(site: Site, router_id: str, verb: str, routes: list[Real]) -> None:
+    try:
+        site.send("PUT", kinds.ROUTER, router_id, verb, json={"router": {"routes": routes}})
+    except NoRoute:
+        with _whole_tables:  # this Neutron lacks the extension extraroute-atomic
+            table = site.need(kinds.ROUTER, router_id)["routes"]
+            table = [each for each in table if not any(_is(each, route) for route in routes)]
+            table += routes if verb == "add_extraroutes" else []
+            site.change(kinds.ROUTER, router_id, {"routes": table})
 
 
 def _is(route: Real, ends: Ends) -> bool:
