@@ -26,7 +26,7 @@ OWNED = {
     "image": "images?visibility=private images?visibility=shared",
 }
 SHARED = {
-    "compute": "flavors",
+    "compute": "flavors os-aggregates",
     "block_storage": "types",
     "identity": "projects users groups roles domains services endpoints regions",
 }

@@ -33,7 +33,10 @@ _MODULES = {
         "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm CompositeAlarm PrometheusAlarm"
     },
     "OS::Barbican": {"secrets": "Secret Order GenericContainer CertificateContainer RSAContainer"},
-    "OS::Cinder": {"volumes": "Volume VolumeType", "attachment": "VolumeAttachment"},
+    "OS::Cinder": {
+        "volumes": "Volume VolumeType EncryptedVolumeType",
+        "attachment": "VolumeAttachment",
+    },
     "OS::Designate": {"zones": "Zone RecordSet"},
     "OS::Glance": {"images": "WebImage"},
     "OS::Heat": {"swift_signals": "SwiftSignal SwiftSignalHandle"},
@@ -52,7 +55,7 @@ _MODULES = {
         "floating_ip": "FloatingIP FloatingIPAssociation FloatingIPPortForward",
     },
     "OS::Neutron::LBaaS": _BALANCING,
-    "OS::Nova": {"server": "Server", "compute": "KeyPair ServerGroup Flavor"},
+    "OS::Nova": {"server": "Server", "compute": "KeyPair ServerGroup Flavor HostAggregate"},
     "OS::Octavia": _BALANCING,
     "OS::Swift": {"containers": "Container"},
 }

@@ -119,6 +119,7 @@ KEY_PAIR = Kind(
 SERVER_GROUP = Kind(
     "server group", "compute", "/os-server-groups", "server_group", "server_groups", filters=False
 )
+AGGREGATE = Kind("aggregate", "compute", "/os-aggregates", "aggregate", "aggregates", filters=False)
 IMAGE = Kind("image", "image", "/images", None, "images")
 OWN_IMAGE = dataclasses.replace(IMAGE, project_filter="owner", query={"visibility": "all"})
 

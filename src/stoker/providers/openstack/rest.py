@@ -328,7 +328,9 @@ class Rest(ResourceType):
             return [k for k in named if k not in ctx.data["namesakes"] and not site.is_sibling(k)]
         places = ("name", self.marked or "name")
         ours = [e for e in listed if any(marks.bears_token(ctx, e.get(p)) for p in places)]
-        return [each[kind.key] for each in sorted(ours, key=lambda each: bool(self.fault(each)))]
+        return [
+            str(each[kind.key]) for each in sorted(ours, key=lambda each: bool(self.fault(each)))
+        ]
 
     def _everything(self, site: Site, props: Any) -> list[Real]:
         kind, values = self.where(site, props), values_of(props)
@@ -336,7 +338,8 @@ class Rest(ResourceType):
         return site.session.every(kind) if elsewhere else self.listed(site, props, kind)
 
     def _alike(self, listed: list[Real], likeness: Values) -> list[str]:
-        return [e[self.kind.key] for e in listed if all(e.get(k) == v for k, v in likeness.items())]
+        alike = (e for e in listed if all(e.get(k) == v for k, v in likeness.items()))
+        return [str(each[self.kind.key]) for each in alike]
 
     def listed(self, site: Site, props: Any, kind: Kind) -> list[Real]:
         """Return every thing that may be the one that was being made."""

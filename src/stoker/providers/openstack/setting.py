@@ -26,11 +26,14 @@ class Setting(ResourceType):
     def take_over(self, site: Site, owner: Real, desired: Values) -> None:
         """Set the data that a create would have."""
 
+    def id_for(self, site: Site, owner: Real) -> str:
+        """It may refuse to make the setting. Nothing has been written yet."""
+        return site.ctx.physical_name
+
     @action
     def create(self, site: Site, props: Any) -> Ready:
         if not site.id:
-            self._owner(site, props)
-            site.ctx.id = site.ctx.physical_name
+            site.ctx.id = self.id_for(site, self._living_owner(site, props))
             raise commit()
         return self._written(site, props, {})
 

@@ -197,7 +197,7 @@ class Site:
         def read() -> dict[str, Real]:
             every, reads = functools.partial(self.ours, kind), self.session.shared_reads
             listed = reads.unless_revised((self._rights, kind), every) if kind.revised else every()
-            return {each[kind.key]: each for each in listed}
+            return {str(each[kind.key]): each for each in listed}
 
         found: dict[str, Real] = self.shared(kind, read)
         return found

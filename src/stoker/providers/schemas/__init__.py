@@ -8,6 +8,7 @@ _WITHOUT_A_CLOUD = {
     ("Aodh", "alarms"): "EventAlarm GnocchiAggregationByMetricsAlarm GnocchiResourcesAlarm "
     "GnocchiAggregationByResourcesAlarm LBMemberHealthAlarm CompositeAlarm PrometheusAlarm Alarm",
     ("Barbican", "secrets"): "Secret Order GenericContainer CertificateContainer RSAContainer",
+    ("Cinder", "volumes"): "EncryptedVolumeType",
     ("Designate", "zones"): "Zone RecordSet",
     ("Glance", "images"): "WebImage",
     ("Heat", "swift"): "SwiftSignal SwiftSignalHandle",
@@ -18,6 +19,7 @@ _WITHOUT_A_CLOUD = {
     ("Neutron", "qos"): "QoSPolicy QoSBandwidthLimitRule QoSDscpMarkingRule "
     "QoSMinimumBandwidthRule QoSMinimumPacketRateRule",
     ("Neutron::LBaaS", "l7"): "L7Policy L7Rule",
+    ("Nova", "compute"): "HostAggregate",
     ("Octavia", "l7"): "L7Policy L7Rule",
     ("Swift", "swift"): "Container",
 }

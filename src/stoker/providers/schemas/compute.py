@@ -95,3 +95,13 @@ class FloatingIPAssociation(ResourceType):
 
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         return [each.name for each in siblings.of_type("OS::Neutron::RouterInterface")]
+
+
+class HostAggregate(ResourceType):
+    """Hosts that the scheduler treats alike, and that may be an availability zone."""
+
+    class Properties(Schema):
+        name: str = prop("Its name.")
+        availability_zone: str | None = prop("The zone that its hosts are in.")
+        hosts: list[str] | None = prop("Its hosts.")
+        metadata: dict[str, Any] = prop("Keys and values for the scheduler.", default={})

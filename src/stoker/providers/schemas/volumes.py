@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from stoker.plugin import (
+    AllowedValues,
     Attribute,
     Change,
     Problem,
@@ -143,3 +144,23 @@ class VolumeType(ResourceType):
             yield Problem(
                 "projects", "a public volume type has no projects", "set is_public: false"
             )
+
+
+class EncryptedVolumeType(ResourceType):
+    """Has the volumes of a type encrypted. Its id is that type's."""
+
+    class Properties(Schema):
+        provider: str = prop("What encrypts them, such as luks.")
+        control_location: str = prop(
+            "Whether Nova or Cinder does it.",
+            default="front-end",
+            constraints=[AllowedValues(["front-end", "back-end"])],
+        )
+        cipher: str | None = prop(
+            "The cipher.", constraints=[AllowedValues(["aes-xts-plain64", "aes-cbc-essiv"])]
+        )
+        key_size: int | None = prop("The key's length in bits.")
+        volume_type: str = an_id("The volume type.", "cinder.vtype", replaces=True)
+
+    def collides(self, props: Properties, old: Properties) -> bool:
+        return props.volume_type == old.volume_type

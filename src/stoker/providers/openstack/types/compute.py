@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from stoker.plugin import Context, Failure, Gone, Observed
@@ -142,3 +143,41 @@ class Flavor(Rest, compute.Flavor):
 
     def more_attributes(self, site: Site, real: Real) -> Values:
         return {"is_public": real["os-flavor-access:is_public"]}
+
+
+@dataclass(frozen=True)
+class _Hosts(Apart):
+    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
+        return [host for host in desired if host in real["hosts"]]
+
+    def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
+        present, wanted = set(real["hosts"]), set(desired or ())
+        going = present & set(old or ()) - wanted
+        for verb, hosts in (("add_host", wanted - present), ("remove_host", going)):
+            for host in hosts:
+                site.send("POST", kind, site.id, "action", json={verb: {"host": host}})
+
+
+@dataclass(frozen=True, kw_only=True)
+class _AggregateMetadata(Pairs):
+    def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
+        texts = dict.fromkeys(old or ()) | self._texts(desired)  # null removes a key
+        if changed := {k: v for k, v in texts.items() if real["metadata"].get(k) != v}:
+            site.send("POST", kind, site.id, "action", json={"set_metadata": {"metadata": changed}})
+
+
+class HostAggregate(Rest, compute.HostAggregate):
+    """Hosts that the scheduler treats alike, and that may be an availability zone."""
+
+    kind, marked = kinds.AGGREGATE, None
+    fields: ClassVar = {
+        "availability_zone": Field(unset=None),
+        "hosts": _Hosts(),
+        "metadata": _AggregateMetadata("metadata", in_create=False, text=str),
+    }
+
+    def erase(self, site: Site, props: Any) -> None:
+        """Nova deletes none that has hosts, so one that another has added stops it."""
+        if real := self.fetch(site, props):
+            _Hosts().apply(site, self.kind, real, None, props.hosts)
+        super().erase(site, props)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any, ClassVar
 
-from stoker.plugin import Failure, Gone, Problem, Ready, Snapshot
+from stoker.plugin import Failure, Gone, Observed, Problem, Ready, Snapshot
 from stoker.providers.openstack import kinds
 from stoker.providers.openstack.fields import Apart, Field, Pairs, Ref
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.refusals import PATIENCE, Busy
 from stoker.providers.openstack.rest import Rest, Values
+from stoker.providers.openstack.setting import Setting
 from stoker.providers.openstack.site import Site, action
 from stoker.providers.openstack.statuses import Statuses
 from stoker.providers.openstack.types import restores, snapshots
@@ -179,3 +180,29 @@ class VolumeType(Rest, schema.VolumeType):
     def post(self, site: Site, props: Any, body: Values) -> Real:
         body["os-volume-type-access:is_public"] = body.pop("is_public")
         return super().post(site, props, body)
+
+
+class EncryptedVolumeType(Setting, schema.EncryptedVolumeType):
+    """Has the volumes of a type encrypted. Its id is that type's."""
+
+    on = "volume_type", kinds.VOLUME_TYPE
+    _settings = ("provider", "control_location", "cipher", "key_size")
+
+    def id_for(self, site: Site, owner: Real) -> str:
+        if site.ask(kinds.VOLUME_TYPE, owner["id"], "encryption"):
+            raise Failure("the volume type is encrypted already, and not by this resource")
+        return str(owner["id"])
+
+    def write(self, site: Site, owner: Real, desired: Values, old: Values) -> None:
+        at = kinds.VOLUME_TYPE, owner["id"], "encryption"
+        real, wanted = site.ask(*at), {name: desired.get(name) for name in self._settings}
+        if real and not desired:
+            site.send("DELETE", *at, real["encryption_id"])
+        elif real and any(real[name] != value for name, value in wanted.items()):
+            site.send("PUT", *at, real["encryption_id"], json={"encryption": wanted})
+        elif desired and not real:
+            site.send("POST", *at, json={"encryption": wanted})
+
+    def read(self, site: Site, owner: Real, desired: Values) -> Observed:
+        real = site.ask(kinds.VOLUME_TYPE, owner["id"], "encryption")
+        return Observed({"show": real}, {n: real.get(n) for n in self._settings if n in desired})
