@@ -247,10 +247,10 @@ CASES = [
     Case(
         "OS::Glance::WebImage",
         f"{{name: $$, location: '{SOME_URL}', disk_format: raw, container_format: bare, tags: [a], "
-        "architecture: x86_64, extra_properties: {hw_a: 1, hw_b: b}, visibility: shared, members: [a1]}",
-        "{tags: [b], architecture: null, os_distro: debian, extra_properties: {hw_b: c}, "
+        "architecture: x86_64, extra_properties: {hw_a: a, hw_b: b}, visibility: shared, members: [a1]}",
+        "{tags: [b], architecture: null, os_distro: debian, extra_properties: {hw_b: 3}, "
         "active: false, members: [b2]}",
-        "{tags: [b], architecture: null, os_distro: debian, hw_a: null, hw_b: c, status: deactivated}",
+        "{tags: [b], architecture: null, os_distro: debian, hw_a: null, hw_b: '3', status: deactivated}",
         _tamper_with_image,
         GONE,
         where="image images/{it}",

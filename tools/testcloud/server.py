@@ -122,9 +122,13 @@ def load_heat(cloud: Cloud, load: Load, *, with_cfn: bool = True) -> Any:
     from heat.common import config
     from heat.engine import service, stack
     from heat.rpc.api import ENGINE_TOPIC
+    from octaviaclient.api.v2.octavia import OctaviaAPI
 
     # Heat pauses for a second after it starts each resource that depends on nothing.
     stack.time = types.SimpleNamespace(**vars(time) | {"sleep": lambda seconds: None})
+    # Heat passes OS::Octavia::Quota's limits in a form that Octavia's client no longer takes.
+    set_quota = OctaviaAPI.quota_set
+    OctaviaAPI.quota_set = lambda api, key, **limits: set_quota(api, key, json={"quota": limits})
     # Hundreds of threads wait for Python's lock in a rolling update, and each wakes this often.
     sys.setswitchinterval(0.1)
     service.EngineService(NODE, ENGINE_TOPIC).start()

@@ -108,3 +108,18 @@ def test_a_group_can_be_modelled_on_an_instance(engine):
 def test_what_cannot_work_is_refused_by_name(engine, text, says):
     with pytest.raises(Invalid, match=says):
         engine.begin(text, MAPPED, files=FILES)
+
+
+def test_a_signal_to_a_suspended_group_is_refused_with_an_event(engine):
+    policy = """up:
+    type: AWS::AutoScaling::ScalingPolicy
+    properties: {AutoScalingGroupName: {get_resource: group}, ScalingAdjustment: 1,
+                 AdjustmentType: ChangeInCapacity}"""
+    engine.up(source(SCALED, more=policy), MAPPED, files=FILES)
+    engine.act("SUSPEND")
+    with pytest.raises(Exception, match="during SUSPEND is not supported"):
+        engine.signal("up")
+    assert engine.events("up")[-1][1:] == (
+        "SUSPEND_COMPLETE",
+        "Cannot signal resource during SUSPEND",
+    )

@@ -163,6 +163,7 @@ class Inbox:
         root = self.state.root
         asleep = root.action == SUSPEND or (root.action, root.status) == (DELETE, IN_PROGRESS)
         if asleep and instance.execution.method is None:
+            self.state.note(instance, f"Cannot signal resource during {root.action}")
             raise Failure(f"Signal resource during {root.action} is not supported.")
         if instance.inner_id is not None or instance.physical_id is None:
             raise Failure(f"{instance.name} takes no signals now")
