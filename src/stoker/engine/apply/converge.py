@@ -161,6 +161,8 @@ class Converge:
             return self._refuse(node, message or "its type cannot be used")
         if busy := next(filter(work.actions.calling, instances), None):
             return self.resources.retry_when_idle(node, busy)
+        if self.rollouts.stays_queued(node):
+            return None
         wraps = desired.target.wrapped or any(each.inner_id for each in instances)
         if wraps and instances and not work.background:
             wrapping.move(self.state, node.scope.identity.id, node.name, desired.target)

@@ -58,6 +58,8 @@ class Rollout:
     phase: Phase = Phase.CHANGING
     to_create: OrderedDict[str, None] = field(default_factory=OrderedDict)
     to_change: OrderedDict[str, None] = field(default_factory=OrderedDict)
+    later: set[str] = field(default_factory=set)
+    """Peers whose turn comes after this batch. They stay queued when the group is walked again."""
     skipped: set[str] = field(default_factory=set)
     """Peers that are stuck, and must not keep others from leaving."""
     departures_queued: bool = False
@@ -80,6 +82,16 @@ def _is_waiting(rollout: Rollout) -> bool:
     if rollout.phase is Phase.SETTLING and rollout.followed:
         return rollout.group.between_batches
     return rollout.phase in (Phase.SETTLING, Phase.PAUSING) and not rollout.scope.end.waiting
+
+
+def _after_next_batch(rollout: Rollout) -> set[str]:
+    """The queued members that the next batch has no room for. None, if it may go out of order."""
+    queue = rollout.to_create or rollout.to_change
+    pace = rollout.expansion.joins if rollout.to_create else rollout.expansion.changes
+    unusual = rollout.skipped or rollout.unverified or rollout.departures_queued
+    if pace is None or unusual or rollout.group.leaders:
+        return set()
+    return {*rollout.to_create, *rollout.to_change} - {*itertools.islice(queue, pace.size)}
 
 
 class Rollouts:
@@ -120,6 +132,17 @@ class Rollouts:
             rollout = self.of(member.scope)
             if rollout and not self._admits(rollout, member, node):
                 return False
+        return True
+
+    def stays_queued(self, member: ResourceNode) -> bool:
+        """Freeze a peer that would get no place in this batch, without looking inside it."""
+        rollout = self._rollouts.get(member.scope.identity.id)
+        if rollout is None or member.name not in rollout.later or not self.of(member.scope):
+            return False
+        stored = self._stored(member.scope, member.name)
+        if member.name in rollout.batch.members or self._is_out_of_service(stored):
+            return False
+        self._queue(rollout, member)
         return True
 
     def is_in_batch(self, node: ResourceNode) -> bool:
@@ -252,10 +275,9 @@ class Rollouts:
             return self._queue(rollout, member)
         stored = self._stored(member.scope, member.name)
         facade = self.state.instances[group.instance_id or ""]
-        inside = with_insides(self.state, stored) if stored and self.work.background else ()
         candidate = Candidate(
             exists=stored is not None,
-            out_of_service=any(each.current and is_dead(each) for each in inside),
+            out_of_service=self._is_out_of_service(stored),
             has_peers=bool(group.early_readers),
             surged=bool(facade.group.surge),
             unverified=member.name in rollout.unverified,
@@ -279,6 +301,10 @@ class Rollouts:
         batch.members.add(member.name)
         (rollout.to_change if stored else rollout.to_create).pop(member.name, None)
         return True
+
+    def _is_out_of_service(self, member: Instance | None) -> bool:
+        inside = with_insides(self.state, member) if member and self.work.background else ()
+        return any(each.current and is_dead(each) for each in inside)
 
     def _queue(self, rollout: Rollout, member: ResourceNode) -> bool:
         queue = rollout.to_change if self._freeze(member) else rollout.to_create
@@ -307,6 +333,7 @@ class Rollouts:
         batch = Batch(only_new=any(name not in rollout.skipped for name in rollout.to_create))
         batch.only_unverified = bool(rollout.unverified - rollout.skipped)
         rollout.phase, rollout.batch = Phase.DELETING, batch
+        rollout.later = set()
 
         def begin() -> None:
             batch.not_before = max(last.not_before, clock.now() + last.pause)
@@ -328,6 +355,7 @@ class Rollouts:
         rollout.phase, rollout.changes = Phase.CHANGING, []
         # Peers each read the whole group, so theirs is walked whole, as is a new size.
         whole = not more or rollout.group.early_readers or rollout.skipped
+        rollout.later = _after_next_batch(rollout) if whole and more else set()
         flow, group, members = (
             self.graph.flow,
             rollout.group,
