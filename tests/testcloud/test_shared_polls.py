@@ -1,12 +1,15 @@
-"""What shared polls assume of the real services."""
+"""Shared polls on the real services, and what they assume of those."""
 
 import datetime
 import os
 import time
 
+from stoker.engine.service.requests import Options, Requests
 from stoker.providers.openstack.keystone import Keystone
+from tests.hot.rig import blueprint
 from tests.support.server import eventually
 from tests.testcloud.project import admin
+from tests.testcloud.wire import Wire
 
 PORT = """
 resources:
@@ -72,3 +75,31 @@ def test_one_trust_lists_its_users_others_and_has_their_rights(project, monkeypa
     assert first.lasting_trusts() == {held[0]["trust"]}
     for each in held[::2]:
         keystone.revoke(each)
+
+
+def test_stacks_share_their_polls_until_one_loses_its_trust(engine, project, monkeypatch):
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", os.environ["TESTCLOUD"])
+    engine.runtime.default_cloud, engine.patience = "stoker", 120
+    login = engine.runtime.cloud("stoker").identify(project.token)
+    requests, wire = Requests(engine.worker, login), Wire(monkeypatch)
+    bundle, ids = blueprint("convergence: {interval: 3}" + PORT).bundle, []
+    for name in "abc":
+        ids.append(requests.create(project.id, name, bundle, Options()).stack.id)
+        engine.id = ids[-1]
+        engine.wait()
+
+    def healths():
+        return sorted(engine.health for engine.id in ids)
+
+    time.sleep(7)
+    wire.seen.clear()
+    began = time.monotonic()
+    engine.until(lambda: len(wire.matching("/ports")) >= 4)
+    assert time.monotonic() - began > 2 * 3  # unshared, one round would have made three
+    assert not wire.matching("auth/")
+    trusts = admin().list("identity OS-TRUST/trusts", trustor_user_id=login.user)
+    admin().do("DELETE", f"identity OS-TRUST/trusts/{trusts[0]['id']}")
+    engine.until(lambda: healths() == ["converged", "converged", "failing"])
+    for engine.id in ids:
+        requests.delete(engine.stack)
+        engine.wait()
