@@ -55,7 +55,7 @@ test-chaos: compiled
 
 # Each runs though an earlier one has missed its aim. `make bench BENCHMARKS=scale` runs one.
 BENCHMARKS := against_opentofu guests scale rollout watching signal abuse growth idle_requests
-BENCHMARKS += against_heat
+BENCHMARKS += database_load against_heat
 bench: compiled .venv/guest .venv/opentofu
 	@missed=; for each in $(BENCHMARKS); do echo "== $$each"; \
 	PATH="$$PATH:$(CURDIR)/.venv/opentofu/bin" $(BIN)/python -m benchmarks.$$each || missed="$$missed $$each"; \

@@ -121,10 +121,11 @@ def refusals():
     """The processor time that it takes to refuse each."""
     endless = {"yaql": {"expression": "sequence().where($ < 0).first()", "data": 1}}
     lines = HEAD + "resources:\n" + "  name: {type: a}\n" * 800_000
-    slowest = 0
+    text, slowest = "".join(f"    - a line of text number {n:9}\n" for n in range(390_000)), 0
     for what, template in {
         "15 MB of too many items": HEAD + f"a: [{'[],' * 5_000_000}]",
         "15 MB with a syntax error at its end": lines + "\t",
+        "15 MB with an unknown last section": f"{HEAD}outputs:\n o:\n  value:\n{text}wrong: 1",
         "an endless yaql": hot({"endless": value(endless)}),
     }.items():
         before = time.process_time()

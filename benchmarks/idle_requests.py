@@ -2,22 +2,26 @@
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
 from tests.lying.crowd import Crowd
 
-MINUTES, MOST_TIMES = 3, 3
+POLLS, PERIOD, MOST_TIMES = 6, 28.5, 3
 
 
 def per_minute(crowd, stacks):
     while len(crowd.trusts) < stacks:
         crowd.add()
     crowd.rest(35)
-    made = crowd.rest(57 * MINUTES).total() * 60 / 57 / MINUTES  # a whole number of polls
+    before = time.process_time()
+    made = crowd.rest(POLLS * PERIOD).total() * 60 / (POLLS * PERIOD)
+    each = (time.process_time() - before) * 1000 / POLLS / stacks
     assert {root.health for root in crowd.roots()} == {"converged"}
     print(f"{stacks} idle stacks of one server, each with its trust: {made:.1f} requests a minute")
+    print(f"  and {each:.1f} ms of processor time for each poll of a stack")
     return made
 
 

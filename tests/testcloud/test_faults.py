@@ -222,6 +222,9 @@ def test_a_look_is_one_listing_for_each_type_however_many_pages_it_has(engine, c
     assert sorted(line.split("?")[0] for line in cloud.wire.seen if "marker" not in line) == [
         f"GET /v2.0/{kind}" for kind in ("networks", "ports", "subnets")
     ]
+    cloud.wire.seen.clear()
+    engine.look()
+    assert ["fields=id" in line for line in cloud.wire.matching("/ports")] == [True] * 3
 
 
 def test_a_name_that_is_missing_or_ambiguous_is_refused_before_anything_is_made(engine, cloud):

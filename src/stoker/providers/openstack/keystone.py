@@ -29,7 +29,8 @@ from stoker.providers.openstack.shared_reads import SharedReads
 _TRUSTS = "/OS-TRUST/trusts"
 _BELIEVED_SECONDS = 30.0
 """How long a token goes on working here after Keystone has revoked it."""
-_MOST_REMEMBERED = 256
+_MOST_REMEMBERED = 4096
+"""Sessions, of under 100 kB each, and tokens. With more stacks, each poll needs a new login."""
 _LONGEST_TOKEN = 8192
 _VALIDATION_SECONDS = 30
 _ACCESS_RULES = {"OpenStack-Identity-Access-Rules": "1"}

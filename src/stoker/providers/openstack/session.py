@@ -52,7 +52,8 @@ _NAMES = {
 _MICROVERSIONS = {"compute": ((2, 61), (2, 79)), "block_storage": ((3, 42), (3, 59))}
 """The oldest that will do, and the newest whose bodies these types are written for."""
 _TIMEOUT = 120.0
-_CONNECTIONS = 32
+_CONNECTIONS = TCPKeepAliveAdapter(pool_connections=64, pool_maxsize=128)
+"""All sessions share them, or each stack's trust would keep a socket open to each service."""
 _READ_RETRIES, _LONGEST_BACK_OFF = 3, 2.0
 _MOST_PAGES = 10_000
 _PAUSE_AFTER_REFUSAL = 2.0
@@ -87,7 +88,7 @@ class Session:
         self._http = region.get_session()
         self._http.timeout = self._http.timeout or _TIMEOUT
         for scheme in ("http://", "https://"):
-            self._http.session.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=_CONNECTIONS))
+            self._http.session.mount(scheme, _CONNECTIONS)
         self._lock = threading.Lock()
         self._proxies: dict[str, tuple[Any, Version | None]] = {}
 
