@@ -329,6 +329,8 @@ class Measurement(NamedTuple):
     """How many members that takes, whatever the group's limits."""
     reason: str = ""
     asked_at: float = 0.0
+    interval: float = 0.0
+    """The seconds after which the next sample was due."""
     size: int = 0
     """The group's size afterwards."""
     peaks: tuple[Any, ...] = ()

@@ -120,6 +120,16 @@ def test_no_data_during_a_create_counts_only_if_it_outlasts_that(
     assert ("degraded" in str(engine.events())) == (health == "degraded")
 
 
+def test_it_asks_no_more_often_than_the_operator_allows(engine, gauges):
+    engine.runtime.operator_settings.shortest_interval = INTERVAL
+    deploy(engine, TIER.replace(f"interval: {INTERVAL}", "interval: 0.1"))
+    gauges["load"] = 0
+    engine.skip(INTERVAL / 2)
+    engine.until(engine.is_idle)
+    assert engine.instance("scaler").metric.value == 20
+    assert [sample(engine) for _ in range(4)] == [2, 2, 2, 1]
+
+
 def test_time_in_which_no_server_ran_does_not_count(engine, gauges):
     gauges["load"] = 40
     deploy(engine)

@@ -14,7 +14,7 @@ _write = writer_of(Measurement)
 _MISSED_INTERVALS, _LATE_SECONDS = 3, 10
 
 
-def record(state: State, scaler: Instance, demand: Demand, size: int) -> None:
+def record(state: State, scaler: Instance, demand: Demand, size: int, interval: float) -> None:
     """Store a sample, taken while the group has `size` members.
 
     The last sample's size counts as needed until now, since the load may only just have fallen.
@@ -32,6 +32,7 @@ def record(state: State, scaler: Instance, demand: Demand, size: int) -> None:
         needs=demand.size,
         reason="a secret metric" if is_secret(scaler) else state.safe(demand.reason, scaler),
         asked_at=now,
+        interval=interval,
         peaks=tuple(peaks),
         size=size,
     )
@@ -53,7 +54,7 @@ def is_secret(scaler: Instance) -> bool:
 
 def is_current(scaler: Instance) -> bool:
     """Whether it has data, and has missed no more than a few samples since."""
-    oldest = clock.now() - _MISSED_INTERVALS * scaler.spec.convergence.interval - _LATE_SECONDS
+    oldest = clock.now() - _MISSED_INTERVALS * scaler.metric.interval - _LATE_SECONDS
     return scaler.metric.value is not None and scaler.metric.asked_at >= oldest
 
 

@@ -67,7 +67,11 @@ class Autoscalers:
     def _due(self, scaler: Instance) -> float:
         if self._is_overdue(scaler):
             return min(scaler.updated_at, clock.now())
-        return scaler.metric.asked_at + scaler.spec.convergence.interval
+        return scaler.metric.asked_at + self._interval(scaler)
+
+    def _interval(self, scaler: Instance) -> float:
+        shortest = self.actions.context.runtime.operator_settings.shortest_interval
+        return max(scaler.spec.convergence.interval, shortest)
 
     def _measured(self, scaler: Instance, in_operation: bool, call: Call) -> None:
         self._early.discard(scaler.id)
@@ -83,7 +87,7 @@ class Autoscalers:
         if call.error:
             why = self.actions.explain(scaler, call, call.error)
             return self._fail(scaler, f"its metric has no data, so it changes nothing: {why}")
-        autoscaling.record(self.state, scaler, call.answer, size)
+        autoscaling.record(self.state, scaler, call.answer, size, self._interval(scaler))
         refusal = None
         try:
             self._follow(scaler, group, size)
