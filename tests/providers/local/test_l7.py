@@ -10,6 +10,7 @@ import pytest
 from stoker.plugin import Failure
 from tests.providers.local.test_balancing import NASTY, Tier
 from tests.support.certificates import Certificate
+from tests.support.server import eventually
 
 
 def get(url, path="/", trusting=None, host="www.test", **headers):
@@ -56,6 +57,11 @@ def test_requests_are_routed_redirected_and_rejected(rig):
         assert (get(tier.url, **hit), get(tier.url, **miss)) == ("b", "a"), kind
     rule.update(type="PATH", value=NASTY, invert=True)
     assert get(tier.url) == "b"
+    address = urlsplit(tier.url)
+    with socket.create_connection((address.hostname, address.port or 80)) as client:
+        client.sendall(b"GET /slow/2 HTTP/1.0\r\n\r\n")
+        eventually(lambda: rig.cloud.open_connections(pool.ctx, pool.id) == 1)
+        assert rig.cloud.open_connections(pool.ctx, tier.pool.id) == 0
     rig.create("L7Rule", l7policy=policy.id, type="PATH", compare_type="EQUAL_TO", value="/both")
     assert (get(tier.url, "/both"), get(tier.url)) == ("b", "a")
     away = "https://www.test/a%20b?c=%[src]#d"

@@ -26,7 +26,7 @@ from stoker.providers.local.keeper.identity import Identity
 from stoker.providers.local.keeper.kernel import MachineError, NetworkNamespace
 from stoker.providers.local.keeper.socket_tables import connections_at, connections_to
 from stoker.providers.local.model.balancing import listeners_of
-from stoker.providers.local.model.records import Balancer, Listener, Pool, Records
+from stoker.providers.local.model.records import Balancer, L7Policy, Listener, Pool, Records
 
 
 def _in_memory(files: contextlib.ExitStack, text: str) -> int:
@@ -100,7 +100,8 @@ class _Running:
     def connections(self, pool_id: str, listeners: Collection[Listener]) -> int:
         """The clients of its listeners, as Octavia counts.
 
-        A pool that gets its requests by a rule has no such listener, so those are counted.
+        A listener with L7 policies may serve other pools too. It is not among `listeners`, and
+        the requests that it has open at this pool are counted instead.
         """
         rows = self._process.statistics()
         own = {row["svname"]: row for row in rows if row["pxname"] == pool_id}
@@ -244,7 +245,9 @@ class Balancers:
             if running is None or pool is None:
                 raise MachineError(self._errors.get(balancer_id) or "HAProxy has not started")
             try:
-                return running.connections(pool_id, listeners_of(self._records, pool))
+                routing = {policy.listener for policy in self._records.all(L7Policy)}
+                own = [each for each in listeners_of(self._records, pool) if each.id not in routing]
+                return running.connections(pool_id, own)
             except OSError as error:
                 raise MachineError(f"HAProxy does not answer: {error}") from None
 
