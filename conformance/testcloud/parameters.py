@@ -24,11 +24,14 @@ THE_CLOUDS_OWN = {
     r"^(private_|fixed_)?sub_?net(work)?(_id)?$": "{subnet}",
     r"^(availability_)?zone$": "nova",
     r"^expiration$": FUTURE,
+    r"^(volume_type|host_aggregate)_name$": "{unique}",
 }
 """These replace a default too, since that names something of another cloud."""
 IF_REQUIRED = {
     r"^parent_region_id$": "{unique}-parent",
     r"^(region_id|domain_name)$": "{unique}",
+    r"^hosts$": "testcloud",
+    r"^availability_zone_name$": "nova",
     r"^region$": "RegionOne",
     r"^(public|internal|admin)_url$": "http://127.0.0.1:9/",
     r"cidr": "10.5.0.0/24",

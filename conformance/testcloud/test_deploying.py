@@ -16,8 +16,14 @@ from tests.testcloud.service_cases import SOME_URL
 
 LISTED = Path(os.environ.get("TEMPLATES") or Path(__file__).with_name("templates.txt"))
 TEMPLATES = LISTED.read_text().split()
-DOWNLOAD = re.compile(r"(OS::Glance::WebImage.*?location: )\S+", re.DOTALL)
-"""The one thing that is changed: the test cloud downloads only from loopback."""
+
+
+def with_local_download(text):
+    """The one change to a template: the test cloud downloads an image only from loopback."""
+    if "OS::Glance::WebImage" not in text:
+        return text
+    text = re.sub(r"disk_format: \S+", "disk_format: raw", text)
+    return re.sub(r"location: \S+", f"location: {SOME_URL}", text)
 
 
 @pytest.fixture
@@ -44,8 +50,13 @@ def regions(path):
 
 @pytest.fixture
 def project(path, regions):
-    is_for_admins = "OS::Keystone::" in (SHARED / "corpus" / path).read_text()
+    """It has an image under each name that a template allows no other for."""
+    text = (SHARED / "corpus" / path).read_text()
+    is_for_admins = re.search("OS::Keystone::|HostAggregate|EncryptedVolumeType", text)
     made = Project("admin" if is_for_admins else "member", furnished=True)
+    for name in set(re.findall(r"[\w-]+-cfntools(?=\s*$)", text, re.MULTILINE)):
+        formats = {"disk_format": "raw", "container_format": "bare"}
+        made.connection.image.create_image(name=name, data=bytes(512), **formats)
     yield made
     made.close()
 
@@ -95,7 +106,7 @@ def test_it_is_made_rests_and_leaves_nothing(project, stack, path):
         project.do("POST", "compute os-keypairs", {"keypair": {"name": "mine", "public_key": KEY}})
     try:
         stack.begin(
-            DOWNLOAD.sub(rf"\1{SOME_URL}", bundle.template),
+            with_local_download(bundle.template),
             template_name=bundle.template_name,
             files=bundle.files,
             parameters=parameters,

@@ -42,6 +42,7 @@ from stoker.graph.model.stored import Nothing, Stored
 from stoker.graph.planner import lookups
 from stoker.graph.planner.plan import Plan, Planned, validate
 from stoker.graph.planner.promise import Promise
+from stoker.graph.planner.safeguards import FORBIDDEN
 from stoker.hot.diagnostics import Report, reports
 from stoker.instance import Instance
 from stoker.plugin.catalog import Catalog, PluginError
@@ -165,7 +166,9 @@ class Requests:
                 state = State.load(tx, stack.id)
             found = proposal.check_update(state, digest)
             if ask:
-                _ask_about(found or proposal.plan_update(state), state, ask)
+                found = found or proposal.plan_update(state)
+                found.reports = [each for each in found.reports if each.kind != FORBIDDEN]
+                _ask_about(found, state, ask)
         if not observes:
             self._renew(stack)
         with self.database.reading() as tx:

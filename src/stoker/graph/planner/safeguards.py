@@ -16,6 +16,8 @@ from stoker.plugin import Change
 
 KINDS = PROTECTED, EXTERNAL, MOVED, OTHER_STACK = "protected", "external", "moved", "other-stack"
 """The kinds of error that refuse a request, even one that came with no plan."""
+FORBIDDEN = "forbidden"
+"""The kind of refusal that Heat's clients expect as a failed update, if they come with no plan."""
 IsDue = Callable[[tuple[str, ...], Step], bool]
 """Whether the stack's present template calls for this step too."""
 
@@ -38,6 +40,8 @@ class Safeguards:
             if current and current.spec.external and desired.external_id is None:
                 hint = "keep it, write adopt in its place, or make a new one under another name"
                 refused = Diagnostic(step.reason, place, hint, kind=EXTERNAL, within=node.path)
+            elif desired.restricted or desired.external_id is not None:
+                refused = Diagnostic(step.reason, place, kind=FORBIDDEN, within=node.path)
             self.problems.add(refused if step.certain else soften(refused))
         harm = harm_of(desired, step, current) if node.certain else Harm.DELETE
         hit = current and protected_from(harm, self.stored, desired, current)
