@@ -30,7 +30,6 @@ THE_CLOUDS_OWN = {
 IF_REQUIRED = {
     r"^parent_region_id$": "{unique}-parent",
     r"^(region_id|domain_name)$": "{unique}",
-    r"^hosts$": "testcloud",
     r"^availability_zone_name$": "nova",
     r"^region$": "RegionOne",
     r"^(public|internal|admin)_url$": "http://127.0.0.1:9/",
@@ -69,6 +68,8 @@ def _value(name, parameter, ids):
     allowed = next((c.values for c in parameter.constraints if type(c) is AllowedValues), ())
     if parameter.type == "json":
         return _within(parameter.default or {}, ids)
+    if name == "encryption_key_size":
+        return 256  # the longest that Barbican makes in software
     if "m1.small" in allowed:
         return "m1.small"
     if parameter.type in ("string", "comma_delimited_list"):

@@ -49,7 +49,21 @@ def regions(path):
 
 
 @pytest.fixture
-def project(path, regions):
+def external_network(path):
+    """The cloud of one source has it under a name that its templates do not let a user change."""
+    if "substacks/" not in path:
+        yield
+        return
+    body = {"network": {"name": "ext-net", "router:external": True}}
+    made = admin().do("POST", "network networks", body)["id"]
+    subnet = {"network_id": made, "ip_version": 4, "cidr": "198.51.100.0/24", "enable_dhcp": False}
+    admin().do("POST", "network subnets", {"subnet": subnet})
+    yield
+    admin().do("DELETE", f"network networks/{made}")
+
+
+@pytest.fixture
+def project(path, regions, external_network):
     """It has an image under each name that a template allows no other for."""
     text = (SHARED / "corpus" / path).read_text()
     is_for_admins = re.search("OS::Keystone::|HostAggregate|EncryptedVolumeType", text)

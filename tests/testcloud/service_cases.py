@@ -209,7 +209,7 @@ CASES = [
         admin=True,
     ),
     Case(
-        *("OS::Nova::HostAggregate", "{name: $$, metadata: {a: 1}}"),
+        *("OS::Nova::HostAggregate", "{name: $$, metadata: {a: one}}"),
         *(
             "{hosts: [testcloud], metadata: {b: 2}}",
             "{hosts: [testcloud], metadata: {a: null, b: '2'}}",

@@ -1,7 +1,9 @@
 """What the real Heat has made of each type is taken over as it is."""
 
 import pytest
+import yaml
 
+from tests.providers.core import test_instance_groups as mapped
 from tests.support.stack import Stack, template
 from tests.testcloud.heat import InHeat
 from tests.testcloud.project import Project
@@ -13,14 +15,11 @@ guard: {type: AWS::EC2::SecurityGroup, properties: {GroupDescription: web}}
 launch:
   type: AWS::AutoScaling::LaunchConfiguration
   properties: {ImageId: tiny, InstanceType: %s, SecurityGroups: [{get_resource: guard}]}
-fixed:
-  type: OS::Heat::InstanceGroup
-  properties: {AvailabilityZones: [nova], LaunchConfigurationName: {get_resource: launch}, Size: 1}
 scaled:
   type: AWS::AutoScaling::AutoScalingGroup
   properties:
     {AvailabilityZones: [nova], LaunchConfigurationName: {get_resource: launch}, MinSize: 1, MaxSize: 2,
-     Tags: [{Key: tier, Value: web}]}
+     VPCZoneIdentifier: [%s], Tags: [{Key: tier, Value: web}]}
 up:
   type: AWS::AutoScaling::ScalingPolicy
   properties: {AutoScalingGroupName: {get_resource: scaled}, AdjustmentType: ChangeInCapacity, ScalingAdjustment: 1}
@@ -50,10 +49,10 @@ def test_it_is_imported_with_an_empty_plan_and_then_changed_and_deleted(server, 
         cloud.close()
 
 
-def test_groups_of_instances_are_imported_scaled_and_resized(server, project, stack):
+def test_a_group_of_instances_is_imported_scaled_and_resized(server, project, stack):
     def source(flavor):
-        outputs = {n: {"value": {"get_attr": [n, "InstanceList"]}} for n in ("fixed", "scaled")}
-        return template(GROUPS % flavor, outputs=outputs)
+        outputs = {"scaled": {"value": {"get_attr": ["scaled", "InstanceList"]}}}
+        return template(GROUPS % (flavor, project.subnet), outputs=outputs)
 
     heat = InHeat(project, stack.name, template=source("m1.tiny"))
     heat.wait("CREATE_COMPLETE")
@@ -67,7 +66,29 @@ def test_groups_of_instances_are_imported_scaled_and_resized(server, project, st
     stack.becomes("converged")
     assert stack.up(source("m1.small"))["scaled"].count("10.0.0.") == 2
     servers = project.list("compute servers/detail")
-    assert [each["flavor"]["original_name"] for each in servers] == ["m1.small"] * 3
+    assert [each["flavor"]["original_name"] for each in servers] == ["m1.small"] * 2
     (new,) = (each for each in servers if each["id"] not in theirs)
     assert new["metadata"]["metering.groupname"] == stack.ids()["scaled"]
     assert stack.plan() == {} == stack.drift()
+
+
+def test_an_instance_group_is_imported(server, project, stack):
+    """Heat can boot no instance that lacks a subnet, as this group's do, so they are a template."""
+    source = yaml.safe_load(
+        mapped.source().replace("i, InstanceType: f", "tiny, InstanceType: m1.tiny")
+    )
+    outputs = {"list": source["outputs"]["list"]}
+    files = {
+        "instance.yaml": mapped.INSTANCE.replace(
+            "Tags: {type: json}", "Tags: {type: comma_delimited_list}"
+        )
+    }
+    given = {"files": files, "environment": yaml.safe_load(mapped.MAPPED)}
+    heat = InHeat(
+        project, stack.name, template=template(source["resources"], outputs=outputs), **given
+    )
+    heat.wait("CREATE_COMPLETE")
+    report = imports(server, project, stack.name)[stack.name]
+    assert report["changes"] == report["drifted"] == report["left_out"] == []
+    stack.id = heat.id
+    assert stack.plan() == {} and stack.send("GET", "/outputs")["outputs"] == heat.outputs()
