@@ -222,3 +222,18 @@ def test_a_kill_while_disks_are_saved_doubles_nothing_and_heats_api_names_them(
     server.serve()
     eventually(lambda: heat.get(url).json()["snapshots"] == [])
     assert saved(project) == ([], [])
+
+
+def test_an_aws_instance_is_saved_and_made_anew_from_its_image(engine, cloud):
+    instance = "{type: AWS::EC2::Instance, properties: {ImageId: tiny, InstanceType: m1.tiny}}"
+    engine.up(f"resources: {{server: {instance}}}")
+    snapshot = take(engine)
+    (image,), _ = saved(cloud)
+    restore(engine, snapshot)
+    assert (
+        cloud.get(f"compute servers/{engine.instance('server').physical_id}")["image"]["id"]
+        == image
+    )
+    engine.look()
+    engine.down()
+    assert saved(cloud) == ([], [])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
@@ -24,6 +25,7 @@ _REFUSED = "Refused, as in Heat."
 _ACTIONS = (
     *("create", "find", "find_twins", "may_have_made", "observe", "update", "delete", "adopt"),
     *("release", "restore", "suspend", "resume", "restart", "repair", "log"),
+    *("snapshot", "verify_snapshot", "delete_snapshot"),
 )
 
 
@@ -76,6 +78,11 @@ class Layer(ResourceType):
         for each in (p for p in problems if p.property != "admin_user"):
             yield dataclasses.replace(each, property=names.get(each.property, ""))
 
+    def snapshot_refusal(self, props: Any, *, final: bool) -> str | None:
+        with contextlib.suppress(Failure):  # which `check` reports
+            return self.inner.snapshot_refusal(self.translated(_given(props)), final=final)
+        return None
+
     def translated(self, values: Values) -> Any:
         given = {key: value for key, value in self.inward(values).items() if value is not None}
         try:
@@ -89,11 +96,11 @@ def _given(props: Schema) -> Values:
 
 
 def _passed_on(name: str) -> Callable[..., Any]:
-    def action(self: Layer, ctx: Context, *versions: Schema) -> Any:
-        values = list(map(_given, versions))
-        answer = getattr(self.inner, name)(ctx, *map(self.translated, values))
+    def action(self: Layer, ctx: Context, *more: Any) -> Any:
+        given = (self.translated(_given(e)) if isinstance(e, Schema) else e for e in more)
+        answer = getattr(self.inner, name)(ctx, *given)
         if isinstance(answer, Observed):
-            seen = self.outward(dict(answer.properties), values[0])
+            seen = self.outward(dict(answer.properties), _given(more[0]))
             answer = dataclasses.replace(answer, properties=seen)
         if isinstance(answer, Ready | Observed):
             return dataclasses.replace(answer, attributes=self.attributes_from(answer.attributes))
