@@ -68,7 +68,7 @@ def project(path, regions, external_network):
     text = (SHARED / "corpus" / path).read_text()
     is_for_admins = re.search("OS::Keystone::|HostAggregate|EncryptedVolumeType", text)
     made = Project("admin" if is_for_admins else "member", furnished=True)
-    for name in set(re.findall(r"[\w-]+-cfntools(?=\s*$)", text, re.MULTILINE)):
+    for name in set(re.findall(r"[\w.-]+-cfntools(?=\s*$)", text, re.MULTILINE)):
         formats = {"disk_format": "raw", "container_format": "bare"}
         made.connection.image.create_image(name=name, data=bytes(512), **formats)
     yield made
