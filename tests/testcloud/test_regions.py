@@ -63,7 +63,7 @@ def configure(engine, cloud, tmp_path, **changes):
 
 def as_stored_by_an_older_release(engine):
     with engine.database.writing(engine.id) as tx:
-        documents.forget_location(tx, engine.id)
+        documents.forget_of_root(tx, engine.id)
 
 
 def names(cloud):
