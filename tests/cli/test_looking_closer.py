@@ -81,8 +81,14 @@ def test_a_tests_command_gets_the_outputs_and_gives_its_status(served):
     script = 'echo "$OUTPUT_THE_LIST ${#OUTPUT_SECRET} ${STOKER_STACK%-*}"; exit 7'
     done = served.run("test", template, "-e", "e.yaml", "--", "sh", "-c", script, status=7)
     assert done.stdout == '[1, "a b"] 32 test\n' and names(served) == []
-    adopts = served.write("a.yaml", "resources: {net: {type: OS::Neutron::Net, adopt: theirs}}")
+    net = "resources: {net: {type: OS::Neutron::Net, KEY}}"
+    served.run(
+        "up", "theirs", served.write("n.yaml", net.replace("KEY", "deletion_policy: Retain"))
+    )
+    theirs = served.ids("theirs", "OS::Neutron::Net")["net"]
+    adopts = served.write("a.yaml", net.replace("KEY", f"adopt: '{theirs}'"))
     assert "a test would delete" in served.run("test", adopts, "--", "true", status=1).stderr
+    served.run("down", "theirs")
     assert "no command" in served.run("test", template, "--", "./absent", status=1).stderr
 
 

@@ -10,7 +10,7 @@ import secrets
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ def trial(
         raise Failed(f"{adopted[0]} adopts what exists, and a test would delete that at its end")
     status = 1
     try:
-        with _ending_on_signals():
+        with _on_signals(_end):
             stack = _follow(client, client.call("POST", body=body | {"stack_name": name}))
             if stack["status"] == "CREATE_COMPLETE":
                 status = _run(command, _variables(client, name))
@@ -91,14 +91,14 @@ def _unprotected(body: dict[str, Any]) -> dict[str, Any]:
     return body | {"files": body["files"] | files, "environment_files": names}
 
 
-@contextlib.contextmanager
-def _ending_on_signals() -> Iterator[None]:
+def _end(number: int) -> None:
     """A CI job is cancelled with SIGTERM, and must still delete its stack."""
+    raise SystemExit(128 + number)
 
-    def end(number: int, frame: Any) -> None:
-        raise SystemExit(128 + number)
 
-    before = {number: signal.signal(number, end) for number in _ENDING}
+@contextlib.contextmanager
+def _on_signals(act: Callable[[int], None]) -> Iterator[None]:
+    before = {each: signal.signal(each, lambda number, _: act(number)) for each in _ENDING}
     try:
         yield
     finally:
@@ -132,18 +132,25 @@ def _variables(client: Client, name: str) -> dict[str, str]:
 
 def _run(command: tuple[str, ...], variables: dict[str, str]) -> int:
     """The status, as a shell gives it."""
-    try:
-        process = subprocess.Popen(command, env=os.environ | variables)
-    except (OSError, ValueError) as error:
-        raise Failed(f"{command[0]} cannot be run: {error}") from None
-    try:
+    early: list[int] = []
+    with contextlib.ExitStack() as cleanup:
+        with _on_signals(early.append):  # ending inside Popen would leave the command running
+            try:
+                process = subprocess.Popen(command, env=os.environ | variables)
+            except (OSError, ValueError) as error:
+                raise Failed(f"{command[0]} cannot be run: {error}") from None
+            cleanup.callback(_stop, process)
+        if early:
+            _end(early[0])
         status = process.wait()
-    finally:
-        process.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_STOPPING_SECONDS)
-        process.kill()
     return status if status >= 0 else 128 - status
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(_STOPPING_SECONDS)
+    process.kill()
 
 
 def _delete(client: Client, name: str) -> bool:
