@@ -63,7 +63,7 @@ def completed(stoker, line):
 
 def test_bash_completes_commands_flags_stacks_and_resources(stoker):
     assert completed(stoker, "stoker sc") == ["scale", "schema"]
-    assert completed(stoker, "stoker up --rep") == ["--repair"]
+    assert completed(stoker, "stoker up --repa") == ["--repair"]
     assert completed(stoker, "stoker show s") == [] and not stoker.home.exists()
     resources = "resources: {group: {type: OS::Heat::None}, 'g; ls': {type: OS::Heat::None}}"
     stack = HeatStack(stoker.serve().http(), resources)

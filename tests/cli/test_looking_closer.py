@@ -46,7 +46,8 @@ def test_a_deployments_output_is_followed_and_its_failure_is_shown(served, tmp_p
     assert "has no server" in served.run("restart", "s", "host.app", status=1).stderr
     with (printed := tmp_path / "printed").open("w") as file:
         command = [BIN / "stoker", "logs", "s", "host.app", "-f"]
-        following = subprocess.Popen(command, env=served.env, stdout=file)
+        interruptible = ["env", "--default-signal=INT", *command]  # as a background job is not
+        following = subprocess.Popen(interruptible, env=served.env, stdout=file)
     try:
         first = "run with ******\n--- standard error\na warning\nends with 0\n"
         eventually(lambda: printed.read_text() == first)

@@ -14,7 +14,8 @@ class File(ResourceType):
     def create(self, ctx, props):
         if ctx.id is None:
             made = Path(props.folder) / f"{uuid.uuid4()}.made"
-            made.write_text(ctx.token)
+            made.with_suffix(".draft").write_text(ctx.token)  # a kill may come at any moment
+            made.with_suffix(".draft").rename(made)
             while (made.parent / "hang").exists():
                 time.sleep(0.02)
             ctx.id = made.name
