@@ -17,4 +17,5 @@ def test_what_passes_on_heat_passes_on_stoker_or_is_in_the_docs(tmp_path):
     failing, page = on_heat - passing(results), (CHECKOUT / "docs/figures.md").read_text()
     unlisted = [name for name in failing if f"`{name.rpartition('.')[2]}`" not in page]
     assert {name: results[name]["detail"][-600:] for name in unlisted} == {}
+    assert set((CHECKOUT / "conformance/suite.txt").read_text().split()) <= passing(results)
     assert len(on_heat) > 250 and len(failing) <= 0.05 * len(on_heat)

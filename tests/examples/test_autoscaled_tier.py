@@ -47,7 +47,8 @@ def test_a_dead_member_changes_no_size_and_leaves_first_and_a_dead_pool_is_no_da
         shown = stoker.run("show", "t", "web").stdout
         assert re.search(r"degraded\n.*\n.*m2: .* fails its monitor", shown)
         assert "12 open connections, at 4 per member, needs 3 members" in shown
-        assert re.search(r"Links\n.*m1 +converged\n.*m2 +degraded", shown)
+        links = re.findall(r"(m\d) +(converged|degraded)", shown.partition("Links\n")[2])
+        assert dict(links) == {"m1": "converged", "m2": "degraded", "m3": "converged"}, shown
     eventually(lambda: members() == ["web.m1", "web.m3"])
     events = http.get("/t/events").json()["events"]
     assert [e["status"] for e in events if e["resource"] == "scaler"].count("SIGNAL_COMPLETE") == 2
