@@ -43,9 +43,11 @@ class InHeatsPlace(Stoker):
 
 
 def heats_endpoints():
+    """Those of the first region. The second has a Heat of its own, which goes on running."""
     kinds = ("orchestration", "cloudformation")
     services = {s["id"] for s in admin().list("identity services") if s["type"] in kinds}
-    return [e for e in admin().list("identity endpoints") if e["service_id"] in services]
+    endpoints = admin().list("identity endpoints")
+    return [e for e in endpoints if e["service_id"] in services and e["region_id"] == "RegionOne"]
 
 
 def point(endpoint, url):

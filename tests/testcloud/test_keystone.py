@@ -284,6 +284,6 @@ def test_one_user_can_work_with_an_application_credential(stoker):
         "t.yaml", f"resources: {{{NET}}}\noutputs: {{p: {{value: {{get_param: OS::project_id}}}}}}"
     )
     assert stoker.json("up", "s", "t.yaml", "--cloud", "mine")["outputs"] == {"p": project.id}
-    assert len(Client(entry).list("network networks", name="ours")) == 1
+    assert len(project.list("network networks", name="ours")) == 1
     stoker.run("down", "s")
     assert project.list("network networks", name="ours") == []
