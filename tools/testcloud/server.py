@@ -52,6 +52,17 @@ def listen(port: int, application: Any) -> Any:
     return server
 
 
+def load_keystone(cloud: Cloud, load: Load) -> Any:
+    """One request at a time: its middleware keeps the caller's token where all threads see it."""
+    application, turn = load(), threading.Lock()
+
+    def in_turn(environ: dict[str, Any], start_response: Any) -> Any:
+        with turn:
+            return application(environ, start_response)
+
+    return in_turn
+
+
 def load_nova(cloud: Cloud, load: Load) -> Any:
     application = load()
     from nova import context, service
@@ -146,6 +157,7 @@ def load_barbican(cloud: Cloud, load: Load) -> Any:
 
 
 LOADERS: dict[str, Callable[[Cloud, Load], Any]] = {
+    "keystone": load_keystone,
     "nova": load_nova,
     "cinder": load_cinder,
     "octavia": load_octavia,
