@@ -10,7 +10,7 @@ import pytest
 from stoker.api.app import ENDPOINTS
 from tests.support.server import Stoker, eventually
 from tests.support.stack import Stack, template
-from tests.testcloud.project import Client, Project, admin, entries
+from tests.testcloud.project import Project, admin, entries
 
 NET = "net: {type: OS::Neutron::Net, properties: {name: ours}}\n"
 SECRET = "only-the-first-project-knows"
