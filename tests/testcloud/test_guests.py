@@ -264,6 +264,7 @@ def test_a_server_from_a_snapshot_polls_as_itself_and_a_reboot_rewrites_nothing(
     new.act("reboot", {"type": "SOFT"})
     new.booted(2)
     assert (new.disk / FOLDER[1:] / "cfn-init-data").stat().st_mtime_ns == written
+    project.do("DELETE", f"image images/{snapshot}")
 
 
 HUP = """
