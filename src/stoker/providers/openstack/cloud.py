@@ -111,7 +111,13 @@ class OpenStackCloud(RemoteCloud):
         return self.keystone.delegate(login)
 
     def revoke(self, credentials: Credentials) -> None:
-        self.keystone.revoke(credentials)
+        """The engine queues Heat's stack users for removal in the same way as trusts."""
+        from stoker.providers.openstack import stack_users
+
+        if "trust" in credentials:
+            self.keystone.revoke(credentials)
+        else:
+            stack_users.remove(self.keystone.session(None), credentials)
 
     def locate(self, resources: Sequence[Made], credentials: Credentials | None) -> Location:
         from stoker.providers.openstack.regions import locate

@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import collections
-import os
 import threading
 import time
 from collections.abc import Hashable
-from pathlib import Path
 from typing import Any
 
-import yaml
 from keystoneauth1 import access
 from keystoneauth1 import exceptions as auth_errors
 from keystoneauth1.identity import access as access_plugin
 from keystoneauth1.identity import v3
 from keystoneauth1.plugin import BaseAuthPlugin
-from openstack import exceptions
-from openstack.config import loader
 from openstack.config.cloud_region import CloudRegion
 
 from stoker.plugin import Credentials, Failure, Login, Retry, SignedRequest
-from stoker.providers.openstack import stack_users
+from stoker.providers.openstack import clouds_yaml
 from stoker.providers.openstack.refusals import BadCredentials, NoAnswer, Refusal
 from stoker.providers.openstack.session import Session, is_misrouted, unless_missing
 from stoker.providers.openstack.shared_reads import SharedReads
@@ -62,7 +57,7 @@ class Keystone:
         with self._lock:  # those who come together must get the same one, to share its reads
             known = self._sessions.get(key, known)
             if known is None or (known.spent and (plugin or not credentials)):
-                region = self._as(plugin) if plugin else self._configured()
+                region = self._as(plugin) if plugin else clouds_yaml.read(self._cloud)
                 known = Session(self._cloud, region, self._shared_reads)
             _remember(self._sessions, key, known)
         return known
@@ -112,21 +107,22 @@ class Keystone:
         return {"trust": made["trust"]["id"], "trustee": trustee}
 
     def revoke(self, credentials: Credentials) -> None:
-        if "trust" not in credentials:
-            return stack_users.remove(self.session(None), credentials)
+        """A trust that is gone already, as it is when its user has been deleted, is no error."""
+        own, trust = self.session(None).access.user_id, credentials["trust"]
+        if credentials.get("trustee", own) != own:
+            raise Failure(f"the trust {trust} is for another user than the one in clouds.yaml")
         try:
-            session, trust = self.session(credentials), credentials["trust"]
+            session = self.session(credentials)
             query = {"trustor_user_id": session.access.user_id}
-            of_user = session.request("identity", "GET", _TRUSTS, params=query)["trusts"]
-            if any(each.get("redelegated_trust_id") == trust for each in of_user):
-                raise Retry("a trust that a service has made from it would end with it")
-            with unless_missing(trust):
+            with unless_missing(trust, query["trustor_user_id"]):
+                of_user = session.request("identity", "GET", _TRUSTS, params=query)["trusts"]
+                if any(each.get("redelegated_trust_id") == trust for each in of_user):
+                    raise Retry("a trust that a service has made from it would end with it")
                 session.request("identity", "DELETE", f"{_TRUSTS}/{trust}")
         except BadCredentials:
             self.own_login()  # if these work, the trust has gone with its user or with a role
         with self._lock:
             self._sessions.pop(tuple(credentials.items()), None)
-        return None
 
     def _validated(self, token: str) -> Any:
         if not (token.isascii() and token.isprintable()) or len(token) > _LONGEST_TOKEN:
@@ -186,7 +182,7 @@ class Keystone:
         if own.access.user_id != credentials.get("trustee", own.access.user_id):
             why = "the stack's trust is not for the user in clouds.yaml: update the stack"
             raise BadCredentials(self._cloud, why)
-        password = self._configured().get_auth_args().get("password", "")
+        password = clouds_yaml.read(self._cloud).get_auth_args().get("password", "")
         return v3.Password(
             url, password=password, user_id=own.access.user_id, trust_id=credentials["trust"]
         )
@@ -200,48 +196,6 @@ class Keystone:
             auth_plugin=plugin,
             discovery_cache=self._discoveries,
         )
-
-    def _configured(self) -> CloudRegion:
-        """Read clouds.yaml. Environment variables choose its files, and set nothing else."""
-        files = [*_named_by("OS_CLIENT_CONFIG_FILE"), *loader.CONFIG_FILES]
-        secure = [*_named_by("OS_CLIENT_SECURE_FILE"), *loader.SECURE_FILES]
-        try:
-            for paths in (files, secure):  # the SDK would pass over a broken one, to the next
-                if first := next(
-                    (path for path in map(Path, paths) if os.access(path, os.R_OK)), None
-                ):
-                    with first.open("rb") as file:
-                        yaml.safe_load(file)
-            config = loader.OpenStackConfig(files, secure_files=secure, load_envvars=False)
-            if self._cloud not in (names := config.get_cloud_names()) or not config.config_filename:
-                where = (
-                    config.config_filename or "~/.config/openstack/clouds.yaml, which is missing"
-                )
-                choices = ", ".join(["local", *(names if config.config_filename else ())])
-                raise Failure(
-                    f'there is no cloud "{self._cloud}" in {where}: choose from {choices}'
-                )
-            return config.get_one(self._cloud)
-        except yaml.MarkedYAMLError as error:  # its own text would quote a password
-            mark = error.problem_mark
-            at = f"{mark.name}:{mark.line + 1}" if mark else "clouds.yaml"
-            raise Failure(f"{at} is not valid YAML") from None
-        except (
-            exceptions.SDKException,
-            auth_errors.ClientException,
-            yaml.YAMLError,
-            OSError,
-            ValueError,
-            TypeError,
-            AttributeError,
-        ) as error:
-            raise Failure(
-                f'the cloud "{self._cloud}" in clouds.yaml cannot be used: {error}'
-            ) from None
-
-
-def _named_by(variable: str) -> list[str]:
-    return [os.environ[variable]] if os.environ.get(variable) else []
 
 
 def _login(token: str, found: Any) -> Login:

@@ -107,10 +107,13 @@ class Container(Rest, schema.Container):
         }
 
     def erase(self, site: Site, props: Any) -> None:
-        if self.fetch(site, props) is None:
+        """One that has lost its mark may be someone else's, made since under the same name."""
+        if (real := self.fetch(site, props)) is None:
             return
-        if props.purge:
+        if props.purge and real.get(_MARK) == site.ctx.data["mark"]:
             swift.purge(site, site.id)
         elif swift.objects(site, site.id, limit=1):
-            raise Failure(f'the container "{site.id}" is not empty, and PurgeOnDelete is false')
+            unmarked = "it has lost Stoker's mark, so it may be another: empty it yourself"
+            why = unmarked if props.purge else "PurgeOnDelete is false"
+            raise Failure(f'the container "{site.id}" is not empty, and {why}')
         swift.remove(site, site.id)

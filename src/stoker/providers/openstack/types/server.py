@@ -98,9 +98,8 @@ class Server(Rest, schema.Server):
 
     def ready(self, site: Site, props: Any, real: Real | None = None) -> Ready:
         attributes = dict(super().ready(site, props, real).attributes)
-        desired = site.ctx.stoker.is_read(
-            "console_urls"
-        )  # Nova logs a fault for each that it lacks
+        # Nova logs a fault for each kind of console that it is asked for and lacks.
+        desired = site.ctx.stoker.is_read("console_urls")
         return Ready(attributes | {"console_urls": self._consoles(site) if desired else {}})
 
     def seen(self, site: Site, props: Any, real: Real) -> Observed:
@@ -256,8 +255,7 @@ class Server(Rest, schema.Server):
 
     @action
     def verify_snapshot(self, site: Site, props: ServerProperties, snapshot: Snapshot) -> Ready:
-        restores.whole(site, snapshots.kind_saved_of(props), snapshot.id or "")
-        return Ready()
+        return snapshots.verify(site, snapshots.kind_saved_of(props), snapshot)
 
     @action
     def delete_snapshot(self, site: Site, props: ServerProperties, snapshot: Snapshot) -> Ready:

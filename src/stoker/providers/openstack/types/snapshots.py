@@ -14,7 +14,7 @@ from stoker.providers.openstack import kinds, once
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.refusals import PATIENCE, Busy, Refusal
 from stoker.providers.openstack.site import Site, commit
-from stoker.providers.openstack.types import disks
+from stoker.providers.openstack.types import disks, restores
 from stoker.providers.schemas import snapshots as schema
 from stoker.providers.schemas.block_devices import BlockDeviceV2
 from stoker.providers.schemas.server import ServerProperties
@@ -111,8 +111,15 @@ def kind_saved_of(props: ServerProperties) -> Kind:
     return kinds.BACKUP if disks.own_root(props) else kinds.IMAGE
 
 
+def verify(site: Site, kind: Kind, snapshot: Snapshot) -> Ready:
+    _enter_region(site, snapshot)
+    restores.whole(site, kind, snapshot.id or "")
+    return Ready()
+
+
 def delete(site: Site, kind: Kind, snapshot: Snapshot) -> Ready:
     """With it goes any other that has its token, from a request that took effect late."""
+    _enter_region(site, snapshot)
     erased = site.ctx.progress.setdefault("erased", [])
     keys = dict.fromkeys(filter(None, (snapshot.id, *erased, *_with_token(site, kind, snapshot))))
     if not keys and not snapshot.data.get("refused"):
@@ -142,11 +149,17 @@ def _begin(site: Site, kind: Kind, snapshot: Snapshot, make: Callable[[str], str
             raise
 
     if snapshot.id is None:
+        snapshot.data["region"] = site.ctx.stoker.location["region"]
         snapshot.id = once.find_or_make(
             site.ctx, lambda: next(iter(_with_token(site, kind, snapshot)), None), named
         )
         raise commit()
     return snapshot.id
+
+
+def _enter_region(site: Site, snapshot: Snapshot) -> None:
+    """A saved disk outlives its nested stack, so only its own data tells where it is."""
+    site.session = site.session.in_region(snapshot.data.get("region"))
 
 
 def _with_token(site: Site, kind: Kind, snapshot: Snapshot) -> list[str]:

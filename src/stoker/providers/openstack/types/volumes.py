@@ -66,6 +66,7 @@ class Volume(Rest, schema.Volume):
         sources = ("image", "snapshot_id", "source_volid", "backup_id") if backup else ()
         body = super().body(site, props, [name for name in names if name not in sources])
         if backup:
+            site.ctx.data["from backup"] = True
             found = site.resolve(kinds.BACKUP, backup)
             body |= {"backup_id": found["id"], "size": props.size or found["size"]}
         return body
@@ -115,7 +116,8 @@ class Volume(Rest, schema.Volume):
 
     def listed(self, site: Site, props: schema.Volume.Properties, kind: Kind) -> list[Real]:
         """A copy that someone makes of this volume may have its name and its description."""
-        copies = props.snapshot_id or props.source_volid or props.backup_id or props.image
+        restored = site.ctx.restore_from or site.ctx.data.get("from backup") or props.backup_id
+        copies = restored or props.snapshot_id or props.source_volid or props.image
         found = super().listed(site, props, kind)
         return found if copies else [each for each in found if not _is_copy(each)]
 
@@ -137,8 +139,7 @@ class Volume(Rest, schema.Volume):
 
     @action
     def verify_snapshot(self, site: Site, props: Any, snapshot: Snapshot) -> Ready:
-        restores.whole(site, kinds.BACKUP, snapshot.id or "")
-        return Ready()
+        return snapshots.verify(site, kinds.BACKUP, snapshot)
 
     @action
     def delete_snapshot(self, site: Site, props: Any, snapshot: Snapshot) -> Ready:
