@@ -34,14 +34,7 @@ class Records(Protocol):
     def read(self, name: str, kind: str) -> tuple[set[str], int | None]: ...
 
     def write(
-        self,
-        name: str,
-        kind: str,
-        add: Collection[str],
-        remove: Collection[str],
-        ttl: int,
-        *,
-        fresh: bool = False,
+        self, name: str, kind: str, add: Collection[str], remove: Collection[str], ttl: int
     ) -> None: ...
 
 

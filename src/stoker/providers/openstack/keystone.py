@@ -22,7 +22,7 @@ from stoker.providers.openstack.session import Session, is_misrouted, unless_mis
 from stoker.providers.openstack.shared_reads import SharedReads
 
 _TRUSTS = "/OS-TRUST/trusts"
-_BELIEVED_SECONDS = 30.0
+_TOKEN_CACHE_SECONDS = 30.0
 """How long a token goes on working here after Keystone has revoked it."""
 _MOST_REMEMBERED = 4096
 """Sessions, of under 100 kB each, and tokens. With more stacks, each poll needs a new login."""
@@ -54,10 +54,10 @@ class Keystone:
         with self._lock:
             known = self._sessions.get(key)
         plugin = self._plugin(credentials) if credentials and (not known or known.spent) else None
-        with self._lock:  # those who come together must get the same one, to share its reads
+        with self._lock:  # concurrent callers must get the same session, to share its reads
             known = self._sessions.get(key, known)
             if known is None or (known.spent and (plugin or not credentials)):
-                region = self._as(plugin) if plugin else clouds_yaml.read(self._cloud)
+                region = self._region_for(plugin) if plugin else clouds_yaml.read(self._cloud)
                 known = Session(self._cloud, region, self._shared_reads)
             _remember(self._sessions, key, known)
         return known
@@ -136,7 +136,7 @@ class Keystone:
         except auth_errors.HttpError:
             return None
         with self._lock:
-            _remember(self._tokens, token, (time.monotonic() + _BELIEVED_SECONDS, known))
+            _remember(self._tokens, token, (time.monotonic() + _TOKEN_CACHE_SECONDS, known))
         return known
 
     def _validate(self, token: str) -> Any:
@@ -187,7 +187,7 @@ class Keystone:
             url, password=password, user_id=own.access.user_id, trust_id=credentials["trust"]
         )
 
-    def _as(self, plugin: BaseAuthPlugin) -> CloudRegion:
+    def _region_for(self, plugin: BaseAuthPlugin) -> CloudRegion:
         own = self.session(None).region
         return CloudRegion(
             self._cloud,

@@ -34,7 +34,7 @@ def bears_token(ctx: Context, text: str | None) -> bool:
 
 
 def nothing_sent(ctx: Context) -> None:
-    """What is stored may be older than a crash, so this holds only within one process."""
+    """Record that no create was sent. Only this process trusts that: it may crash after sending."""
     ctx.data["unsent"] = _PROCESS
     ctx.progress.pop("doubted", None)
 
@@ -50,13 +50,14 @@ def never_sent(ctx: Context) -> None:
 
 @contextlib.contextmanager
 def sending(ctx: Context) -> Iterator[None]:
+    """Around a create. Unless the service clearly refuses it, the thing may exist afterwards."""
     del ctx.data["unsent"]
     try:
         yield
     except (NoAnswer, LookupError, TypeError):
         raise
     except Exception:
-        if not ctx.data.get("unanswered"):  # or the obstacle may be what that one has made
+        if not ctx.data.get("unanswered"):  # an earlier, unanswered request may have made it
             nothing_sent(ctx)
         raise
 

@@ -21,7 +21,7 @@ def locate(session: Session, resources: Sequence[Made]) -> Location:
         session.check_project(each.data["project"])
     catalog = session.catalog
     region, regions = catalog.configured, catalog.regions
-    things = {thing for each in ours if (thing := _landmark(each))}
+    things = {thing for each in ours if (thing := _regional_thing(each))}
     if things and regions - {region}:
         region = _region_of(session, things, region, sorted(regions - {region}))
     if region not in regions and not catalog.is_overridden:
@@ -55,7 +55,7 @@ def _has(session: Session, thing: _Thing) -> bool:
         return False
 
 
-def _landmark(resource: Made) -> _Thing | None:
+def _regional_thing(resource: Made) -> _Thing | None:
     """Something of the resource's that can be asked for by its id, and belongs to one region."""
     kind, data = getattr(resource.type, "kind", None), resource.data
     if not isinstance(kind, Kind):

@@ -287,6 +287,15 @@ class Rest(ResourceType):
             raise Failure(fault)
         return real
 
+    def act_once(self, site: Site, verb: str, body: Real | None, again: str | None = None) -> None:
+        """Ask Nova or Cinder for an action, and wait. A later call fails with `again`, if given."""
+        if verb not in site.ctx.progress:
+            site.send("POST", self.kind, site.id, "action", json={verb: body})
+            site.ctx.progress[verb] = True
+            raise Busy(f"waiting for the {self.kind.noun}")
+        if again:
+            raise Failure(again)
+
     def changeable(self, site: Site, props: Any) -> Real:
         """What an update starts from. Some services take a change after one that has failed."""
         return self.settled(site, props)
@@ -303,15 +312,14 @@ class Rest(ResourceType):
         body = self.body(site, props, list(declared_properties(self.Properties)))
         if self.longest_name and "name" not in body:
             body["name"] = marks.own_name(ctx, self.longest_name)
-        if marks.bears_token(ctx, body.get("name")):
-            pass
-        elif self.marked:
+        name_has_token = marks.bears_token(ctx, body.get("name"))
+        if self.marked and not name_has_token:
             body[self.marked] = marks.marked(ctx, body.get(self.marked), self.longest_mark)
-        elif "namesakes" not in ctx.data:
+        elif not name_has_token and "namesakes" not in ctx.data:
             likeness = ctx.data["likeness"] = {key: body.get(key) for key in self.likeness}
             ctx.data["namesakes"] = self._alike(self._everything(site, props), likeness)
             raise commit()
-        self.where(site, props)
+        self.where(site, props)  # a parent that is not found must fail before anything is sent
         try:
             with marks.sending(ctx):
                 ctx.id = str(self.post(site, props, body)[self.kind.key])

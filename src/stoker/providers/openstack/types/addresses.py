@@ -8,7 +8,7 @@ from stoker.providers.openstack.refusals import NoRoute
 from stoker.providers.openstack.site import Site
 from stoker.providers.openstack.types import interfaces
 
-_RESTLESS = ("revision_number", "updated_at")
+_VOLATILE = ("revision_number", "updated_at")
 """Neutron changes these along with other things, and what reads the addresses must not follow."""
 
 
@@ -30,7 +30,11 @@ def of_server(site: Site, server: Real) -> dict[str, list[Real]]:
     by_id: dict[str, list[Real]] = {}
     for port in attached:
         network = site.get(kinds.NETWORK, port["network_id"]) or {}
-        around = _around(site, port, network) if site.ctx.data.get("addresses_in_full") else {}
+        around = (
+            _network_and_subnets(site, port, network)
+            if site.ctx.data.get("addresses_in_full")
+            else {}
+        )
         found = [_entry(port, ip["ip_address"], "fixed") | around for ip in port["fixed_ips"]]
         for each in _floating(site, port, server):
             found.append(_entry(port, each["floating_ip_address"], "floating"))
@@ -49,16 +53,16 @@ def _entry(port: Real, address: str, kind: str) -> Real:
     }
 
 
-def _around(site: Site, port: Real, network: Real) -> Real:
+def _network_and_subnets(site: Site, port: Real, network: Real) -> Real:
     subnets = (site.get(kinds.SUBNET, each["subnet_id"]) for each in port["fixed_ips"])
     return {
-        "network": _steady(network) if network else None,
-        "subnets": [_steady(each) for each in subnets if each],
+        "network": _stable(network) if network else None,
+        "subnets": [_stable(each) for each in subnets if each],
     }
 
 
-def _steady(real: Real) -> Real:
-    kept = {key: value for key, value in real.items() if key not in _RESTLESS}
+def _stable(real: Real) -> Real:
+    kept = {key: value for key, value in real.items() if key not in _VOLATILE}
     return kept | {key: sorted(kept[key]) for key in ("subnets", "tags") if key in kept}
 
 

@@ -26,12 +26,13 @@ class WithTrust(Rest):
         return super().post(site, props, body)
 
     def rewrite(self, site: Site, body: Values) -> None:
-        site.session = _trustors(site) or site.session
+        site.session = _trustor_session(site) or site.session
         site.change(self.kind, site.id, body)
         _remember(site, body)
 
     def erase(self, site: Site, props: Any) -> None:
-        site.session = _trustors(site) or site.session  # only that user may delete Aodh's trust
+        """Only the trustor may delete Aodh's trust."""
+        site.session = _trustor_session(site) or site.session
         super().erase(site, props)
 
     def take_over(self, site: Site, props: Any, real: Real, given: Values) -> Values:
@@ -40,7 +41,7 @@ class WithTrust(Rest):
 
     def diagnose(self, site: Site, props: Any, real: Real) -> Reading:
         kept = site.ctx.data.get("trust")
-        if kept and kept != site.ctx.stoker.credentials and _trustors(site) is None:
+        if kept and kept != site.ctx.stoker.credentials and _trustor_session(site) is None:
             return Reading(State.BROKEN, "its actions are sent as a user who has lost their rights")
         return super().diagnose(site, props, real)
 
@@ -52,7 +53,7 @@ def _remember(site: Site, alarm: Values) -> None:
         site.ctx.data.setdefault("trust", dict(credentials))
 
 
-def _trustors(site: Site) -> Session | None:
+def _trustor_session(site: Site) -> Session | None:
     """None if it has no trust, or that no longer works."""
     cloud, kept = site.ctx.stoker.cloud, site.ctx.data.get("trust")
     if not (kept and isinstance(cloud, OpenStackCloud)):

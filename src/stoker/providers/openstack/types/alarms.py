@@ -111,15 +111,15 @@ class CompositeAlarm(Alarm, schema.CompositeAlarm):
             values_of(props).get("composite_rule"),
         )
         for operator, rules in real["composite_rule"].items() if desired else ():
-            same = desired and operator == desired["operator"] and _says(rules, desired["rules"])
+            same = desired and operator == desired["operator"] and _matches(rules, desired["rules"])
             seen["composite_rule"] = desired if same else {"operator": operator, "rules": rules}
         return seen
 
 
-def _says(real: Any, desired: Any) -> bool:
+def _matches(real: Any, desired: Any) -> bool:
     """Aodh fills in each rule's defaults, and rewrites its query."""
     if type(desired) is dict and type(real) is dict:
-        return all(key == "query" or _says(real.get(key), part) for key, part in desired.items())
+        return all(key == "query" or _matches(real.get(key), part) for key, part in desired.items())
     if type(desired) is list and type(real) is list:
-        return len(real) == len(desired) and all(map(_says, real, desired))
+        return len(real) == len(desired) and all(map(_matches, real, desired))
     return canonical(real) == canonical(desired)

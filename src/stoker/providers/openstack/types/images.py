@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from stoker.plugin import Failure, Ready
 from stoker.providers.openstack import kinds
-from stoker.providers.openstack.fields import UNREAD, Apart, Field, Spread
+from stoker.providers.openstack.fields import UNREAD, Apart, Field, Spread, Tags
 from stoker.providers.openstack.kinds import Kind, Real
 from stoker.providers.openstack.refusals import PATIENCE, Busy
 from stoker.providers.openstack.rest import Rest, values_of
@@ -30,9 +30,8 @@ class _Extra(Spread):
 
 
 @dataclass(frozen=True)
-class _Tags(Apart):
-    def read(self, site: Site, name: str, real: Real, desired: Any) -> Any:
-        return [tag for tag in desired if str(tag) in real["tags"]]
+class _Tags(Tags):
+    """Glance takes them one by one."""
 
     def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
         present, wanted = set(real["tags"]), set(map(str, desired or ()))

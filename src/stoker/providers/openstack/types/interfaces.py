@@ -54,7 +54,7 @@ def prepare(site: Site, values: Mapping[str, Any]) -> list[Plug]:
     ordered = [matched[index] for index in range(len(asked))]
     for plug, each in zip(ordered, asked, strict=True):
         if plug["asked"].get("floating_ip") != each.get("floating_ip"):
-            _unpoint(site, plug)
+            _disassociate_floating_ip(site, plug)
         plug["asked"] = each
     _store(site, ordered)
     networks = {p["port"]: (real.get(p["port"]) or {}).get("network_id", "") for p in ordered}
@@ -102,7 +102,7 @@ def connect(site: Site, values: Mapping[str, Any]) -> None:
 
 def drop(site: Site, goes: Callable[[Plug], bool]) -> None:
     for plug in list(filter(goes, _plugs_of(site))):
-        _unpoint(site, plug)
+        _disassociate_floating_ip(site, plug)
         if site.id and site.get(kinds.SERVER, site.id):
             ports.unplug(site, site.id, site.get(kinds.PORT, plug["port"]))
         if plug["whose"] == _OURS:
@@ -167,14 +167,11 @@ def _store(site: Site, plugs: list[Plug]) -> None:
 def _match(
     site: Site, asked: Sequence[Real], plugs: Sequence[tuple[Plug, Real | None]]
 ) -> dict[int, Plug]:
-    """Match ports to entries.
-
-    An unchanged entry keeps its port, then the strictest choose first.
-    """
+    """Match ports to entries. An unchanged one keeps its port. Then the strictest choose first."""
     left, matched = [(plug, port) for plug, port in plugs if port], {}
-    by_turn = sorted(enumerate(asked), key=lambda pair: -len(pair[1]))
+    strictest_first = sorted(enumerate(asked), key=lambda pair: -len(pair[1]))
     for exact in (True, False):
-        for index, each in by_turn:
+        for index, each in strictest_first:
             fitting = (
                 pair
                 for pair in ([] if index in matched else left)
@@ -237,7 +234,7 @@ def _subnet(site: Site, text: str, network: str | None) -> Real:
     return found
 
 
-def _unpoint(site: Site, plug: Plug) -> None:
+def _disassociate_floating_ip(site: Site, plug: Plug) -> None:
     floating = site.get(kinds.FLOATING_IP, plug["floating"]) if "floating" in plug else None
     if floating and floating["port_id"] == plug["port"]:
         with unless_gone():

@@ -17,7 +17,7 @@ from stoker.providers.openstack.site import Site
 from stoker.providers.openstack.statuses import State
 from stoker.providers.openstack.types import zones
 
-_turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+_zone_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 class _DesignateZone:
@@ -28,37 +28,23 @@ class _DesignateZone:
         self._kind = kinds.RECORD_SET.under(zone["id"])
 
     def full_name(self, text: str) -> str:
-        name = (
-            self._name
-            if text == "@"
-            else text.lower()
-            if text.endswith(".")
-            else f"{text.lower()}.{self._name}"
-        )
+        name = self._name if text == "@" else text.lower()
+        name = name if name.endswith(".") else f"{name}.{self._name}"
         if not f".{name}".endswith(f".{self._name}"):
             raise Failure(f"{name} is not in the zone {self._name}")
         return name
 
     def read(self, name: str, kind: str) -> tuple[set[str], int | None]:
         found = self._set(name, kind)
-        return (
-            (set(found["records"]), found["ttl"])
-            if found and found["action"] != "DELETE"
-            else (set(), None)
-        )
+        if found is None or found["action"] == "DELETE":
+            return set(), None
+        return set(found["records"]), found["ttl"]
 
     def write(
-        self,
-        name: str,
-        kind: str,
-        add: Collection[str],
-        remove: Collection[str],
-        ttl: int,
-        *,
-        fresh: bool = False,
+        self, name: str, kind: str, add: Collection[str], remove: Collection[str], ttl: int
     ) -> None:
         """Designate takes only a whole set, so the links of one zone take turns."""
-        with _turns[self.identity]:
+        with _zone_locks[self.identity]:
             found = self._set(name, kind)
             if found and found["action"] == "DELETE":
                 if add:

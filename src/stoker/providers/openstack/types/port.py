@@ -198,6 +198,7 @@ class Port(Rest, schema.Port):
         return self.ready(site, props)
 
     def _make_again(self, site: Site, props: PortProperties, held: Real) -> None:
+        """Undo a release that had to delete the port."""
         body = {"name": "" if props.name == "" else marks.own_name(site.ctx, self.longest_name)}
         for name, value in values_of(props).items():
             body.update(self.fields.get(name, Field()).write(site, name, value))

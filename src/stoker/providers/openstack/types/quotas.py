@@ -27,8 +27,8 @@ class _Quota(Setting):
     """Older names, under which the service gives a limit a second time."""
 
     def write(self, site: Site, owner: Real, desired: Values, old: Values) -> None:
-        project, wanted = owner["id"], self._among(desired)
-        if dropped := self._among(old).keys() - wanted.keys():
+        project, wanted = owner["id"], self._limits_in(desired)
+        if dropped := self._limits_in(old).keys() - wanted.keys():
             usual = self._get(site, self.defaults.format(project))
             custom = {k for k, v in self._get(site, project).items() if usual.get(k, v) != v}
             if not wanted and custom <= dropped:  # so that it follows the defaults again
@@ -42,9 +42,9 @@ class _Quota(Setting):
 
     def read(self, site: Site, owner: Real, desired: Values) -> Observed:
         real = self._get(site, owner["id"])
-        return Observed({"show": real}, {name: real[name] for name in self._among(desired)})
+        return Observed({"show": real}, {name: real[name] for name in self._limits_in(desired)})
 
-    def _among(self, values: Values) -> Values:
+    def _limits_in(self, values: Values) -> Values:
         return {k: v for k, v in values.items() if k != "project" and k not in self.unused}
 
     def _get(self, site: Site, path: str) -> Values:

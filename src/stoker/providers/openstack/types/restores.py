@@ -21,7 +21,7 @@ _ROOT = "restored root"
 def saved_image(site: Site) -> str | None:
     """In a restore, the image to boot in place of the template's."""
     key = _image_id(site)
-    return str(whole(site, kinds.IMAGE, key)["id"]) if key else None
+    return str(usable(site, kinds.IMAGE, key)["id"]) if key else None
 
 
 def remember_image(site: Site, props: ServerProperties) -> None:
@@ -50,7 +50,7 @@ def with_saved_root(site: Site, props: ServerProperties) -> Values:
     root = values[name][int(index)]
 
     def make() -> str:
-        backup = whole(site, kinds.BACKUP, (ctx.restore_from and ctx.restore_from.id) or "")
+        backup = usable(site, kinds.BACKUP, (ctx.restore_from and ctx.restore_from.id) or "")
         asked = {"name": _root_name(site), "backup_id": backup["id"]}
         asked |= {"size": max(backup["size"], root.get("volume_size") or 0)}
         asked |= {"volume_type": root["volume_type"]} if root.get("volume_type") else {}
@@ -94,7 +94,7 @@ def fill_volume(site: Site, volume: Real, props: Any, old: Any) -> None:
     asked = props.backup_id if props.backup_id not in (old.backup_id, has) else None
     if (ctx.restore_from or asked) and not ctx.progress.get("restored"):
         backup = ctx.restore_from.id if ctx.restore_from else site.id_of(kinds.BACKUP, asked)
-        whole(site, kinds.BACKUP, backup or "")
+        usable(site, kinds.BACKUP, backup or "")
         for each in volume["attachments"]:
             _detach(site, each["server_id"])
         if volume["status"] != "available":
@@ -150,7 +150,8 @@ def _detach(site: Site, server_id: str) -> None:
     raise Busy("waiting for the volume to be detached", patience=4 * PATIENCE)
 
 
-def whole(site: Site, kind: Kind, key: str) -> Real:
+def usable(site: Site, kind: Kind, key: str) -> Real:
+    """The image or the backup, if a disk can be restored from it now."""
     real = site.need(kind, key)
     if real["status"] == "restoring":
         raise Busy(f"the backup {key} is being restored")

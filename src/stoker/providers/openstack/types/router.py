@@ -21,7 +21,7 @@ from stoker.providers.schemas import networking, router
 
 _GATEWAY, _IPS = "external_gateway_info", "external_fixed_ips"
 _AGENTS = Agents(listing="l3-agents", hosted="l3-routers")
-_whole_tables = threading.Lock()
+_route_table_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -93,26 +93,17 @@ class RouterInterface(Link, router.RouterInterface):
         return None
 
     def tie(self, site: Site, ends: Ends) -> None:
-        site.send(
-            "PUT",
-            kinds.ROUTER,
-            ends["router"],
-            "add_router_interface",
-            json={ends["key"]: ends["id"]},
-        )
+        self._edit(site, ends, "add_router_interface")
 
     def untie(self, site: Site, ends: Ends) -> None:
         with unless_gone():
-            site.send(
-                "PUT",
-                kinds.ROUTER,
-                ends["router"],
-                "remove_router_interface",
-                json={ends["key"]: ends["id"]},
-            )
+            self._edit(site, ends, "remove_router_interface")
 
     def id_for(self, site: Site, ends: Ends) -> str:
         return f"{ends['router']}:{ends['key']}={ends['id']}"
+
+    def _edit(self, site: Site, ends: Ends, verb: str) -> None:
+        site.send("PUT", kinds.ROUTER, ends["router"], verb, json={ends["key"]: ends["id"]})
 
 
 class RouterGateway(Link, networking.RouterGateway):
@@ -171,7 +162,7 @@ def edit_routes(site: Site, router_id: str, verb: str, routes: list[Real]) -> No
     try:
         site.send("PUT", kinds.ROUTER, router_id, verb, json={"router": {"routes": routes}})
     except NoRoute:
-        with _whole_tables:  # this Neutron lacks the extension extraroute-atomic
+        with _route_table_lock:  # this Neutron lacks the extension extraroute-atomic
             table = site.need(kinds.ROUTER, router_id)["routes"]
             table = [each for each in table if not any(_is(each, route) for route in routes)]
             table += routes if verb == "add_extraroutes" else []

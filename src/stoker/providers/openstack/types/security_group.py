@@ -86,7 +86,7 @@ class _Rules(Apart):
         }
         extra = (rule for key, rule in present.items() if key not in expected)
         return [rule for key, rule in asked if key in present] + [
-            _as_written(rule) for rule in extra if not self._is_anothers(site, rule)
+            _as_written(rule) for rule in extra if not self._is_foreign(site, rule)
         ]
 
     def apply(self, site: Site, kind: Kind, real: Real, desired: Any, old: Any) -> None:
@@ -111,7 +111,7 @@ class _Rules(Apart):
             if not _is_marked(present[key]):
                 site.remove(kinds.RULE, present[key]["id"])
 
-    def _is_anothers(self, site: Site, rule: Real) -> bool:
+    def _is_foreign(self, site: Site, rule: Real) -> bool:
         given = rule["id"] in site.ctx.data.get("given", ())
         unwritable = rule.get("remote_address_group_id")  # no template can have asked for it
         return given or bool(unwritable) or _is_marked(rule) or site.is_sibling(rule["id"])

@@ -94,7 +94,7 @@ class Server(Rest, schema.Server):
             self._rebuild(site, props, old)
             restores.require_rebuilt(site, real)
             if props.admin_pass and props.admin_pass != old.admin_pass:
-                self._once(site, "changePassword", {"adminPass": props.admin_pass})
+                self.act_once(site, "changePassword", {"adminPass": props.admin_pass})
 
     def ready(self, site: Site, props: Any, real: Real | None = None) -> Ready:
         attributes = dict(super().ready(site, props, real).attributes)
@@ -169,7 +169,7 @@ class Server(Rest, schema.Server):
         real = self.fetch(site, props) if site.ctx.progress.get("erased") else None
         if real and real["status"] == "SOFT_DELETED":  # which holds on to its ports
             with unless_gone():
-                self._once(site, "forceDelete", None)
+                self.act_once(site, "forceDelete", None)
         if site.id and disks.takes_a_volume_along(values_of(props)) and not real:
             mapped = (self.fetch(site, props) or {}).get("os-extended-volumes:volumes_attached", ())
             doomed = [each["id"] for each in mapped if each["delete_on_termination"]]
@@ -217,20 +217,20 @@ class Server(Rest, schema.Server):
     @action
     def suspend(self, site: Site, props: ServerProperties) -> Ready:
         if self.settled(site, props)["status"] == "ACTIVE":
-            self._once(site, "suspend", None, again="the server did not suspend")
+            self.act_once(site, "suspend", None, again="the server did not suspend")
         return self.ready(site, props)
 
     @action
     def resume(self, site: Site, props: ServerProperties) -> Ready:
         if verb := _WAKING.get(self.settled(site, props)["status"]):
-            self._once(site, verb, None, again="the server did not start")
+            self.act_once(site, verb, None, again="the server did not start")
         return self.ready(site, props)
 
     @action
     def repair(self, site: Site, props: ServerProperties) -> Ready:
         """A hard reboot makes the guest again from its disks, and Nova takes one in ERROR."""
         if self.idle(site, props)["status"] == "ERROR":
-            self._once(site, "reboot", {"type": "HARD"})
+            self.act_once(site, "reboot", {"type": "HARD"})
         return self.ready(site, props)
 
     @action
@@ -238,9 +238,9 @@ class Server(Rest, schema.Server):
         """A soft reboot. Nova refuses that for a server that is off, so such a one is started."""
         status, progress = self.settled(site, props)["status"], site.ctx.progress
         if status in _WAKING and "reboot" not in progress:
-            self._once(site, _WAKING[status], None, again="the server did not start")
+            self.act_once(site, _WAKING[status], None, again="the server did not start")
         if not {"os-start", "unshelve", "restore"} & progress.keys():
-            self._once(site, "reboot", {"type": "SOFT"})
+            self.act_once(site, "reboot", {"type": "SOFT"})
             # After a reboot that failed, a server that still runs is ACTIVE as before.
             actions = site.ask(self.kind, site.id, "os-instance-actions")["instanceActions"]
             if next((each["message"] for each in actions if each["action"] == "reboot"), None):
@@ -278,12 +278,12 @@ class Server(Rest, schema.Server):
             return
         real, flavor = self.settled(site, props), boot_requests.flavor_of(site, props.flavor)
         if real["status"] == "VERIFY_RESIZE":
-            self._once(site, "confirmResize", None)
+            self.act_once(site, "confirmResize", None)
             raise Busy("waiting for the resize to be confirmed")
         has = {**real["flavor"], "name": real["flavor"].get("original_name")}
         if any(has.get(key) != flavor[key] for key in ("name", "ram", "vcpus", "disk")):
             failed = f"Nova could not resize the server to {flavor['name']}"
-            self._once(site, "resize", {"flavorRef": flavor["id"]}, again=failed)
+            self.act_once(site, "resize", {"flavorRef": flavor["id"]}, again=failed)
 
     def _rebuild(self, site: Site, props: ServerProperties, old: ServerProperties) -> None:
         changed = {*self.rebuilt_for(props, old), *["image"] * bool(site.ctx.restore_from)}
@@ -296,15 +296,6 @@ class Server(Rest, schema.Server):
             site.ctx.progress["rebuild"] = True
             boot_requests.built_from(site, props, changed)
             raise Busy("waiting for the server")
-
-    def _once(self, site: Site, verb: str, body: Real | None, again: str | None = None) -> None:
-        """Ask for an action, and wait. To be asked `again` means that it had no effect."""
-        if verb not in site.ctx.progress:
-            site.send("POST", self.kind, site.id, "action", json={verb: body})
-            site.ctx.progress[verb] = True
-            raise Busy("waiting for the server")
-        if again:
-            raise Failure(again)
 
     def _consoles(self, site: Site) -> dict[str, str]:
         urls = {}

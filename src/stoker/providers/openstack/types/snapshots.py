@@ -113,7 +113,7 @@ def kind_saved_of(props: ServerProperties) -> Kind:
 
 def verify(site: Site, kind: Kind, snapshot: Snapshot) -> Ready:
     _enter_region(site, snapshot)
-    restores.whole(site, kind, snapshot.id or "")
+    restores.usable(site, kind, snapshot.id or "")
     return Ready()
 
 

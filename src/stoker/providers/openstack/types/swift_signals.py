@@ -24,8 +24,7 @@ _NO_SIGNAL = b"in progress"
 _LONGEST_SIGNAL = 1 << 20
 
 
-def _place(site: Site, url: str) -> tuple[str, str]:
-    """The container and the object of a handle's URL."""
+def _container_and_object(site: Site, url: str) -> tuple[str, str]:
     account = urlsplit(site.session.endpoint(kinds.CONTAINER.service)).path.rpartition("/")[2]
     _, found, rest = urlsplit(url).path.partition(f"/{account}/")
     container, _, name = unquote(rest).partition("/")
@@ -98,7 +97,11 @@ class SwiftSignalHandle(_Untracked, schema.SwiftSignalHandle):
     def adopt(self, site: Site, props: Any) -> Ready:
         if not (url := site.ctx.data.get("endpoint")):
             raise Failure("a handle cannot be taken over without its endpoint")
-        site.ctx.data = {"project": site.project, "endpoint": url, "place": [*_place(site, url)]}
+        site.ctx.data = {
+            "project": site.project,
+            "endpoint": url,
+            "place": [*_container_and_object(site, url)],
+        }
         return Ready(_attributes(url))
 
 
@@ -138,7 +141,7 @@ class SwiftSignal(_Untracked, schema.SwiftSignal):
 
     def _signals(self, site: Site, url: str) -> dict[str, Any]:
         """By id. A later signal takes the place of one with the same id."""
-        container, name = _place(site, url)
+        container, name = _container_and_object(site, url)
         versions = _versions(site, container, name)
         if any(each["bytes"] > _LONGEST_SIGNAL for each in versions):
             raise Failure("a signal is over the limit of 1 MiB")

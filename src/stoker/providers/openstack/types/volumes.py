@@ -87,17 +87,14 @@ class Volume(Rest, schema.Volume):
         if old and props.size and props.size != old.size and props.size != real["size"]:
             if props.size < real["size"]:
                 raise Failure(f"Shrinking volume is not supported: it has {real['size']} GB")
-            self._once(site, "os-extend", {"new_size": props.size})
-            raise Failure(f"Cinder could not extend the volume to {props.size} GB")
+            failed = f"Cinder could not extend the volume to {props.size} GB"
+            self.act_once(site, "os-extend", {"new_size": props.size}, again=failed)
         if old and props.volume_type and props.volume_type != old.volume_type:
             desired = site.resolve(kinds.VOLUME_TYPE, props.volume_type)
             if real["volume_type"] not in (desired["name"], desired["id"]):
-                self._once(
-                    site, "os-retype", {"new_type": desired["id"], "migration_policy": "never"}
-                )
-                raise Failure(
-                    f"Cinder could not give the volume the type {desired['name']} in place"
-                )
+                retype = {"new_type": desired["id"], "migration_policy": "never"}
+                failed = f"Cinder could not give the volume the type {desired['name']} in place"
+                self.act_once(site, "os-retype", retype, again=failed)
         if bool(props.read_only) != _is_read_only(real) and (
             props.read_only or (old and old.read_only)
         ):
@@ -144,13 +141,6 @@ class Volume(Rest, schema.Volume):
     @action
     def delete_snapshot(self, site: Site, props: Any, snapshot: Snapshot) -> Ready:
         return snapshots.delete(site, kinds.BACKUP, snapshot)
-
-    def _once(self, site: Site, verb: str, body: Real) -> None:
-        """Ask for an action, and wait for it."""
-        if verb not in site.ctx.progress:
-            site.send("POST", self.kind, site.id, "action", json={verb: body})
-            site.ctx.progress[verb] = True
-            raise Busy("waiting for the volume")
 
 
 def _is_copy(real: Real) -> bool:
