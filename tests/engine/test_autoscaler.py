@@ -2,6 +2,7 @@
 
 import math
 import random
+import threading
 
 import pytest
 
@@ -118,6 +119,23 @@ def test_no_data_during_a_create_counts_only_if_it_outlasts_that(
     engine.wait()
     engine.becomes(health)
     assert ("degraded" in str(engine.events())) == (health == "degraded")
+
+
+@pytest.mark.parametrize("operation", ["update", "delete"])
+def test_a_source_that_hangs_delays_no_operation(engine, gauges, monkeypatch, operation):
+    deploy(engine)
+    hung, release = threading.Event(), threading.Event()
+    with monkeypatch.context() as patch:
+        patch.setattr(Autoscaler, "measure", lambda *_: hung.set() or release.wait(60))
+        engine.skip(INTERVAL)
+        engine.until(hung.is_set)
+    engine.skip(2)
+    try:
+        engine.up(TIER) if operation == "update" else engine.down()
+        engine.becomes()
+    finally:
+        release.set()
+    assert "degraded" not in str(engine.events())
 
 
 def test_it_asks_no_more_often_than_the_operator_allows(engine, gauges):

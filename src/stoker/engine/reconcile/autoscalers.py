@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Container
 from typing import Protocol
 
 from stoker.engine.actions.runner import Actions
@@ -19,6 +20,7 @@ from stoker.plugin.catalog import PluginError
 from stoker.status import COMPLETE, Action, Method
 
 Resizer = Callable[[Instance, Resize, str], str]
+_LONGEST_DELAY = 1.0
 
 
 class ScalingControl(Protocol):
@@ -35,6 +37,7 @@ class Autoscalers:
         self._stack, self._resize = stack, resize
         self._early: set[str] = set()
         """Those that had no data during an operation, which may not have made its source yet."""
+        self._calls: dict[str, Call] = {}
 
     @property
     def is_behind(self) -> bool:
@@ -55,7 +58,14 @@ class Autoscalers:
                     self._fail(scaler, str(error))
                     continue
                 measured = functools.partial(self._measured, scaler, self._stack.is_operating)
+                self._calls[scaler.id] = call
                 self.actions.call_aside(scaler, call, services, measured)
+
+    def cut_short(self, awaited: Container[str]) -> None:
+        """Keep a slow source of metrics from delaying an operation that waits for these ids."""
+        for scaler_id, call in self._calls.items():
+            if scaler_id in awaited:
+                call.deadline = min(call.deadline, (call.began or clock.now()) + _LONGEST_DELAY)
 
     def _working(self) -> list[Instance]:
         return list(filter(drift.is_observable, self.state.autoscalers()))
@@ -75,13 +85,14 @@ class Autoscalers:
 
     def _measured(self, scaler: Instance, in_operation: bool, call: Call) -> None:
         self._early.discard(scaler.id)
+        del self._calls[scaler.id]
         if scaler not in self._working():
             return None
         group = scaling.group_of(self.state, scaler)
         size = scaling.size_of(self.actions.context, group) if group else None
         if group is None or size is None:
             return self._fail(scaler, f"{scaler.spec.scales} is no group that this stack can scale")
-        if call.error and in_operation:
+        if call.error and (in_operation or call.deadline < math.inf):
             self._early.add(scaler.id)
             return autoscaling.record_no_data(self.state, scaler)
         if call.error:

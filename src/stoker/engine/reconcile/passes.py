@@ -219,6 +219,8 @@ class LiveStack:
         if self._measuring:
             self._autoscalers.run_due()
         more = self._advance(until) or more
+        if self._running.active:
+            self._autoscalers.cut_short(self._running.work.waiters)
         if self._background and not self._busy:
             self._observer.offer_turn()
         return more
