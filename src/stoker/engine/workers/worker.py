@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import logging
 import threading
@@ -23,7 +24,7 @@ from stoker.engine.workers.caches import Blueprints, LiveStacks, Superseded
 from stoker.engine.workers.drift_poller import DriftPoller
 from stoker.engine.workers.outbox import Outbox
 from stoker.engine.workers.scheduler import Dispatcher, Scheduler
-from stoker.status import FAILED, IN_PROGRESS
+from stoker.status import CHECK, FAILED, IN_PROGRESS
 from stoker.store import nodes, revisions, scheduling
 from stoker.store.errors import Fenced, Outage
 from stoker.store.records import Message, Operation, Root, Stack
@@ -148,13 +149,13 @@ class Worker:
         self.wake(tx, root_id, afresh=True)  # for the server that has it
         return None
 
-    def _post(self, results: list[Message]) -> None:
-        """Store what creates have made too late for their pass, however long an outage lasts."""
-        while results:
+    def _post(self, messages: list[Message]) -> None:
+        """Store messages for one stack's next pass, however long an outage lasts."""
+        while messages:
             try:
-                with self._database.writing(results[0].root_id) as tx:
-                    tx.insert(results)
-                    return self.wake(tx, results[0].root_id)
+                with self._database.writing(messages[0].root_id) as tx:
+                    tx.insert(messages)
+                    return self.wake(tx, messages[0].root_id)
             except Outage:
                 if self._stopping.wait(_OUTAGE_PAUSE):
                     break
@@ -166,21 +167,24 @@ class Worker:
         logger.error("a pass failed: %s", told, extra={"stack_id": root_id})
 
     def _give_up(self, root_id: str, error: Exception) -> None:
-        """A pass that keeps failing must not leave its stack in progress for ever."""
+        """A pass that keeps failing must leave its stack neither in progress nor called healthy."""
         with contextlib.suppress(Outage), self._database.writing(root_id) as tx:
             root, stack = tx.get(Root, root_id), tx.get(Stack, root_id)
             if root is None or stack is None or root.node != self._membership.lease.node:
                 return
             root.node, root.in_pass, root.next_due = None, False, clock.now() + _RETENTION_SECONDS
             operation = tx.get(Operation, root.operation_id)
+            why = f"Stoker met an error ({type(error).__name__}): see its log"
             if operation and operation.status == IN_PROGRESS:
-                operation.status = stack.status = FAILED
-                stack.reason = f"Stoker met an error ({type(error).__name__}): see its log"
-                root.health = Health.FAILING
-                revisions.end(tx, operation.revision_id or "", FAILED, stack.reason, clock.now())
+                operation.status, stack.status, stack.reason = FAILED, FAILED, why
+                revisions.end(tx, operation.revision_id or "", FAILED, why, clock.now())
                 tx.update([operation])
                 tx.update([stack])
                 tx.insert([stack_event(stack)])
+            elif root.health != Health.FAILING:
+                event = dataclasses.replace(stack_event(stack), action=CHECK, status=FAILED)
+                tx.insert([dataclasses.replace(event, reason=f"Health is failing: {why}")])
+            root.health = Health.FAILING
             tx.update([root])
 
     def _beat(self) -> float | None:
