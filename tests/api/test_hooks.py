@@ -55,7 +55,7 @@ def test_a_callback_needs_its_own_token_and_a_clear_answer(served, receiver):
     path, _, token = url.partition("?")
     assert post(f"{path}?token=0") == post(f"{path}0?{token}") == 401
     assert post(f"{path.rpartition('/')[0].replace('/hooks/', '/signals/')}?{token}") == 401
-    assert [post(url, json=body) for body in ([1], {"status": "maybe"})] == [400, 400]
+    assert {post(url, json=body) for body in ([1], False, 0, {"status": "maybe"})} == {400}
     assert "it has not called back" in served.run("show", "strict").stdout
     assert post(url, json={"status": "SUCCESS"}) == 200
     assert ended(served, "strict")["status"] == "CREATE_COMPLETE"

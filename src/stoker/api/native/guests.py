@@ -58,8 +58,9 @@ def changed(call: Call) -> None:
 def answer_hook(call: Call, body: Sent[models.HookAnswer]) -> None:
     """Clear or veto a pushed hook, at its callback_url."""
     instance = authorised_instance(call, f"hook {call.path['hook']}")
-    try:  # stricter than `body.read`, since a status of null must not clear the hook
-        said = msgspec.convert(call.json() or {}, body.model)
+    sent = call.json()
+    try:  # stricter than `body.read`, since neither false nor a status of null may clear the hook
+        said = msgspec.convert({} if sent in (None, "", []) else sent, body.model)
     except (msgspec.ValidationError, UnicodeError):
         said = None
     if said is None or said.status.upper() not in ("SUCCESS", "FAILED", "FAILURE"):
