@@ -1,5 +1,7 @@
 import pytest
 
+from stoker.api.native.resource_health import links_of
+from stoker.api.native.views import findings
 from stoker.engine.service.requests import Options
 from stoker.plugin import Ready, RelationshipType, Schema, prop
 
@@ -340,3 +342,14 @@ def test_a_plug_in_is_a_relationship_type_with_a_name_from_either_end(engine):
     assert sorted(watched.values()) == sorted((address, 5) for address in addresses)
     engine.down()
     assert watched == {}
+
+
+def test_links_are_shown_with_the_worst_first_and_then_by_path(engine, world):
+    engine.up(TIER.replace("count: 3", "count: 11"))
+    world.one("w7")["answer"] = "it answered 500"
+    engine.look("degraded")
+    state = engine.state
+    found = {each.resource: each for each in findings(state)}
+    links = links_of(state, state.instances[engine.instance("web").id], found)
+    members = [int(each.resource.rpartition(".")[2]) for each in links]
+    assert members == [7, 0, 1, 2, 3, 4, 5, 6, 8, 9, 10]

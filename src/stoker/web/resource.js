@@ -36,7 +36,7 @@ export function resourceView(place, { choose }) {
   }
 
   function linksOf(links) {
-    const rows = links.toSorted((a, b) => (a.health === "converged") - (b.health === "converged")).slice(0, MOST_LINKS).map(({ resource, health }) =>
+    const rows = links.slice(0, MOST_LINKS).map(({ resource, health }) =>
       [el("a", { href: place.link("graph", resource), "data-key": resource }, resource), badge(health)]);
     const more = links.length - rows.length;
     return rows.length > 0 && section("Links", table(null, rows), more > 0 && el("p", { class: "faint" }, `And ${count(more, "other")}.`));

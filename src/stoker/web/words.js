@@ -13,7 +13,7 @@ export function moodOf(word) {
   if (Object.hasOwn(MOODS, word)) return MOODS[word];
   if (word.endsWith("FAILED")) return "bad";
   if (word.endsWith("PROGRESS")) return "busy";
-  return word.startsWith("INIT") || word === "SUPERSEDED" ? "idle" : "good";
+  return word.startsWith("INIT") || word.endsWith("SUPERSEDED") ? "idle" : "good";
 }
 
 export function badge(word) {

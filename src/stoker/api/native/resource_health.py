@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from stoker.api.native import models
@@ -17,12 +18,17 @@ _WORST_FIRST = list(Health)
 
 
 def links_of(state: State, instance: Instance, findings: Findings) -> list[models.Link]:
-    links = sorted((link for link, _ in attached(state, [instance])), key=lambda each: each.serial)
-    return [
+    """The worst first, and otherwise by path, with m2 before m10."""
+    links = (
         models.Link(".".join(state.path_of(each)), each.type, *_own(state, each, findings))
-        for each in links
+        for each, _ in attached(state, [instance])
         if each.current
-    ]
+    )
+    return sorted(links, key=lambda link: (_WORST_FIRST.index(Health(link.health)), _parts(link)))
+
+
+def _parts(link: models.Link) -> list[tuple[int, str]]:
+    return [(len(part) * part.isdecimal(), part) for part in re.split(r"(\d+)", link.resource)]
 
 
 def health_of(state: State, instance: Instance | None, findings: Findings) -> tuple[Health, str]:
