@@ -1,5 +1,10 @@
 """`history`, `diff` and `revert`, as a user meets them."""
 
+import subprocess
+
+from tests.support.server import BIN, eventually
+from tests.support.stack import Stack, template
+
 RELEASE = """
     parameters:
       release: {type: string}
@@ -34,3 +39,23 @@ def test_a_bad_release_is_found_and_taken_back(served):
     assert "3 *" in served.run("history", "s").stdout
     for route in ("history", "diff"):
         assert served.native("another").get(f"/s/{route}").status_code == 404
+
+
+def test_neither_an_update_that_is_superseded_nor_a_check_during_one_reports_success(served):
+    value = "resources: {it: {type: OS::Heat::Value, properties: {value: %s}}}"
+    stack = Stack(served.native(), name="raced")
+    stack.up(template("it: {type: OS::Heat::Value, properties: {value: 1}}"))
+    (hook := served.folder / "hook.yaml").write_text(
+        "resource_registry: {resources: {it: {hooks: pre-update}}}"
+    )
+    command = [BIN / "stoker", "up", "raced", served.write("2.yaml", value % 2), "-e", hook]
+    pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, env=served.env, cwd=served.folder, text=True, **pipes) as up:
+        try:
+            eventually(lambda: stack.show()["hooks"])
+            drift = served.run("drift", "raced", "--exit-code", status=1)
+        finally:
+            stack.up(template("it: {type: OS::Heat::Value, properties: {value: 3}}"))
+        assert "another update of raced took over" in up.communicate(timeout=30)[1]
+    assert up.returncode == 1
+    assert "not checked for drift, since an operation is running" in drift.stdout

@@ -104,13 +104,18 @@ def drift(client: Client, name: str, exit_code: bool, as_json: bool) -> None:
         plain(each["resource"]) for each in found["resources"] if not each.get("observed", True)
     ]:
         raise Failed(f"Stoker could not tell whether these have drifted: {', '.join(unseen)}")
+    if exit_code and "unchecked" in found:
+        raise Failed(f"Stoker could not tell whether {name} has drifted: {found['unchecked']}")
     if exit_code and any(r["differences"] or r["health"] != "degraded" for r in found["resources"]):
         raise click.exceptions.Exit(DIFFERS)
 
 
 def _print_drift(name: str, found: dict[str, Any]) -> None:
     no_drift = not found["resources"] and found["health"] != "converged"
-    click.echo(f"{plain(name)} is {found['health']}." + (" No drift was seen." if no_drift else ""))
+    remark = " No drift was seen." if no_drift else ""
+    if "unchecked" in found:
+        remark = f" It was not checked for drift, since {found['unchecked']}."
+    click.echo(plain(f"{name} is {found['health']}.{remark}"))
     for each in found["resources"]:
         head = f"{click.style(plain(each['resource']), bold=True)}  {plain(each['type'])}"
         click.echo(f"\n{head}\n  {each['health']}: {plain(each['reason'])}")

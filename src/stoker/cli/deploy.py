@@ -117,6 +117,9 @@ def conclude(client: Client, accepted: dict[str, Any], expected: str, as_json: b
 def _finish(client: Client, accepted: dict[str, Any], expected: str, quiet: bool = False) -> None:
     began = time.monotonic()
     stack = follow(client, accepted, quiet=quiet)
+    if stack["updates"] > 1 and "revision" in accepted and _was_superseded(client, accepted):
+        name = stack["name"]
+        raise Failed(f"another update of {name} took over from this: see `stoker history {name}`")
     if stack["status"] == "ROLLBACK_COMPLETE" != expected:
         raise Failed(
             f"{stack['name']} failed and was rolled back: see `stoker events {stack['name']}`"
@@ -124,6 +127,14 @@ def _finish(client: Client, accepted: dict[str, Any], expected: str, quiet: bool
     if stack["status"] != expected:
         raise Failed(f"{stack['name']} is {stack['status']}: {stack['reason']}")
     say(f"{stack['name']} is {expected}, after {time.monotonic() - began:.1f} s.")
+
+
+def _was_superseded(client: Client, accepted: dict[str, Any]) -> bool:
+    """Whether an update to other files or parameters began before this one had ended."""
+    history = client.call("GET", accepted["id"], "history")["revisions"]
+    own, *later = (each for each in history if each["revision"] >= accepted["revision"])
+    differs = any(any(each["changes"].values()) for each in later)
+    return differs and bool(own["status"].endswith("SUPERSEDED"))
 
 
 @click.command()

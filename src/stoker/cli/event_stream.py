@@ -19,6 +19,7 @@ Event = dict[str, Any]
 _PATIENCE = 60.0
 """How long to wait for a restarting server, which resumes the work when it is back."""
 _PAUSE = 0.03
+_UPDATE_BEGINS = ("Stack UPDATE started", "Stack RESTORE started")
 
 
 def poll(
@@ -70,19 +71,24 @@ def _heading(second: int, status: str) -> str:
 def follow(
     client: Client, accepted: dict[str, Any], *, quiet: bool = False, background: float = 0
 ) -> dict[str, Any]:
-    """Show a request's progress, and return the stack's summary at its end."""
-    stack: dict[str, Any] = {}
+    """Show a request's progress, and return the stack's summary at its end.
+
+    The summary's `updates` is how many updates have begun meanwhile, with the request's own.
+    """
+    stack, updates = dict[str, Any](), 0
     try:
         with _display(accepted["name"], quiet) as show:
             for answer in poll(client, accepted["id"], accepted["after"], background=background):
                 stack = answer["stack"]
                 show(answer["events"])
+                own = (event for event in answer["events"] if event["resource"] is None)
+                updates += sum(event["reason"] in _UPDATE_BEGINS for event in own)
     except KeyboardInterrupt:
         name = accepted["name"]
         say(f"\nDetached; the work goes on. Watch it with `stoker events {name} -f`,")
         say(f"or stop it with `stoker {'pause' if background else 'cancel'} {name}`.")
         raise click.exceptions.Exit(130) from None
-    return stack
+    return stack | {"updates": updates}
 
 
 @contextlib.contextmanager

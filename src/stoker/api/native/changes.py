@@ -10,7 +10,9 @@ from stoker.api.calls import Call
 from stoker.api.models import UpdateRequest, diagnostics, doc
 from stoker.api.native import models
 from stoker.api.operations import Sent
+from stoker.engine.service.options import Options
 from stoker.engine.service.queries import find_stack
+from stoker.graph.model.blueprint import Bundle
 from stoker.store import events
 from stoker.store.records import Stack
 
@@ -45,9 +47,13 @@ def update(call: Call, body: Sent[UpdateRequest]) -> models.Accepted:
     """Update a stack."""
     stack, sent = named_stack(call), body.read()
     bundle = read_update(call, sent, stack, existing=sent.existing)
+    return update_to(call, stack, bundle, read_options(sent))
+
+
+def update_to(call: Call, stack: Stack, bundle: Bundle, options: Options) -> models.Accepted:
     after = last_event(call, stack)
-    call.requests.update(stack, bundle, read_options(sent))
-    return accepted(stack, after)
+    made = call.requests.update(stack, bundle, options)
+    return models.Accepted(stack.id, stack.name, after, revision=made.revision)
 
 
 def delete(call: Call, *, abandon: Abandon = False) -> models.Accepted:

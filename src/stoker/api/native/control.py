@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from msgspec import UNSET
+
 from stoker.api.calls import Call
 from stoker.api.native import models
 from stoker.api.native.changes import accepted, last_event, named_stack
@@ -16,8 +18,9 @@ from stoker.engine.service.queries import root_of
 from stoker.engine.state.stack import State
 from stoker.hot.suggestions import did_you_mean
 from stoker.instance import Instance
+from stoker.status import IN_PROGRESS
 from stoker.store import stacks
-from stoker.store.records import Stack
+from stoker.store.records import Operation, Stack
 
 
 def scale(call: Call, body: Sent[models.ScaleRequest]) -> models.Accepted:
@@ -59,8 +62,12 @@ def resume(call: Call) -> models.Findings:
 
 def drift(call: Call) -> models.Findings:
     """Check the real resources for drift now."""
-    call.requests.observe(named_stack(call))
-    return _findings(call)
+    stack = named_stack(call)
+    before = _why_not_polled(call, stack)
+    call.requests.observe(stack)
+    found = _findings(call)
+    found.unchecked = before or _why_not_polled(call, stack) or UNSET
+    return found
 
 
 def show_maintenance(call: Call) -> models.Maintenance:
@@ -72,6 +79,15 @@ def set_maintenance(call: Call, body: Sent[models.Maintenance]) -> models.Mainte
     """Stop all repair, in every project, or let it go on."""
     repair_controls.set_maintenance(call.database, body.read().on)
     return show_maintenance(call)
+
+
+def _why_not_polled(call: Call, stack: Stack) -> str:
+    with call.database.reading() as tx:
+        root = root_of(tx, stack)
+        operation = tx.get(Operation, root.operation_id)
+    if operation and operation.status == IN_PROGRESS:
+        return "an operation is running"
+    return "it is suspended" if root.suspended else ""
 
 
 def _findings(call: Call) -> models.Findings:

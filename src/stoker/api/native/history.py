@@ -13,7 +13,7 @@ from stoker.api.calls import Call
 from stoker.api.heat.views import timestamp
 from stoker.api.models import ChangeRequest, Count, Name, doc
 from stoker.api.native import models, plans
-from stoker.api.native.changes import accepted, last_event, named_stack
+from stoker.api.native.changes import named_stack, update_to
 from stoker.api.operations import Sent
 from stoker.engine.service import history
 from stoker.engine.service.options import Options
@@ -131,9 +131,7 @@ def revert(call: Call, body: Sent[RevertRequest]) -> models.Accepted:
     """Update a stack to the files and parameters of an earlier revision."""
     stack = named_stack(call)
     _, bundle, options = _read(call, stack, body.read())
-    after = last_event(call, stack)
-    call.requests.update(stack, bundle, options)
-    return accepted(stack, after)
+    return update_to(call, stack, bundle, options)
 
 
 def _read(call: Call, stack: records.Stack, sent: RevertRequest) -> tuple[int, Bundle, Options]:

@@ -70,6 +70,7 @@ class Accepted(Struct):
     name: str
     after: Annotated[int, doc("The events of this request come after this one.")]
     diagnostics: Annotated[list[Diagnostic], doc("The warnings, if it was `planned`.")] = []
+    revision: Annotated[int, doc("The number that an update or a revert got.")] | UnsetType = UNSET
 
 
 class Ticket(Struct):
@@ -148,6 +149,9 @@ class Findings(Struct):
 
     health: Health
     resources: list[Finding]
+    unchecked: Annotated[str, doc("Why a check for drift could not be made now.")] | UnsetType = (
+        UNSET
+    )
 
 
 class Receiver(Struct):

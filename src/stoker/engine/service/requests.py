@@ -72,6 +72,7 @@ _NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_.-]{0,254}")
 class Accepted:
     stack: Stack
     warnings: list[Report]
+    revision: int = 1
 
 
 class _Parameters(Nothing):
@@ -179,10 +180,10 @@ class Requests:
                 plans.check_unchanged(tx, root, digest.basis)
             readers.check_outputs(tx, stack, proposal.blueprint.template.outputs, binding=True)
             promise = digest.promise if digest else None
-            self._apply(
+            number = self._apply(
                 tx, stack, root, action, proposal.blueprint, checked, options, promise, changes
             )
-        return Accepted(stack, checked.reports)
+        return Accepted(stack, checked.reports, number)
 
     def plan_create(self, project: str, name: str, bundle: Bundle, options: Options) -> Plan:
         _check_name(name)
@@ -353,7 +354,8 @@ class Requests:
         options: Options,
         promise: Promise | None = None,
         changes: history.Comparison | None = None,
-    ) -> None:
+    ) -> int:
+        """Store the revision and start its operation. Returns the revision's number."""
         user_name = self.login.user_name if self.login else ""
         revision = history.add(
             tx,
@@ -389,6 +391,7 @@ class Requests:
         history.announce(tx, stack, revision)
         self.worker.blueprints.offer(revision.id, blueprint)
         self.worker.wake(tx, root.id)
+        return revision.number
 
 
 def _ask_about(found: Plan, stored: Stored | None, ask: lookups.Ask | None) -> Plan:
