@@ -2,11 +2,13 @@ import json
 import random
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from stoker.plugin import Failure
-from stoker.providers.local.model import records_database, records_file
+from stoker.providers.local.model import ports, records_database, records_file
+from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.model.ledger import Ledger, locked
 from stoker.providers.local.model.records import Network, Note, Port, Record, Server
 
@@ -82,6 +84,9 @@ def test_every_reader_sees_what_was_committed_and_keeps_what_it_has_read(tmp_pat
         for group in "abc":
             found = [each.id for each in records.all(Port, group) if group in each.groups]
             assert found == [key for key, groups in expected.items() if group in groups]
+        for key, groups in expected.items():
+            assert key in [each.id for each in records.where(Port, project="demo", mac=groups[-1])]
+        assert not records.where(Port, network="net", mac="d")
         assert not [*records.all(Network), *records.all(Server)]
 
     def change(records, expected, key):
@@ -91,7 +96,7 @@ def test_every_reader_sees_what_was_committed_and_keeps_what_it_has_read(tmp_pat
             records.remove(port)
             return expected.pop(key)
         port.groups.append(rng.choice("abc"))
-        expected[key] = list(port.groups)
+        expected[key], port.mac = list(port.groups), port.groups[-1]
         return None
 
     for _ in range(80):
@@ -112,3 +117,22 @@ def test_every_reader_sees_what_was_committed_and_keeps_what_it_has_read(tmp_pat
         check(*held[-1])
     for records, expected in held:
         assert {each.id: each.groups for each in records.all(Port)} == expected
+
+
+def test_a_new_port_is_checked_against_the_others_without_copying_them(tmp_path):
+    ledger = Ledger(tmp_path)
+    ctx = SimpleNamespace(project="demo", stack_id="s", stack_name="s")
+
+    def add_port(records, address=None):
+        edit = Edit(records, ctx)
+        port = ports.new_port(edit, edit.network("net"), **edit.part())
+        ports.set_addresses(edit, port, [ports.AddressRequest(None, address)])
+        return port
+
+    with ledger.change() as records:
+        first, *_ = (add_port(records) for _ in range(20))
+    with ledger.change() as records:
+        assert list(add_port(records).addresses) == ["10.128.0.22"]
+        assert next(records.peek(Port)) is ledger.read().get(Port, first.id)
+    with pytest.raises(Failure, match=r"10\.128\.0\.2 is in use"), ledger.change() as records:
+        add_port(records, "10.128.0.2")

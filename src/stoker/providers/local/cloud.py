@@ -18,8 +18,8 @@ from stoker.providers import schemas
 if TYPE_CHECKING:
     from stoker.providers.local.client import KeeperClient
     from stoker.providers.local.images.registry import Registry
+    from stoker.providers.local.model.collection import Records
     from stoker.providers.local.model.ledger import Ledger
-    from stoker.providers.local.model.records import Records
 
 _TYPES = "stoker.providers.local.types"
 _BALANCING = {

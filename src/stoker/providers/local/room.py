@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from stoker.plugin import ResourceType
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import look_up
-from stoker.providers.local.model.records import Network, Port, Records, Subnet
+from stoker.providers.local.model.records import Network, Port, Subnet
 from stoker.providers.schemas import addresses
 
 
@@ -28,10 +29,8 @@ class Room:
         )
         if network is None or (draw.subnet and not subnet):
             return None
-        subnets = (
-            [subnet] if subnet else [s for s in records.all(Subnet) if s.network == network.id]
-        )
-        ports = (port for port in records.all(Port) if port.network == network.id)
+        subnets = [subnet] if subnet else records.where(Subnet, network=network.id)
+        ports = records.where(Port, network=network.id)
         taken = [address for port in ports for address in port.addresses]
         ranges = [addresses.Range(each.cidr, each.pools) for each in subnets]
         return addresses.need(ranges, taken, network.name or network.id) if ranges else None

@@ -13,8 +13,8 @@ from stoker.plugin import Failure
 from stoker.providers.local import programs, requirements, terminal
 from stoker.providers.local.client import KeeperClient
 from stoker.providers.local.model import images
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.ledger import locked
-from stoker.providers.local.model.records import Records
 
 # Given a user and a key, either of which may be empty, it prints the user and the host's keys.
 _PREPARE = r"""

@@ -9,8 +9,9 @@ from typing import Any
 
 from stoker.providers.local.boot.cloud_config import File
 from stoker.providers.local.model import names
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import look_up
-from stoker.providers.local.model.records import KeyPair, Records, Server
+from stoker.providers.local.model.records import KeyPair, Server
 from stoker.providers.schemas.server import ServerProperties
 
 

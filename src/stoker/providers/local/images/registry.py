@@ -17,8 +17,9 @@ from stoker.providers.local import programs, requirements
 from stoker.providers.local.disks import ImageFolder, erase
 from stoker.providers.local.images import debian
 from stoker.providers.local.model import usage
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.ledger import Ledger, locked
-from stoker.providers.local.model.records import Image, Records
+from stoker.providers.local.model.records import Image
 
 _NAME = re.compile(r"[^\x00-\x20\x7f-\x9f]([^\x00-\x1f\x7f-\x9f]{0,253}[^\x00-\x20\x7f-\x9f])?")
 
@@ -60,7 +61,7 @@ class Registry:
             _existing(records, name).aliases = list(aliases)
 
     def remove(self, name: str) -> None:
-        with self._alone(), self._ledger.change() as records:
+        with self._exclusive(), self._ledger.change() as records:
             usage.remove(records, _existing(records, name))
 
     @contextlib.contextmanager
@@ -68,7 +69,7 @@ class Registry:
         _check_names([name, *aliases])
         if lacking := requirements.advice_on([requirements.user_ids()]):
             raise Failure(lacking)
-        with self._alone():
+        with self._exclusive():
             if any(each.name == name for each in self._ledger.read().all(Image)):
                 raise Failure(f'the image "{name}" exists: remove it first, or choose another name')
             image = Image(id=str(uuid.uuid4()), project="", name=name, aliases=list(aliases))
@@ -78,7 +79,7 @@ class Registry:
                 records.add(image)
 
     @contextlib.contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _exclusive(self) -> Iterator[None]:
         """One command at a time. Each ends by erasing the files that no record names."""
         self._state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         with locked(self._state_dir / "images.lock"):

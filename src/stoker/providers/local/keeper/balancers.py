@@ -26,7 +26,8 @@ from stoker.providers.local.keeper.identity import Identity
 from stoker.providers.local.keeper.kernel import MachineError, NetworkNamespace
 from stoker.providers.local.keeper.socket_tables import connections_at, connections_to
 from stoker.providers.local.model.balancing import listeners_of
-from stoker.providers.local.model.records import Balancer, L7Policy, Listener, Pool, Records
+from stoker.providers.local.model.collection import Records
+from stoker.providers.local.model.records import Balancer, L7Policy, Listener, Pool
 
 
 def _in_memory(files: contextlib.ExitStack, text: str) -> int:

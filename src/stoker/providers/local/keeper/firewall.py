@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from stoker.providers.local.keeper.egress import LINK_LOCAL, Egress
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.names import RESOLVER
-from stoker.providers.local.model.records import Port, Records, Rule, SecurityGroup
+from stoker.providers.local.model.records import Port, Rule, SecurityGroup
 from stoker.providers.local.model.subnets import address, block
 
 OUTSIDE = "192.0.0.8"

@@ -17,7 +17,8 @@ from stoker.providers.local.keeper import firewall, relay, socket_tables
 from stoker.providers.local.keeper.fabric import Fabric
 from stoker.providers.local.keeper.kernel import NetworkNamespace
 from stoker.providers.local.model import floating
-from stoker.providers.local.model.records import FloatingIP, Records
+from stoker.providers.local.model.collection import Records
+from stoker.providers.local.model.records import FloatingIP
 
 _Service: TypeAlias = tuple[str, int]
 """A protocol and a port number, inside the server."""

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from stoker.providers.local.model import balancing
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.records import (
     Balancer,
     Certificates,
@@ -21,7 +22,6 @@ from stoker.providers.local.model.records import (
     Monitor,
     Pool,
     Port,
-    Records,
 )
 from stoker.providers.local.model.subnets import address, block
 
@@ -86,7 +86,7 @@ class Layout:
 
 
 def layout(records: Records, balancer: Balancer) -> Layout:
-    listeners = [each for each in records.all(Listener) if each.balancer == balancer.id]
+    listeners = records.where(Listener, balancer=balancer.id)
     pools = balancing.pools_of(records, balancer.id)
     pems = {each.owner: each.pems for each in records.all(Certificates)}
     return Layout(

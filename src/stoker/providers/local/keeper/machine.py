@@ -25,8 +25,9 @@ from stoker.providers.local.keeper.sandbox import Sandbox
 from stoker.providers.local.keeper.signals import Signals
 from stoker.providers.local.keeper.uplinks import Uplinks
 from stoker.providers.local.model import images
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.ledger import Ledger
-from stoker.providers.local.model.records import Attachment, Records, Server
+from stoker.providers.local.model.records import Attachment, Server
 
 
 @dataclass(frozen=True)
@@ -157,8 +158,8 @@ class Machine:
     def _volumes(self, server_id: str) -> dict[str, tuple[Path, str]]:
         return {
             each.id: (VolumeFolder(self._state_dir, each.volume).folder, each.path)
-            for each in self.records.all(Attachment)
-            if each.server == server_id and not each.boots
+            for each in self.records.where(Attachment, server=server_id)
+            if not each.boots
         }
 
     def _on_loop(self, work: Coroutine[Any, Any, None]) -> None:

@@ -15,7 +15,8 @@ from stoker.providers.local.keeper.cgroups import Cgroups, default_memory
 from stoker.providers.local.keeper.guest import Hardware
 from stoker.providers.local.keeper.identity import become_root, make_scratch
 from stoker.providers.local.keeper.sandbox import Sandbox
-from stoker.providers.local.model.records import Port, Records
+from stoker.providers.local.model.collection import Records
+from stoker.providers.local.model.records import Port
 
 
 def _steps(near: Path) -> Iterator[str]:

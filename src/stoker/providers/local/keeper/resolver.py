@@ -19,7 +19,8 @@ from stoker.providers.local.keeper import firewall, relay
 from stoker.providers.local.keeper.fabric import Fabric
 from stoker.providers.local.keeper.kernel import NetworkNamespace
 from stoker.providers.local.model import names
-from stoker.providers.local.model.records import Records, Server
+from stoker.providers.local.model.collection import Records
+from stoker.providers.local.model.records import Server
 
 if TYPE_CHECKING:
     from dns.message import Message

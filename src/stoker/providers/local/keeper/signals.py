@@ -13,7 +13,8 @@ from pathlib import Path
 from stoker.providers.local import messages
 from stoker.providers.local.keeper import relay
 from stoker.providers.local.keeper.fabric import Fabric
-from stoker.providers.local.model.records import Records, Server
+from stoker.providers.local.model.collection import Records
+from stoker.providers.local.model.records import Server
 
 _HOLD_SECONDS = 300
 """How long a signal waits for a Stoker that is not running."""

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from stoker.providers.local.keeper import firewall
 from stoker.providers.local.keeper.egress import Egress
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.records import (
     Balancer,
     Network,
     Port,
-    Records,
     Route,
     Router,
     Server,
@@ -74,7 +74,7 @@ def devices(records: Records, egress: Egress | None = None) -> dict[str, Device]
         else:
             desired[server.id] = Device(False, tuple(links), groups.ruleset(plugged[server.id]))
     for router in records.all(Router):
-        extra = [[r.destination, r.nexthop] for r in records.all(Route) if r.router == router.id]
+        extra = [[r.destination, r.nexthop] for r in records.where(Route, router=router.id)]
         links = [_link(records, port, 0, router.up, extra) for port in plugged[router.id]]
         uplink = records.get(Port, router.gateway_port) if router.snat else None
         desired[router.id] = Device(True, tuple(links), firewall.router_ruleset(uplink))

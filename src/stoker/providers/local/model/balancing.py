@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from stoker.plugin import Failure
 from stoker.providers.local.model import floating, ports, subnets, usage
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import DEFAULT_GROUP, Edit
 from stoker.providers.local.model.records import (
     Balancer,
@@ -19,7 +20,6 @@ from stoker.providers.local.model.records import (
     Network,
     Pool,
     Port,
-    Records,
     Server,
     Subnet,
 )
@@ -49,28 +49,28 @@ def balancer_of(records: Records, part: Part) -> str:
 
 
 def pools_of(records: Records, balancer_id: str) -> list[Pool]:
-    return [pool for pool in records.all(Pool) if pool.balancer == balancer_id]
+    return records.where(Pool, balancer=balancer_id)
 
 
 def members_of(records: Records, pool: Pool) -> list[Member]:
-    return [member for member in records.all(Member) if member.pool == pool.id]
+    return records.where(Member, pool=pool.id)
 
 
 def monitor_of(records: Records, pool: Pool) -> Monitor | None:
     """The newest, since a replacement is made before the old one goes."""
-    monitors = [monitor for monitor in records.all(Monitor) if monitor.pool == pool.id]
+    monitors = records.where(Monitor, pool=pool.id)
     return monitors[-1] if monitors and monitors[-1].up else None
 
 
 def pool_of(records: Records, listener: Listener) -> Pool | None:
     """A replacement takes over once it has a member."""
-    named = [pool for pool in records.all(Pool) if pool.listener == listener.id]
+    named = records.where(Pool, listener=listener.id)
     serving = [pool for pool in named if members_of(records, pool)] or named
     return records.get(Pool, listener.default_pool) or (serving[-1] if serving else None)
 
 
 def listeners_of(records: Records, pool: Pool) -> list[Listener]:
-    by_policy = {policy.listener for policy in records.all(L7Policy) if policy.pool == pool.id}
+    by_policy = {policy.listener for policy in records.where(L7Policy, pool=pool.id)}
     return [
         listener
         for listener in records.all(Listener)
@@ -80,12 +80,12 @@ def listeners_of(records: Records, pool: Pool) -> list[Listener]:
 
 def policies_of(records: Records, listener: Listener) -> list[L7Policy]:
     """By position, and then oldest first."""
-    found = (policy for policy in records.all(L7Policy) if policy.listener == listener.id)
+    found = records.where(L7Policy, listener=listener.id)
     return sorted(found, key=lambda policy: policy.position or math.inf)
 
 
 def rules_of(records: Records, policy: L7Policy) -> list[L7Rule]:
-    return [rule for rule in records.all(L7Rule) if rule.policy == policy.id]
+    return records.where(L7Rule, policy=policy.id)
 
 
 def pool_named(edit: Edit, reference: str) -> Pool:
@@ -126,11 +126,11 @@ def reach(
     records = edit.records
     balancer = records.need(Balancer, balancer_of(records, member))
     address = address and _behind(records, edit.ctx.project, str(subnets.address(address)))
-    own = [port for port in records.all(Port) if port.device == balancer.id]
+    own = records.where(Port, device=balancer.id)
     near = {subnet_id for port in own for subnet_id in port.addresses.values()}
     held = [
         _Held(port.device != (server and server.id), where not in near, ip, where)
-        for port in records.all(Port)
+        for port in records.peek(Port, address or (server.id if server else ""))
         for ip, where in port.addresses.items()
         if port.project == edit.ctx.project
         and (ip == address if address else server and port.device == server.id)
@@ -149,12 +149,12 @@ def reach(
 
 def unplug_unused(records: Records) -> None:
     """A port that was made to reach members would keep their subnet from being deleted."""
-    used = {(balancer_of(records, m), m.subnet) for m in records.all(Member)}
-    for port in records.all(Port):
-        balancer = records.get(Balancer, port.owner)
-        needed = any((port.owner, where) in used for where in port.addresses.values())
-        if balancer and port.id != balancer.vip_port and not needed:
-            usage.remove(records, port)
+    used = {(balancer_of(records, m), m.subnet) for m in records.peek(Member)}
+    for balancer in records.all(Balancer):
+        for port in records.where(Port, owner=balancer.id):
+            needed = any((balancer.id, where) in used for where in port.addresses.values())
+            if port.id != balancer.vip_port and not needed:
+                usage.remove(records, port)
 
 
 def _behind(records: Records, project: str, address: str) -> str:

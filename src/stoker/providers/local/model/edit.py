@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stoker.plugin import Context, Failure
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.records import (
     Network,
     R,
     Record,
-    Records,
     Router,
     Rule,
     SecurityGroup,
@@ -28,9 +28,7 @@ def look_up(records: Records, project: str, kind: type[R], reference: str) -> R 
     if exact is not None and _visible(records, exact, project):
         return exact
     matches = [
-        record
-        for record in records.all(kind, reference)
-        if record.name == reference and _visible(records, record, project)
+        each for each in records.where(kind, name=reference) if _visible(records, each, project)
     ]
     matches = [record for record in matches if not record.automatic] or matches
     if len(matches) > 1:
@@ -88,9 +86,8 @@ class Edit:
 
     def default_network(self) -> Network:
         """Never a stack's network of the same name: its owner could then not delete it."""
-        desired = (True, _DEFAULT_NETWORK, self.ctx.project)
-        for network in self.records.all(Network):
-            if (network.automatic, network.name, network.project) == desired:
+        for network in self.records.where(Network, name=_DEFAULT_NETWORK, project=self.ctx.project):
+            if network.automatic:
                 return network
         return self._made(Network(**self.stand_in(_DEFAULT_NETWORK)))
 

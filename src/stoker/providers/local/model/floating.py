@@ -8,7 +8,8 @@ import socket
 
 from stoker.plugin import Failure
 from stoker.providers.local.model import subnets
-from stoker.providers.local.model.records import FloatingIP, Port, Record, Records
+from stoker.providers.local.model.collection import Records
+from stoker.providers.local.model.records import FloatingIP, Port, Record
 
 POOL = ipaddress.IPv4Network("127.64.0.0/10")
 """Away from 127.0.0.1, 127.0.0.53 and 127.0.1.1, which machines use."""
@@ -27,7 +28,7 @@ def claim(address: str) -> socket.socket | None:
 
 def choose_address(records: Records, desired: str | None) -> str:
     """Return the requested address if it is in the pool, or else any free one."""
-    ours = {floating.address: floating for floating in records.all(FloatingIP)}
+    ours = {floating.address: floating for floating in records.peek(FloatingIP)}
     if desired and subnets.address(desired) in POOL:
         if desired in ours:
             raise Failure(f"the address {desired} is in use by {ours[desired]}")
@@ -53,9 +54,8 @@ def point(floating: FloatingIP, port: Port, fixed: str | None, by: Record) -> No
 
 
 def unpoint(records: Records, by: Record) -> None:
-    for floating in records.all(FloatingIP):
-        if floating.pointed_by == by.id:
-            floating.port = floating.fixed_address = floating.pointed_by = None
+    for floating in records.where(FloatingIP, pointed_by=by.id):
+        floating.port = floating.fixed_address = floating.pointed_by = None
 
 
 def target(records: Records, floating: FloatingIP) -> tuple[Port, str] | None:

@@ -5,15 +5,9 @@ from __future__ import annotations
 import fnmatch
 
 from stoker.plugin import Failure
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.model.records import (
-    Attachment,
-    Image,
-    ImageUse,
-    Record,
-    Records,
-    SavedDisk,
-)
+from stoker.providers.local.model.records import Attachment, Image, ImageUse, Record, SavedDisk
 
 
 def named(records: Records, reference: str | None) -> Image | None:
@@ -36,21 +30,20 @@ def named(records: Records, reference: str | None) -> Image | None:
 
 def under(records: Records, owner: str) -> Image | None:
     """The image under the disk of a server or a volume, or under a saved one."""
-    use = next((each for each in records.all(ImageUse) if each.owner == owner), None)
+    use = next(iter(records.where(ImageUse, owner=owner)), None)
     return records.need(Image, use.image) if use else None
 
 
 def lay_over(edit: Edit, owner: Record, image: Image | None) -> None:
-    for use in edit.records.all(ImageUse):
-        if use.owner == owner.id:
-            edit.records.remove(use)
+    for use in edit.records.where(ImageUse, owner=owner.id):
+        edit.records.remove(use)
     if image is not None:
         edit.records.add(ImageUse(**edit.part(), owner=owner.id, image=image.id))
 
 
 def root_volume(records: Records, server_id: str) -> str | None:
-    booting = (each for each in records.all(Attachment) if each.boots)
-    return next((each.volume for each in booting if each.server == server_id), None)
+    attached = records.where(Attachment, server=server_id)
+    return next((each.volume for each in attached if each.boots), None)
 
 
 def booted_by(records: Records, server_id: str) -> Image | None:

@@ -7,8 +7,9 @@ from typing import Any
 
 from stoker.plugin import Failure
 from stoker.providers.local.model import floating, names, ports, subnets, usage
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.model.records import FloatingIP, Network, Port, Records, Server
+from stoker.providers.local.model.records import FloatingIP, Network, Port, Server
 from stoker.providers.schemas.mac_addresses import as_neutron_writes
 from stoker.providers.schemas.port import PortOptions
 from stoker.providers.schemas.server import Interface, listing_order
@@ -22,10 +23,10 @@ def connect(
     desired = [each for each in desired or [Interface.of()] if each.allocate_network != "none"]
     spare = [each for each in server.interfaces if records.get(Port, each["port"])]
     kept: list[Port | None] = [None] * len(desired)
-    # An unchanged entry keeps its port, and then the strictest choose first.
-    by_turn = sorted(enumerate(desired), key=lambda e: -sum(map(bool, _asked(e[1]).values())))
+    # An unchanged entry keeps its port. Then those that ask for the most choose first.
+    by_detail = sorted(enumerate(desired), key=lambda e: -sum(map(bool, _asked(e[1]).values())))
     for exact in (True, False):
-        for index, interface in by_turn:
+        for index, interface in by_detail:
             for each in () if kept[index] else spare:
                 port = records.need(Port, each["port"])
                 unchanged = each["asked"] == _asked(interface)

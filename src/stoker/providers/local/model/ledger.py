@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stoker.providers.local.model import records_database, records_file
-from stoker.providers.local.model.records import Draft, Records
+from stoker.providers.local.model.collection import Draft, Records
 
 
 @contextlib.contextmanager

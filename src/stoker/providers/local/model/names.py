@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from stoker.providers.local.model.records import HostName, Port, Records, Server, Subnet
+from stoker.providers.local.model.collection import Records
+from stoker.providers.local.model.records import HostName, Port, Server, Subnet
 
 RESOLVER = "127.0.0.53"
 """Where a server asks. systemd-resolved has the same address, so its resolv.conf works too."""

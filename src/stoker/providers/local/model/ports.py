@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from stoker.plugin import Failure
 from stoker.providers.local.model import subnets
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import DEFAULT_GROUP, Edit
-from stoker.providers.local.model.records import Network, Port, Record, Records, Subnet
+from stoker.providers.local.model.records import Network, Port, Record, Subnet
 from stoker.providers.schemas.mac_addresses import as_neutron_writes, names_one_host
 from stoker.providers.schemas.port import PortOptions
 
@@ -88,7 +89,7 @@ def plug(records: Records, port: Port, device: Record) -> None:
         return
     if port.device is not None:
         raise Failure(f"{port} is in use by {records.need(Record, port.device)}")
-    used = {other.slot for other in records.all(Port) if other.device == device.id}
+    used = {other.slot for other in records.where(Port, device=device.id)}
     port.device = device.id
     port.slot = next(slot for slot in itertools.count() if slot not in used)
 
@@ -108,7 +109,7 @@ def restore(records: Records, port: Port) -> None:
 
 
 def _subnets(edit: Edit, network: Network) -> list[Subnet]:
-    found = [subnet for subnet in edit.records.all(Subnet) if subnet.network == network.id]
+    found = edit.records.where(Subnet, network=network.id)
     if not found and network.automatic:
         return [subnets.stand_in_subnet(edit, network, f"{network.name}-subnet", None)]
     return found
@@ -124,7 +125,7 @@ def _draw(
     records: Records, port: Port, network: Network, choices: Sequence[Subnet]
 ) -> tuple[str, str]:
     taken: set[str] = set()
-    for other in records.all(Port):
+    for other in records.peek(Port, network.id):
         if other.network == network.id:
             taken.update(other.addresses, other.released["addresses"] if other.released else ())
     for subnet in choices:
@@ -136,7 +137,7 @@ def _draw(
 def _subnet_holding(
     edit: Edit, network: Network, subnet: Subnet | None, number: subnets.Address
 ) -> Subnet:
-    on_network = [each for each in edit.records.all(Subnet) if each.network == network.id]
+    on_network = edit.records.where(Subnet, network=network.id)
     for each in [subnet] if subnet else on_network:
         if subnets.holds(subnets.block(each.cidr), number):
             return each
@@ -148,12 +149,12 @@ def _subnet_holding(
 
 
 def _check_free(records: Records, port: Port) -> None:
-    for other in records.all(Port):
-        if other.network == port.network and other.id != port.id:
-            shared = {port.mac, *port.addresses} & {other.mac, *other.addresses}
-            if shared:
+    for address in sorted((port.mac, *port.addresses)):
+        for other in records.peek(Port, address):
+            is_neighbour = other.network == port.network and other.id != port.id
+            if is_neighbour and address in (other.mac, *other.addresses):
                 holder = records.get(Record, other.owner) or other
-                raise Failure(f"the address {min(shared)} is in use by {holder}")
+                raise Failure(f"the address {address} is in use by {holder}")
 
 
 def _mac(text: str) -> str:

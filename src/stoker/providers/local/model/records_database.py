@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stoker.plugin import Failure
-from stoker.providers.local.model.records import KINDS, Draft, Record, Records
+from stoker.providers.local.model.collection import Draft, Records
+from stoker.providers.local.model.records import KINDS, Record
 
 _TABLES = """
 CREATE TABLE state (epoch TEXT, version INTEGER, header TEXT);

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from stoker.plugin import Failure
-from stoker.providers.local.model.records import KINDS, Records
+from stoker.providers.local.model.collection import Records
+from stoker.providers.local.model.records import KINDS
 
 MOVED = b'{"format": 2}'
 _FORMAT = 1

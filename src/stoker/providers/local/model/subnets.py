@@ -8,8 +8,9 @@ from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
 from stoker.plugin import Failure
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.model.records import Network, Note, Records, Subnet
+from stoker.providers.local.model.records import Network, Note, Subnet
 
 Address: TypeAlias = ipaddress.IPv4Address | ipaddress.IPv6Address
 Block: TypeAlias = ipaddress.IPv4Network | ipaddress.IPv6Network

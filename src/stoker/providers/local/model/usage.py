@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from stoker.plugin import Failure
+from stoker.providers.local.model.collection import AUTOMATIC, Records
 from stoker.providers.local.model.records import (
-    AUTOMATIC,
     Association,
     Attachment,
     Certificates,
@@ -21,7 +21,6 @@ from stoker.providers.local.model.records import (
     Pool,
     Port,
     Record,
-    Records,
     Route,
     RouterInterface,
     Rule,
@@ -55,9 +54,8 @@ def remove(records: Records, record: Record) -> None:
     for user in using:
         if isinstance(user, _DEPENDENT):
             remove(records, user)
-    for port in records.all(Port, record.id):
-        if port.device == record.id:
-            port.device = None
+    for port in records.where(Port, device=record.id):
+        port.device = None
     for floating in records.all(FloatingIP, record.id):
         if record.id in (floating.port, floating.pointed_by):
             floating.port = floating.fixed_address = floating.pointed_by = None
@@ -89,7 +87,7 @@ def _is_needed(records: Records, stand_in: Record) -> bool:
     """Whether something that a stack has made uses it, or has it as a part."""
     if isinstance(stand_in, Rule) and stand_in.inline:
         return not _whole(records, stand_in).automatic
-    mentions = records.all(Record, stand_in.id)
+    mentions = records.peek(Record, stand_in.id)
     return any(not each.automatic and stand_in.id in _uses(each) for each in mentions)
 
 

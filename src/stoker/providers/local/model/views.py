@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stoker.providers.local.model import floating, names
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.records import (
     Balancer,
     FloatingIP,
@@ -18,7 +19,6 @@ from stoker.providers.local.model.records import (
     Pool,
     Port,
     Record,
-    Records,
     Route,
     Router,
     Rule,
@@ -44,7 +44,7 @@ def network(records: Records, net: Network) -> dict[str, Any]:
         admin_state_up=net.up,
         shared=net.shared,
         port_security_enabled=net.port_security,
-        subnets=[each.id for each in records.all(Subnet, net.id) if each.network == net.id],
+        subnets=[each.id for each in records.where(Subnet, network=net.id)],
         mtu=1500,
         l2_adjacency=True,
         qos_policy_id=None,
@@ -109,8 +109,7 @@ def router(records: Records, of: Router) -> dict[str, Any]:
     status = "ACTIVE" if of.up else "DOWN"
     routes = [
         {"destination": each.destination, "nexthop": each.nexthop}
-        for each in records.all(Route)
-        if each.router == of.id
+        for each in records.where(Route, router=of.id)
     ]
     return _view(
         of, status=status, admin_state_up=of.up, external_gateway_info=gateway, routes=routes
@@ -133,17 +132,14 @@ def rule(of: Rule) -> dict[str, Any]:
 
 
 def security_group(records: Records, group: SecurityGroup) -> dict[str, Any]:
-    rules = [rule(each) for each in records.all(Rule, group.id) if each.group == group.id]
+    rules = [rule(each) for each in records.where(Rule, group=group.id)]
     return _view(group, stateful=group.stateful, security_group_rules=rules)
 
 
 def floating_ip(records: Records, of: FloatingIP, forwarded: Mapping[str, int]) -> dict[str, Any]:
     inner, fixed = floating.target(records, of) or (None, None)
-    routers = (
-        other.device
-        for other in records.all(Port)
-        if inner and other.network == inner.network and records.get(Router, other.device)
-    )
+    plugged = (port for each in records.all(Router) for port in records.where(Port, device=each.id))
+    routers = (port.device for port in plugged if inner and port.network == inner.network)
     return _view(
         of,
         floating_network_id=of.network,
@@ -183,9 +179,7 @@ def addresses(records: Records, server: Server) -> dict[str, list[dict[str, Any]
         if inner is None or inner.device != server.id:
             continue
         found = [(ip, "fixed", inner.id) for ip in inner.addresses] + [
-            (each.address, "floating", "")
-            for each in records.all(FloatingIP)
-            if each.port == inner.id
+            (each.address, "floating", "") for each in records.where(FloatingIP, port=inner.id)
         ]
         entries = [
             {
@@ -204,7 +198,7 @@ def addresses(records: Records, server: Server) -> dict[str, list[dict[str, Any]
 
 
 def server(records: Records, of: Server) -> dict[str, Any]:
-    ports = [each for each in records.all(Port, of.id) if each.device == of.id]
+    ports = records.where(Port, device=of.id)
     groups = dict.fromkeys(group for each in ports for group in each.groups)
     by_id = {each.network for each in ports}
     added_by_heat = ("port", "network", "subnets")

@@ -11,6 +11,7 @@ from stoker.providers.local import messages
 from stoker.providers.local.keeper.haproxy_config import COOKIE_NAME
 from stoker.providers.local.model import balancing, subnets, views
 from stoker.providers.local.model import records as model
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import NOT_RUNNING, P, Recorded, cloud_of
@@ -70,7 +71,7 @@ def _copy_certificates(edit: Edit, listener: model.Listener, props: Any) -> None
 
     require_current_keeper(edit, "TERMINATED_HTTPS")
     refs = dict.fromkeys([props.default_tls_container_ref, *(props.sni_container_refs or ())])
-    own = next((c for c in edit.records.all(model.Certificates) if c.owner == listener.id), None)
+    own = next(iter(edit.records.where(model.Certificates, owner=listener.id)), None)
     own = own or edit.records.add(model.Certificates(**edit.part(), owner=listener.id))
     own.pems = [pem_of(edit, ref) for ref in refs]
 
@@ -113,9 +114,7 @@ class LoadBalancer(Balanced[model.Balancer, schema.LoadBalancer.Properties], sch
         self.status(ctx, reset=True)
         return self.settle(ctx)
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Balancer
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Balancer) -> dict[str, Any]:
         ((address, subnet),) = records.need(model.Port, record.vip_port).addresses.items()
         show = views.balanced(
             record,
@@ -169,12 +168,10 @@ class Listener(Balanced[model.Listener, schema.Listener.Properties], schema.List
         if record.protocol == "TERMINATED_HTTPS":
             _copy_certificates(edit, record, props)
 
-    def ports(self, records: model.Records, record: model.Listener) -> list[str]:
+    def ports(self, records: Records, record: model.Listener) -> list[str]:
         return [records.need(model.Balancer, record.balancer).vip_port]
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Listener
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Listener) -> dict[str, Any]:
         pool = balancing.pool_of(records, record)
         return views.balanced(
             record,
@@ -224,7 +221,7 @@ class Pool(Balanced[model.Pool, schema.Pool.Properties], schema.Pool):
         record.persistence = staying.type if staying else ""
         record.cookie = (staying and staying.cookie_name) or ""
 
-    def describe(self, ctx: Context, records: model.Records, record: model.Pool) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Pool) -> dict[str, Any]:
         monitor = balancing.monitor_of(records, record)
         return views.balanced(
             record,
@@ -269,9 +266,7 @@ class HealthMonitor(Balanced[model.Monitor, schema.HealthMonitor.Properties], sc
         spans = _CODES.findall(props.expected_codes or "200")
         record.codes = [sorted((int(first), int(last or first))) for first, last in spans]
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Monitor
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Monitor) -> dict[str, Any]:
         return views.balanced(
             record,
             type=record.type,

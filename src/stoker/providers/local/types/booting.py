@@ -14,7 +14,8 @@ from stoker.plugin import Context
 from stoker.providers.local.boot import instance, real_image, script, user_data
 from stoker.providers.local.disks import Disk
 from stoker.providers.local.model import images, names
-from stoker.providers.local.model.records import Records, Server
+from stoker.providers.local.model.collection import Records
+from stoker.providers.local.model.records import Server
 from stoker.providers.local.types import server_disks, server_limits, snapshots
 from stoker.providers.local.types.recorded import cloud_of
 from stoker.providers.schemas.agent import agent_settings

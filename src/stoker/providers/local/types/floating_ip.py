@@ -9,6 +9,7 @@ from typing import Any
 from stoker.plugin import Context, Failure, Gone, Observed, Problem, Ready
 from stoker.providers.local.model import floating, names, views
 from stoker.providers.local.model import records as model
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import NOT_RUNNING, P, Recorded, cloud_of
@@ -28,7 +29,7 @@ _IGNORED = {
 }
 
 
-def _describe(ctx: Context, records: model.Records, record: model.FloatingIP) -> dict[str, Any]:
+def _describe(ctx: Context, records: Records, record: model.FloatingIP) -> dict[str, Any]:
     status = cloud_of(ctx).keeper.ask("status", id=record.id)
     show = views.floating_ip(records, record, status.get("ports", {}) if status else {})
     if status is None:
@@ -54,12 +55,10 @@ class _FloatingIP(Recorded[model.FloatingIP, P]):
         made = model.FloatingIP(**edit.own(), name=address, network=outer.id, address=address)
         return edit.records.add(made)
 
-    def ports(self, records: model.Records, record: model.FloatingIP) -> list[str]:
+    def ports(self, records: Records, record: model.FloatingIP) -> list[str]:
         return [record.port] if record.port else []
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.FloatingIP
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.FloatingIP) -> dict[str, Any]:
         return _describe(ctx, records, record)
 
 
@@ -104,7 +103,7 @@ class NovaFloatingIP(_FloatingIP[compute.FloatingIP.Properties], compute.Floatin
     def more_attributes(
         self,
         ctx: Context,
-        records: model.Records,
+        records: Records,
         record: model.FloatingIP,
         show: Mapping[str, Any],
     ) -> Mapping[str, Any]:
@@ -134,13 +133,11 @@ class _Association(Recorded[model.Association, P]):
         record = self.record(ctx, records)
         return seen if record and self.ports(records, record) else Gone()
 
-    def ports(self, records: model.Records, record: model.Association) -> list[str]:
+    def ports(self, records: Records, record: model.Association) -> list[str]:
         port = records.need(model.FloatingIP, record.floating_ip).port
         return [port] if port else []
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Association
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Association) -> dict[str, Any]:
         return _describe(ctx, records, records.need(model.FloatingIP, record.floating_ip))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from stoker.plugin import Context, Failure, Problem, Ready
 from stoker.providers.local.model import records as model
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit, look_up
 from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import Recorded
@@ -26,7 +27,7 @@ class KeyPair(Recorded[model.KeyPair, KeyPairProperties], schema.KeyPair):
     def id_of(self, record: model.KeyPair) -> str:
         return record.name
 
-    def record(self, ctx: Context, records: model.Records) -> model.KeyPair | None:
+    def record(self, ctx: Context, records: Records) -> model.KeyPair | None:
         return look_up(records, ctx.project, model.KeyPair, ctx.id) if ctx.id else None
 
     def create(self, ctx: Context, props: KeyPairProperties) -> Ready:
@@ -48,7 +49,5 @@ class KeyPair(Recorded[model.KeyPair, KeyPairProperties], schema.KeyPair):
         pair.details = {"type": props.type or "ssh"}
         return edit.records.add(pair)
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.KeyPair
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.KeyPair) -> dict[str, Any]:
         return {"name": record.name, "public_key": record.public_key, **record.details}

@@ -10,6 +10,7 @@ from stoker.plugin import Context, Failure, Problem
 from stoker.providers.local.keeper.haproxy_config import COOKIE_NAME
 from stoker.providers.local.model import balancing, views
 from stoker.providers.local.model import records as model
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types.balancer import Balanced, check_fit, require_current_keeper
 from stoker.providers.schemas import l7 as schema
@@ -46,9 +47,7 @@ class L7Policy(Balanced[model.L7Policy, schema.L7Policy.Properties], schema.L7Po
             check_fit(edit.records.need(model.Listener, record.listener), pool)
             record.pool = pool.id
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.L7Policy
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.L7Policy) -> dict[str, Any]:
         return views.balanced(
             record,
             listener_id=record.listener,
@@ -88,9 +87,7 @@ class L7Rule(Balanced[model.L7Rule, schema.L7Rule.Properties], schema.L7Rule):
         record.type, record.comparison = props.type, props.compare_type
         record.key, record.value = props.key or None, props.value
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.L7Rule
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.L7Rule) -> dict[str, Any]:
         return views.balanced(
             record,
             type=record.type,

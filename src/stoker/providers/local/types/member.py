@@ -9,6 +9,7 @@ from stoker.plugin import Context, Failure, Gone, NotReady, Observed, Ready
 from stoker.providers.local.keeper.haproxy_config import check_interval
 from stoker.providers.local.model import balancing, subnets, views
 from stoker.providers.local.model import records as model
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types.balancer import Balanced, status_of
 from stoker.providers.local.types.recorded import NOT_RUNNING, P, cloud_of
@@ -26,9 +27,9 @@ def verdict(real: Mapping[str, Any]) -> bool | None:
     return not real["state"].startswith("DOWN")
 
 
-def is_serving(ctx: Context, records: model.Records, server: model.Server) -> bool:
+def is_serving(ctx: Context, records: Records, server: model.Server) -> bool:
     """Whether a server is a member of a pool, and has just passed its monitor."""
-    ports = (port for port in records.all(model.Port) if port.device == server.id)
+    ports = records.where(model.Port, device=server.id)
     places = {place for port in ports for place in port.addresses.items()}
     for member in records.all(model.Member):
         if (member.address, member.subnet) in places:
@@ -142,9 +143,7 @@ class _InPool(Balanced[model.Member, P]):
             self.living(ctx, edit.records).draining = False
         return self.settle(ctx)
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Member
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Member) -> dict[str, Any]:
         return views.balanced(
             record,
             pool_id=record.pool,

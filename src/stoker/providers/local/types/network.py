@@ -8,6 +8,7 @@ from typing import Any
 from stoker.plugin import Context, Failure, Problem
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model import views
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import Recorded
@@ -34,8 +35,8 @@ class _Network(Recorded[model.Network, Any]):
     def configure(
         self, edit: Edit, record: model.Network, props: NetProperties, old: NetProperties | None
     ) -> None:
-        for port in edit.records.all(model.Port):
-            if not props.shared and port.network == record.id and port.project != record.project:
+        for port in edit.records.where(model.Port, network=record.id):
+            if not props.shared and port.project != record.project:
                 raise Failure(f"{record} must stay shared while another project uses it")
         record.name = edit.name(props.name)
         record.up, record.shared = props.admin_state_up, props.shared
@@ -46,16 +47,14 @@ class _Network(Recorded[model.Network, Any]):
             "availability_zone_hints": props.availability_zone_hints or [],
         }
 
-    def ports(self, records: model.Records, record: model.Network) -> list[str]:
-        return [port.id for port in records.all(model.Port) if port.network == record.id]
+    def ports(self, records: Records, record: model.Network) -> list[str]:
+        return [port.id for port in records.where(model.Port, network=record.id)]
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Network
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Network) -> dict[str, Any]:
         return views.network(records, record)
 
     def more_attributes(
-        self, ctx: Context, records: model.Records, record: model.Network, show: Mapping[str, Any]
+        self, ctx: Context, records: Records, record: model.Network, show: Mapping[str, Any]
     ) -> Mapping[str, Any]:
         return {"segments": []}
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from stoker.plugin import Context, Problem
 from stoker.providers.local.model import records as model
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import Recorded
@@ -22,7 +23,7 @@ class _OnlyRecorded(Recorded[model.Note, Any]):
     def configure(self, edit: Edit, record: model.Note, props: Any, old: Any) -> None:
         record.name, record.details = props.name or edit.ctx.physical_name, props.as_dict()
 
-    def describe(self, ctx: Context, records: model.Records, record: model.Note) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Note) -> dict[str, Any]:
         return {**record.details, "id": record.id, "name": record.name}
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from stoker.plugin import Context, Problem, Ready
 from stoker.providers.local.model import ports, views
 from stoker.providers.local.model import records as model
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import Recorded, cloud_of
@@ -60,13 +61,13 @@ class Port(Recorded[model.Port, PortProperties], schema.Port):
             ports.restore(edit.records, self.living(ctx, edit.records))
         return self.settle(ctx)
 
-    def ports(self, records: model.Records, record: model.Port) -> list[str]:
+    def ports(self, records: Records, record: model.Port) -> list[str]:
         return [record.id]
 
-    def describe(self, ctx: Context, records: model.Records, record: model.Port) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Port) -> dict[str, Any]:
         return views.port(records, record)
 
     def more_attributes(
-        self, ctx: Context, records: model.Records, record: model.Port, show: Mapping[str, Any]
+        self, ctx: Context, records: Records, record: model.Port, show: Mapping[str, Any]
     ) -> Mapping[str, Any]:
         return views.surroundings(records, record)

@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 from stoker.plugin import Context, Failure, Gone, NotReady, Observed, Ready, ResourceType, Schema
 from stoker.providers.local.cloud import LocalCloud
 from stoker.providers.local.model import usage
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.model.records import R, Records
+from stoker.providers.local.model.records import R
 
 P = TypeVar("P", bound=Schema)
 
@@ -144,5 +145,4 @@ class Recorded(ResourceType, Generic[R, P]):
         return {**taken, **self.more_attributes(ctx, records, record, show), "show": show}
 
     def _with_token(self, ctx: Context, records: Records) -> R | None:
-        found = records.all(self.kind, ctx.token)
-        return next((each for each in found if each.token == ctx.token), None)
+        return next(iter(records.where(self.kind, token=ctx.token)), None)

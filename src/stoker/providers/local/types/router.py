@@ -8,6 +8,7 @@ from typing import Any
 from stoker.plugin import Context, Failure, Gone, Observed, Problem
 from stoker.providers.local.model import ports, subnets, usage, views
 from stoker.providers.local.model import records as model
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import Recorded, cloud_of
@@ -53,12 +54,10 @@ class Router(Recorded[model.Router, RouterProperties], schema.Router):
         if old is None or props.external_gateway_info != old.external_gateway_info:
             _set_gateway(edit, record, props.external_gateway_info)
 
-    def ports(self, records: model.Records, record: model.Router) -> list[str]:
-        return [port.id for port in records.all(model.Port) if port.device == record.id]
+    def ports(self, records: Records, record: model.Router) -> list[str]:
+        return [port.id for port in records.where(model.Port, device=record.id)]
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Router
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Router) -> dict[str, Any]:
         return views.router(records, record)
 
 
@@ -81,12 +80,12 @@ def _set_gateway(edit: Edit, router: model.Router, gateway: Gateway | None) -> N
     _check_overlaps(edit.records, router, port)
 
 
-def _check_overlaps(records: model.Records, router: model.Router, new: model.Port) -> None:
+def _check_overlaps(records: Records, router: model.Router, new: model.Port) -> None:
     def ranges(port: model.Port) -> list[subnets.Block]:
         found = (records.need(model.Subnet, where) for where in port.addresses.values())
         return [subnets.block(subnet.cidr) for subnet in found]
 
-    others = [port for port in records.all(model.Port) if port.device == router.id and port != new]
+    others = [port for port in records.where(model.Port, device=router.id) if port != new]
     for desired in ranges(new):
         for held in (held for port in others for held in ranges(port)):
             if desired.overlaps(held):
@@ -125,11 +124,11 @@ class RouterInterface(
         if port.owner == record.id:
             usage.remove(edit.records, port)
 
-    def ports(self, records: model.Records, record: model.RouterInterface) -> list[str]:
+    def ports(self, records: Records, record: model.RouterInterface) -> list[str]:
         return [record.port]
 
     def describe(
-        self, ctx: Context, records: model.Records, record: model.RouterInterface
+        self, ctx: Context, records: Records, record: model.RouterInterface
     ) -> dict[str, Any]:
         port = records.need(model.Port, record.port)
         return {
@@ -168,16 +167,14 @@ class RouterGateway(
         if record.port and record.port == router.gateway_port:
             _set_gateway(edit, router, None)
 
-    def ports(self, records: model.Records, record: model.Gateway) -> list[str]:
+    def ports(self, records: Records, record: model.Gateway) -> list[str]:
         return [record.port] if record.port else []
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Gateway
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Gateway) -> dict[str, Any]:
         return {"router_id": record.router, "network_id": record.network}
 
 
-def _has_gateway(records: model.Records, desired: model.Gateway) -> bool:
+def _has_gateway(records: Records, desired: model.Gateway) -> bool:
     port = records.get(model.Port, records.need(model.Router, desired.router).gateway_port)
     return port is not None and port.network == desired.network
 
@@ -190,14 +187,13 @@ class ExtraRoute(Recorded[model.Route, networking.ExtraRoute.Properties], networ
     def make(self, edit: Edit, props: networking.ExtraRoute.Properties) -> model.Route:
         records, router = edit.records, edit.router(props.router_id)
         to, via = subnets.block(props.destination), subnets.address(props.nexthop)
-        own = [port for port in records.all(model.Port) if port.device == router.id]
+        own = records.where(model.Port, device=router.id)
         near = (records.need(model.Subnet, each) for p in own for each in p.addresses.values())
         if to.version != via.version or all(via not in subnets.block(s.cidr) for s in near):
             raise Failure(f"{router} has no IPv{to.version} subnet that holds the next hop {via}")
         route = model.Route(**edit.own(), router=router.id, destination=str(to), nexthop=str(via))
-        for other in records.all(model.Route):
-            if (other.router, other.destination) == (router.id, route.destination):
-                raise Failure(f"{router} has a route to {to} already")
+        if records.where(model.Route, router=router.id, destination=route.destination):
+            raise Failure(f"{router} has a route to {to} already")
         route.name = edit.ctx.name
         return records.add(route)
 
@@ -206,9 +202,9 @@ class ExtraRoute(Recorded[model.Route, networking.ExtraRoute.Properties], networ
     ) -> bool:
         return (props.router_id, props.destination) == (old.router_id, old.destination)
 
-    def ports(self, records: model.Records, record: model.Route) -> list[str]:
-        return [port.id for port in records.all(model.Port) if port.device == record.router]
+    def ports(self, records: Records, record: model.Route) -> list[str]:
+        return [port.id for port in records.where(model.Port, device=record.router)]
 
-    def describe(self, ctx: Context, records: model.Records, record: model.Route) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Route) -> dict[str, Any]:
         hop = {"destination": record.destination, "nexthop": record.nexthop}
         return {"router_id": record.router, **hop}

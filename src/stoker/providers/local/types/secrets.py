@@ -8,6 +8,7 @@ from typing import Any
 
 from stoker.plugin import Context, Problem
 from stoker.providers.local.model import records as model
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import Recorded
@@ -31,13 +32,11 @@ class Secret(Recorded[model.Secret, schema.Secret.Properties], schema.Secret):
         made.details = {k: v for k, v in props.as_dict().items() if not k.startswith("payload")}
         return edit.records.add(made)
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Secret
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Secret) -> dict[str, Any]:
         return {**record.details, "name": record.name, "secret_ref": record.id, "status": "ACTIVE"}
 
     def more_attributes(
-        self, ctx: Context, records: model.Records, record: model.Secret, show: Mapping[str, Any]
+        self, ctx: Context, records: Records, record: model.Secret, show: Mapping[str, Any]
     ) -> Mapping[str, Any]:
         return {"decrypted_payload": schema.payload_text(base64.b64decode(record.payload)) or None}
 
@@ -51,7 +50,7 @@ class _Container(Recorded[model.SecretContainer, Any], schema.Container):
         return edit.records.add(made)
 
     def describe(
-        self, ctx: Context, records: model.Records, record: model.SecretContainer
+        self, ctx: Context, records: Records, record: model.SecretContainer
     ) -> dict[str, Any]:
         return {
             "name": record.name,

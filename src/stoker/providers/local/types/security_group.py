@@ -7,6 +7,7 @@ from typing import Any
 from stoker.plugin import Context, Failure
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model import subnets, views
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types.recorded import Recorded
 from stoker.providers.schemas import security_group as schema
@@ -50,7 +51,7 @@ def _traffic(rule: InlineRule | SecurityGroupRuleProperties) -> dict[str, Any]:
     }
 
 
-def _members(records: model.Records, group_id: str) -> list[str]:
+def _members(records: Records, group_id: str) -> list[str]:
     return [port.id for port in records.all(model.Port, group_id) if group_id in port.groups]
 
 
@@ -75,8 +76,8 @@ class SecurityGroup(Recorded[model.SecurityGroup, SecurityGroupProperties], sche
             raise Failure(f"stateful cannot change while ports are in {record}")
         record.name, record.stateful = edit.name(props.name), stateful
         record.details = {"description": props.description or ""}
-        for rule in records.all(model.Rule, record.id):
-            if rule.group == record.id and rule.inline:
+        for rule in records.where(model.Rule, group=record.id):
+            if rule.inline:
                 records.remove(rule)
         rules: list[dict[str, Any]] = []
         for index, given in enumerate(props.rules):
@@ -92,11 +93,11 @@ class SecurityGroup(Recorded[model.SecurityGroup, SecurityGroupProperties], sche
         for fields in rules:
             records.add(model.Rule(**edit.part(), **fields, group=record.id, inline=True))
 
-    def ports(self, records: model.Records, record: model.SecurityGroup) -> list[str]:
+    def ports(self, records: Records, record: model.SecurityGroup) -> list[str]:
         return _members(records, record.id)
 
     def describe(
-        self, ctx: Context, records: model.Records, record: model.SecurityGroup
+        self, ctx: Context, records: Records, record: model.SecurityGroup
     ) -> dict[str, Any]:
         return views.security_group(records, record)
 
@@ -121,8 +122,8 @@ class SecurityGroupRule(
         rule.remote_group = edit.group(props.remote_group).id if props.remote_group else None
         return edit.records.add(rule)
 
-    def ports(self, records: model.Records, record: model.Rule) -> list[str]:
+    def ports(self, records: Records, record: model.Rule) -> list[str]:
         return _members(records, record.group)
 
-    def describe(self, ctx: Context, records: model.Records, record: model.Rule) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Rule) -> dict[str, Any]:
         return views.rule(record)

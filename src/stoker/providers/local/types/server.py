@@ -13,6 +13,7 @@ from stoker.providers.local.boot import instance
 from stoker.providers.local.disks import Disk
 from stoker.providers.local.model import images, interfaces, views
 from stoker.providers.local.model import records as model
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import booting, member, server_disks, server_limits, snapshots
 from stoker.providers.local.types.booting import Cause
@@ -57,7 +58,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         server_disks.choose_image(edit, edit.records.add(server), props)
         if edit.ctx.data.get("maps_volumes"):
             server_disks.attach_volumes(edit, server, props)
-        _require_the_means(edit, server)
+        _require_support(edit, server)
         return server
 
     def configure(
@@ -87,7 +88,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
                     "a server that boots from a volume is not rebuilt: set the policy to REPLACE"
                 )
             server_disks.choose_image(edit, record, props)
-            _require_the_means(edit, record)
+            _require_support(edit, record)
             # Nothing is left to refuse it. From here on, even a rollback must rebuild.
             Disk(cloud_of(edit.ctx).state_dir, record.id).set_origin({})
 
@@ -224,12 +225,10 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         server = self.record(ctx, cloud_of(ctx).ledger.read())
         return Disk(cloud_of(ctx).state_dir, server.id).log() if server else None
 
-    def ports(self, records: model.Records, record: model.Server) -> list[str]:
+    def ports(self, records: Records, record: model.Server) -> list[str]:
         return [each["port"] for each in record.interfaces]
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Server
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Server) -> dict[str, Any]:
         status = cloud_of(ctx).keeper.ask("status", id=record.id) or {}
         state = "SUSPENDED" if status.get("suspended") else "ACTIVE"
         fault = status.get("pid") and status.get("trouble")
@@ -238,7 +237,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         return show | ({"fault": {"message": fault}} if fault else {})
 
     def more_attributes(
-        self, ctx: Context, records: model.Records, record: model.Server, show: Mapping[str, Any]
+        self, ctx: Context, records: Records, record: model.Server, show: Mapping[str, Any]
     ) -> Mapping[str, Any]:
         return {
             **schema.address_attributes(views.addresses(records, record)),
@@ -304,7 +303,7 @@ class Server(Recorded[model.Server, ServerProperties], schema.Server):
         return None
 
 
-def _require_the_means(edit: Edit, server: model.Server) -> None:
+def _require_support(edit: Edit, server: model.Server) -> None:
     """Refuse before anything is made or erased."""
     cloud = cloud_of(edit.ctx)
     egress = cloud.settings.options.get("local_egress")

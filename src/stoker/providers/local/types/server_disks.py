@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from stoker.plugin import Context
 from stoker.providers.local.model import images
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.model.records import Attachment, Records, SavedDisk, Server, Volume
+from stoker.providers.local.model.records import Attachment, SavedDisk, Server, Volume
 from stoker.providers.local.types import snapshots
 from stoker.providers.local.types.volume import attach
 from stoker.providers.schemas.server import ServerProperties
@@ -54,7 +55,7 @@ def saved_source(ctx: Context, records: Records, props: ServerProperties) -> Sav
 
 
 def attach_volumes(edit: Edit, server: Server, props: ServerProperties) -> None:
-    held = {each.volume for each in edit.records.all(Attachment) if each.server == server.id}
+    held = {each.volume for each in edit.records.where(Attachment, server=server.id)}
     for mapped in mapped_volumes(props):
         volume = edit.look_up(Volume, mapped.volume)
         if volume is None:
@@ -66,6 +67,6 @@ def attach_volumes(edit: Edit, server: Server, props: ServerProperties) -> None:
 
 
 def detach_volumes(edit: Edit, server: Server) -> None:
-    for each in edit.records.all(Attachment):
-        if each.server == server.id and "boot_index" in each.details:
+    for each in edit.records.where(Attachment, server=server.id):
+        if "boot_index" in each.details:
             edit.records.remove(each)

@@ -11,8 +11,9 @@ from stoker.plugin import Context, Failure, Gone, Ready, Snapshot
 from stoker.providers.local import saved_disks
 from stoker.providers.local.disks import Disk, VolumeFolder
 from stoker.providers.local.model import images
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
-from stoker.providers.local.model.records import Attachment, Records, SavedDisk, Server, Volume
+from stoker.providers.local.model.records import Attachment, SavedDisk, Server, Volume
 from stoker.providers.local.saved_disks import SavedFolder
 from stoker.providers.local.types.recorded import cloud_of
 from stoker.providers.schemas import snapshots as schema
@@ -84,7 +85,7 @@ def fill(ctx: Context, record: Server | Volume, saved: SavedDisk) -> None:
         if isinstance(record, Server):
             cloud.keeper.ask("stop", server=record.id)
         else:
-            held.enter_context(_left_alone(ctx, record))
+            held.enter_context(_without_writers(ctx, record))
     with cloud.change() as records:
         images.lay_over(Edit(records, ctx), record, images.under(records, saved.id))
 
@@ -109,7 +110,7 @@ def _write(ctx: Context, record: Server | Volume, saved: SavedDisk) -> None:
 
 
 @contextlib.contextmanager
-def _left_alone(ctx: Context, volume: Volume) -> Iterator[None]:
+def _without_writers(ctx: Context, volume: Volume) -> Iterator[None]:
     """A server that the same restore will boot is stopped, so that it writes nothing meanwhile."""
     cloud = cloud_of(ctx)
     records = cloud.ledger.read()
@@ -126,8 +127,7 @@ def _left_alone(ctx: Context, volume: Volume) -> Iterator[None]:
 
 
 def _attachments(ctx: Context, volume: Server | Volume) -> list[Attachment]:
-    found = cloud_of(ctx).ledger.read().all(Attachment)
-    return [each for each in found if each.volume == volume.id]
+    return cloud_of(ctx).ledger.read().where(Attachment, volume=volume.id)
 
 
 def _parts(ctx: Context, record: Server | Volume) -> saved_disks.Parts:

@@ -8,6 +8,7 @@ from typing import Any
 from stoker.plugin import Context, Failure, Problem
 from stoker.providers.local.model import records as model
 from stoker.providers.local.model import subnets, views
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits
 from stoker.providers.local.types.recorded import Recorded
@@ -80,12 +81,11 @@ class Subnet(Recorded[model.Subnet, SubnetProperties], schema.Subnet):
             with changing(edit.ctx, props, old, views.subnet(record)) as layout:
                 _change_layout(edit.records, record, props, layout)
 
-    def ports(self, records: model.Records, record: model.Subnet) -> list[str]:
-        return [port.id for port in records.all(model.Port) if record.id in port.addresses.values()]
+    def ports(self, records: Records, record: model.Subnet) -> list[str]:
+        mentioning = records.all(model.Port, record.id)
+        return [port.id for port in mentioning if record.id in port.addresses.values()]
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Subnet
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Subnet) -> dict[str, Any]:
         return views.subnet(record)
 
 
@@ -100,7 +100,7 @@ def _spans(fields: Mapping[str, Any]) -> list[list[str]]:
 
 
 def _change_layout(
-    records: model.Records, record: model.Subnet, props: SubnetProperties, layout: Mapping[str, Any]
+    records: Records, record: model.Subnet, props: SubnetProperties, layout: Mapping[str, Any]
 ) -> None:
     """Pools that the template does not give make room for a new gateway."""
     before, gives_pools = record.gateway, "allocation_pools" in layout

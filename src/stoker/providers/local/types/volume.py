@@ -11,6 +11,7 @@ from stoker.plugin import Context, Failure, Gone, Problem, Ready, Snapshot
 from stoker.providers.local.disks import VolumeFolder
 from stoker.providers.local.model import images
 from stoker.providers.local.model import records as model
+from stoker.providers.local.model.collection import Records
 from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types import limits, snapshots
 from stoker.providers.local.types.recorded import P, Recorded, cloud_of
@@ -105,12 +106,8 @@ class Volume(Recorded[model.Volume, schema.Volume.Properties], schema.Volume):
                 VolumeFolder(cloud.state_dir, record.id).erase()
         return Ready()
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Volume
-    ) -> dict[str, Any]:
-        attached = [
-            _shown(each) for each in records.all(model.Attachment) if each.volume == record.id
-        ]
+    def describe(self, ctx: Context, records: Records, record: model.Volume) -> dict[str, Any]:
+        attached = [_shown(each) for each in records.where(model.Attachment, volume=record.id)]
         status = "in-use" if attached else "available"
         return {
             "id": record.id,
@@ -121,14 +118,14 @@ class Volume(Recorded[model.Volume, schema.Volume.Properties], schema.Volume):
         }
 
     def more_attributes(
-        self, ctx: Context, records: model.Records, record: model.Volume, show: Mapping[str, Any]
+        self, ctx: Context, records: Records, record: model.Volume, show: Mapping[str, Any]
     ) -> Mapping[str, Any]:
         bootable = "true" if images.under(records, record.id) else "false"
         return schema.older_attributes({"bootable": bootable, "encrypted": False, **show})
 
 
 def _saved_source(
-    ctx: Context, records: model.Records, props: schema.Volume.Properties
+    ctx: Context, records: Records, props: schema.Volume.Properties
 ) -> model.SavedDisk | None:
     if not (backup := ctx.restore_from.id if ctx.restore_from else props.backup_id):
         image = props.image or ""
@@ -148,10 +145,11 @@ def attach(
 ) -> None:
     record.volume = edit.existing(model.Volume, volume).id
     record.server = edit.existing(model.Server, server).id
-    others = [each for each in edit.records.all(model.Attachment) if each is not record]
-    if other := next((each for each in others if each.volume == record.volume), None):
-        raise Failure(f"the volume is attached already, by {other}")
-    taken = {each.device for each in others if each.server == record.server}
+    for other in edit.records.where(model.Attachment, volume=record.volume):
+        if other is not record:
+            raise Failure(f"the volume is attached already, by {other}")
+    on_server = edit.records.where(model.Attachment, server=record.server)
+    taken = {each.device for each in on_server if each is not record}
     if not device:
         free = (f"vd{letter}" for letter in string.ascii_lowercase[1:])
         record.device = next((name for name in free if name not in taken), "")
@@ -191,9 +189,7 @@ class _Attachment(Recorded[model.Attachment, P]):
             raise Failure(problem["message"])
         return done
 
-    def describe(
-        self, ctx: Context, records: model.Records, record: model.Attachment
-    ) -> dict[str, Any]:
+    def describe(self, ctx: Context, records: Records, record: model.Attachment) -> dict[str, Any]:
         status = cloud_of(ctx).keeper.ask("status", id=record.server) or {}
         mounted = not status.get("pid") or record.id in status.get("volumes", ())
         why = status.get("volume_errors", {}).get(
