@@ -37,13 +37,22 @@ def forget(client: Client, key: str) -> None:
     list(poll(client, key, 0))
 
 
-def compare(client: Client, stack: HeatStack, *, idle: bool = False) -> dict[str, list[str]]:
-    """An `idle` stack, such as a suspended one, can be neither planned nor polled."""
+def compare(
+    client: Client, stack: HeatStack, report: dict[str, Any], *, idle: bool = False
+) -> None:
+    """Add to the report how the imported stack differs from Heat's, and from its template.
+
+    An `idle` stack, such as a suspended one, can be neither planned nor polled.
+    """
     key = stack.summary["id"]
-    ours = {each["resource"] for each in client.call("GET", key)["resources"]}
-    found = {"left_out": sorted(stack.paths.keys() - ours)}
-    if not idle:
-        plan = client.call("POST", key, "plan", body={"existing": True})
-        found["changes"] = [each["resource"] for each in plan["changes"]]
-        found["drifted"] = [e["resource"] for e in client.call("POST", key, "drift")["resources"]]
-    return found
+    try:
+        ours = {each["resource"] for each in client.call("GET", key)["resources"]}
+        report["left_out"] = sorted(stack.paths.keys() - ours)
+        if not idle:
+            plan = client.call("POST", key, "plan", body={"existing": True})
+            report["changes"] = [each["resource"] for each in plan["changes"]]
+            drifted = client.call("POST", key, "drift")["resources"]
+            report["drifted"] = [each["resource"] for each in drifted]
+    except Failed as error:  # it has been imported all the same
+        note = f"it could not be compared with its template: {error}"
+        report.setdefault("notes", []).append(note)

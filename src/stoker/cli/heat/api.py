@@ -17,7 +17,7 @@ _PAGE = 100
 _AT_ONCE = 6
 _ONLY_IN_HEAT = ("value", "data", "private_key", "public_key")
 """The types whose data only Heat has: generated strings, signals' data and key pairs."""
-_AGENT = "os-collect-config"
+AGENT = "os-collect-config"
 SECTIONS = ("parameters", "parameter_defaults", "resource_registry", "event_sinks")
 _REMOTE = "OS::Heat::Stack"
 
@@ -158,7 +158,7 @@ class Heat:
         if "temp_url_sig=" in str(attributes.get("endpoint")):  # a handle in Swift
             data["endpoint"] = attributes["endpoint"]
         metadata = dict(self._get(*at, name, "metadata")["metadata"] or {})
-        if metadata.pop(_AGENT, None):  # which holds credentials for Heat
+        if metadata.pop(AGENT, None):  # which holds credentials for Heat
             metadata.pop("deployments", None)
             stack.agents.append(".".join((*path, name)))
         if attributes.keys() & {"alarm_url", "AlarmUrl"}:

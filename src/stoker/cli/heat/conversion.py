@@ -8,12 +8,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from stoker.cli.heat.api import SECTIONS, HeatStack
+from stoker.cli.heat.api import AGENT, SECTIONS, HeatStack
 from stoker.cli.heat.records import Records
 from stoker.plugin import Failure
 from stoker.store.heat_tables import Row
 
-_AGENT = "os-collect-config"
 _CREDENTIALS = ("user_id", "password", "access_key", "secret_key", "credential_id", "token")
 _CHANGES = ("CREATE", "UPDATE", "ROLLBACK", "RESTORE", "ADOPT", "DELETE")
 _SIGNED_URL = re.compile(r"https?://[^\s\"'\\]+\?[^\s\"'\\]*AWSAccessKeyId=(\w+)[^\s\"'\\]*")
@@ -100,7 +99,7 @@ class Conversion:
 
     def _leaf(self, stack: Row, row: Row, path: tuple[str, ...]) -> dict[str, Any]:
         data, metadata = row["data"], dict(row["rsrc_metadata"] or {})
-        if agent := metadata.pop(_AGENT, None):
+        if agent := metadata.pop(AGENT, None):
             metadata.pop("deployments", None)
             if {"request", "zaqar"} & set(agent.get("collectors") or ()):  # Heat pushes to those
                 self.stack.agents.append(".".join(path))

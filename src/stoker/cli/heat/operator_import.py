@@ -83,11 +83,8 @@ class _Import:
             adoption.forget(client, key)
         client.call("POST", name, "import", body=body)
         adoption.wait(client, key)
-        try:
-            idle = records.root["action"] in ("SUSPEND", "DELETE")
-            report |= adoption.compare(client, stack, idle=idle)
-        except Failed as error:
-            report["notes"].append(f"it could not be compared with its template: {error}")
+        idle = records.root["action"] in ("SUSPEND", "DELETE")
+        adoption.compare(client, stack, report, idle=idle)
         return report | {"result": "imported again" if here["imported"] else "imported"}
 
 

@@ -20,10 +20,8 @@ class Records:
         self._read_tree(tables, root_id)
         if root_id not in self.stacks:
             raise Failure("it has been deleted in Heat")
-        self.root, rows = (
-            self.stacks[root_id],
-            [r for each in self.resources.values() for r in each],
-        )
+        self.root = self.stacks[root_id]
+        rows = [row for each in self.resources.values() for row in each]
         self._read_data(tables, settings, rows)
         used = [s["raw_template_id"] for s in self.stacks.values()]
         used += [row["current_template_id"] for row in rows]

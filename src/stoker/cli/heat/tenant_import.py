@@ -34,7 +34,7 @@ class TenantImport:
             stack = self.heat.read(summary)
             report |= {"agents": sorted(stack.agents), "policies": sorted(stack.policies)}
             report |= {"resources": len(stack.paths), "asks_for": self._fill_in(stack)}
-            if report["asks_for"] and self.dry_run:  # its stars may meet no constraint
+            if report["asks_for"] and self.dry_run:  # the masked value may break a constraint
                 return report | {"result": "would be imported"}
             body = adoption.body(stack, self.given) | {"cloud": self.cloud, "dry_run": self.dry_run}
             accepted = self.client.call("POST", name, "import", body=body)
@@ -42,7 +42,8 @@ class TenantImport:
                 print_reports(read_reports(accepted))
                 return report | {"result": "would be imported"}
             adoption.wait(self.client, key)
-            return report | adoption.compare(self.client, stack) | {"result": "imported"}
+            adoption.compare(self.client, stack, report)
+            return report | {"result": "imported"}
         except (Failure, Retry, Failed) as error:
             return report | {"result": "failed", "reason": str(error)}
 
