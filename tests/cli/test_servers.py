@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stoker.cli.servers import new_part
+from stoker.cli.logs import new_part
 
 
 @given(st.lists(st.integers(0, 5), max_size=12), st.integers(6, 20))

@@ -132,7 +132,7 @@ class Simulation:
     def _turn(self):
         root, poller = self.root, self.worker._poller
         if root.queued_at is None and not (root.next_due and root.next_due <= self.now):
-            poller._turn()
+            poller._poll_due()
             self.run_jobs(len(self._jobs))
             return poller._record()
         self.worker._one_pass(self.id)

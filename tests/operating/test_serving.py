@@ -46,6 +46,7 @@ def test_a_flag_beats_a_variable_which_beats_the_file(stoker):
         ('\nbnid = "x"', ':2: bnid: there is no such setting: did you mean "bind"?'),
         ("bind = 8004", ":1: bind: it must be a string"),
         ('bind = "nowhere"', ":1: bind: write HOST:PORT"),
+        ('public-url = "http://[::1"', ":1: public-url: write a URL"),
         ('auth = "ldap"', ":1: auth: 'ldap' is not one of"),
         ("keep_events = -1", ":1: keep_events: -1.0 is not in the range"),
         ("keep_events = nan", ":1: keep_events: write a number of days"),

@@ -56,11 +56,11 @@ memory_quota = 10000000
 """
 
 
-def token(port: int, project: str = PROJECT) -> dict[str, Any]:
+def token(port: int) -> dict[str, Any]:
     """A Keystone v3 token whose catalog holds only this Heat and the stub."""
     domain = {"id": "default", "name": "Default"}
     urls = {
-        "orchestration": f"http://{HOST}:{port}/v1/{project}",
+        "orchestration": f"http://{HOST}:{port}/v1/{PROJECT}",
         "identity": f"http://{HOST}:{port + 1}/v3",
     }
     catalog = [
@@ -82,7 +82,7 @@ def token(port: int, project: str = PROJECT) -> dict[str, Any]:
             "issued_at": "2020-01-01T00:00:00.000000Z",
             "expires_at": "2099-01-01T00:00:00.000000Z",
             "user": {"id": "admin", "name": "admin", "domain": domain},
-            "project": {"id": project, "name": project, "domain": domain},
+            "project": {"id": PROJECT, "name": PROJECT, "domain": domain},
             "roles": [{"id": r, "name": r} for r in ("admin", "member", "reader")],
             "catalog": catalog,
         }

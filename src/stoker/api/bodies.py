@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from stoker.api.calls import Body, Call
 from stoker.api.errors import BadRequest
 from stoker.api.models import AdoptRequest, ChangeRequest, TemplateRequest, UpdateRequest
-from stoker.engine.service.requests import Options
+from stoker.engine.service.options import Options
 from stoker.graph.model.blueprint import Bundle, patched
 from stoker.graph.planner.steps import Repair
 from stoker.hot import limits

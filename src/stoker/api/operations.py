@@ -34,8 +34,12 @@ class Sent(Generic[T]):
 
     def read(self) -> T:
         """Raises BadRequest. Anything but a model is the JSON as it came, or None."""
-        is_model = isinstance(self.model, type) and issubclass(self.model, msgspec.Struct)
-        return typing.cast(T, self.call.body().read(self.model) if is_model else self.call.json())
+        call, model = self.call, self.model
+        return typing.cast(T, call.body().read(model) if is_model(model) else call.json())
+
+
+def is_model(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, msgspec.Struct)
 
 
 class Signature(NamedTuple):

@@ -42,7 +42,7 @@ _REQUEST_HEADER = "x-openstack-request-id"
 _LARGEST_BODY = 64 * 2**20
 _LARGEST_OPEN_BODY = 2**20
 _LARGEST_SKIPPED_BODY = 2**30
-_PATIENCE = 30.0
+_LONG_POLL_SECONDS = 30.0
 
 Handler: TypeAlias = Callable[[Call], Any]
 """Returns a Response, or a model or data to send as JSON with the status 200."""
@@ -61,7 +61,7 @@ class Endpoint:
     methods: dict[str, Handler]
     open: bool = False
     """Needs no token of the server's: it shows nothing, or checks a token of its own."""
-    patient: bool = False
+    long_poll: bool = False
     """With `wait` in the query, a 304 is held back until a deployment changes."""
     rule: str | Mapping[str, str] = ""
     """The policy's rule, or each method's, if not stacks:show to read and stacks:update else."""
@@ -137,7 +137,7 @@ class Router:
             return refuse(error)
         except HttpError as error:
             return refuse(error)
-        if endpoint.patient and "wait" in call.query:
+        if endpoint.long_poll and "wait" in call.query:
             return await self._await_change(endpoint, call)
         return await run_in_threadpool(_handle, endpoint, call, handler)
 
@@ -178,10 +178,10 @@ class Router:
         return None
 
     async def _await_change(self, endpoint: Endpoint, call: Call) -> Response:
-        runtime, deadline = self.requests.runtime, time.monotonic() + _PATIENCE
+        runtime, deadline = self.requests.runtime, time.monotonic() + _LONG_POLL_SECONDS
         changed, loop = asyncio.Event(), asyncio.get_running_loop()
-        hearer = functools.partial(loop.call_soon_threadsafe, changed.set)
-        with runtime.notifications.following(notifications.DEPLOYMENTS, hearer):
+        wake = functools.partial(loop.call_soon_threadsafe, changed.set)
+        with runtime.notifications.following(notifications.DEPLOYMENTS, wake):
             while (response := await run_in_threadpool(_handle, endpoint, call)).status_code == 304:
                 if runtime.stopping.is_set():
                     break

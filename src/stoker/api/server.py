@@ -115,7 +115,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             runtime = _runtime(settings, settings.public_url or url)
             stack.callback(runtime.close)
             guests = stack.enter_context(listeners.listen_for_guests(runtime.signal_socket))
-            gate = _open_to(settings, runtime)
+            gate = _set_up_access(settings, runtime)
             worker = Worker(runtime, DbosDispatcher(runtime.database))
             worker.start()
         except (StoreError, PluginError, Failure) as error:
@@ -174,7 +174,7 @@ def _runtime(settings: Settings, public_url: str) -> Runtime:
     return runtime
 
 
-def _open_to(settings: Settings, runtime: Runtime) -> Gate:
+def _set_up_access(settings: Settings, runtime: Runtime) -> Gate:
     """Choose who may call. Keystone's users get only what the operator allows of this machine."""
     cloud = runtime.cloud(settings.cloud)
     if runtime.cloud_settings("local").state_dir.exists():

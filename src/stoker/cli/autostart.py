@@ -13,7 +13,7 @@ from stoker.cli.home import Home
 from stoker.cli.terminal import Failed, say
 
 _MARK = "# Written by `stoker autostart on`, and removed by `stoker autostart off`."
-_NOT_THE_SERVERS = {"STOKER_URL", "STOKER_PROJECT", "STOKER_OS_CLOUD", "STOKER_TOKEN"}
+_CLIENT_SETTINGS = {"URL", "PROJECT", "OS_CLOUD", "TOKEN", "ETCD_PASSWORD"}
 
 
 @click.command()
@@ -53,12 +53,12 @@ def autostart(state: str | None) -> None:
 
 
 def _unit(home: Home) -> str:
-    """The keeper of the local cloud outlives the service, as it does `stoker stop`."""
+    """KillMode=process lets the local cloud's servers run on, as they do after `stoker stop`."""
     home.make()
     settings = {
         name: value
         for name, value in os.environ.items()
-        if name.startswith("STOKER_") and name not in _NOT_THE_SERVERS
+        if name.startswith("STOKER_") and name.removeprefix("STOKER_") not in _CLIENT_SETTINGS
     }
     variables = settings | background.paths(home)
     lines = [

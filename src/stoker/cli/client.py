@@ -31,7 +31,7 @@ class Missing(Failed):
     """The server has no such stack, or no such thing in it."""
 
 
-_FAILURES = {404: Missing}
+_FAILURES = {404: Missing, **dict.fromkeys((429, 502, 503, 504), Unreachable)}
 
 
 class Client:
@@ -104,9 +104,7 @@ class Client:
 
     def send(self, method: str, route: str, body: Any, query: dict[str, Any]) -> Any:
         texts = {k: str(v).lower() if type(v) is bool else v for k, v in query.items()}
-        url = f"{self.url}/stoker/v1/{route}" + f"?{urlencode(texts, errors='replace')}" * bool(
-            texts
-        )
+        url = f"{self.url}/stoker/v1/{route}?{urlencode(texts, errors='replace')}".removesuffix("?")
         headers = {"X-Auth-Token": self.token, "Content-Type": "application/json"}
         content = b"" if body is None else json.dumps(body).encode()
         try:
@@ -117,7 +115,7 @@ class Client:
                 time.sleep(1)
         except transport.NoAnswer as error:
             raise Unreachable(f"the server at {self.url} does not answer: {error}") from None
-        failure = Unreachable if status in (429, 502, 503, 504) else _FAILURES.get(status, Failed)
+        failure = _FAILURES.get(status, Failed)
         try:
             answer = json.loads(text)
             if 200 <= status < 300:

@@ -85,7 +85,7 @@ def _confirm(question: str, yes: bool) -> None:
 
 
 def review(found: dict[str, Any], yes: bool, as_json: bool) -> dict[str, Any]:
-    """Show a plan, and ask if need be. Returns what ties the request to it.
+    """Show a plan, and ask if need be. Returns the fields that hold a request to that plan.
 
     With no terminal nobody has read the plan, so the update is not held to it.
     """
@@ -99,8 +99,8 @@ def review(found: dict[str, Any], yes: bool, as_json: bool) -> dict[str, Any]:
     return ties | {"after_operation": found["stack"]["operation"]}
 
 
-def remembered(timeout: int | None, rollback: bool | None) -> dict[str, Any]:
-    """The fields of a request that the stack remembers."""
+def timeout_and_rollback(timeout: int | None, rollback: bool | None) -> dict[str, Any]:
+    """As fields of a request. With None, the stack keeps what it has."""
     return {"timeout_mins": timeout, "disable_rollback": None if rollback is None else not rollback}
 
 
@@ -229,7 +229,7 @@ def up(
         found = client.call("POST", name, "plan", body=body)
         body |= review(found, yes, as_json)
         stack_id = found["stack"] and found["stack"]["id"]
-    body |= remembered(timeout, rollback)
+    body |= timeout_and_rollback(timeout, rollback)
     if stack_id is None:
         accepted = client.call("POST", body=body | {"stack_name": name})
         print_reports(read_reports(accepted))

@@ -7,7 +7,7 @@ import time
 
 import click
 
-from stoker.cli.images import machine_cloud
+from stoker.cli.machine import machine_cloud
 from stoker.cli.terminal import Failed, json_option, print_json, print_table, say
 from stoker.plugin.machine import SavedDiskSummary
 

@@ -120,6 +120,6 @@ def revert(
     found = client.call("POST", name, "plan-revert", body=body)
     say(f"Going back to revision {found['revision']} of {name}.")
     body |= {"revision": found["revision"], **deploy.review(found, yes, as_json)}
-    body |= deploy.remembered(timeout, rollback)
+    body |= deploy.timeout_and_rollback(timeout, rollback)
     accepted = client.call("POST", found["stack"]["id"], "revert", body=body)
     deploy.conclude(client, accepted, "UPDATE_COMPLETE", as_json)

@@ -10,11 +10,9 @@ from pathlib import Path
 
 import click
 
-from stoker.cli.home import Home
-from stoker.cli.machine import local_cloud
+from stoker.cli.machine import machine_cloud
 from stoker.cli.terminal import Failed, json_option, plain, print_json, print_table, say
-from stoker.plugin import Failure
-from stoker.plugin.machine import MachineCloud, Progress
+from stoker.plugin.machine import Progress
 
 _alias_option = click.option(
     "--alias",
@@ -136,16 +134,6 @@ def remove(name: str) -> None:
     with machine_cloud() as cloud:
         cloud.remove_image(name)
     say(f"Removed the image {name}.")
-
-
-@contextlib.contextmanager
-def machine_cloud() -> Iterator[MachineCloud]:
-    home = Home()
-    home.make()
-    try:
-        yield local_cloud(home)
-    except (Failure, OSError) as error:
-        raise Failed(str(error)) from None
 
 
 @contextlib.contextmanager

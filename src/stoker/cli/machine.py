@@ -1,10 +1,12 @@
-"""`stoker env`, `doctor` and `stop`: this user's set-up."""
+"""`stoker env`, `doctor`, `start` and `stop`: this user's set-up."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import shlex
+from collections.abc import Iterator
 from urllib.parse import quote
 
 import click
@@ -13,7 +15,7 @@ from stoker.cli import background
 from stoker.cli.client import Client, with_client
 from stoker.cli.home import Home
 from stoker.cli.terminal import Failed, count, json_option, print_json, say
-from stoker.plugin import CloudSettings, Requirement
+from stoker.plugin import CloudSettings, Failure, Requirement
 from stoker.plugin.catalog import Catalog, cloud_class
 from stoker.plugin.machine import MachineCloud
 
@@ -53,7 +55,7 @@ def doctor(as_json: bool) -> None:
       stoker doctor
     """
     home = Home()
-    checks = [_state_folder(home), *local_cloud(home).requirements()]
+    checks = [_state_folder(home), *_local_cloud(home).requirements()]
     checks += [
         Requirement(f"the plug-in {name}", False, error, "reinstall or remove it")
         for name, error in Catalog.installed("local").broken.items()
@@ -70,7 +72,17 @@ def doctor(as_json: bool) -> None:
         raise Failed("" if as_json else f"the local cloud lacks {count(missing, 'thing')}")
 
 
-def local_cloud(home: Home) -> MachineCloud:
+@contextlib.contextmanager
+def machine_cloud() -> Iterator[MachineCloud]:
+    home = Home()
+    home.make()
+    try:
+        yield _local_cloud(home)
+    except (Failure, OSError) as error:
+        raise Failed(str(error)) from None
+
+
+def _local_cloud(home: Home) -> MachineCloud:
     folder = home.path / "clouds" / "local"
     cloud = cloud_class("local")(CloudSettings("local", folder, "", home.path / "signals.sock"))
     assert isinstance(cloud, MachineCloud)

@@ -31,7 +31,7 @@ _COMMANDS = {
     "maintenance": "maintenance:maintenance",
     "exec": "servers:exec_command",
     "ssh": "servers:ssh",
-    "logs": "servers:logs",
+    "logs": "logs:logs",
     "restart": "servers:restart",
     "image": "images:image",
     "disk": "disks:disk",

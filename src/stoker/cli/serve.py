@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import ipaddress
 import logging
@@ -16,6 +17,7 @@ from urllib.parse import urlsplit
 
 import click
 
+from stoker.cli.bundles import FILE
 from stoker.cli.home import Home
 from stoker.cli.operator_folders import environment_dir_option, plugin_dir_option, read_folder
 from stoker.cli.settings import database_options, database_place, setting
@@ -42,11 +44,10 @@ def _prefixes(ctx: click.Context, option: click.Parameter, texts: Sequence[str])
 
 
 def _url(ctx: click.Context, option: click.Parameter, text: str | None) -> str | None:
-    if text is not None and not (
-        text.startswith(("http://", "https://")) and urlsplit(text).netloc
-    ):
-        raise click.BadParameter("write a URL, such as https://stoker.example.com")
-    return text and text.rstrip("/")
+    with contextlib.suppress(ValueError):
+        if text is None or (text.startswith(("http://", "https://")) and urlsplit(text).netloc):
+            return text and text.rstrip("/")
+    raise click.BadParameter("write a URL, such as https://stoker.example.com")
 
 
 def _ranges(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -> list[Any]:
@@ -56,7 +57,7 @@ def _ranges(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -
         raise click.BadParameter(f"{error}: write a range, such as 10.0.0.0/8") from None
 
 
-def _way_out(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -> Any:
+def _egress(ctx: click.Context, option: click.Parameter, texts: Sequence[str]) -> Any:
     """None, "internet", or a list of ranges."""
     words = " ".join(texts).replace(",", " ").split()
     if words in ([], ["off"], ["internet"]):
@@ -76,7 +77,6 @@ def _finite(ctx: click.Context, option: click.Parameter, number: float) -> float
 
 
 _DAYS: dict[str, Any] = {"metavar": "DAYS", "type": click.FloatRange(0), "callback": _finite}
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command(context_settings={"show_default": True})
@@ -102,8 +102,8 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="Serve each route under this too, such as /heat-api. It can be repeated.",
 )
 @setting("--public-url", callback=_url, help="Where clients reach it, if not at --bind.")
-@setting("--tls-cert", type=_FILE, help="Serve HTTPS, with this certificate and its chain.")
-@setting("--tls-key", type=_FILE, help="The certificate's key, if it is not in the same file.")
+@setting("--tls-cert", type=FILE, help="Serve HTTPS, with this certificate and its chain.")
+@setting("--tls-key", type=FILE, help="The certificate's key, if it is not in the same file.")
 @database_options
 @setting(
     "--auth",
@@ -117,7 +117,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 @setting(
     "--policy-file",
-    type=_FILE,
+    type=FILE,
     help="Rules for oslo.policy, under Heat's names, in place of the defaults.",
 )
 @setting(
@@ -139,7 +139,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     "--local-egress",
     metavar="off|internet|CIDR",
     multiple=True,
-    callback=_way_out,
+    callback=_egress,
     help="Where the local cloud's servers may go. internet leaves out this machine and private "
     "ranges. A CIDR can be repeated.  [default: off]",
 )

@@ -16,8 +16,6 @@ from stoker.hot.suggestions import did_you_mean
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-FILE = click.Path(dir_okay=False, path_type=Path)
-
 
 def setting(flag: str, **details: Any) -> Callable[[F], F]:
     variable = "STOKER_" + flag.removeprefix("--").replace("-", "_").upper()
@@ -40,7 +38,7 @@ def database_options(command: F) -> F:
     )
     key = setting(
         "--key-file",
-        type=FILE,
+        type=click.Path(dir_okay=False, path_type=Path),
         help="The encryption key.  [default: encryption.key in the state folder]",
     )
     return config(db(key(command)))

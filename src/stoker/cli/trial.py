@@ -18,7 +18,7 @@ import click
 
 from stoker.cli.bundles import FILE, input_options
 from stoker.cli.client import Client, read_reports, with_client
-from stoker.cli.deploy import cloud_option, remembered, request_body, timeout_option
+from stoker.cli.deploy import cloud_option, request_body, timeout_and_rollback, timeout_option
 from stoker.cli.event_stream import event_line, poll
 from stoker.cli.post_mortem import explain
 from stoker.cli.terminal import Failed, print_reports, say, value_text
@@ -54,7 +54,9 @@ def trial(
     if shutil.which(command[0]) is None:
         raise Failed(f'there is no command "{command[0]}", so nothing was deployed')
     name = f"test-{secrets.token_hex(4)}"
-    body = _unprotected(request_body(template, **inputs)) | remembered(timeout, rollback=False)
+    body = _unprotected(request_body(template, **inputs)) | timeout_and_rollback(
+        timeout, rollback=False
+    )
     plan = client.call("POST", name, "plan", body=body)
     print_reports(read_reports(plan))
     if adopted := [each["resource"] for each in plan["changes"] if each["action"] == "adopt"]:

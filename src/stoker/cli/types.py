@@ -11,7 +11,7 @@ import click
 
 from stoker.cli.completion import type_names
 from stoker.cli.operator_folders import plugin_dir_option
-from stoker.cli.terminal import Failed, json_option, print_json, print_table, say
+from stoker.cli.terminal import Failed, heading, json_option, print_json, print_table, say
 from stoker.graph.export.type_schema import describe_type
 from stoker.hot.suggestions import closest
 from stoker.plugin.catalog import Catalog, PluginError
@@ -89,7 +89,7 @@ def _show(described: dict[str, Any], as_json: bool) -> None:
     sections = {"Properties": properties, "Attributes": attributes}
     for title, rows in sections.items():
         if rows:
-            click.echo(f"\n{click.style(title, bold=True)}")
+            heading(title)
             print_table(rows, indent="  ")
     return None
 

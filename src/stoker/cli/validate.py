@@ -43,10 +43,8 @@ def validate(
     Example:
       stoker validate web.yaml -e production.yaml -p count=3
     """
-    bundle, operator_settings = (
-        gather(template, environments, parameters),
-        read_folder(environment_dir),
-    )
+    bundle = gather(template, environments, parameters)
+    operator_settings = read_folder(environment_dir)
     blueprint = Blueprint(dataclasses.replace(bundle, operator=operator_settings.for_a_revision()))
     checked = plan.validate(blueprint, Catalog.installed(cloud, plugin_dir))
     counted = [each for each in checked.reports if strict and each.severity == "warning"]

@@ -53,10 +53,11 @@ export function graphView({ opened, choose, fold }) {
   }
 
   function rebuild(nodes, edges, links) {
-    const inside = new Map([...Map.groupBy(nodes, (node) => node.within)].map(([outer, own]) => [outer, own.map((n) => n.resource)]));
+    const groups = [...Map.groupBy(nodes, (node) => node.within)];
+    const inside = new Map(groups.map(([outer, own]) => [outer, own.map((n) => n.resource)]));
     const centres = layOut(inside, edges);
     const own = ({ resource, within }) => (within ? resource.slice(within.length + 1) : resource);
-    const short = new Map([...Map.groupBy(nodes, (node) => node.within)].map(([outer, all]) => [outer, shortened(all.map(own), LONGEST_NAME)]));
+    const short = new Map(groups.map(([outer, all]) => [outer, shortened(all.map(own), LONGEST_NAME)]));
     const linkOf = new Map(links.map(({ from, to, kind, resource }) => [JSON.stringify([from, to, kind]), resource]));
     cy.elements().remove();
     cy.add([

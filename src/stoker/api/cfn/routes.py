@@ -42,7 +42,7 @@ def _act(call: Call, params: Mapping[str, str]) -> Any:
         stack, metadata = tx.get(Stack, instance.stack_id), metadata_for(tx, user, instance)
     if stack is None:
         raise NotFound("Stack", name)
-    if user is None:  # they hold the server's own token
+    if user is None:  # the agent's settings hold the server's own token
         metadata.pop("os-collect-config", None)
     detail = {
         "Description": instance.spec.description,

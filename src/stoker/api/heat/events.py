@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 from stoker.api.calls import Call
-from stoker.api.errors import BadRequest, HttpError
+from stoker.api.errors import HttpError
+from stoker.api.heat.paging import sort_columns
 from stoker.api.heat.views import addressed_stack, link, stack_url, timestamp
 from stoker.store import events, stacks
 from stoker.store.records import Event, Stack
@@ -25,9 +26,7 @@ def list_events(call: Call) -> dict[str, Any]:
     equal = {column: call.query.getlist(n) for n, column in _FILTERS.items() if n in call.query}
     if "resource" in call.path:
         equal["name"] = [call.path["resource"]]
-    sort = [key for keys in call.query.getlist("sort_keys") for key in keys.split(",") if key]
-    if unknown := [key for key in sort if key not in _SORT_KEYS]:
-        raise BadRequest(f'Invalid sort key "{unknown[0]}": choose from {", ".join(_SORT_KEYS)}')
+    sort = sort_columns(call, _SORT_KEYS)
     descending = call.choice("sort_dir", ("asc", "desc"), "asc") == "desc"
     depth = call.number("nested_depth")
     with call.database.reading() as tx:
@@ -45,7 +44,7 @@ def list_events(call: Call) -> dict[str, Any]:
             after=_number(call.query.get("marker", "")),
             descending=descending,
             limit=call.number("limit"),
-            sort=list(dict.fromkeys(_SORT_KEYS[key] for key in sort)),
+            sort=sort,
         )
     if not found and "resource" in call.path:
         raise HttpError(404, f"No events found for resource {call.path['resource']}")

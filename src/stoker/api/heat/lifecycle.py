@@ -40,7 +40,7 @@ def export(call: Call) -> dict[str, Any]:
 def adopt_data(call: Call, stack: Stack) -> dict[str, Any]:
     blueprint = Blueprint(call.requests.bundle_of(stack))
     with call.database.reading() as tx:
-        around = queries.stack_context(call.requests.runtime, tx, stack)
+        context = queries.stack_context(call.requests.runtime, tx, stack)
 
     def sources(of: Stack) -> dict[str, Any]:
         return {
@@ -49,7 +49,7 @@ def adopt_data(call: Call, stack: Stack) -> dict[str, Any]:
             "files": blueprint.bundle.files if of.id == stack.id else {},
         }
 
-    return adoption.export(around, stack, sources)
+    return adoption.export(context, stack, sources)
 
 
 def abandon(call: Call) -> dict[str, Any]:

@@ -9,8 +9,7 @@ from starlette.responses import Response
 
 from stoker.api.bodies import read_tags
 from stoker.api.calls import Call
-from stoker.api.errors import BadRequest
-from stoker.api.heat.paging import page
+from stoker.api.heat.paging import page, sort_columns
 from stoker.api.heat.views import link, stack_detail, stack_summary, stack_url
 from stoker.api.routing import reply
 from stoker.engine.service.queries import find_stack, root_of
@@ -81,9 +80,7 @@ def _query(call: Call) -> stacks.StackQuery:
     for name, value in call.query.multi_items():
         if name in _FILTERS:
             equal.setdefault(_FILTERS[name], []).append(value)
-    sort = [key for keys in call.query.getlist("sort_keys") for key in keys.split(",") if key]
-    if unknown := [key for key in sort if key not in _SORT_KEYS]:
-        raise BadRequest(f'Invalid sort key "{unknown[0]}": choose from {", ".join(_SORT_KEYS)}')
+    sort = sort_columns(call, _SORT_KEYS)
 
     def tags(name: str) -> list[str]:
         return read_tags(call.query.get(name, ""))
@@ -98,7 +95,7 @@ def _query(call: Call) -> stacks.StackQuery:
         any_tags=tags("tags_any"),
         not_all_tags=tags("not_tags"),
         not_any_tags=tags("not_tags_any") + ([] if call.flag("show_hidden") else [HIDDEN_TAG]),
-        sort=[_SORT_KEYS[key] for key in dict.fromkeys(sort)] or ["created_at"],
+        sort=sort or ["created_at"],
         descending=call.choice("sort_dir", ("asc", "desc"), default_direction) == "desc",
     )
 

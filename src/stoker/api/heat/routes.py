@@ -90,9 +90,8 @@ _ENDPOINTS = [
         dict.fromkeys(("PUT", "PATCH"), previews.preview_update),
         rule={"PUT": "stacks:preview_update", "PATCH": "stacks:preview_update_patch"},
     ),
-    Endpoint(
-        _STACK + "/actions", {"POST": lifecycle.act}, rule="stacks:lookup"
-    ),  # and the action's own
+    # Its handler also checks the rule of the action.
+    Endpoint(_STACK + "/actions", {"POST": lifecycle.act}, rule="stacks:lookup"),
     Endpoint(_STACK + "/abandon", {"DELETE": lifecycle.abandon}, rule="stacks:abandon"),
     Endpoint(_STACK + "/export", {"GET": lifecycle.export}, rule="stacks:export"),
     Endpoint(

@@ -121,6 +121,6 @@ ENDPOINTS = [
         METADATA_PATH + "/{instance}",
         {"GET": _guest("metadata", metadata, answer=Map)},
         open=True,
-        patient=True,
+        long_poll=True,
     ),
 ]

@@ -119,9 +119,7 @@ def diff(
 
 def plan_revert(call: Call, body: Sent[RevertRequest]) -> RevertPlan:
     """Show what a revert would do."""
-    with call.database.reading() as tx:
-        stack = find_stack(tx, call.project, call.path["name"])
-        known = models.PlannedStack(stack.id, root_of(tx, stack).operation_id)
+    stack, known = plans.stack_to_plan(call)
     number, bundle, options = _read(call, stack, body.read())
     found = plans.plan_view(call.requests.plan_update(stack, bundle, options), known)
     return RevertPlan(**asdict(found), revision=number)

@@ -19,17 +19,17 @@ def has_autoscaler(tx: Transaction, resources: Iterable[Resource]) -> bool:
     return any((found := tx.get(Instance, key)) and found.spec.scales for key in samples.values())
 
 
-def metric_of(around: StackContext, instance: Instance) -> models.Metric | None:
+def metric_of(context: StackContext, instance: Instance) -> models.Metric | None:
     """An autoscaler's own or, for a group, that of its autoscaler which needs most."""
-    every = around.state.autoscalers()
+    every = context.state.autoscalers()
     own = [e for e in every if e is instance or e.spec.scales == instance.inner_id]
     return max(
-        (metric_view(around, each) for each in own), key=lambda m: m.needs or 0, default=None
+        (metric_view(context, each) for each in own), key=lambda m: m.needs or 0, default=None
     )
 
 
-def metric_view(around: StackContext, scaler: Instance) -> models.Metric:
-    state, last, current = around.state, scaler.metric, autoscaling.is_current(scaler)
+def metric_view(context: StackContext, scaler: Instance) -> models.Metric:
+    state, last, current = context.state, scaler.metric, autoscaling.is_current(scaler)
     group, reason = scaling.group_of(state, scaler), last.reason
     if not current:
         reason = scaler.observed.degraded or "it has no recent reading"
@@ -41,5 +41,5 @@ def metric_view(around: StackContext, scaler: Instance) -> models.Metric:
         needs=last.needs if current else None,
         reason=reason,
         measured_at=last.asked_at or None,
-        size=scaling.size_of(around, group) if group else None,
+        size=scaling.size_of(context, group) if group else None,
     )

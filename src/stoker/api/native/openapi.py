@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from stoker.api.models import Error, Map
-from stoker.api.operations import Operation
+from stoker.api.operations import Operation, is_model
 from stoker.api.routing import Endpoint
 
 ROOT = "/stoker/v1"
@@ -109,12 +109,12 @@ def _operation(endpoint: Endpoint, operation: Operation, schemas: _Schemas) -> M
         "responses": responses | {"default": _response(Error, schemas)},
     }
     if body is not None:
-        fields = msgspec.structs.fields(body) if _is_model(body) else ()
+        fields = msgspec.structs.fields(body) if is_model(body) else ()
         required = body is Map or any(field.required for field in fields)
         described["requestBody"] = {"required": required, "content": schemas.content(body)}
     if endpoint.open:
         described["security"] = [{"token": []}, {"tokenInQuery": []}] * operation.own_token
-    if endpoint.patient:
+    if endpoint.long_poll:
         described["parameters"] += _LONG_POLL
         described["responses"]["304"] = {"description": "It has not changed."}
     return described
@@ -123,12 +123,8 @@ def _operation(endpoint: Endpoint, operation: Operation, schemas: _Schemas) -> M
 def _response(kind: Any, schemas: _Schemas) -> Map:
     if kind is type(None):
         return {"description": "It is stored."}
-    description = _first_line(kind) if _is_model(kind) else "A JSON object."
+    description = _first_line(kind) if is_model(kind) else "A JSON object."
     return {"description": description, "content": schemas.content(kind)}
-
-
-def _is_model(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, msgspec.Struct)
 
 
 def _first_line(documented: Any) -> str:

@@ -21,6 +21,7 @@ from stoker.graph.planner.secret_inputs import Secrets
 from stoker.graph.planner.steps import Action
 from stoker.hot.values import mask
 from stoker.plugin import Change
+from stoker.store.records import Stack
 
 _EFFECTS: dict[Change, Literal["harmless", "disruptive", "replacing"]] = {
     Change.HARMLESS: "harmless",
@@ -34,14 +35,12 @@ def plan(call: Call, body: Sent[UpdateRequest]) -> models.Plan:
     sent, name = body.read(), call.path["name"]
     options = read_options(sent)
     try:
-        with call.database.reading() as tx:
-            stack = find_stack(tx, call.project, name)
-            known = models.PlannedStack(stack.id, root_of(tx, stack).operation_id)
+        stack, known = stack_to_plan(call)
     except NotFound:
         if sent.existing:
             raise
-        known, bundle = None, read_bundle(sent)
-        found = call.requests.plan_create(call.project, name, bundle, options)
+        known = None
+        found = call.requests.plan_create(call.project, name, read_bundle(sent), options)
     else:
         bundle = read_update(call, sent, stack, existing=sent.existing)
         found = call.requests.plan_update(stack, bundle, options)
@@ -53,6 +52,12 @@ def plan(call: Call, body: Sent[UpdateRequest]) -> models.Plan:
         [name for name, value in sent.parameters.items() if secrets.in_parameter(name, value)],
     )
     return shown
+
+
+def stack_to_plan(call: Call) -> tuple[Stack, models.PlannedStack]:
+    with call.database.reading() as tx:
+        stack = find_stack(tx, call.project, call.path["name"])
+        return stack, models.PlannedStack(stack.id, root_of(tx, stack).operation_id)
 
 
 def plan_view(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 from typing import Annotated
 
@@ -22,7 +21,6 @@ from stoker.engine.service import queries
 from stoker.engine.service.queries import find_stack, root_of
 from stoker.hot.suggestions import did_you_mean
 from stoker.instance import Instance
-from stoker.plugin.catalog import PluginError
 from stoker.plugin.resource import overrides
 from stoker.store import events, nodes
 
@@ -34,8 +32,8 @@ def show(call: Call) -> models.ResourceDetail:
     runtime, requested = call.requests.runtime, call.path["resource"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        around = queries.stack_context(runtime, tx, stack)
-        state = around.state
+        context = queries.stack_context(runtime, tx, stack)
+        state = context.state
         places = {
             ".".join([*each.path, name]): (each, name)
             for each in sorted(state.stacks.values(), key=lambda each: each.created_at)
@@ -62,12 +60,12 @@ def show(call: Call) -> models.ResourceDetail:
         health=health,
         health_reason=why,
         links=links_of(state, instance, found) if instance else [],
-        size=scaling.size_of(around, instance) if instance else None,
-        min_size=scaling.limit_of(around, instance, 0) if instance else None,
-        max_size=scaling.limit_of(around, instance, sys.maxsize) if instance else None,
-        has_log=bool(instance and _keeps_a_log(around, instance)),
+        size=scaling.size_of(context, instance) if instance else None,
+        min_size=scaling.limit_of(context, instance, 0) if instance else None,
+        max_size=scaling.limit_of(context, instance, sys.maxsize) if instance else None,
+        has_log=bool(instance and _keeps_a_log(context, instance)),
         events=[event_view(event, holder.path) for event in reversed(recent)],
-        metric=metric_of(around, instance) if instance else None,
+        metric=metric_of(context, instance) if instance else None,
     )
 
 
@@ -79,9 +77,9 @@ def server(
     A server is any resource that keeps a log. The path may be of a nested stack that holds one.
     With `log`, it may also be of a software deployment, whose log is its last output.
     """
-    around, path, instance = find_server(call, or_software=log)
-    text, error = read_log(around, instance) if log else (None, None)
-    settings = vars(call.requests.runtime.cloud_settings(around.cloud_name))
+    context, path, instance = find_server(call, or_software=log)
+    text, error = read_log(context, instance) if log else (None, None)
+    settings = vars(call.requests.runtime.cloud_settings(context.cloud_name))
     return models.Server(
         resource=path,
         id=instance.physical_id,
@@ -96,15 +94,15 @@ def find_server(call: Call, *, or_software: bool = False) -> tuple[StackContext,
     runtime, requested = call.requests.runtime, call.path["server"]
     with call.database.reading() as tx:
         stack = find_stack(tx, call.project, call.path["name"])
-        around, host = queries.stack_context(runtime, tx, stack), root_of(tx, stack).host
+        context, host = queries.stack_context(runtime, tx, stack), root_of(tx, stack).host
         machine = nodes.name_of(tx, host) or "another machine"
-    state = around.state
+    state = context.state
     servers = {
         ".".join(state.path_of(each)): each
         for each in state.instances.values()
-        if _keeps_a_log(around, each)
+        if _keeps_a_log(context, each)
     }
-    software = {path for path, each in servers.items() if around.kind_of(each).runs_on}
+    software = {path for path, each in servers.items() if context.kind_of(each).runs_on}
     servers = {k: v for k, v in servers.items() if or_software or k not in software}
     inside = [path for path in servers if path.startswith(requested + ".")]
     names = [requested] if requested in servers else [n for n in inside if n not in software]
@@ -117,19 +115,16 @@ def find_server(call: Call, *, or_software: bool = False) -> tuple[StackContext,
             404, f'{stack.name} has more than one {what} "{requested}": choose from {choices}'
         )
     if host not in (None, runtime.membership.host) and names[0] not in software:
-        raise HttpError(
-            409,
-            f"{stack.name} runs on {machine}: give its address as --url",
-        )
-    return around, names[0], servers[names[0]]
+        raise HttpError(409, f"{stack.name} runs on {machine}: give its address as --url")
+    return context, names[0], servers[names[0]]
 
 
 def no_such(stack: str, what: str, name: str, hint: str | None) -> HttpError:
     return HttpError(404, f'{stack} has no {what} "{name}"' + (f": {hint}" if hint else ""))
 
 
-def _keeps_a_log(around: StackContext, instance: Instance) -> bool:
-    with contextlib.suppress(PluginError):
-        kind = around.plain_kind_of(instance) if instance.current and instance.physical_id else None
-        return bool(kind and overrides(kind, "log"))
-    return False
+def _keeps_a_log(context: StackContext, instance: Instance) -> bool:
+    kind = (
+        context.installed_kind_of(instance) if instance.current and instance.physical_id else None
+    )
+    return bool(kind and overrides(kind, "log"))

@@ -96,9 +96,10 @@ ENDPOINTS: list[Endpoint] = [
         rule="stacks:preview_update",
     ),
     Endpoint(_STACK + "/revert", {"POST": Operation("revert", history.revert)}),
+    # Its handler also checks the rule of the kind of cancel.
     Endpoint(
         _STACK + "/cancel", {"POST": Operation("cancel", changes.cancel)}, rule="stacks:lookup"
-    ),  # and the action's own
+    ),
     Endpoint(_STACK + "/drift", {"POST": Operation("drift", control.drift)}, rule="stoker:drift"),
     Endpoint(_STACK + "/pause", {"POST": Operation("pause", control.pause)}, rule="actions:action"),
     Endpoint(

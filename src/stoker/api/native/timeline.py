@@ -61,7 +61,7 @@ def timeline(
 
 
 def _chosen(operations: Sequence[Operation], named: str | None) -> Operation:
-    """A cancel has no steps of its own, so by default it is the operation that was cancelled."""
+    """A cancel has no steps of its own, so the default is then the cancelled operation."""
     if named is None:
         return next((e for e in reversed(operations) if e.action != CANCEL), operations[-1])
     if found := next((each for each in operations if each.id == named), None):

@@ -13,6 +13,7 @@ from stoker.api.calls import Call
 from stoker.api.heat.views import timestamp
 from stoker.api.models import doc
 from stoker.api.native import models
+from stoker.api.native.changes import named_stack
 from stoker.api.native.degraded import degraded
 from stoker.api.native.metrics import has_autoscaler, metric_view
 from stoker.engine.runtime import notifications
@@ -74,8 +75,8 @@ def show(
         root = root_of(tx, stack)
         inside = queries.resources(tx, stack, limits.STACK_DEPTH) if resources else []
         tells_more = root.health != health.Health.CONVERGED or has_autoscaler(tx, inside)
-        around = queries.stack_context(call.requests.runtime, tx, stack) if tells_more else None
-        state = around.state if around else None
+        context = queries.stack_context(call.requests.runtime, tx, stack) if tells_more else None
+        state = context.state if context else None
         owed, after = deliveries.of_root(tx, root.id), events.last_number(tx, root.id)
         reads, read_by = readers.neighbours(tx, stack)
         stranded = root.host is not None and nodes.name_of(tx, root.host) is None
@@ -95,8 +96,8 @@ def show(
         resources=list(map(resource_view, inside)),
         reads=reads,
         read_by=read_by,
-        metrics=[metric_view(around, each) for each in around.state.autoscalers()]
-        if around
+        metrics=[metric_view(context, each) for each in context.state.autoscalers()]
+        if context
         else [],
         allowed=[what for what, rule in _RULES.items() if call.requests.access.allows(rule)],
     )
@@ -104,9 +105,7 @@ def show(
 
 def descriptions(call: Call) -> models.Descriptions:
     """Give the descriptions of the root template's parameters and outputs."""
-    with call.database.reading() as tx:
-        stack = find_stack(tx, call.project, call.path["name"])
-    template = Blueprint(call.requests.bundle_of(stack)).template
+    template = Blueprint(call.requests.bundle_of(named_stack(call))).template
     return models.Descriptions(
         {name: each.description for name, each in template.parameters.items() if each.description},
         {name: each.description for name, each in template.outputs.items() if each.description},
@@ -176,8 +175,7 @@ def _errors(stack: Stack) -> dict[str, str]:
 
 def outputs(call: Call) -> models.Outputs:
     """Give the outputs, with their secrets."""
-    with call.database.reading() as tx:
-        stack = find_stack(tx, call.project, call.path["name"])
+    stack = named_stack(call)
     values = {name: reveal(output["value"]) for name, output in stack.outputs.items()}
     return models.Outputs(values, _errors(stack))
 
@@ -205,10 +203,10 @@ def list_events(
 
     The events and the status come from one snapshot, so a client that stops misses none.
     """
-    bell, topic = threading.Event(), notifications.recorded(call.path["name"])
-    with call.requests.runtime.notifications.following(topic, bell.set):
+    notified, topic = threading.Event(), notifications.recorded(call.path["name"])
+    with call.requests.runtime.notifications.following(topic, notified.set):
         found = _events(call, after)
-        if wait and found.more and found.after == after and bell.wait(_WAIT_SECONDS):
+        if wait and found.more and found.after == after and notified.wait(_WAIT_SECONDS):
             return _events(call, after)
     return found
 

@@ -39,7 +39,7 @@ def begin_delete(state: State, instance: Instance) -> None:
         if not disk.final:
             state.note(instance, "nothing is saved, since it is half made or half deleted")
         return
-    # One that was announced before the resource went back into service is the user's.
+    # A snapshot from before the resource went back into service is the user's, and stays.
     outdated = disk.final and (disk.saving or instance.action == DELETE)
     _write(
         state,

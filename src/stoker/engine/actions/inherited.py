@@ -23,7 +23,7 @@ _STACK, _USER = "heat stack", "heat user"
 
 
 class StackUser(NamedTuple):
-    """The user of one resource, which it knows by the names that they had in Heat."""
+    """The user that Heat made for one resource. Its guest uses the names from Heat."""
 
     instance_id: str
     project: str
@@ -31,7 +31,7 @@ class StackUser(NamedTuple):
     stack_name: str
     resource: str
     agent: Any
-    """The settings that Heat gave the server's agent. Others would have it rewrite its own."""
+    """The settings that Heat gave the server's agent. On a change it would rewrite its config."""
 
 
 def of_stack(tx: Transaction, root_id: str) -> Mapping[str, Any] | None:

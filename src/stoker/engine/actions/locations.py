@@ -17,7 +17,7 @@ from stoker.store.documents import NO_PROJECT
 from stoker.store.records import Document
 from stoker.store.transaction import Transaction
 
-_turns: weakref.WeakValueDictionary[str, threading.Lock] = weakref.WeakValueDictionary()
+_locks: weakref.WeakValueDictionary[str, threading.Lock] = weakref.WeakValueDictionary()
 
 
 def recorded(tx: Transaction, root_id: str) -> Location | None:
@@ -41,7 +41,7 @@ def of_stack(context: StackContext) -> Location:
     with database.reading() as tx:
         if (known := recorded(tx, root.id)) is not None:
             return known
-    with _turns.setdefault(root.id, threading.Lock()):  # so that one call asks the cloud for all
+    with _locks.setdefault(root.id, threading.Lock()):  # so that one call asks the cloud for all
         with database.reading() as tx:
             if (known := recorded(tx, root.id)) is not None:
                 return known

@@ -74,7 +74,7 @@ class Actions:
         self._due: list[tuple[float, str]] = []
         self._watchers: dict[str, set[str]] = {}
         self._due_at: dict[str, float] = {}
-        # Who watches whom is not stored, so each waiting action is called once to say so again.
+        # Watchers are not stored, so each waiting action is called at once, and registers again.
         for instance in self.pending():
             self._schedule(instance, instance.execution.due if instance.execution.retries else 0)
         for instance in self.state.unconverged():
@@ -215,9 +215,9 @@ class Actions:
         if instance.execution.unreturned:
             _write(self.state, instance, unreturned="")
         if stores:
-            self._absorb(instance, call, services)
+            self._store_result(instance, call, services)
         finished(call)
-        if instance.execution.method:  # its turn may have come while another call was under way
+        if instance.execution.method:  # it may have become due during this call
             missed = any(self._differs(key, services.context.state) for key in services.watched)
             missed |= instance.execution.cancelled and not call.context.cancelled
             self._schedule(instance, 0 if missed else self._due_at.get(instance.id))
@@ -257,7 +257,7 @@ class Actions:
         if call.kind.virtual and call.method != Method.MEASURE:
             error = self.context.runtime.caller.run(call, instance.root_id).error
             if isinstance(error, Interrupted):
-                raise error.cause  # or a signal would be refused for it
+                raise error.cause  # the pass is tried again, so an outage refuses no signal
             return self._finish(call, pending)
         if pending.stores:
             apart = call.method == Method.SIGNAL or call.kind.uninterruptible
@@ -266,7 +266,7 @@ class Actions:
         self.needs_host = self.needs_host or self.context.is_on_this_machine(instance)
         return self.calls.add(call, pending)
 
-    def _absorb(self, instance: Instance, call: Call, services: StackServices) -> None:
+    def _store_result(self, instance: Instance, call: Call, services: StackServices) -> None:
         state, execution, known = self.state, instance.execution, instance.physical_id
         if replaced := results.set_aside(state, instance, call):
             self.replaced.append((instance, replaced))
@@ -459,6 +459,6 @@ def _is_mending(instance: Instance, call: Call) -> bool:
 
 
 def _label(error: Exception | None) -> str:
-    """Heat puts an error's class before its text. Ours say all that they mean in the text."""
+    """Heat puts an error's class before its text. Stoker's own errors need no such label."""
     plain = error is None or isinstance(error, Failure | Retry | NotImplementedError)
     return "" if plain else type(error).__name__

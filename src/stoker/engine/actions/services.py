@@ -243,7 +243,7 @@ class StackServices:
             )
 
     def _document(self, kind: str, document_id: str) -> Document | None:
-        if len(document_id) > 36 or "\0" in document_id:  # a script, where an id is allowed too
+        if len(document_id) > 36 or "\0" in document_id:  # it is a script, and not an id
             return None
         state = self.context.state
         for unsaved in (self.documents, state.batch.documents):
@@ -320,7 +320,11 @@ def read_log(context: StackContext, instance: Instance) -> tuple[str | None, str
 
 
 def _masked_output(state: State, software: Instance, kind: ResourceType, text: str) -> str:
-    """The attributes that repeat its output are secret whole if an input is, and would hide all."""
+    """Mask only the secrets in a deployment's output.
+
+    If an input is secret, so are the attributes that hold the output, and the stack's own scrubber
+    would therefore mask all of it.
+    """
     own, attributes = Scrubber(), software.attributes.items()
     own.learn([software.applied.properties, software.execution.previous])
     own.learn([value for name, value in attributes if name not in kind.attributes])

@@ -25,8 +25,8 @@ class SideEffects:
     def note(self, acted: Instance) -> None:
         """An action has ended. It may have changed all that its properties name, old or new.
 
-        A change to a listener is also one to its balancer, so what those name counts too, if it
-        has a role.
+        A change to a listener is also one to its balancer. So a resource that has a role also
+        counts if it is named by one of those.
         """
         if self._real_kind(acted) is None:
             return

@@ -93,7 +93,7 @@ class Twins:
                 self._end(token)
                 continue
             self._change(token, due=now + max(_SHORTEST_PAUSE, (now - watch.created_at) / 3))
-            subject = owner or self._ghost(watch)
+            subject = owner or self._as_requested(watch)
             if self._runner.calling(subject) or subject.execution.method:
                 self._change(token, due=now + _SHORTEST_PAUSE)
                 continue
@@ -112,7 +112,7 @@ class Twins:
         if overrides(self.context.kind_of(owner), Method.FIND_TWINS):
             call, services = prepare(self.context, owner, Method.FIND_TWINS)
         else:
-            call, services = prepare(self.context, self._ghost(watch), Method.FIND)
+            call, services = prepare(self.context, self._as_requested(watch), Method.FIND)
         ctx = call.context
         ctx.stack_name, ctx.stack_id, ctx.name = watch.body["called"]
         return call, services
@@ -194,7 +194,7 @@ class Twins:
             watch = dataclasses.replace(watch, body=watch.body | fields)
             self.watches[token] = self.state.batch.documents[watch.id] = watch
 
-    def _ghost(self, watch: Document) -> Instance:
+    def _as_requested(self, watch: Document) -> Instance:
         """The resource as it was when its request had no answer. It is never stored."""
         made, root = watch.body, self.state.root
         return Instance(

@@ -354,7 +354,7 @@ class LiveStack:
         if (stack := self.state.root).deleted_at is not None:
             snapshots.forget_all(tx, stack)
             inherited.end(tx, stack, root.cloud, self._remover(operation))
-            if not self._actions.twins.watches:  # or the last of those does it
+            if not self._actions.twins.watches:  # otherwise the last watch to end retires it
                 trusts.retire(tx, stack)
         if operation.status == COMPLETE and operation.action == RESUME:
             root.suspended = False
@@ -362,7 +362,7 @@ class LiveStack:
             root.good_revision_id, root.settled, root.suspended = operation.revision_id, True, False
         elif operation.status == FAILED and operation.rollback:
             start_rollback(tx, self.state.root, root)
-        elif kept := unfinished.kept_revision(operation):  # its own, if it only failed to delete
+        elif kept := unfinished.kept_revision(operation):  # the new one, if only deletes failed
             root.good_revision_id = kept
         if operation.action == ADOPT and stack.action == SUSPEND:  # as it was in Heat
             root.suspended = True

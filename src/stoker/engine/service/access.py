@@ -115,7 +115,7 @@ class Access:
     def heats_trust(
         self, project: str, name: str, heat: FromHeat
     ) -> tuple[Credentials | None, str]:
-        """With its user's name. If it is of no use, an operator of that project can make one."""
+        """Heat's trust and its user's name, or None if the caller can make a new one instead."""
         why, credentials = "Heat has no trust for it", {"trust": heat.trust}
         with asking_a_cloud():
             try:
@@ -156,7 +156,7 @@ class Access:
         claims = self.login.claims if self.login else {}
         with contextlib.ExitStack() as making:
             entrust = None
-            if "OS-TRUST:trust" not in claims:  # what that makes would end with its own trust
+            if "OS-TRUST:trust" not in claims:  # a trust made from a trust would end with that
                 try:
                     entrust = making.enter_context(self.delegated(stack, name))
                 except Refused as refusal:

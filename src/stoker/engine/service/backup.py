@@ -66,7 +66,7 @@ def restore(url: str, key_path: Path, path: Path, *, pause: bool) -> int:
             rewrite.copy(snapshot, tx)
             living = _living(tx)
             for stack in living if pause else ():
-                _hold_still(tx, stack.id)
+                _pause(tx, stack.id)
     return len(living)
 
 
@@ -91,7 +91,7 @@ def _living(tx: Transaction) -> list[Stack]:
     return stacks.search(tx, stacks.StackQuery(None))
 
 
-def _hold_still(tx: Transaction, root_id: str) -> None:
+def _pause(tx: Transaction, root_id: str) -> None:
     """Pause a restored stack, since its real resources may have changed after the backup."""
     root, stack = tx.get(Root, root_id), tx.get(Stack, root_id)
     if root is None or stack is None:

@@ -74,8 +74,10 @@ class Digests:
 
 
 def inputs_of(blueprint: Blueprint, options: Any) -> dict[str, Any]:
-    """By the names that a refusal gives them. Environments count for what they add up to, so a
-    secret may be given again in another way."""
+    """A request's inputs, each under the name that a refusal gives it.
+
+    Only the merged environment counts, so a secret may be given again in another way.
+    """
     bundle, environment = blueprint.bundle, reveal(blueprint.environment.as_data())
     files = {k: v for k, v in bundle.files.items() if k not in bundle.environment_files}
     return {

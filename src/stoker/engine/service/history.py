@@ -39,7 +39,7 @@ class Difference(NamedTuple):
 
 
 def compared(tx: Transaction, root: Root, blueprint: Blueprint) -> Comparison:
-    """With the revision that the stack has now. That is not the latest after a rollback."""
+    """Compare with the stack's present revision, which is not the latest after a rollback."""
     present = tx.get(Revision, root.revision_id) if root.revision_id else None
     changes = compare(_inputs(present), Inputs(blueprint)) if present else None
     return Comparison(root.revision_id, changes)
@@ -73,7 +73,7 @@ def add(
 
 
 def announce(tx: Transaction, stack: Stack, revision: Revision) -> None:
-    """Add an event that says what it changes. The one before it has Heat's exact words."""
+    """Add an event that says what it changes. The operation's own event keeps Heat's wording."""
     changes = changes_of(revision)
     if changes and (any(changes) or revision.reverts_to):
         back = f"goes back to revision {revision.reverts_to}, and " * bool(revision.reverts_to)
@@ -116,10 +116,8 @@ def difference(runtime: Runtime, stack: Stack, old: int | None, new: int | None)
         present = tx.get(Revision, root.revision_id)
         former = [text for each in stacks.of_root(tx, root.id) for text in each.hidden_values]
     inputs = {each.id: _inputs(each) for each in (before, after, present) if each}
-    identity, catalog = (
-        Identity(stack.id, stack.name, stack.project_id),
-        runtime.catalog(root.cloud),
-    )
+    identity = Identity(stack.id, stack.name, stack.project_id)
+    catalog = runtime.catalog(root.cloud)
     plans = [validate(each.blueprint, catalog, identity) for each in inputs.values()]
     masker = Masker(plans, [*former, *stack.former_secrets, *secret_texts(stack.parameters)])
     earlier = inputs[before.id] if before else None

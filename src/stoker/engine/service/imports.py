@@ -53,13 +53,13 @@ def has_changed(tx: Transaction, root: Root) -> bool:
 
 def make_way(tx: Transaction, stack: Stack, root: Root, options: Options) -> None:
     """Remove what an earlier import of this stack has left. A tenant's import starts paused."""
-    earlier, steering = tx.get(Stack, stack.id), tx.get(Root, stack.id)
-    if earlier and steering and earlier.project == stack.project:
-        if not holds_nothing(earlier, steering):
+    earlier, earlier_root = tx.get(Stack, stack.id), tx.get(Root, stack.id)
+    if earlier and earlier_root and earlier.project == stack.project:
+        if not holds_nothing(earlier, earlier_root):
             raise Exists(earlier.name)
         trusts.retire(tx, earlier)
         stacks.purge(tx, stack.id)
-        root.epoch = steering.epoch + 1  # so that no worker goes on from what it remembers
+        root.epoch = earlier_root.epoch + 1  # so that no worker goes on from what it remembers
     for entry in stacks_in(options.adopt):
         if tx.get(Stack, entry["id"]):
             raise Refused(f"The id {entry['id']} is taken.")

@@ -1,4 +1,4 @@
-"""Leaving a message for a stack's pass, which reads it in `inbox`."""
+"""Leaving a message for a stack's pass, which reads it in `reconcile/inbox.py`."""
 
 from __future__ import annotations
 
@@ -16,18 +16,18 @@ _ANSWER_SECONDS = 30.0
 def send(worker: Worker, message: Message) -> bool:
     """Leave a message. False if no answer comes in a while, though it is still delivered."""
     runtime = worker.runtime
-    bell, deadline = threading.Event(), clock.now() + _ANSWER_SECONDS
-    with runtime.notifications.following(notifications.answered(message.root_id), bell.set):
+    notified, deadline = threading.Event(), clock.now() + _ANSWER_SECONDS
+    with runtime.notifications.following(notifications.answered(message.root_id), notified.set):
         with runtime.database.writing(message.root_id) as tx:
             message_id = tx.insert_numbered(message)
             worker.wake(tx, message.root_id)
         while clock.now() < deadline and not runtime.stopping.is_set():
-            bell.wait(1)
-            bell.clear()
+            notified.wait(1)
+            notified.clear()
             try:
                 with runtime.database.reading() as tx:
                     answered = tx.get(Message, message_id)
-            except Outage:  # an error would have its sender send it again
+            except Outage:  # it is stored, and an error would make the client send it again
                 return False
             if answered and answered.refusal is not None:
                 raise Refused(answered.refusal)

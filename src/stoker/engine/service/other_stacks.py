@@ -48,11 +48,11 @@ class OtherStacks:
                 stack = tx.get(Stack, current.spec.passed_to)
             by = f"the stack {stack.name}" if stack else "another stack"
             message = f"{by} has adopted {node.name}, so this one no longer changes or deletes it"
-            return _with(step, node, message, "remove it from this template", warning=True)
+            return _diagnosed(step, node, message, "remove it from this template", warning=True)
         ignored = type(desired.adopt) is str and current and not current.spec.external
         if ignored and current and desired.adopt not in (current.spec.adopt, current.physical_id):
             message = f"{node.name} exists already, so its `adopt` has no effect"
-            return _with(step, node, message, "adopt it under another name", warning=True)
+            return _diagnosed(step, node, message, "adopt it under another name", warning=True)
         if desired.target.implementation == NAME and desired.external_id is None:
             return self._reading(node, desired, step)
         return Advice(step)
@@ -67,11 +67,13 @@ class OtherStacks:
         place, cannot = _adopt_place(node), f"{node.name} cannot be adopted"
         first = self._adopted.setdefault((desired.target.implementation, desired.adopt), node.path)
         if first != node.path:
-            return _with(step, node, f"{cannot}: {'.'.join(first)} adopts the same", None, place)
+            return _diagnosed(
+                step, node, f"{cannot}: {'.'.join(first)} adopts the same", None, place
+            )
         with self._database.reading() as tx:
             owner = owners.find(tx, self._adopter, desired.target, desired.adopt, own)
         if owner and owner.refusal:
-            return _with(step, node, f"{cannot}: {owner.refusal[0]}", owner.refusal[1], place)
+            return _diagnosed(step, node, f"{cannot}: {owner.refusal[0]}", owner.refusal[1], place)
         attributes: Mapping[str, Any] | None = None
         if owner:
             reason = f"it passes over from the stack {owner.stack.name}"
@@ -81,13 +83,13 @@ class OtherStacks:
             instance, seen = probed
             if isinstance(seen, Gone):
                 message = f"{cannot}: there is no {desired.target.implementation} with this id"
-                return _with(step, node, message, "give its id, and not its name", place)
+                return _diagnosed(step, node, message, "give its id, and not its name", place)
             reason, after = "", step_after(desired, instance, as_found(desired, seen)[0])
         else:
             reason = "it is then compared with the real thing, and updated if it differs"
             return Advice(dataclasses.replace(step, reason=reason))
         if why := objection(desired, after):
-            return _with(step, node, f"{cannot}: {why}", HOW_TO_ADOPT, place)
+            return _diagnosed(step, node, f"{cannot}: {why}", HOW_TO_ADOPT, place)
         return Advice(dataclasses.replace(step, causes=after.causes, reason=reason), attributes)
 
     def _reading(self, node: ResourceNode, desired: Desired, step: Step) -> Advice:
@@ -109,7 +111,7 @@ class OtherStacks:
         )
         message = found.fault + ", so what was last read stands" * stands
         place = node.definition.properties_place.at("stack")
-        noted = _with(step, node, message, found.hint, place, warning=stands)
+        noted = _diagnosed(step, node, message, found.hint, place, warning=stands)
         return advice._replace(problems=noted.problems)
 
 
@@ -119,7 +121,7 @@ def _adopt_place(node: ResourceNode) -> Place:
     return written.definition.place.at("adopt")
 
 
-def _with(
+def _diagnosed(
     step: Step,
     node: ResourceNode,
     message: str,

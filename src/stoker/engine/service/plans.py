@@ -152,7 +152,7 @@ class Proposal:
         return moves
 
     def _needs_safeguards(self, state: State) -> bool:
-        """False spares an update that has no plan the cost of one."""
+        """Whether an update that has no digest must be planned all the same."""
         stored = (i.spec.protect or i.spec.external for i in state.instances.values())
         moves = self.blueprint.mentions(MOVED) or involves_other_stacks(self.blueprint)
         return _mentions_protect(self.blueprint) or moves or any(stored)

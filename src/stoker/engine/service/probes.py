@@ -25,7 +25,7 @@ from stoker.plugin.remote import Login, RemoteCloud
 from stoker.status import INIT, Method
 from stoker.store.records import Stack
 
-_PATIENCE = 20.0
+_TIMEOUT_SECONDS = 20.0
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Probe:
     def __init__(self, runtime: Runtime, adopter: Adopter, login: Login | None) -> None:
         self._runtime, self._adopter, self._login = runtime, adopter, login
         self._is_silent = False
-        """The cloud has once failed to answer in time, and a plan should not wait for each."""
+        """A call has timed out, so the plan asks the cloud nothing more."""
 
     def observe(self, name: str, desired: Desired) -> tuple[Instance, Observed | Gone] | None:
         """The answer, with an instance that stands for the thing. None if there is no clear one.
@@ -76,9 +76,9 @@ class Probe:
         call = prepare(context, instance, Method.OBSERVE)[0]
         services = _Services(context, instance.id, login=self._login)
         call.context = dataclasses.replace(call.context, stoker=services)
-        call.timeout = _PATIENCE
+        call.timeout = _TIMEOUT_SECONDS
         answer = self._runtime.caller.run(call, root_id).answer
-        self._is_silent = clock.now() - now >= _PATIENCE
+        self._is_silent = clock.now() - now >= _TIMEOUT_SECONDS
         if call.error or (isinstance(answer, Observed) and answer.pending):
             return None
         return instance, answer

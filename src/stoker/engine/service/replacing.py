@@ -10,7 +10,7 @@ from stoker.hot.suggestions import did_you_mean
 
 
 def instances_at(state: State, paths: Sequence[str]) -> frozenset[str]:
-    """Their ids. A replacement has another, so that a crash cannot have it replaced again."""
+    """Their ids. A replacement gets a new id, so it is not replaced again after a crash."""
     current = (each for each in state.instances.values() if each.current) if paths else ()
     found = {".".join(state.path_of(each)): each for each in current}
     for path in paths:

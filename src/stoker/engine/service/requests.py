@@ -25,7 +25,7 @@ from stoker.engine.service import history, imports, plans, room
 from stoker.engine.service.access import Access
 from stoker.engine.service.digests import Basis
 from stoker.engine.service.messages import send
-from stoker.engine.service.options import Options as Options
+from stoker.engine.service.options import Options
 from stoker.engine.service.plans import Proposal
 from stoker.engine.service.queries import root_of
 from stoker.engine.service.replacing import instances_at
@@ -126,7 +126,7 @@ class Requests:
         if ask or sampled or (options.adopt is None and plans.involves_other_stacks(blueprint)):
             found = proposal.plan_create(Identity(stack_id, name, stack.project_id), project)
             self.access.check_plan(found)
-            checked.reports = _ask_about(found, None, ask).reports
+            checked.reports = _check_lookups(found, None, ask).reports
         try:
             with (
                 self.access.entrusted(stack, cloud, options.heat) as entrust,
@@ -154,9 +154,10 @@ class Requests:
         proposal = self._proposal(root.cloud, bundle, options)
         digest = proposal.read_digest(basis)
         checked = self._check(stack, proposal)
-        observes = options.repair and options.after_operation is None  # or its plan just has
+        # A request that names an operation follows a plan, which has just observed the stack.
+        observes = options.repair and options.after_operation is None
         if observes:
-            self._renew(stack)
+            self._renew_trust(stack)
             self._observe_for_repair(stack)
         ask = self.access.asker(root.cloud, stack)
         if digest or ask or not (stack.unguarded and plans.is_unguarded(proposal.blueprint)):
@@ -169,9 +170,9 @@ class Requests:
             if ask:
                 found = found or proposal.plan_update(state)
                 found.reports = [each for each in found.reports if each.kind != FORBIDDEN]
-                _ask_about(found, state, ask)
+                _check_lookups(found, state, ask)
         if not observes:
-            self._renew(stack)
+            self._renew_trust(stack)
         with self.database.reading() as tx:
             changes = history.compared(tx, root, proposal.blueprint)
         with self.database.writing(stack.root_id) as tx:
@@ -195,7 +196,7 @@ class Requests:
         proposal.check_create(name)
         found = proposal.plan_create(Identity(name=name, project=cloud_project or project), project)
         self.access.check_plan(found)
-        found.digest = proposal.digest(Basis(project, name), _ask_about(found, None, ask))
+        found.digest = proposal.digest(Basis(project, name), _check_lookups(found, None, ask))
         return found
 
     def plan_update(self, stack: Stack, bundle: Bundle, options: Options) -> Plan:
@@ -205,7 +206,9 @@ class Requests:
             stack, root = _updatable(tx, stack, options)
             state, basis = State.load(tx, stack.id), plans.basis_of(tx, stack, root)
         proposal = self._proposal(root.cloud, bundle, options)
-        found = _ask_about(proposal.plan_update(state), state, self.access.asker(root.cloud, stack))
+        found = _check_lookups(
+            proposal.plan_update(state), state, self.access.asker(root.cloud, stack)
+        )
         self.access.check_plan(found)
         shortages = room.shortages(found, lambda: self.access.needs(root.cloud, stack))
         found.reports += reports(shortages, state.safe)
@@ -225,10 +228,10 @@ class Requests:
         if not abandon:
             if not stack.unguarded:
                 self.plan_delete(stack)
-            self._renew(stack, deleting=True)
+            self._renew_trust(stack, deleting=True)
         with self.database.writing(stack.root_id) as tx:
             if stack.parent_id is None or abandon:
-                stack, root = living_root(tx, stack, "Abandoning a nested stack")
+                stack, root = _living_root(tx, stack, "Abandoning a nested stack")
                 if not abandon:
                     readers.check_delete(tx, stack, binding=True)
                 if abandon and root.node is None:  # its host may be gone for good
@@ -243,7 +246,7 @@ class Requests:
             self.worker.wake(tx, root.id)
 
     def act(self, stack: Stack, action: Action, *also: Document, **options: Any) -> None:
-        """Suspend, resume, check or snapshot. None of these lends the stack its asker's roles."""
+        """Suspend, resume, check or snapshot. The stack keeps the trust that it has."""
         with self.database.writing(stack.root_id) as tx:
             stack, root = _idle(tx, stack, f"{action.title()} of a nested stack")
             if action == RESUME and not root.suspended:
@@ -254,7 +257,7 @@ class Requests:
 
     def pause(self, stack: Stack, paused: bool) -> None:
         with self.database.writing(stack.root_id) as tx:
-            stack, root = living_root(tx, stack, "Pausing a nested stack")
+            stack, root = _living_root(tx, stack, "Pausing a nested stack")
             if root.paused != paused:
                 root.paused, root.health = paused, Health.PAUSED if paused else Health.CONVERGING
                 reason = f"Background work {'paused' if paused else 'resumed'}"
@@ -279,7 +282,7 @@ class Requests:
 
     def cancel(self, stack: Stack, *, rollback: bool) -> None:
         with self.database.writing(stack.root_id) as tx:
-            stack, root = living_root(tx, stack, "Cancelling a nested stack")
+            stack, root = _living_root(tx, stack, "Cancelling a nested stack")
             allowed = (UPDATE,) if rollback else (CREATE, UPDATE, ROLLBACK, DELETE)
             if stack.status != IN_PROGRESS or stack.action not in allowed:
                 raise Unsupported(f"Cancelling update when stack is {stack.action}_{stack.status}")
@@ -318,7 +321,7 @@ class Requests:
             raise NotFound("Stack", stack.name)
         return Bundle(**revision.bundle)
 
-    def _renew(self, stack: Stack, *, deleting: bool = False) -> None:
+    def _renew_trust(self, stack: Stack, *, deleting: bool = False) -> None:
         """From now on the stack acts as this user, since the last one may be gone."""
         if self.login is None:
             return
@@ -328,7 +331,7 @@ class Requests:
             self.access.renewed(stack, cloud, deleting=deleting) as entrust,
             self.database.writing(stack.root_id) as tx,
         ):
-            living_root(tx, tx.get(Stack, stack.root_id) or stack, "")
+            _living_root(tx, tx.get(Stack, stack.root_id) or stack, "")
             entrust(tx)
 
     def _proposal(self, cloud: str, bundle: Bundle, options: Options) -> Proposal:
@@ -380,11 +383,13 @@ class Requests:
             "mend": int(options.repair),
             "adopt": options.adopt,
             "imported": options.imported,
+            "keep_sizes": not options.resizes,
+            "promise": None if promise is None else promise.as_data(),
+            "revision": revision.number,
+            "revert": options.reverts_to,
         }
-        more["keep_sizes"] = not options.resizes
-        more["promise"] = None if promise is None else promise.as_data()
-        more |= {"restore": vars(options.restore)} if options.restore.id else {}
-        more |= {"revision": revision.number, "revert": options.reverts_to}
+        if options.restore.id:
+            more["restore"] = vars(options.restore)
         if options.replace:
             more["afresh"] = sorted(instances_at(State.load(tx, root.id), options.replace))
         start_operation(tx, stack, root, action, revision.id, announce=True, **more)
@@ -394,13 +399,13 @@ class Requests:
         return revision.number
 
 
-def _ask_about(found: Plan, stored: Stored | None, ask: lookups.Ask | None) -> Plan:
+def _check_lookups(found: Plan, stored: Stored | None, ask: lookups.Ask | None) -> Plan:
     """Raises Invalid if the plan has an error, or the cloud objects to one of its values."""
     found.checked().reports += lookups.unmet(found, stored or Nothing(), ask) if ask else ()
     return found.checked()
 
 
-def living_root(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]:
+def _living_root(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]:
     """A root stack's records as they are now."""
     if stack.parent_id is not None:
         raise Unsupported(doing)
@@ -411,7 +416,7 @@ def living_root(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]
 
 
 def _idle(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]:
-    stack, root = living_root(tx, stack, doing)
+    stack, root = _living_root(tx, stack, doing)
     operation = tx.get(Operation, root.operation_id)
     if operation and operation.status == IN_PROGRESS:
         raise Busy(stack.name, stack.action)
@@ -419,7 +424,7 @@ def _idle(tx: Transaction, stack: Stack, doing: str) -> tuple[Stack, Root]:
 
 
 def _updatable(tx: Transaction, stack: Stack, options: Options) -> tuple[Stack, Root]:
-    stack, root = living_root(tx, stack, "Updating a nested stack")
+    stack, root = _living_root(tx, stack, "Updating a nested stack")
     if stack.action == DELETE and stack.status == IN_PROGRESS:
         raise Unsupported("Updating a stack when it is deleting")
     if root.suspended and stack.action != RESUME:

@@ -12,7 +12,8 @@ from stoker.engine.runtime import clock
 from stoker.engine.runtime.errors import NotFound, Refused, Unsupported
 from stoker.engine.service import queries
 from stoker.engine.service.messages import send
-from stoker.engine.service.requests import Options, Requests
+from stoker.engine.service.options import Options
+from stoker.engine.service.requests import Requests
 from stoker.engine.state.snapshots import SNAPSHOT, manifests, new_manifest
 from stoker.graph.model.blueprint import Bundle
 from stoker.graph.model.restore import Restore, key_of

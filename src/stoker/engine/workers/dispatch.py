@@ -48,7 +48,7 @@ class DbosDispatcher:
         # A pass reads state and keeps its own record, so it has no steps and is safe to repeat.
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
         def one_pass(root_id: str) -> None:
-            contextvars.Context().run(run_pass, root_id)  # or it could queue no other
+            contextvars.Context().run(run_pass, root_id)  # a fresh context can queue passes
 
         self._client = DBOSClient(system_database_engine=self._engine, application_name="stoker")
         DBOS.listen_queues([_queue(""), _queue(host)])

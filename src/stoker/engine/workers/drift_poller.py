@@ -66,8 +66,8 @@ def _next_for(project: str, interval: float, now: float) -> float:
 class DriftPoller:
     def __init__(self, runtime: Runtime, wake: Callable[[Transaction, str], None]) -> None:
         self._runtime, self._database, self._wake = runtime, runtime.database, wake
-        self.task = PeriodicTask("drift poller", self._turn)
-        self._over: queue.SimpleQueue[_Poll] = queue.SimpleQueue()
+        self.task = PeriodicTask("drift poller", self._poll_due)
+        self._finished: queue.SimpleQueue[_Poll] = queue.SimpleQueue()
         self._under_way: dict[str, float] = {}
         self._schedules: dict[str, dict[float, float]] = {}
         """When each interval is next due, for the stacks that have several."""
@@ -77,7 +77,7 @@ class DriftPoller:
         if moment < self._sleeps_until:
             self.task.wake()
 
-    def _turn(self) -> float:
+    def _poll_due(self) -> float:
         self._sleeps_until, host = math.inf, self._runtime.membership.host
         self._record()
         with self._database.reading() as tx:
@@ -113,10 +113,10 @@ class DriftPoller:
             for instance in idle.instances:
                 if instance.spec.poll_interval in due and drift.is_observable(instance):
                     poll.calls.append((instance, prepare(context, instance, Method.OBSERVE)[0]))
-        except Exception:  # the pass will meet it too, and say so
+        except Exception:  # a pass will get the same error, and report it
             poll.changed, poll.calls = True, []
         if not poll.calls:
-            self._over.put(poll)
+            self._finished.put(poll)
         returned = functools.partial(self._returned, poll)
         for _, call in poll.calls:
             call.context.asked_at = asked_at
@@ -143,10 +143,10 @@ class DriftPoller:
     def _returned(self, poll: _Poll, call: Call) -> None:
         poll.returned.append(call)
         if len(poll.returned) == len(poll.calls) and poll.returned[-1] is call:
-            self._over.put(poll)
+            self._finished.put(poll)
 
     def _record(self) -> None:
-        over = [self._over.get() for _ in range(self._over.qsize())]
+        over = [self._finished.get() for _ in range(self._finished.qsize())]
         for poll in over:
             del self._under_way[poll.root_id]
         idle: dict[float, dict[str, float]] = {}

@@ -38,7 +38,7 @@ from stoker.store.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 2.0
+_POLL_SECONDS = 2.0
 _GATHER_SECONDS = 0.02
 _LONGEST_BACK_OFF = 15.0
 _AT_ONCE = 16
@@ -84,12 +84,12 @@ class Outbox:
             if not (leads := self._membership.is_leader):
                 self._interrupted, self._queued = None, {}
             try:
-                seconds = self._send_due() if leads else _LOOK_SECONDS
+                seconds = self._send_due() if leads else _POLL_SECONDS
             except Outage:
-                seconds = _LOOK_SECONDS
+                seconds = _POLL_SECONDS
             except Exception:
                 logger.exception("deliveries could not be read")
-                seconds = _LOOK_SECONDS
+                seconds = _POLL_SECONDS
             # With no call under way, the loop has nothing else to do and may be blocked.
             deadline = time.monotonic() + seconds
             while self._calls and not self._woken.is_set() and time.monotonic() < deadline:
@@ -120,21 +120,25 @@ class Outbox:
                 repeats = self._interrupted.pop(delivery.id, None) is not None
                 self._tasks.add(task := asyncio.create_task(self._deliver(delivery, repeats)))
                 task.add_done_callback(self._tasks.discard)
-        return min([_LOOK_SECONDS, *(moment - now for _, moment in waiting if moment > now)])
+        return min([_POLL_SECONDS, *(moment - now for _, moment in waiting if moment > now)])
 
     async def _deliver(self, delivery: Delivery, repeats: bool) -> None:
         try:
-            await (self._tell(delivery) if delivery.is_sink else self._ask(delivery, repeats))
+            await (
+                self._feed_sink(delivery)
+                if delivery.is_sink
+                else self._call_hook(delivery, repeats)
+            )
         except Outage:
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
         except Exception:
             logger.exception("a delivery could not be recorded")
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
         finally:
             del self._calls[delivery.id]
             self._woken.set()
 
-    async def _ask(self, hook: Delivery, repeats: bool) -> None:
+    async def _call_hook(self, hook: Delivery, repeats: bool) -> None:
         with self._database.writing(hook.root_id) as tx:
             if (fresh := tx.get(Delivery, hook.id)) is None and not repeats:
                 return None
@@ -169,7 +173,7 @@ class Outbox:
         tx.insert([Message(**where, kind=kind, body={"id": hook.id, **body})])
         self._wake(tx, hook.root_id)
 
-    async def _tell(self, sink: Delivery) -> None:
+    async def _feed_sink(self, sink: Delivery) -> None:
         with self._database.reading() as tx:
             notices = sinks.unsent(tx, tx.get(Delivery, sink.id) or sink)
         after, failure = sink.after, ""

@@ -1,4 +1,4 @@
-"""Event sinks. Each is a place in its stack's stored events, so it gets all of them, in order."""
+"""Event sinks. Each is a cursor over its stack's stored events, so it gets them all, in order."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def unsent(tx: Transaction, sink: Delivery) -> list[tuple[int, dict[str, Any] | 
 
 
 def move_on(tx: Transaction, sink: Delivery) -> None:
-    """Store its place, or remove it if no more will come."""
+    """Store its cursor, or remove it if no more will come."""
     stack = tx.get(Stack, sink.root_id)
     following = events.search(tx, sink.root_id, after=sink.after, limit=1)
     if following:

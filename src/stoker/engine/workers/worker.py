@@ -44,7 +44,7 @@ class Worker:
         self._membership, self._scheduler = runtime.membership, Scheduler(runtime, dispatcher)
         self.wake, self.blueprints = self._scheduler.wake, Blueprints(runtime.database)
         self._lock, self._stopping = threading.Lock(), threading.Event()
-        self._turns: weakref.WeakValueDictionary[str, threading.Lock] = (
+        self._pass_locks: weakref.WeakValueDictionary[str, threading.Lock] = (
             weakref.WeakValueDictionary()
         )
         self._running: dict[str, LiveStack] = {}
@@ -91,9 +91,9 @@ class Worker:
 
     def run_pass(self, root_id: str) -> None:
         with self._lock:
-            turn = self._turns.setdefault(root_id, threading.Lock())
+            pass_lock = self._pass_locks.setdefault(root_id, threading.Lock())
         pauses = iter(_CRASH_PAUSES)
-        with turn:
+        with pass_lock:
             while not self._stopping.is_set():
                 try:
                     return self._one_pass(root_id)
@@ -202,12 +202,12 @@ class Worker:
         self._someone_left &= not someone_left
         with self._database.reading() as tx:
             unattended = [
-                each for each in scheduling.in_pass_on(tx, node) if each not in self._turns
+                each for each in scheduling.in_pass_on(tx, node) if each not in self._pass_locks
             ]
         for root_id in unattended:
             with self._database.writing(root_id) as tx:
                 root = tx.get(Root, root_id)
-                if root and root.in_pass and root_id not in self._turns:
+                if root and root.in_pass and root_id not in self._pass_locks:
                     scheduling.release(tx, root_id, node)
                     self.wake(tx, root_id)
         return 3 * BEAT_SECONDS
