@@ -1,5 +1,6 @@
 import pytest
 
+from stoker.graph.builder import walk
 from stoker.plugin import Failure
 
 NODE = """
@@ -282,3 +283,37 @@ def test_a_recreated_member_joins_though_founded_comes_by_a_value_or_a_config(
     second = world.one("server0")["fixed"][1]
     assert second != first
     assert second is True or engine.instance("nodes.0.between").attributes["config"] == "True"
+
+
+def test_a_batch_of_peers_evaluates_its_own_members_and_not_all(engine, world, monkeypatch):
+    seen, evaluate = [], walk.evaluate
+    monkeypatch.setattr(walk, "evaluate", lambda *a: seen.append(a[0].name) or evaluate(*a))
+
+    def evaluations(size):
+        engine.up(CLUSTER, files=FILES, policy=ONE_BY_ONE, count=1)
+        seen.clear()
+        engine.scale("nodes", size)
+        all_know_all(engine, size)
+        return len(seen)
+
+    assert evaluations(12) < 5 * evaluations(3)
+
+
+@pytest.mark.parametrize(
+    ("size", "dead"), [(8, None), (3, None), (4, None), (7, "server0"), (7, "server5")]
+)
+def test_peers_outside_the_batch_follow_what_happens_meanwhile(engine, world, size, dead):
+    engine.up(CLUSTER, files=FILES, policy=ONE_BY_ONE, count=6)
+    world.faults["update", "software2"] = "wait"
+    engine.scale("nodes", 7, then=None)
+    engine.until(lambda: engine.instance("nodes.2.software").status == "IN_PROGRESS")
+    if dead:
+        world.one(dead)["error"] = "dead"
+        engine.skip(2)
+        engine.until(lambda: not any(each.get("error") for each in world.labelled(dead)[-1:]))
+    else:
+        engine.scale("nodes", size, then=None)
+        engine.until(lambda: f"from 7 to {size}" in str(engine.events("nodes")))
+    world.faults.clear()
+    engine.becomes()
+    all_know_all(engine, size)

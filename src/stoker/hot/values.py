@@ -201,7 +201,16 @@ def has_secret_keys(value: Any) -> bool:
 
 def identical(one: Any, other: Any) -> bool:
     """Whether two values are equal, and are secret in the same places."""
-    return bool(one == other) and same(one, other)
+    return bool(one == other) and _same_booleans(one, other)
+
+
+def _same_booleans(one: Any, other: Any) -> bool:
+    """Of two equal values, whether `true` in one is never 1 in the other."""
+    if one is other or type(one) is str:
+        return True
+    if type(one) is dict:
+        return all(map(_same_booleans, one.values(), map(other.get, one)))
+    return all(map(_same_booleans, one, other)) if type(one) is list else same(one, other)
 
 
 def paths_to_secrets(value: Any) -> list[tuple[Any, ...]]:

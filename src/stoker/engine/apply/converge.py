@@ -61,6 +61,7 @@ class Converge:
         self.graph.delays = self.refresh.delays
         self.gate = Gate(work, self.deletions)
         self.rollouts = Rollouts(work, self.graph, self.deletions, self.gate)
+        self.graph.left_as_stored = self.rollouts.outside_batch
         self.departures = Departures(work, self.graph, self.deletions, self.rollouts)
         operation = work.operation
         repair = Repair(operation.options.get("mend", 0))
@@ -129,7 +130,7 @@ class Converge:
     def reconsider(self, instance: Instance, trigger: Trigger) -> None:
         """Decide about a resource again, and then about all that depends on it."""
         node = self.node_of(instance)
-        while node and node.target is None:  # a departing member, which only its group knows of
+        while node and node.target is None:  # a member that only its group knows of
             node = node.scope.facade_node
         if node:
             self.graph.flow.undo(node, trigger)
@@ -161,8 +162,6 @@ class Converge:
             return self._refuse(node, message or "its type cannot be used")
         if busy := next(filter(work.actions.calling, instances), None):
             return self.resources.retry_when_idle(node, busy)
-        if self.rollouts.stays_queued(node):
-            return None
         wraps = desired.target.wrapped or any(each.inner_id for each in instances)
         if wraps and instances and not work.background:
             wrapping.move(self.state, node.scope.identity.id, node.name, desired.target)

@@ -17,6 +17,7 @@ import enum
 import itertools
 from collections import OrderedDict
 from dataclasses import dataclass, field
+from typing import Any
 
 from stoker.engine.apply import links, software
 from stoker.engine.apply.batches import Admission, Batch, Candidate, admit, surge
@@ -32,6 +33,7 @@ from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import Node, ResourceNode, Scope
 from stoker.graph.model.stored import is_dead, with_insides
+from stoker.hot.values import identical
 from stoker.instance import Instance
 from stoker.plugin import Expansion
 from stoker.status import CHECK, COMPLETE, INIT
@@ -60,6 +62,10 @@ class Rollout:
     to_change: OrderedDict[str, None] = field(default_factory=OrderedDict)
     later: set[str] = field(default_factory=set)
     """Peers whose turn comes after this batch. They stay queued when the group is walked again."""
+    up_to_date: set[str] = field(default_factory=set)
+    """Peers that were complete when the batch began, and stay so while `given` is the same."""
+    given: list[Any] = field(default_factory=list)
+    """What the group then made its members from."""
     skipped: set[str] = field(default_factory=set)
     """Peers that are stuck, and must not keep others from leaving."""
     departures_queued: bool = False
@@ -91,7 +97,12 @@ def _after_next_batch(rollout: Rollout) -> set[str]:
     unusual = rollout.skipped or rollout.unverified or rollout.departures_queued
     if pace is None or unusual or rollout.group.leaders:
         return set()
-    return {*rollout.to_create, *rollout.to_change} - {*itertools.islice(queue, pace.size)}
+    in_order = (name for name in rollout.scope.resources if name in queue)
+    return {*rollout.to_create, *rollout.to_change} - {*itertools.islice(in_order, pace.size)}
+
+
+def _given(desired: Desired) -> list[Any]:
+    return [desired.properties, desired.member_webhooks]
 
 
 class Rollouts:
@@ -124,6 +135,9 @@ class Rollouts:
             rollout.scope, rollout.group, rollout.expansion = scope, group, expansion
             rollout.to_create, rollout.to_change = OrderedDict(), OrderedDict()
             rollout.phase = Phase.CHANGING
+            for name in rollout.later:
+                if (member := scope.resources.get(name)) and member.frozen:
+                    (rollout.to_change if member.instance_id else rollout.to_create)[name] = None
         return rollout
 
     def admits(self, node: ResourceNode) -> bool:
@@ -134,16 +148,25 @@ class Rollouts:
                 return False
         return True
 
-    def stays_queued(self, member: ResourceNode) -> bool:
-        """Freeze a peer that would get no place in this batch, without looking inside it."""
-        rollout = self._rollouts.get(member.scope.identity.id)
-        if rollout is None or member.name not in rollout.later or not self.of(member.scope):
-            return False
-        stored = self._stored(member.scope, member.name)
-        if member.name in rollout.batch.members or self._is_out_of_service(stored):
-            return False
-        self._queue(rollout, member)
-        return True
+    def outside_batch(self, scope: Scope, desired: Desired, expansion: Expansion) -> set[str]:
+        """The peers that this batch need not look at, as their group is opened again.
+
+        The last batch looks at all of them, so none is still frozen when the rollout ends.
+        """
+        rollout = self._rollouts.get(scope.identity.id)
+        if rollout is None or rollout.scope is not scope or not rollout.later:
+            return set()
+        unusual = self.work.unfinished or self.work.inherits
+        paced = expansion.joins or expansion.changes
+        if unusual or not paced or any(member.after for member in expansion.members):
+            return set()
+        if not (desired.pending or identical(_given(desired), rollout.given)):
+            rollout.up_to_date = set()
+        names = {member.name for member in expansion.members} - rollout.batch.members
+        names &= rollout.later | rollout.up_to_date
+        if self.work.background:
+            names = {n for n in names if not self._is_out_of_service(self._stored(scope, n))}
+        return names if names & rollout.later else set()
 
     def is_in_batch(self, node: ResourceNode) -> bool:
         return any(each.scope.identity.id in self._rollouts for each in node.lineage())
@@ -356,6 +379,8 @@ class Rollouts:
         # Peers each read the whole group, so theirs is walked whole, as is a new size.
         whole = not more or rollout.group.early_readers or rollout.skipped
         rollout.later = _after_next_batch(rollout) if whole and more else set()
+        if rollout.later:
+            self._note_up_to_date(rollout)
         flow, group, members = (
             self.graph.flow,
             rollout.group,
@@ -369,6 +394,21 @@ class Rollouts:
             flow.rest(each)
         for node in members or [group]:
             flow.undo(node, sparing=resting)
+
+    def _note_up_to_date(self, rollout: Rollout) -> None:
+        scope, desired, known = rollout.scope, rollout.group.entered, rollout.up_to_date
+        rollout.up_to_date = set()
+        if desired is None or desired.pending:
+            return
+        rollout.given, stored = _given(desired), self.state.members(scope.identity.id)
+        for name, member in scope.resources.items():
+            if member.frozen:
+                complete = name in known and member.target is None
+            else:
+                own = stored.get(name, ())
+                complete = member.done and len(own) == 1 and not self._is_unfinished(own[0])
+            if complete:
+                rollout.up_to_date.add(name)
 
     def _dequeue(self, rollout: Rollout) -> list[ResourceNode]:
         """The members to offer the next batch to."""

@@ -72,8 +72,9 @@ def make_members(
     expansion: Expansion,
     state: GroupState,
     sample: bool,
+    frozen: Mapping[str, ResourceNode],
 ) -> list[ResourceNode]:
-    """With `sample`, one member stands for all those of its type."""
+    """With `sample`, one member stands for all those of its type. The `frozen` have their nodes."""
     group = scope.facade_node
     assert group is not None
     members = list(expansion.members)
@@ -85,6 +86,9 @@ def make_members(
     former = {member.name: member for member in earlier.members} if earlier else {}
     nodes = []
     for member in members:
+        if member.name in frozen:
+            nodes.append(frozen[member.name])
+            continue
         node = ResourceNode(scope, definition=definition_of(member, group, desired))
         node.copies = 1 if whole else alike[member.type]
         if member.name in former:

@@ -8,7 +8,7 @@ is opened before all of its inputs are known, and again whenever more of them ar
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from stoker.graph.builder import groups, nested_needs
@@ -24,6 +24,7 @@ from stoker.graph.evaluation.results import (
     StackResult,
     Unavailable,
 )
+from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.evaluation.type_resolution import find_target
 from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.model.desired import Desired
@@ -39,7 +40,7 @@ from stoker.graph.model.nodes import (
     ScopeEnd,
 )
 from stoker.graph.model.restore import NO_RESTORE
-from stoker.graph.model.stored import Stored
+from stoker.graph.model.stored import Stored, current_of
 from stoker.graph.relationships.ends import Ends
 from stoker.graph.relationships.links import add_links
 from stoker.hot import limits
@@ -49,10 +50,11 @@ from stoker.hot.scrubber import StackScrubber
 from stoker.hot.template import ALWAYS, Definition, Template
 from stoker.hot.values import UNKNOWN, Unknown, identical, marks, same
 from stoker.instance import Instance
-from stoker.plugin import Failure, GroupType
+from stoker.plugin import Expansion, Failure, GroupType, Member
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.schema import build
 from stoker.plugin.stack import StackType
+from stoker.status import INIT
 
 
 class Graph:
@@ -82,6 +84,8 @@ class Graph:
         """What each resource lacked when it first had to wait for a peer."""
         self.delays: Callable[[ResourceNode], bool] = lambda node: False
         """Asked before a resource is evaluated. Whoever says yes must queue it again."""
+        self.left_as_stored: Callable[[Scope, Desired, Expansion], Container[str]] = lambda *_: ()
+        """Asked when a group is opened. The members that it names are frozen, and not evaluated."""
 
     def open_root(
         self, identity: Identity, *, need_values: bool = True
@@ -186,12 +190,8 @@ class Graph:
 
     def linger(self, scope: Scope, leavers: Mapping[str, tuple[str, Result]]) -> None:
         """Keep listing members that a group no longer wants, each given with its type."""
-        place = scope.facade_node.definition.place if scope.facade_node else None
         for name, (kind, result) in leavers.items():
-            assert place is not None
-            written = Definition(name, kind, place, place, place)
-            node = ResourceNode(scope, done=True, definition=written, result=result, frozen=True)
-            scope.resources[name] = node
+            scope.resources[name] = _listed_only(scope, name, kind, result)
         order = [*self.stored.declared(scope.identity.id), *scope.resources]
         scope.resources = {name: scope.resources[name] for name in order if name in scope.resources}
 
@@ -313,7 +313,11 @@ class Graph:
             expansion, certain = groups.expand(kind, want.properties, instance, state)
             if expansion is None or (want.pending and not certain and instance):
                 return False
-            nodes = groups.make_members(scope, kind, want, expansion, state, self.sample)
+            left = self.left_as_stored(scope, want, expansion)
+            frozen = {
+                m.name: self._as_stored(scope, m) for m in expansion.members if m.name in left
+            }
+            nodes = groups.make_members(scope, kind, want, expansion, state, self.sample, frozen)
         except Failure as error:
             scope.report(Diagnostic(str(error), group.definition.properties_place.key()))
             return False
@@ -323,6 +327,18 @@ class Graph:
         scope.result = GroupResult(kind, scope, expansion, founded, complete)
         self._populate(scope, nodes)
         return True
+
+    def _as_stored(self, scope: Scope, member: Member) -> ResourceNode:
+        found = current_of(self.stored.members(scope.identity.id).get(member.name, ()))
+        made = found if found and found.action != INIT else None
+        exists = made and made.reference is not None
+        result = StoredResult(made, self.stored, self.catalog) if made and exists else None
+        node = scope.resources.get(member.name)
+        if not (node and node.frozen and not node.target and node.definition.type == member.type):
+            node = _listed_only(scope, member.name, member.type, None)
+        node.result, node.instance_id = result, made.id if made else None
+        node.dependents.clear()
+        return node
 
     def _populate(self, scope: Scope, nodes: Sequence[ResourceNode]) -> None:
         """A group that is opened again keeps the nodes of the members that are the same."""
@@ -335,7 +351,9 @@ class Graph:
             return
         old, scope.resources, fresh = scope.resources, {}, []
         for node in nodes:
-            if node.name in old and _same_member(old[node.name], node):
+            if node.frozen:
+                scope.resources[node.name] = node
+            elif node.name in old and _same_member(old[node.name], node):
                 scope.resources[node.name] = kept = old.pop(node.name)
                 kept.dependents.clear()
             else:
@@ -377,6 +395,14 @@ class Graph:
         self.flow.unpark(node)
         self.flow.finish(node)
         return True
+
+
+def _listed_only(scope: Scope, name: str, kind: str, result: Result | None) -> ResourceNode:
+    """A member's node that can be read, and is never handed out. It has no target."""
+    assert scope.facade_node is not None
+    place = scope.facade_node.definition.place
+    written = Definition(name, kind, place, place, place)
+    return ResourceNode(scope, done=True, definition=written, result=result, frozen=True)
 
 
 def _opens_early(node: ResourceNode, want: Desired) -> bool:
