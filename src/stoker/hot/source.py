@@ -12,6 +12,7 @@ from typing import Any
 from stoker.hot import limits
 from stoker.hot.diagnostics import Diagnostic, Place, Problems, Span
 from stoker.hot.files import relative_name
+from stoker.hot.positions import Positions
 from stoker.hot.properties import Path
 from stoker.hot.values import marks
 from stoker.hot.yaml_reader import Document, Unreadable, read_yaml
@@ -19,6 +20,8 @@ from stoker.hot.yaml_reader import Document, Unreadable, read_yaml
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _OUTSIDE_STRINGS = re.compile(r'([^"]*+)(?:"(?:[^"\\]++|\\.)*+"?)?', re.DOTALL)
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_SLOW_TO_READ = 2**20
+"""A shorter file is read again, to find the line, only if it has a problem."""
 
 OPERATORS = "(operator)/"
 """What the names of the operator's files start with."""
@@ -48,7 +51,9 @@ class Source:
         if len(text) > limits.FILE_BYTES:
             raise limits.TooLarge(f"the file is larger than {limits.FILE_BYTES // 2**20} MiB")
         document = _read_json(text) if text.lstrip().startswith("{") else None
-        document = document or read_yaml(text)
+        document = document or read_yaml(text, with_positions=len(text) > _SLOW_TO_READ)
+        if document.positions:
+            self._positions = document.positions
         for key, span in document.duplicates:
             message = f'the key "{key}" is given twice, and only this last value counts'
             problems.warning(message, Place(self, span=span), "remove or rename one of them")
@@ -58,12 +63,11 @@ class Source:
         """Where a value is written, or else the nearest value around it that is."""
         if self.text is None:
             return None
-        for end in range(len(path), 0, -1):
-            key, value = (self._spans.get((path[:end], is_key)) for is_key in (True, False))
-            below_its_key = key and value and value.line != key.line
-            if span := (key if at_key or below_its_key else None) or value:
-                return span
-        return Span(1, 1)
+        found = self._positions.nearest(path)
+        if found is None:
+            return Span(1, 1)
+        key, value = found
+        return key if key and (at_key or value.line != key.line) else value
 
     def line(self, number: int) -> str:
         return self._lines[number - 1] if number <= len(self._lines) else ""
@@ -82,17 +86,17 @@ class Source:
 
     @functools.cached_property
     def _lines(self) -> list[str]:
-        return re.split("\r\n|[\n\r\x85\u2028\u2029]", self.text or "")
+        return (self.text or "").splitlines()
 
     @functools.cached_property
-    def _spans(self) -> dict[tuple[Path, bool], Span]:
+    def _positions(self) -> Positions:
         text = self.text or ""
         if text.lstrip().startswith("{"):
             text = _json_as_yaml(text)
         try:
-            return read_yaml(text, with_spans=True).spans
+            return read_yaml(text, with_positions=True).positions or Positions()
         except Unreadable:
-            return {}
+            return Positions()
 
 
 def parse_json(text: str | bytes) -> Any:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import io
 import math
 import time
+from array import array
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +17,7 @@ import yaml
 
 from stoker.hot import limits
 from stoker.hot.diagnostics import Span
-from stoker.hot.properties import Path
+from stoker.hot.positions import Positions, span_of
 from stoker.hot.values import key_text
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -41,8 +42,8 @@ class Unreadable(Exception):
 class Document:
     data: Any = None
     duplicates: list[tuple[str, Span]] = field(default_factory=list)
-    spans: dict[tuple[Path, bool], Span] = field(default_factory=dict)
-    """The positions by path, and by whether they are of the key. They are read only on request."""
+    positions: Positions | None = None
+    """They are kept only on request."""
 
 
 @dataclass(slots=True)
@@ -51,19 +52,23 @@ class _Open:
 
     value: Any
     start: Any
-    path: Path
     items_before: int
     characters_before: int
     key: Any = _NO_KEY
-    merged: list[Any] = field(default_factory=list)
+    merged: tuple[Any, ...] = ()
+    all_text: bool = True
+    """Every key so far is text."""
     height: int = 1
+    number: int = 0
+    numbers: Any = None
+    """Its own number among the positions, and those of what it holds."""
 
 
-def read_yaml(text: str, *, with_spans: bool = False) -> Document:
+def read_yaml(text: str, *, with_positions: bool = False) -> Document:
     loader = _Loader(text)
     try:
-        builder = _Builder(loader, with_spans)
-        if not with_spans and len(text) > 2 * limits.VALUE_ITEMS:
+        builder = _Builder(loader, Positions() if with_positions else None)
+        if len(text) > 2 * limits.VALUE_ITEMS:
             builder.build(until=_COUNT_AFTER_ITEMS)
             if _fewest_items(text) > limits.VALUE_ITEMS:
                 raise Unreadable(_TOO_LARGE, Span(1, 1))
@@ -132,59 +137,57 @@ def _syntax_hint(text: str, error: yaml.MarkedYAMLError) -> str:
     return "check the indentation"
 
 
-def _span(event: Any) -> Span:
-    start, end = event.start_mark, event.end_mark
-    length = end.column - start.column if end.line == start.line else 1
-    return Span(start.line + 1, start.column + 1, max(length, 1))
-
-
 class _Builder:
-    def __init__(self, loader: Any, with_spans: bool) -> None:
-        self.loader, self.with_spans = loader, with_spans
-        self.document = Document()
+    def __init__(self, loader: Any, positions: Positions | None) -> None:
+        self.loader, self.positions = loader, positions
+        self.document = Document(positions=positions)
         self.open: list[_Open] = []
         self.anchors: dict[str, tuple[Any, int, int, int]] = {}
         self.plain: dict[str, Any] = {}
         self.items = self.characters = 0
 
     def build(self, until: float = math.inf) -> Document:
-        while self.items < until and (event := self.loader.get_event()) is not None:
-            match event:
-                case yaml.ScalarEvent():
-                    value = self.scalar(event)
-                    self.items += 1
-                    self.characters += len(event.value)
-                    if event.anchor:
-                        self.anchors[event.anchor] = (value, 1, len(event.value), 0)
-                    self.put(value, event, 0)
-                case yaml.CollectionStartEvent():
-                    self.begin(event)
-                case yaml.CollectionEndEvent():
-                    self.end(event)
-                case yaml.AliasEvent():
-                    self.alias(event)
+        next_event, positions = self.loader.get_event, self.positions
+        while self.items < until and (event := next_event()) is not None:
+            kind = type(event)
+            if kind is yaml.ScalarEvent:
+                value = self.scalar(event)
+                self.items += 1
+                self.characters += len(event.value)
+                if event.anchor:
+                    self.anchors[event.anchor] = (value, 1, len(event.value), 0)
+                self.put(value, event, 0, positions.add(event) if positions else 0)
+            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                self.begin(event)
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                self.end(event)
+            elif kind is yaml.AliasEvent:
+                self.alias(event)
         return self.document
 
     def scalar(self, event: Any) -> Any:
-        text = event.value
-        if event.tag is None and not event.implicit[0]:
+        text, tag = event.value, event.tag
+        if tag is not None:
+            return self.resolve(event)
+        if not event.implicit[0]:
             return text
-        if event.tag is None and text in self.plain:
-            return self.plain[text]
+        if text[:1] not in self.loader.yaml_implicit_resolvers:  # nothing else starts like it
+            return self.plain.setdefault(text, text)
+        if text not in self.plain:
+            self.plain[text] = self.resolve(event)
+        return self.plain[text]
+
+    def resolve(self, event: Any) -> Any:
         tag = event.tag
         if tag in (None, "!"):
-            tag = self.loader.resolve(yaml.ScalarNode, text, event.implicit)
+            tag = self.loader.resolve(yaml.ScalarNode, event.value, event.implicit)
         if tag in _TEXT:
-            value = text
-        elif tag == _TAG + "merge":
-            value = _MERGE
-        elif tag in _SCALARS:
-            value = self.construct(tag, event)
-        else:
+            return event.value
+        if tag in _SCALARS:
+            return self.construct(tag, event)
+        if tag != _TAG + "merge":
             raise _unsupported(event)
-        if event.tag is None:
-            self.plain[text] = value
-        return value
+        return _MERGE
 
     def construct(self, tag: str, event: Any) -> Any:
         try:
@@ -196,16 +199,19 @@ class _Builder:
                 raise ValueError
         except (ValueError, LookupError, OverflowError):
             message = f"this {tag.removeprefix(_TAG)} is not one that a template can hold"
-            raise Unreadable(message, _span(event), "put it in quotes to make it text") from None
+            raise Unreadable(message, span_of(event), "put it in quotes to make it text") from None
         return value
 
     def begin(self, event: Any) -> None:
         if event.tag not in (None, "!", _TAG + "map", _TAG + "seq"):
             raise _unsupported(event)
         self.check_depth(1, event)
-        value: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
-        path = self.next_path() if self.with_spans else ()
-        self.open.append(_Open(value, event, path, self.items, self.characters))
+        is_map = type(event) is yaml.MappingStartEvent
+        opened = _Open({} if is_map else [], event, self.items, self.characters)
+        if self.positions:
+            opened.number = self.positions.add(event)
+            opened.numbers = self.positions.inside[opened.number] = {} if is_map else array("I")
+        self.open.append(opened)
         self.items += 1
 
     def end(self, event: Any) -> None:
@@ -214,7 +220,7 @@ class _Builder:
         if type(value) is dict:
             if done.merged:
                 value = {k: v for part in (*done.merged, value) for k, v in part.items()}
-            if not all(type(key) is str for key in value):
+            if not done.all_text:
                 value = {key_text(key): item for key, item in value.items()}
         if done.start.anchor:
             sizes = (self.items - done.items_before, self.characters - done.characters_before)
@@ -222,76 +228,76 @@ class _Builder:
         self.check_size(event)
         if done.start.flow_style:
             done.start.end_mark = event.end_mark
-        self.put(value, done.start, done.height)
+            if self.positions:
+                self.positions.extend(done.number, event.end_mark)
+        self.put(value, done.start, done.height, done.number)
 
     def alias(self, event: Any) -> None:
         if event.anchor not in self.anchors:
             message = f'the alias "*{event.anchor}" names no anchor that ends before it'
-            raise Unreadable(message, _span(event), "put it in quotes if it is text")
+            raise Unreadable(message, span_of(event), "put it in quotes if it is text")
         value, items, characters, height = self.anchors[event.anchor]
         self.items += items
         self.characters += characters
         self.check_size(event)
         self.check_depth(height, event)
-        self.put(value, event, height)
+        self.put(value, event, height, self.positions.add(event) if self.positions else 0)
 
-    def put(self, value: Any, event: Any, height: int) -> None:
+    def put(self, value: Any, event: Any, height: int, number: int) -> None:
         if not self.open:
-            if self.document.data is not None and value is not None:
-                message = "the file holds a second YAML document"
-                raise Unreadable(message, _span(event), 'remove the "---" before it')
-            if value is not None:
-                self.document.data = "<<" if value is _MERGE else value
-            return
+            return self.put_root(value, event, number)
         parent = self.open[-1]
-        parent.height = max(parent.height, height + 1)
-        if type(parent.value) is dict and parent.key is _NO_KEY:
-            self.put_key(parent, value, event)
-            return
-        if self.with_spans:
-            self.document.spans[self.next_path(), False] = _span(event)
-        if value is _MERGE:
-            value = "<<"
+        if height >= parent.height:
+            parent.height = height + 1
+        key = parent.key
         if type(parent.value) is list:
-            parent.value.append(value)
-        elif parent.key is _MERGE:
+            parent.value.append("<<" if value is _MERGE else value)
+            if self.positions:
+                parent.numbers.append(number)
+        elif key is _NO_KEY:
+            self.put_key(parent, value, event)
+        elif key is _MERGE:
             parts = value if type(value) is list else [value]
             if not all(type(part) is dict for part in parts):
-                raise Unreadable('"<<" takes a map or a list of maps', _span(event))
-            parent.merged.extend(reversed(parts))
+                raise Unreadable('"<<" takes a map or a list of maps', span_of(event))
+            parent.merged, parent.key = (*parent.merged, *reversed(parts)), _NO_KEY
         else:
-            parent.value[parent.key] = value
-        parent.key = _NO_KEY
+            parent.value[key], parent.key = "<<" if value is _MERGE else value, _NO_KEY
+            if self.positions:
+                parent.numbers[key_text(key)] = number
+        return None
+
+    def put_root(self, value: Any, event: Any, number: int) -> None:
+        if value is None:
+            return
+        if self.document.data is not None:
+            message = "the file holds a second YAML document"
+            raise Unreadable(message, span_of(event), 'remove the "---" before it')
+        self.document.data = "<<" if value is _MERGE else value
+        if self.positions:
+            self.positions.root = number
 
     def put_key(self, parent: _Open, key: Any, event: Any) -> None:
-        if type(key) in (dict, list):
-            hint = 'put "{{ ... }}" in quotes, or render the file first'
-            raise Unreadable("a key must be text, not a map or a list", _span(event), hint)
+        if type(key) is not str:
+            if type(key) in (dict, list):
+                hint = 'put "{{ ... }}" in quotes, or render the file first'
+                raise Unreadable("a key must be text, not a map or a list", span_of(event), hint)
+            parent.all_text = False
         if key in parent.value:
-            self.document.duplicates.append((key_text(key), _span(event)))
+            self.document.duplicates.append((key_text(key), span_of(event)))
         parent.key = key
-        if self.with_spans:
-            self.document.spans[self.next_path(), True] = _span(event)
-
-    def next_path(self) -> Path:
-        if not self.open:
-            return ()
-        parent = self.open[-1]
-        if type(parent.value) is list:
-            return (*parent.path, len(parent.value))
-        return (*parent.path, "<<" if parent.key in (_MERGE, _NO_KEY) else key_text(parent.key))
 
     def check_depth(self, more: int, event: Any) -> None:
         if len(self.open) + more > limits.VALUE_DEPTH:
             message = f"the file is nested over {limits.VALUE_DEPTH} levels deep"
-            raise Unreadable(message, _span(event))
+            raise Unreadable(message, span_of(event))
 
     def check_size(self, event: Any) -> None:
         if self.items > limits.VALUE_ITEMS or self.characters > limits.VALUE_CHARACTERS:
-            raise Unreadable(_TOO_LARGE, _span(event))
+            raise Unreadable(_TOO_LARGE, span_of(event))
 
 
 def _unsupported(event: Any) -> Unreadable:
     tag = event.tag.replace(_TAG, "!!")
     hint = "write a function as a map, such as {get_param: name}; quote text that starts with !"
-    return Unreadable(f'the YAML tag "{tag}" is not supported', _span(event), hint)
+    return Unreadable(f'the YAML tag "{tag}" is not supported', span_of(event), hint)
