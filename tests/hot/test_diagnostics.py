@@ -121,3 +121,24 @@ def test_a_function_stops_at_its_limit(call, monkeypatch):
     monkeypatch.setattr("stoker.hot.limits.YAQL_SECONDS", 0.2)
     checked = evaluated(call)
     assert checked.reports and not isinstance(checked.outputs["it"], list | int)
+
+
+@pytest.mark.parametrize(
+    ("source", "endless"),
+    [
+        *((each, True) for each in ("sequence()", "[1].cycle()", "1.repeat()", "range(999999)")),
+        ("range(0, pow(9, 99))", True),
+        *((each, False) for each in ("range(3)", "range(1, 4)", "1.repeat(3)", "[1, 2, 3]")),
+    ],
+)
+def test_only_an_endless_sequence_shortens_the_time_that_yaql_has(source, endless, monkeypatch):
+    monkeypatch.setattr("stoker.hot.limits.YAQL_ENDLESS_SECONDS", 0)
+    checked = evaluated({"yaql": {"expression": f"{source}.take(3).len()"}})
+    assert ["ran for over 0 s" in each.message for each in checked.reports] == [True] * endless
+    assert evaluated({"yaql": {"expression": "[1].len()"}}).outputs["it"] == 1
+
+
+def test_a_problem_has_the_same_place_in_a_large_file_as_in_a_small_one():
+    text = HEAD + "resources:\n  a: {type: OS::Heat::Value, properties: {valeu: [1]}}\nwrong: 1\n"
+    small, large = (Checked(text + "#" * size).reports for size in (1, 2**20))
+    assert small == large and {each.line for each in small} == {3, 4}

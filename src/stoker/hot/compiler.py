@@ -40,6 +40,8 @@ class Compiler:
 
     def _compile(self, data: Any, path: Path, in_condition: bool) -> Expression:
         if type(data) is list:
+            if {dict, list}.isdisjoint(map(type, data)):
+                return Constant(data)
             items = [self._compile(item, (*path, i), in_condition) for i, item in enumerate(data)]
             return Constant(data) if all(type(i) is Constant for i in items) else ListOf(items)
         if type(data) is not dict:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections.abc  # noqa: F401  yaql 3.2 uses it without importing it
 import functools
 import math
+import operator
 import re
 import threading
 import time
@@ -25,12 +26,13 @@ from stoker.hot.values import key_text, marks
 
 _MOST_BITS = 4096
 _UNCOMPILED = {"matches_", "matches_operator_string", "not_matches_operator_string"}
+_SEQUENCES = {"sequence", "cycle", "repeat", "range_", "range__"}
 _parser_lock = threading.Lock()  # the parser keeps state while it reads
 _running = threading.local()
 
 
 def _seconds_left() -> float:
-    left: float = _running.deadline - time.thread_time()
+    left: float = _running.began + _running.seconds - time.thread_time()
     if left <= 0:
         raise TimeoutError
     return left
@@ -54,6 +56,14 @@ class _TimedPattern:
         return functools.partial(call, timeout=_seconds_left(), concurrent=True)
 
 
+def _is_endless(items: Any) -> bool:
+    """It has no end, or more items than may be read."""
+    try:
+        return operator.length_hint(items, limits.YAQL_ITEMS + 1) > limits.YAQL_ITEMS
+    except OverflowError:
+        return True
+
+
 def _guarded(payload: Callable[..., Any]) -> Callable[..., Any]:
     name = payload.__name__
 
@@ -72,6 +82,14 @@ def _guarded(payload: Callable[..., Any]) -> Callable[..., Any]:
             raise limits.TooLarge(f"yaql's numbers are limited to {_MOST_BITS} bits")
         return payload(*args, **kwargs)
 
+    def noting_if_endless(*args: Any, **kwargs: Any) -> Any:
+        items = payload(*args, **kwargs)
+        if _is_endless(items):
+            _running.seconds = min(_running.seconds, limits.YAQL_ENDLESS_SECONDS)
+        return items
+
+    if name in _SEQUENCES:
+        return noting_if_endless
     if payload.__module__.endswith(".regex") and name != "is_regex":
         return timed_patterns
     return small_numbers if payload.__module__.endswith(".math") else payload
@@ -111,11 +129,11 @@ def parse(expression: str) -> Any:
 
 def evaluate(expression: str, data: Any) -> Any:
     statement = parse(expression)
-    _running.deadline = time.thread_time() + limits.YAQL_SECONDS
+    _running.began, _running.seconds = time.thread_time(), limits.YAQL_SECONDS
     try:
         result = _plain(statement.evaluate({"data": data}, _library()[1].create_child_context()))
     except TimeoutError:
-        raise limits.TooLarge(f"yaql ran for over {limits.YAQL_SECONDS:g} s") from None
+        raise limits.TooLarge(f"yaql ran for over {_running.seconds:g} s") from None
     except exceptions.CollectionTooLargeException:
         raise limits.TooLarge(f"a yaql collection has over {limits.YAQL_ITEMS:,} items") from None
     except (exceptions.MemoryQuotaExceededException, MemoryError):
