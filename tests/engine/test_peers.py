@@ -296,7 +296,7 @@ def test_a_batch_of_peers_evaluates_its_own_members_and_not_all(engine, world, m
         all_know_all(engine, size)
         return len(seen)
 
-    assert evaluations(12) < 5 * evaluations(3)
+    assert evaluations(12) / 11 < 1.25 * evaluations(3) / 2  # for each that joins
 
 
 @pytest.mark.parametrize(

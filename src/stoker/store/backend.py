@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Any, Protocol
 
 import sqlalchemy as sa
 
@@ -29,6 +29,11 @@ class Backend(Protocol):
 
     def lock(self, connection: sa.Connection, subject: str) -> None:
         """Keep out the other writers of a subject until the transaction ends."""
+
+    def insert(
+        self, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]
+    ) -> None:
+        """Insert rows, which all have the same columns."""
 
     def announce(self, connection: sa.Connection, topic: str) -> None:
         """Send a notification to the other servers when the transaction commits."""

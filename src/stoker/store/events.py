@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ _FOLLOWING = (
     .order_by(_events.id)
     .limit(sa.bindparam("most"))
 )
+_Followed: Any = collections.namedtuple("_Followed", _FOLLOWING.selected_columns.keys())  # type: ignore[misc]
 
 
 def search(
@@ -51,8 +53,9 @@ def search(
 
 
 def rows_after(tx: Transaction, root_id: str, after: int, limit: int) -> Sequence[Any]:
-    """As `search`, but rows in place of records, which cost a client that follows far less."""
-    return tx.connection.execute(_FOLLOWING, {"root": root_id, "after": after, "most": limit}).all()
+    """As `search`, but tuples in place of records, which cost a client that follows far less."""
+    found = tx.connection.execute(_FOLLOWING, {"root": root_id, "after": after, "most": limit})
+    return list(map(_Followed._make, found.all()))
 
 
 def last_number(tx: Transaction, root_id: str) -> int:

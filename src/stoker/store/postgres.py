@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import threading
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import psycopg
 import sqlalchemy as sa
@@ -94,6 +95,11 @@ class Postgres:
     def lock(self, connection: sa.Connection, subject: str) -> None:
         digest = hashlib.blake2b(subject.encode(errors="replace"), digest_size=8).digest()
         connection.execute(_LOCK, {"key": int.from_bytes(digest, signed=True)})
+
+    def insert(
+        self, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]
+    ) -> None:
+        connection.execute(table.insert(), rows)
 
     def announce(self, connection: sa.Connection, topic: str) -> None:
         connection.execute(_NOTIFY, {"topic": f"{self._process} {topic}"})

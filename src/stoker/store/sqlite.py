@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import functools
+import operator
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
@@ -66,6 +68,16 @@ class Sqlite:
     def lock(self, connection: sa.Connection, subject: str) -> None:
         """Do nothing, since SQLite has one writer at a time."""
 
+    def insert(
+        self, connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]
+    ) -> None:
+        """SQLAlchemy takes longer to prepare each row than SQLite does to write it."""
+        columns = tuple(rows[0])
+        if statement := _plain_insert(table, columns):
+            connection.exec_driver_sql(statement, list(map(operator.itemgetter(*columns), rows)))
+        else:
+            connection.execute(table.insert(), rows)
+
     def announce(self, connection: sa.Connection, topic: str) -> None:
         """Do nothing, since there is no other server."""
 
@@ -99,6 +111,15 @@ class Sqlite:
         self._engine.dispose()
         if self._held:
             self._held.close()
+
+
+@functools.cache
+def _plain_insert(table: sa.Table, columns: tuple[str, ...]) -> str | None:
+    """None if a column holds JSON, which the driver does not take as it is."""
+    if any(isinstance(column.type, sa.JSON) for column in table.c):
+        return None
+    names, values = ", ".join(f'"{name}"' for name in columns), ", ".join("?" * len(columns))
+    return f'INSERT INTO "{table.name}" ({names}) VALUES ({values})'
 
 
 def _driver(connection: sa.Connection) -> Any:

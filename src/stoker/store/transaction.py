@@ -46,7 +46,6 @@ class _Layout(NamedTuple):
     whole: sa.Select[Any]
     plain: sa.Select[Any]
     get: sa.Select[Any]
-    insert: sa.Insert
     update: sa.Update
     delete: sa.Delete
 
@@ -63,7 +62,7 @@ def _layout(kind: type) -> _Layout:
     plain = sa.select(*(table.c[name] for name in columns))
     whole = plain.add_columns(*hidden) if encrypted else plain
     by_key = table.c.id == sa.bindparam("key")
-    writes = table.insert(), table.update().where(by_key), table.delete().where(by_key)
+    writes = table.update().where(by_key), table.delete().where(by_key)
     shares = "content_ids" in table.c
     return _Layout(table, columns, encrypted, shares, whole, plain, whole.where(by_key), *writes)
 
@@ -153,7 +152,7 @@ class Transaction:
         for kind, rows in self._rows(items):
             for row in rows if rows[0]["id"] is None else ():
                 del row["id"]
-            self.connection.execute(_LAYOUTS[kind].insert, rows)
+            self.backend.insert(self.connection, _TABLES[kind], rows)
 
     def insert_numbered(self, item: Any) -> int:
         """Insert a record whose id the database chooses, and return that."""

@@ -211,7 +211,9 @@ class Graph:
         if self.delays(node):
             return False
         reading, scope = self.reading, node.scope
-        reading.deferred[:] = *node.held_by, *(each for each in node.leaders if not each.done)
+        reading.deferred[:] = node.held_by
+        if node.leaders:
+            reading.deferred += [each for each in node.leaders if not each.done]
         reading.twofold, reading.following = 0, bool(node.leaders)
         sources = self.blueprint, self.scrubber, self.ends.properties(node) if node.links else {}
         want = evaluate(node, node.target, *sources)
@@ -227,7 +229,7 @@ class Graph:
             if any(problem.severity == "error" for problem in scope.take_problems(node.path)):
                 want.former = None
         reading.following = False
-        for each in filter(None, (want, want.former)):
+        for each in filter(None, (want, want.former)) if self.restore is not NO_RESTORE else ():
             each.restoring = bool(self.restore.id)
             each.disk_source = self.restore.source_for(node.path, node.target.implementation)
         if not want.pending:

@@ -130,10 +130,10 @@ def _check_required_names(node: ResourceNode, desired: Desired, schema: Mapping[
 
 
 def _ask_the_type(node: ResourceNode, kind: ResourceType, desired: Desired) -> None:
-    own = Scrubber()
-    own.learn(desired.properties)
     with contextlib.suppress(NotKnownYet):
         for problem in kind.check(build(kind.Properties, desired.properties)):
+            own = Scrubber()
+            own.learn(desired.properties)
             desired.faulty |= not (problem.warning or problem.undeployable)
             steps = (int(s) if s.isdecimal() else s for s in problem.property.split(".") if s)
             node.scope.report(
