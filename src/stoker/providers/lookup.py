@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from stoker.plugin import (
     Attribute,
@@ -19,10 +19,8 @@ from stoker.plugin import (
     prop,
 )
 from stoker.providers.etcd.cluster import Cluster, bad_endpoints, connect
-from stoker.providers.outside.connections import Settings, connection_property, settings, url_fault
-
-if TYPE_CHECKING:
-    import requests
+from stoker.providers.outside.connections import connection_property, url_fault
+from stoker.providers.outside.web_source import get, source_of
 
 _LARGEST_VALUE = 2**20
 _MISSING: Any = object()
@@ -30,12 +28,6 @@ _MISSING: Any = object()
 
 class EtcdKey(Cluster):
     key: str = prop("The key to read.")
-
-
-class WebSource(Schema):
-    url: str = prop("What to GET.")
-    headers: dict[str, Any] = prop("Headers to send.", default={}, secret=True)
-    ca: str | None = prop("The certificate to trust, as PEM.")
 
 
 class Lookup(ResourceType):
@@ -107,13 +99,11 @@ def _secrets(props: Lookup.Properties) -> list[list[str]]:
 def _read(ctx: Context, props: Lookup.Properties) -> Any:
     from stoker.providers.outside import http
 
-    given = props.as_dict()
     if props.etcd:
         with connect(ctx, props.etcd, props.connection) as etcd:
             found = etcd.value_of(props.etcd.key)
         return _MISSING if found is None else _text(found)
-    own = {key: value for key, value in given.items() if key in ("url", "headers", "ca")}
-    source = settings(ctx, WebSource, props.connection, own)
+    source = source_of(ctx, props, props.connection)
     answer = get(ctx, source, "the service", source.values.url)
     if answer.status_code == 404:
         return _MISSING
@@ -126,29 +116,6 @@ def _read(ctx: Context, props: Lookup.Properties) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         raise Failure("the service's answer is not the JSON that it claims to be") from None
-
-
-def get(
-    ctx: Context, source: Settings[WebSource], service: str, url: str, **query: str
-) -> requests.Response:
-    from stoker.providers.outside import http
-
-    headers = {name: str(value) for name, value in source.values.headers.items()}
-    tls = http.tls_context(source.values.ca) if source.values.ca else None
-    with http.session(ctx, by_operator=source.by_operator, tls=tls) as web, http.calling(service):
-        web.rebuild_auth = _forgetting(web, headers)  # type: ignore[method-assign]
-        return web.get(url, params=query, headers=headers)
-
-
-def _forgetting(web: Any, headers: dict[str, str]) -> Any:
-    """A redirect to another host is sent none of the headers, since any may be a credential."""
-
-    def forget(request: Any, response: Any) -> None:
-        if web.should_strip_auth(response.request.url, request.url):
-            for name in (*headers, "Authorization"):
-                request.headers.pop(name, None)
-
-    return forget
 
 
 def _text(content: bytes) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from stoker.plugin import Context, Failure, Problem, Schema, prop
-from stoker.providers.lookup import WebSource, get
 from stoker.providers.outside.connections import connection_property, one_way, url_fault
+from stoker.providers.outside.web_source import get, source_of
 
 _EXPLAINED = (200, 400, 422, 503)
 """The statuses with which Prometheus sends its own JSON."""
@@ -34,10 +34,9 @@ def problems(query: Query, at: str) -> Iterator[Problem]:
 
 def evaluate(ctx: Context, query: Query) -> float:
     """Raises Failure or Retry unless Prometheus gives exactly one number, from all its data."""
-    from stoker.providers.outside import connections, http
+    from stoker.providers.outside import http
 
-    own = {key: value for key, value in query.as_dict().items() if key in ("url", "headers", "ca")}
-    source = connections.settings(ctx, WebSource, query.connection, own)
+    source = source_of(ctx, query, query.connection)
     server = urlsplit(source.values.url)
     url = server._replace(path=server.path.rstrip("/") + "/api/v1/query").geturl()
     answer = get(ctx, source, "Prometheus", url, query=query.query, timeout="10s")

@@ -44,6 +44,7 @@ def problems(kind, **given):
         ("Router", {"ha": True, "distributed": True}, "ha"),
         ("RouterInterface", {"router": "a", "subnet": "b", "port_id": "c"}, "port"),
         ("SecurityGroup", {"name": "default"}, "name"),
+        ("GenericContainer", {"secrets": [{"name": "a", "ref": ref} for ref in "bc"]}, "secrets"),
         (
             "FloatingIP",
             {"floating_network": "a", "fixed_ip_address": "10.0.0.2"},

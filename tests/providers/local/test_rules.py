@@ -137,3 +137,11 @@ def test_a_subnet_gives_out_each_host_but_its_gateway_exactly_once(prefix, choic
     while address := subnets.free_address(subnet, taken, ""):
         taken.append(address)
     assert taken == [str(host) for host in hosts if host != gateway]
+
+
+def test_an_association_is_gone_once_its_floating_ip_leads_to_another_server(rig):
+    first, second, outer = rig.server(), rig.server(), rig.create("NovaFloatingIP")
+    link = rig.create("NovaAssociation", floating_ip=outer.id, server_id=first.id)
+    assert link.observe() != Gone()
+    rig.create("NovaAssociation", floating_ip=outer.id, server_id=second.id)
+    assert link.observe() == Gone()

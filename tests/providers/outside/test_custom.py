@@ -188,6 +188,17 @@ def test_nonsense_is_said(service, stack, reply, said):
     assert said in stack.show()["reason"]
 
 
+def test_an_empty_answer_to_a_delete_is_no_success(service, stack):
+    service.replies = {"Create": {"PhysicalResourceId": "p"}}
+    stack.up(custom(service.url))
+    stack.send("DELETE", "")
+    request = eventually(lambda: service.requests[1:])[0]
+    httpx.put(request["ResponseURL"], content="{}", trust_env=False)
+    stack.wait("DELETE_FAILED")
+    assert "no Status of SUCCESS or FAILED" in stack.show()["reason"]
+    service.replies["Delete"] = {}
+
+
 def test_a_service_that_hangs_for_one_stack_holds_up_no_other(service, stack, served):
     accept, release, hung = service.answer, threading.Event(), []
 

@@ -135,10 +135,10 @@ def _sized(
     if size > state.room:
         raise Failure(f"the stack has room for {state.room:,} more resources, not that size")
     names = [name for name in _names(state) if name not in remove]
-    by_turn = sorted(
+    first_to_leave = sorted(
         names, key=lambda n: (n in state.protected, n in state.members, n not in state.failed)
     )
-    departing = set(by_turn[: max(0, len(names) - size)])
+    departing = set(first_to_leave[: max(0, len(names) - size)])
     names, serial = [name for name in names if name not in departing], state.data.get("serial", 0)
     taken = set(_names(state))
     while len(names) < size:

@@ -39,7 +39,7 @@ _ADJUSTMENTS = {
 }
 
 
-def _a_model() -> Any:
+def _model_instance() -> Any:
     return prop(
         f"An {_INSTANCE} of the template, whose image, flavor, key and groups are used.",
         replaces=True,
@@ -47,7 +47,7 @@ def _a_model() -> Any:
     )
 
 
-def _like(instance: Any) -> dict[str, Any]:
+def _copied_from(instance: Any) -> dict[str, Any]:
     return {name: instance["properties"].get(name) for name in _COPIED} if instance else {}
 
 
@@ -57,7 +57,7 @@ class LaunchConfiguration(ResourceType):
     class Properties(Launch):
         ImageId: str | None = an_id("The image to boot.", "glance.image", replaces=True)
         InstanceType: str | None = an_id("The flavor.", "nova.flavor", replaces=True)
-        InstanceId: str | None = _a_model()
+        InstanceId: str | None = _model_instance()
 
     virtual = expendable = True
     embeds: ClassVar = {"InstanceId": _INSTANCE}
@@ -110,7 +110,7 @@ class _Group(autoscaling_group.AutoScalingGroup):
         configuration = props.entries("LaunchConfigurationName")
         own = {k: v for k, v in configuration["properties"].items() if v is not None}
         model = own.pop("InstanceId", None)
-        return _like(model if type(model) is dict else None) | own, configuration["metadata"]
+        return _copied_from(model if type(model) is dict else None) | own, configuration["metadata"]
 
     def member(self, name: str, props: Any, state: GroupState) -> Member:
         properties, metadata = self.launch(props)
@@ -162,7 +162,7 @@ class AutoScalingGroup(_Group):
 
     class Properties(Placed):
         LaunchConfigurationName: str | None = prop("The launch configuration.", verbatim=True)
-        InstanceId: str | None = _a_model()
+        InstanceId: str | None = _model_instance()
         max_size: int = prop("The most members.", name="MaxSize")
         min_size: int = prop("The fewest members.", name="MinSize", constraints=[Range(0)])
         cooldown: int | None = prop("Seconds in which signals are then ignored.", name="Cooldown")
@@ -198,7 +198,9 @@ class AutoScalingGroup(_Group):
 
     def launch(self, props: Any) -> tuple[dict[str, Any], Any]:
         by_model = props.has("InstanceId")
-        found = (_like(props.entries("InstanceId")), None) if by_model else super().launch(props)
+        found = (
+            (_copied_from(props.entries("InstanceId")), None) if by_model else super().launch(props)
+        )
         subnets = props.VPCZoneIdentifier or [None]
         return found[0] | {"SubnetId": subnets[0] if type(subnets) is list else subnets}, found[1]
 

@@ -93,8 +93,8 @@ class ResourceGroup(GroupType):
         others = [name for name in names if name not in wish.remove]
         free = [name for name in others if name not in state.protected]
         failed = [name for name in free if name in state.failed]
-        by_turn = [*failed, *(name for name in reversed(free) if name not in state.failed)]
-        leaving = set(by_turn[: max(0, len(others) - size)])
+        first_to_leave = [*failed, *(name for name in reversed(free) if name not in state.failed)]
+        leaving = set(first_to_leave[: max(0, len(others) - size)])
         highest = max((int(name) for name in others if name not in leaving), default=-1)
         gaps = (name for name in leaving if name in state.failed or int(name) < highest)
         dropped = sorted({*data.get("dropped", ()), *wish.remove, *gaps})

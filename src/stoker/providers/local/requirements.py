@@ -28,10 +28,9 @@ _OF_CGROUPS = ("a cgroup for real images", "limits on memory and processes")
 def packages() -> list[Requirement]:
     found = {}
     for program, package in programs.PACKAGES.items():
-        path = shutil.which(program, path=programs.search_path())
-        fix = "" if path else _as_root(f"apt-get install -y {package}")
-        if package not in found or not path:
-            found[package] = Requirement(package, bool(path), path or f"{program} is missing", fix)
+        needed = _program(program, package, f"{program} is missing", optional=False)
+        if package not in found or not needed.met:
+            found[package] = needed
     return list(found.values())
 
 
@@ -67,10 +66,10 @@ def egress() -> list[Requirement]:
     ]
 
 
-def _program(program: str, package: str, purpose: str) -> Requirement:
+def _program(program: str, package: str, purpose: str, *, optional: bool = True) -> Requirement:
     path = shutil.which(program, path=programs.search_path())
     fix = "" if path else _as_root(f"apt-get install -y {package}")
-    return Requirement(package, bool(path), path or purpose, fix, optional=True)
+    return Requirement(package, bool(path), path or purpose, fix, optional)
 
 
 def check(state_dir: Path, *, with_haproxy: bool = True) -> list[Requirement]:
@@ -81,9 +80,7 @@ def check(state_dir: Path, *, with_haproxy: bool = True) -> list[Requirement]:
     if not all(each.met for each in found):
         return found
     if with_haproxy:
-        path = shutil.which("haproxy", path=programs.search_path())
-        fix = "" if path else _as_root("apt-get install -y haproxy")
-        found.append(Requirement("haproxy", bool(path), path or "load balancers need it", fix))
+        found.append(_program("haproxy", "haproxy", "load balancers need it", optional=False))
     near = next(path for path in (state_dir, *state_dir.parents) if path.is_dir())
     command, environment = programs.in_own_cgroup(
         *programs.python("stoker.providers.local.keeper.probe", str(near))

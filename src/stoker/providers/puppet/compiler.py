@@ -19,16 +19,16 @@ from stoker.plugin import Failure
 
 MODULE_PATH = "STOKER_PUPPET_MODULEPATH"
 NODE = "node.stoker.invalid"
-_DEBIANS = "/etc/puppet/code/modules:/usr/share/puppet/modules"
-_LONGEST = 240
+_DEBIAN_MODULE_PATH = "/etc/puppet/code/modules:/usr/share/puppet/modules"
+_TIMEOUT = 240
 _LIMITS = (f"--data={2 * 2**30}", f"--fsize={64 * 2**20}", "--core=0")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt/puppetlabs")
 _SYSTEM_FILES = ("/etc/alternatives", "/etc/os-release", "/etc/debian_version")
-_TURNS = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
+_COMPILER_SLOTS = threading.Semaphore(max(1, (os.cpu_count() or 1) // 2))
 
 
 def _module_path() -> list[str]:
-    given = (os.environ.get(MODULE_PATH) or _DEBIANS).split(":")
+    given = (os.environ.get(MODULE_PATH) or _DEBIAN_MODULE_PATH).split(":")
     return [os.path.realpath(each) for each in given if each and Path(each).is_dir()]
 
 
@@ -52,7 +52,7 @@ def catalog(
     known_as: str, manifest: str, layers: Sequence[Mapping[str, Any]], facts: Mapping[str, Any]
 ) -> list[dict[str, Any]]:
     """Compile the catalog and return its resources. `known_as` is the fingerprint."""
-    with _TURNS:
+    with _COMPILER_SLOTS:
         return _compiled(known_as, manifest, json.dumps([layers, facts]))
 
 
@@ -67,10 +67,10 @@ def _compiled(known_as: str, manifest: str, data: str) -> list[dict[str, Any]]:
             command = [*_sandbox(inputs), "prlimit", *_LIMITS, puppet, *_arguments()]
             try:
                 status = subprocess.call(
-                    command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, timeout=_LONGEST
+                    command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, timeout=_TIMEOUT
                 )
             except subprocess.TimeoutExpired:
-                raise Failure(f"Puppet did not finish within {_LONGEST} s") from None
+                raise Failure(f"Puppet did not finish within {_TIMEOUT} s") from None
         said, complaints = (Path(name, n).read_text(errors="replace") for n in ("out", "err"))
     if status:
         first = re.search(r"^(?:Error|bwrap): (.*)", complaints, re.M) or re.match(

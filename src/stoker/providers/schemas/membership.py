@@ -23,7 +23,7 @@ from stoker.plugin import (
 )
 from stoker.providers.schemas.balancing import parts_around
 
-DRAIN_SECONDS = 30
+_DRAIN_SECONDS = 30
 MEMBER_OF = "Stoker::Relationship::member_of"
 
 
@@ -54,7 +54,7 @@ class MemberOf(RelationshipType):
         )
         drain: float = prop(
             "The most seconds that leaving waits for open requests.",
-            default=DRAIN_SECONDS,
+            default=_DRAIN_SECONDS,
             constraints=[Range(0)],
         )
         timeout: float | None = prop(
@@ -83,6 +83,15 @@ class MemberOf(RelationshipType):
 
     def implicit_dependencies(self, me: Sibling, siblings: Siblings) -> Iterable[str]:
         return parts_around(me.refers_to("target"), siblings)
+
+
+def drain_seconds(props: Schema) -> float:
+    """Of a link, or of a PoolMember, which has no such property."""
+    return props.drain if isinstance(props, MemberOf.Properties) else _DRAIN_SECONDS
+
+
+def monitor_timeout(props: Schema) -> float | None:
+    return props.timeout if isinstance(props, MemberOf.Properties) else None
 
 
 class MemberList(GroupType):

@@ -134,6 +134,12 @@ class GenericContainer(Container):
     def refs(self, props: Properties) -> Mapping[str, str]:
         return {each.name: each.ref for each in props.secrets or ()}
 
+    def check(self, props: Properties) -> Iterator[Problem]:
+        names = [each.name for each in props.secrets or ()]
+        for name in sorted({name for name in names if names.count(name) > 1}):
+            yield Problem("secrets", f'two secrets are named "{name}"')
+        yield from super().check(props)
+
 
 class WithPrivateKey(Named):
     private_key_ref: str | None = _a_secret("The private key.")

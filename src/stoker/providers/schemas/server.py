@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
@@ -223,6 +224,19 @@ class Server(ResourceType):
         yield from named("OS::Nova::KeyPair", meaning(me, "key_name"), siblings)
 
 
+def block_devices(
+    props: ServerProperties,
+) -> Iterator[tuple[str, BlockDevice | BlockDeviceV2, bool]]:
+    """Each block device, with its path in the template, and whether the server boots from it."""
+    for index, old in enumerate(props.block_device_mapping or ()):
+        boots = not props.has("image") and old.device_name.removeprefix("/dev/") == "vda"
+        yield f"block_device_mapping.{index}", old, boots
+    for index, new in enumerate(props.block_device_mapping_v2 or ()):
+        has_source = any(map(new.has, ("volume_id", "snapshot_id", "image")))
+        boots = not props.has("image") and has_source and not new.boot_index
+        yield f"block_device_mapping_v2.{index}", new, boots
+
+
 def shared_volumes(props: ServerProperties, old: ServerProperties) -> set[str]:
     """The volumes that the block device mappings of both give."""
     held = {each.volume_id for each in _disks(old) if each.volume_id}
@@ -257,6 +271,11 @@ def listing_order(networks: Mapping[str, str], before: Sequence[str]) -> list[st
 def names_a_config(props: ServerProperties) -> bool:
     """Whether user_data is the id of a software config."""
     return props.user_data_format != "HEAT_CFNTOOLS" and bool(_UUID.fullmatch(props.user_data))
+
+
+def user_data_digest(props: ServerProperties) -> str:
+    """What a server records of the user data that it was built with, which may be secret."""
+    return hashlib.sha256(props.user_data.encode(errors="replace")).hexdigest()
 
 
 def boot_text(ctx: Context, props: ServerProperties) -> str:

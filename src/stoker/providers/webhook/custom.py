@@ -90,10 +90,11 @@ class CustomResource(ResourceType):
     def delete(self, ctx: Context, props: Properties) -> Ready | NotReady:
         if key := ctx.data.get("creating"):  # it was given up, and may have been answered since
             ctx.id = _id_in(ctx.stoker.mailbox(key).close() or {}) or ctx.id
-        answer = None if ctx.data.get("unsent") else _ask(ctx, props, "Delete")
-        if answer and not isinstance(answer, NotReady):
+        if not ctx.data.get("unsent"):
+            if isinstance(answer := _ask(ctx, props, "Delete"), NotReady):
+                return answer
             _check_status(answer)
-        return answer if isinstance(answer, NotReady) else Ready()
+        return Ready()
 
     def observe(self, ctx: Context, props: Properties) -> Observed | Gone:
         if not props.reads:
@@ -162,8 +163,8 @@ def _ask(
     except AnswerTooLarge as error:
         ctx.data.pop("creating", None)
         if kind == "Delete":  # nothing else of that answer is used
-            return _about({"Reason": str(error), **error.fields}, key)
-        if not _take_id(ctx, _about(error.fields, key)):
+            return _answer_to({"Reason": str(error), **error.fields}, key)
+        if not _take_id(ctx, _answer_to(error.fields, key)):
             why = "its PhysicalResourceId could not be read, so see to what the service has made"
             raise Failure(f"{error}; {why}") from None
         raise
@@ -177,7 +178,7 @@ def _ask(
             ctx.data["unsent"] = True
         raise
     ctx.data.pop("creating", None)
-    return _about(answer, key)
+    return _answer_to(answer, key)
 
 
 def _read(ctx: Context, props: CustomResource.Properties) -> Mapping[str, Any]:
@@ -189,7 +190,7 @@ def _read(ctx: Context, props: CustomResource.Properties) -> Mapping[str, Any]:
                 raise Failure(problem)
             time.sleep(min(0.5, 0.01 + waited / 4))
             if (answer := box.read()) is not None:
-                return _about(answer, key)
+                return _answer_to(answer, key)
     finally:
         box.discard()
     raise Failure(f"its service did not answer Read within {seconds} s")
@@ -237,7 +238,7 @@ def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _about(answer: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+def _answer_to(answer: Mapping[str, Any], key: str) -> Mapping[str, Any]:
     if answer.get("RequestId", key) != key:
         raise Failure("its service's answer has the RequestId of another request")
     return answer

@@ -26,7 +26,7 @@ TRANSPORTS = ["CFN_SIGNAL", "TEMP_URL_SIGNAL", "HEAT_SIGNAL", "NO_SIGNAL", "ZAQA
 _STREAMS = ("deploy_stdout", "deploy_stderr", "deploy_status_code")
 _POLL_SECONDS = 3.0
 """How often a deletion checks that its server is still there to answer."""
-_FOR_EVER = 3600.0
+_UNTIL_SIGNALLED = 3600.0
 _NO_CONFIG: dict[str, Any] = {
     "name": "",
     "group": UNGROUPED,
@@ -199,7 +199,7 @@ class SoftwareDeployment(ResourceType):
             raise Failure(f"Deployment to server failed: {deployment['status_reason']}{ending}")
         if deployment["status"] == "COMPLETE":
             return Ready(outputs)
-        return NotReady(_FOR_EVER, f"waiting for the server {props.server} to run {action}")
+        return NotReady(_UNTIL_SIGNALLED, f"waiting for the server {props.server} to run {action}")
 
     def _publish(
         self, ctx: Context, props: DeploymentProperties, source: Mapping[str, Any], action: str

@@ -48,7 +48,7 @@ class _Running:
         self._sockets: dict[int, socket.socket] = {}
         self._applied: dict[str, Server] = {}
         self._leaving: set[str] = set()
-        self._newcomers: set[str] = set()
+        self._unchecked: set[str] = set()
         self._last_seen: dict[str, haproxy_checks.Row] = {}
 
     def apply(self, layout: Layout, desired: Mapping[str, Server]) -> None:
@@ -85,10 +85,10 @@ class _Running:
             return None
         others = [key for key, other in rows.items() if other["pxname"] == row["pxname"]]
         relieved = any(serves(rows[key]) and rows[key]["weight"] != "0" for key in others)
-        starting = any(key in self._newcomers and rows[key]["weight"] != "0" for key in others)
+        starting = any(key in self._unchecked and rows[key]["weight"] != "0" for key in others)
         self._retired = [each for each in self._retired if each.running]
         busy = int(row["scur"]) + int(row["qcur"] or 0)
-        if self._retired and server:  # those can no longer be asked, so the kernel is
+        if self._retired and server:  # a retired HAProxy takes no query, so ask the kernel
             busy += self._network.call(lambda: connections_to(server.address, server.port))
         return {
             "state": row["status"],
@@ -112,7 +112,7 @@ class _Running:
             raise MachineError("no member of the pool passes its monitor")
         ids, ports = {each.id for each in listeners}, {each.port for each in listeners}
         clients = sum(int(row["scur"]) for row in rows if row["pxname"] in ids)
-        if any(each.running for each in self._retired):  # they cannot be asked, so the kernel is
+        if any(each.running for each in self._retired):  # those take no query, so ask the kernel
             clients = self._network.call(
                 functools.partial(connections_at, self._layout.address, ports)
             )
@@ -165,7 +165,7 @@ class _Running:
             admit = (f"set server {name} weight 0", f"set server {name} state ready")
             if server.checked:
                 ask(*admit, f"enable health {name}", f"set server {name} health down")
-                self._newcomers.add(key)
+                self._unchecked.add(key)
             else:
                 ask(*admit)
         else:
@@ -180,12 +180,12 @@ class _Running:
             ask(f"set server {name} state maint", f"shutdown sessions server {name}")
             if "connections" not in ask(f"del server {name}"):
                 self._leaving.remove(name)
-        self._newcomers &= self._applied.keys()
-        rows = self._process.servers() if self._newcomers else {}
-        for key in [k for k in self._newcomers if k in rows]:
+        self._unchecked &= self._applied.keys()
+        rows = self._process.servers() if self._unchecked else {}
+        for key in [k for k in self._unchecked if k in rows]:
             if haproxy_checks.passed(rows[key]):
                 ask(f"set server {self._applied[key].name} health up")
-                self._newcomers.remove(key)
+                self._unchecked.remove(key)
 
 
 class Balancers:

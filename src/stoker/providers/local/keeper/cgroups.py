@@ -79,7 +79,7 @@ class Cgroups:
         folder.mkdir()
         if hierarchy == _UNIFIED:
             with contextlib.suppress(OSError):  # others are in the keeper's cgroup
-                _make_way(own, folder / "keeper")
+                _move_into_leaf(own, folder / "keeper")
                 _pass_controllers_down(own)
             self.controllers |= _pass_controllers_down(folder)
         else:
@@ -138,7 +138,7 @@ def own_cgroups() -> Iterator[tuple[str, Path]]:
                 yield name, Path(point, Path(own.pop(name)).relative_to(root))
 
 
-def _make_way(own: Path, leaf: Path) -> None:
+def _move_into_leaf(own: Path, leaf: Path) -> None:
     """A cgroup of version 2 passes controllers down only while it holds no process."""
     inside = {int(pid) for pid in (own / "cgroup.procs").read_text().split()}
     if inside <= {os.getpid(), os.getppid()}:

@@ -131,7 +131,7 @@ class Guest(abc.ABC):
         self._process = os.pidfd_open(pid)
         held = {n: kernel.Namespace(f"/proc/{pid}/ns/{n}") for n in ("mnt", "pid", "uts", "ipc")}
         held["user"] = users
-        # First out of sight, or a look during a reboot would find its volumes missing.
+        # Mount before `self.mounts` is set, or a poll during a reboot would find volumes missing.
         mounts = Mounts(self.identity)
         mounts.apply(held, self.hardware.volumes())
         self.mounts, self.namespaces, self.pid = mounts, held, pid

@@ -61,7 +61,7 @@ class HAProxy:
             file.write_text(config(head if identity.privileged else [*head, f"chroot {_JAIL}"]))
             started: Future[subprocess.Popen[bytes]] = Future()
             arguments = (command, network, [admin.fileno(), *listeners], started)
-            threading.Thread(target=self._live, args=arguments, daemon=True).start()
+            threading.Thread(target=self._run_in_thread, args=arguments, daemon=True).start()
             self._process = started.result()
         try:
             if not _ask(draft, "show info"):
@@ -94,7 +94,7 @@ class HAProxy:
             self._process.kill()
             self._ended.wait(_ANSWER_SECONDS)
 
-    def _live(
+    def _run_in_thread(
         self,
         command: list[str],
         network: NetworkNamespace,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import enum
 import glob
-import hashlib
 import shlex
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
@@ -19,7 +18,7 @@ from stoker.providers.local.model.records import Server
 from stoker.providers.local.types import server_disks, server_limits, snapshots
 from stoker.providers.local.types.recorded import cloud_of
 from stoker.providers.schemas.agent import agent_settings
-from stoker.providers.schemas.server import ServerProperties, boot_text
+from stoker.providers.schemas.server import ServerProperties, boot_text, user_data_digest
 from stoker.providers.schemas.user_data import wrapped
 
 _LOG_LINES = 12
@@ -34,9 +33,8 @@ class Cause(enum.Enum):
 
 
 def origin(props: ServerProperties) -> dict[str, str]:
-    """The properties that a rebuild follows. The user data may be secret, so it is a digest."""
-    digest = hashlib.sha256(props.user_data.encode(errors="replace")).hexdigest()
-    return {"image": props.image or "", "user_data": digest}
+    """The properties that a rebuild follows."""
+    return {"image": props.image or "", "user_data": user_data_digest(props)}
 
 
 def boot(ctx: Context, props: ServerProperties, server: Server, cause: Cause) -> None:

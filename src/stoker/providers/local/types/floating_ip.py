@@ -159,6 +159,16 @@ class NovaAssociation(
 ):
     """Points a floating IP at a server's first port."""
 
+    def observe(
+        self, ctx: Context, props: compute.FloatingIPAssociation.Properties
+    ) -> Observed | Gone:
+        """It has no property that would show a floating IP that now leads to another server."""
+        records = cloud_of(ctx).ledger.read()
+        record, server = self.record(ctx, records), records.get(model.Server, props.server_id)
+        if record and server and not {*self.ports(records, record)} & {*names.listed_ports(server)}:
+            return Gone()
+        return super().observe(ctx, props)
+
     def ends(
         self, edit: Edit, props: compute.FloatingIPAssociation.Properties
     ) -> tuple[str, model.Port, str | None]:

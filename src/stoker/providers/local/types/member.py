@@ -14,7 +14,12 @@ from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.types.balancer import Balanced, status_of
 from stoker.providers.local.types.recorded import NOT_RUNNING, P, cloud_of
 from stoker.providers.schemas import balancing as schema
-from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf, waiting_for_monitor
+from stoker.providers.schemas.membership import (
+    MemberOf,
+    drain_seconds,
+    monitor_timeout,
+    waiting_for_monitor,
+)
 
 _SCHEDULING_SECONDS = 0.1
 """How late HAProxy may start a check."""
@@ -55,12 +60,6 @@ class _InPool(Balanced[model.Member, P]):
 
     kind = model.Member
 
-    def patience(self, props: P) -> float:
-        return DRAIN_SECONDS
-
-    def timeout(self, props: P) -> float | None:
-        return None
-
     def check_health(self, ctx: Context, props: P) -> Ready | NotReady:
         """HAProxy does not say when a check began, but it starts one `delay` after the last."""
         records = cloud_of(ctx).ledger.read()
@@ -81,7 +80,7 @@ class _InPool(Balanced[model.Member, P]):
     def wait(
         self, ctx: Context, props: P, record: model.Member, status: Mapping[str, Any]
     ) -> NotReady:
-        fault, timeout = status["trouble"] or _fault(status["member"]), self.timeout(props)
+        fault, timeout = status["trouble"] or _fault(status["member"]), monitor_timeout(props)
         reason = waiting_for_monitor(record.address, record.port, fault, ctx.elapsed, timeout)
         return NotReady(0.1 if ctx.elapsed < 10 else 1, reason)
 
@@ -123,7 +122,7 @@ class _InPool(Balanced[model.Member, P]):
         record = self.record(ctx, cloud_of(ctx).ledger.read())
         if record and not record.draining:
             real = self.status(ctx, member=True)["member"] or {}
-            if real.get("awaits_relief") and ctx.elapsed < self.patience(props):
+            if real.get("awaits_relief") and ctx.elapsed < drain_seconds(props):
                 why = "it alone serves, so it waits for a new member to get healthy"
                 return NotReady(0.1, why, revocable=True)
             ctx.progress["since"] = ctx.elapsed
@@ -132,10 +131,10 @@ class _InPool(Balanced[model.Member, P]):
         if record:
             cloud_of(ctx).keeper.sync()
             busy = (self.status(ctx, member=True)["member"] or {}).get("busy")
-            if busy and ctx.elapsed - ctx.progress.get("since", 0) < self.patience(props):
+            if busy and ctx.elapsed - ctx.progress.get("since", 0) < drain_seconds(props):
                 return NotReady(0.1, "waiting for its open requests to end", revocable=True)
             if busy:
-                ctx.stoker.note(f"requests were still open after {self.patience(props):g} s")
+                ctx.stoker.note(f"requests were still open after {drain_seconds(props):g} s")
         return super().delete(ctx, props)
 
     def restore(self, ctx: Context, props: P) -> Ready:
@@ -174,12 +173,6 @@ class PoolMember(_InPool[schema.PoolMember.Properties], schema.PoolMember):
 
 class Membership(_InPool[MemberOf.Properties], MemberOf):
     """From a server, a group or a component to a pool. It is ready once the member is healthy."""
-
-    def patience(self, props: MemberOf.Properties) -> float:
-        return props.drain
-
-    def timeout(self, props: MemberOf.Properties) -> float | None:
-        return props.timeout
 
     def make(self, edit: Edit, props: MemberOf.Properties) -> model.Member:
         pool = balancing.pool_named(edit, props.target)

@@ -12,7 +12,7 @@ from stoker.providers.local.model.edit import Edit
 from stoker.providers.local.model.records import Attachment, SavedDisk, Server, Volume
 from stoker.providers.local.types import snapshots
 from stoker.providers.local.types.volume import attach
-from stoker.providers.schemas.server import ServerProperties
+from stoker.providers.schemas.server import ServerProperties, block_devices
 
 
 class Mapped(NamedTuple):
@@ -22,13 +22,9 @@ class Mapped(NamedTuple):
 
 
 def mapped_volumes(props: ServerProperties) -> Iterator[Mapped]:
-    for old in props.block_device_mapping or ():
-        if old.volume_id:
-            first = old.device_name.removeprefix("/dev/") == "vda"
-            yield Mapped(old.volume_id, old.device_name, first and not props.image)
-    for new in props.block_device_mapping_v2 or ():
-        if new.volume_id:
-            yield Mapped(new.volume_id, new.device_name, not new.boot_index and not props.image)
+    for _, disk, boots in block_devices(props):
+        if disk.volume_id:
+            yield Mapped(disk.volume_id, disk.device_name, boots)
 
 
 def own_image(props: ServerProperties) -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import ipaddress
 from collections.abc import Collection, Iterator
 from urllib.parse import urlsplit
@@ -15,7 +14,7 @@ from stoker.providers.openstack.site import Site
 from stoker.providers.openstack.types import disks, interfaces, restores, snapshots
 from stoker.providers.schemas import user_data
 from stoker.providers.schemas.agent import agent_settings
-from stoker.providers.schemas.server import ServerProperties, boot_text
+from stoker.providers.schemas.server import ServerProperties, boot_text, user_data_digest
 
 _RENAMED = {
     "key_name": "key_name",
@@ -83,7 +82,9 @@ def rebuild_request(
 ) -> Real | None:
     """None if it is built from these already, as when an update failed before its rebuild."""
     built = site.ctx.data.get("built", {})
-    changed = [name for name in changed if name == "image" or built.get(name) != _digest(props)]
+    changed = [
+        name for name in changed if name == "image" or built.get(name) != user_data_digest(props)
+    ]
     if not changed:
         return None
     if not real["image"]:
@@ -108,13 +109,9 @@ def rebuild_request(
 def built_from(
     site: Site, props: ServerProperties, names: Collection[str] = ("image", "user_data")
 ) -> None:
-    now = {"image": props.image, "user_data": _digest(props)}
+    now = {"image": props.image, "user_data": user_data_digest(props)}
     site.ctx.data.setdefault("built", {}).update({name: now[name] for name in names})
     restores.remember_image(site, props)
-
-
-def _digest(props: ServerProperties) -> str:
-    return hashlib.sha256(props.user_data.encode(errors="replace")).hexdigest()
 
 
 def flavor_of(site: Site, text: str) -> Real:

@@ -12,7 +12,7 @@ from stoker.providers.openstack.refusals import PATIENCE, Busy
 from stoker.providers.openstack.site import Site
 from stoker.providers.openstack.types.attachment import VolumeAttachment
 from stoker.providers.schemas.block_devices import BlockDevice, BlockDeviceV2
-from stoker.providers.schemas.server import ServerProperties, shared_volumes
+from stoker.providers.schemas.server import ServerProperties, block_devices, shared_volumes
 
 _SOURCES = {"volume_id": kinds.VOLUME, "snapshot_id": kinds.SNAPSHOT, "image": kinds.IMAGE}
 _PASSED_ON = (
@@ -33,36 +33,22 @@ def mappings(site: Site, values: Mapping[str, Any], image: str) -> list[Real]:
     return found
 
 
-def listed(props: ServerProperties) -> Iterator[tuple[str, BlockDevice | BlockDeviceV2, bool]]:
-    """Each block device, with its path in the template, and whether the server boots from it."""
-    for index, old in enumerate(props.block_device_mapping or ()):
-        boots = not props.has("image") and old.device_name.removeprefix("/dev/") == "vda"
-        yield f"block_device_mapping.{index}", old, boots
-    for index, new in enumerate(props.block_device_mapping_v2 or ()):
-        boots = not props.has("image") and any(map(new.has, _SOURCES)) and not new.boot_index
-        yield f"block_device_mapping_v2.{index}", new, boots
-
-
 def is_made_by_nova(disk: BlockDevice | BlockDeviceV2) -> bool:
     return disk.has("snapshot_id") or (isinstance(disk, BlockDeviceV2) and disk.has("image"))
 
 
 def own_root(props: ServerProperties) -> str | None:
     """The path of the block device that it boots from, if Nova makes that volume."""
-    return next((at for at, disk, boots in listed(props) if boots and is_made_by_nova(disk)), None)
-
-
-def takes_a_volume_along(values: Mapping[str, Any]) -> bool:
-    """Whether deleting the server deletes a volume that was there before it."""
-    given = (*values.get("block_device_mapping", ()), *values.get("block_device_mapping_v2", ()))
-    return any(each.get("volume_id") and each.get("delete_on_termination") for each in given)
+    return next(
+        (at for at, disk, boots in block_devices(props) if boots and is_made_by_nova(disk)), None
+    )
 
 
 def replacement_refusal(
     props: ServerProperties, old: ServerProperties, *, deleted_first: bool
 ) -> str | None:
     shared = shared_volumes(props, old)
-    for path, disk, boots in (each for each in listed(old) if each[1].volume_id in shared):
+    for path, disk, boots in (each for each in block_devices(old) if each[1].volume_id in shared):
         if disk.delete_on_termination and (boots or deleted_first):
             return f"deleting it would delete its volume {path}, which its replacement needs"
         if boots and not deleted_first:
@@ -97,7 +83,7 @@ def attach(site: Site, props: ServerProperties) -> None:
 
 
 def _attachments(site: Site, props: ServerProperties) -> Iterator[Ends]:
-    for _, disk, boots in listed(props):
+    for _, disk, boots in block_devices(props):
         if disk.volume_id and not boots:
             yield {
                 "volume": site.last_id_of(kinds.VOLUME, disk.volume_id),

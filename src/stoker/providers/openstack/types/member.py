@@ -16,7 +16,12 @@ from stoker.providers.openstack.site import Site, action, unless_gone
 from stoker.providers.openstack.statuses import Reading, State, Statuses
 from stoker.providers.openstack.types.octavia import BalancerPart
 from stoker.providers.schemas import balancing as schema
-from stoker.providers.schemas.membership import DRAIN_SECONDS, MemberOf, waiting_for_monitor
+from stoker.providers.schemas.membership import (
+    MemberOf,
+    drain_seconds,
+    monitor_timeout,
+    waiting_for_monitor,
+)
 
 _VERDICTS = {"ONLINE": True, "ERROR": False}
 _HEARTBEAT_SECONDS = 10
@@ -51,12 +56,6 @@ class _InPool(BalancerPart):
         healthy = _VERDICTS.get(real.get("operating_status", ""))
         return dataclasses.replace(super().seen(site, props, real), healthy=healthy)
 
-    def patience(self, props: Any) -> float:
-        return DRAIN_SECONDS
-
-    def timeout(self, props: Any) -> float | None:
-        return None
-
     @action
     def check_health(self, site: Site, props: Any) -> Ready:
         """Octavia does not say when it last checked a member, and is slow to count one as down.
@@ -82,7 +81,7 @@ class _InPool(BalancerPart):
     def waiting(self, site: Site, props: Any, real: Real) -> Busy:
         status, where = real["operating_status"], (real["address"], real["protocol_port"])
         fault = None if status in ("ONLINE", "DRAINING") else f"Octavia has it as {status}"
-        return Busy(waiting_for_monitor(*where, fault, site.ctx.elapsed, self.timeout(props)))
+        return Busy(waiting_for_monitor(*where, fault, site.ctx.elapsed, monitor_timeout(props)))
 
     def delete(self, ctx: Context, props: Any) -> Ready | NotReady:
         ctx.progress["draining"] = False
@@ -102,7 +101,7 @@ class _InPool(BalancerPart):
         """Octavia counts open connections only for a whole listener, so it waits for those."""
         progress, elapsed = site.ctx.progress, site.ctx.elapsed
         real = None if progress.get("erased") else self.fetch(site, props)
-        if real and not self.fault(real) and self.patience(props):
+        if real and not self.fault(real) and drain_seconds(props):
             progress["draining"] = real["provisioning_status"] != "PENDING_DELETE"
             if real["weight"]:
                 with unless_gone():
@@ -110,7 +109,7 @@ class _InPool(BalancerPart):
                 raise Busy("it is given no new requests")
             if self.is_busy(real):
                 raise Busy("it is given no new requests")
-            patient = elapsed - progress.setdefault("since", elapsed) < self.patience(props)
+            patient = elapsed - progress.setdefault("since", elapsed) < drain_seconds(props)
             if patient and self._has_connections(site):
                 raise Busy("waiting for its open requests to end", 1)
         progress["erasing"] = True
@@ -142,12 +141,6 @@ class Membership(_InPool, MemberOf):
     fields: ClassVar = dict.fromkeys(
         ("source", "target", "source_address", "port", "drain", "timeout", "unhealthy"), Apart()
     )
-
-    def patience(self, props: MemberOf.Properties) -> float:
-        return props.drain
-
-    def timeout(self, props: MemberOf.Properties) -> float | None:
-        return props.timeout
 
     def parent_id(self, site: Site, props: MemberOf.Properties) -> str:
         try:

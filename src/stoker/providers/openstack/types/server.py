@@ -170,7 +170,7 @@ class Server(Rest, schema.Server):
         if real and real["status"] == "SOFT_DELETED":  # which holds on to its ports
             with unless_gone():
                 self.act_once(site, "forceDelete", None)
-        if site.id and disks.takes_a_volume_along(values_of(props)) and not real:
+        if site.id and any(self.deleted_with(props)) and not real:
             mapped = (self.fetch(site, props) or {}).get("os-extended-volumes:volumes_attached", ())
             doomed = [each["id"] for each in mapped if each["delete_on_termination"]]
             snapshots.require_nothing_unsaved(site, doomed)
@@ -194,7 +194,7 @@ class Server(Rest, schema.Server):
         if real and (reading := self.reading(real)).state is State.UNKNOWN:
             raise Busy(reading.reason)
         if site.ctx.progress.get("erased") or (real and real["status"] == "ERROR"):
-            if not site.ctx.progress.get("erased") and disks.takes_a_volume_along(values_of(props)):
+            if not site.ctx.progress.get("erased") and any(self.deleted_with(props)):
                 hint = "set delete_on_termination to false in Nova, and delete the server yourself"
                 raise Failure(f"it is in ERROR, and deleting it would delete its volume: {hint}")
             if site.ctx.stoker.deletion_policy_of(site.id) == "Snapshot":

@@ -17,7 +17,7 @@ from stoker.providers.openstack.site import Site, commit
 from stoker.providers.openstack.types import disks, restores
 from stoker.providers.schemas import snapshots as schema
 from stoker.providers.schemas.block_devices import BlockDeviceV2
-from stoker.providers.schemas.server import ServerProperties
+from stoker.providers.schemas.server import ServerProperties, block_devices
 
 _IMAGE_UNDER_WAY = ("queued", "saving", "uploading", "importing")
 _BACKUP_UNDER_WAY = ("creating", "restoring", "deleting")
@@ -27,7 +27,7 @@ _ROOT_DEVICES = ("/dev/vda", "/dev/sda", "/dev/xvda", "/dev/hda")
 
 def refusal(props: ServerProperties, *, final: bool) -> str | None:
     """Only the root disk is saved. Any other must be a resource, which is saved by itself."""
-    for at, disk, boots in disks.listed(props):
+    for at, disk, boots in block_devices(props):
         if isinstance(disk, BlockDeviceV2) and any(map(disk.has, _EPHEMERAL)):
             return f"{at} is an ephemeral disk, which Nova's images leave out"
         if disks.is_made_by_nova(disk) and not boots:
