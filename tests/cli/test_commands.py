@@ -60,6 +60,28 @@ def test_a_plan_names_each_change_and_its_cause(served):
     assert printed.endswith("1 to update, 1 to replace; 3 unchanged.\n")
 
 
+@pytest.mark.parametrize(
+    ("command", "hint"),
+    [
+        ("up t.yaml", "give both its NAME and its TEMPLATE"),
+        ("plan absent", "give both its NAME and its TEMPLATE"),
+        ("exec web server curl -s localhost", "put -- before the command"),
+        ("up web -p a=1 -p hunter2", "-p number 2"),
+    ],
+)
+def test_a_slip_on_the_command_line_is_told_what_is_missing(served, command, hint):
+    said = served.run(*command.split(), status=1 if "NAME" in hint else 2).stderr
+    assert hint in said and "hunter2" not in said
+
+
+def test_a_rolled_back_update_ends_with_its_reason(served):
+    template = "resources: {it: {type: OS::Heat::TestResource, properties: {fail: FAILS}}}"
+    served.run("up", "undone", served.write("t.yaml", template.replace("FAILS", "false")))
+    served.write("t.yaml", template.replace("FAILS", "true"))
+    said = served.run("up", "undone", "t.yaml", "--rollback", status=1).stderr.splitlines()[-1]
+    assert "was rolled back" in said and "resources.it" in said
+
+
 def test_a_terminal_is_asked_before_anything_is_destroyed(served):
     served.run("up", "asked", served.write("t.yaml", TEMPLATE))
     before = served.json("outputs", "asked")

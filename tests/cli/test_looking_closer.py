@@ -100,6 +100,18 @@ def test_a_test_that_fails_to_deploy_prints_the_logs_and_runs_nothing(served):
     assert done.stderr.index("The log of app:\n  run with ******") < done.stderr.index("  booted")
 
 
+def test_a_test_that_passes_on_an_unhealthy_stack_says_so(served):
+    server = '{image: cirros, flavor: m1.tiny, user_data_format: RAW, user_data: "#!/bin/false"}'
+    template = served.write(
+        "b.yaml", f"resources: {{it: {{type: OS::Nova::Server, properties: {server}}}}}"
+    )
+    script = (
+        f"until {BIN}/stoker list | grep -q degraded; do {BIN}/stoker drift $STOKER_STACK; done"
+    )
+    said = served.run("test", template, "--", "timeout", "30", "sh", "-c", script).stderr
+    assert "it is degraded" in said and names(served) == []
+
+
 def test_a_test_that_is_cancelled_ends_its_command_and_deletes_its_stack(served):
     template = served.write("v.yaml", VALUES)
     command = [BIN / "stoker", "test", template, "--", "sh", "-c", "echo running; exec sleep 60"]

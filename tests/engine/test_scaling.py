@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from stoker.engine.actions.runner import Actions
 from stoker.engine.runtime.errors import Refused
 from stoker.plugin import Failure
 
@@ -125,6 +126,20 @@ def test_adjustments(engine, kind, by, size):
     assert engine.becomes()["size"] == size
 
 
+def test_a_refusal_that_comes_after_its_sender_has_gone_is_an_event(engine, monkeypatch):
+    deploy(engine)
+    group, asked = engine.instance("group"), []
+    with monkeypatch.context() as busy:
+        busy.setattr(Actions, "calling", lambda self, it: it.id == group.id and not asked.append(1))
+        sender = threading.Thread(target=engine.scale, args=("group", 99), kwargs={"then": None})
+        sender.start()
+        engine.until(lambda: asked)
+        engine.skip(31)
+        sender.join()
+    engine.skip(1)
+    engine.until(lambda: "the size must be from 1 to 20" in str(engine.events("group")))
+
+
 def test_cooldown_ignores_signals_and_not_a_user(engine):
     deploy(engine, cooldown=600)
     engine.signal("up")
@@ -132,6 +147,8 @@ def test_cooldown_ignores_signals_and_not_a_user(engine):
     assert engine.becomes()["size"] == 4
     assert "cooling down" in engine.events("up")[-1][2]
     assert engine.scale("group", 2)["size"] == 2
+    engine.signal("up")
+    assert engine.becomes()["size"] == 2
 
 
 @pytest.mark.parametrize("notice", [{"status": "resolved", "alerts": []}, {"current": "ok"}])

@@ -45,7 +45,7 @@ def input_options(command: F) -> F:
 def _pairs(ctx: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
     for position, pair in enumerate(given, 1):
         if "=" not in pair[1:]:  # it may be a secret, so it is not repeated
-            raise click.BadParameter(f"number {position} is not of the form KEY=VALUE")
+            raise click.BadParameter(f"write each as KEY=VALUE: -p number {position} is not")
         if pair != pair.encode(errors="replace").decode():
             raise click.BadParameter(f"the value of {pair.partition('=')[0]} is not UTF-8")
     return {key: value for key, _, value in (pair.partition("=") for pair in given)}

@@ -135,7 +135,8 @@ class Client:
         if self.in_one_line:
             return Failed("; ".join(r.message for r in reports if r.severity == "error"))
         print_reports(reports)
-        return Failed(f"nothing was changed, because of {summary(reports)}")
+        errors = [each for each in reports if each.severity == "error"]
+        return Failed(f"it was refused because of {summary(errors)}, and nothing was changed")
 
 
 def remote_cloud(name: str) -> RemoteCloud:

@@ -79,6 +79,14 @@ def _exists(client: Client, name: str) -> bool:
         return False
 
 
+def _plan(client: Client, name: str, body: dict[str, Any]) -> Any:
+    try:
+        return client.call("POST", name, "plan", body=body)
+    except Missing as error:
+        hint = " For a new stack, give both its NAME and its TEMPLATE." * (body["template"] is None)
+        raise Missing(error.message + hint) from None
+
+
 def _confirm(question: str, yes: bool) -> None:
     if not yes and sys.stdin.isatty() and not click.confirm(question, err=True):
         raise Failed("nothing was changed")
@@ -121,9 +129,10 @@ def _finish(client: Client, accepted: dict[str, Any], expected: str, quiet: bool
         name = stack["name"]
         raise Failed(f"another update of {name} took over from this: see `stoker history {name}`")
     if stack["status"] == "ROLLBACK_COMPLETE" != expected:
-        raise Failed(
-            f"{stack['name']} failed and was rolled back: see `stoker events {stack['name']}`"
-        )
+        history = client.call("GET", accepted["id"], "history")["revisions"]
+        own = (each for each in history if each["revision"] == accepted.get("revision"))
+        why = next((each["reason"] for each in own), f"see `stoker events {stack['name']}`")
+        raise Failed(f"{stack['name']} failed and was rolled back: {why}")
     if stack["status"] != expected:
         raise Failed(f"{stack['name']} is {stack['status']}: {stack['reason']}")
     say(f"{stack['name']} is {expected}, after {time.monotonic() - began:.1f} s.")
@@ -165,7 +174,7 @@ def plan(
       stoker plan web web.yaml -o web.plan
     """
     body = request_body(**inputs)
-    found = client.call("POST", name, "plan", body=body)
+    found = _plan(client, name, body)
     if as_json:
         print_json(found)
     else:
@@ -226,7 +235,7 @@ def up(
     elif not (body["existing"] or sys.stdin.isatty() or _exists(client, name)):
         body, stack_id = body | {"planned": True}, None  # nobody would be shown its plan
     else:
-        found = client.call("POST", name, "plan", body=body)
+        found = _plan(client, name, body)
         body |= review(found, yes, as_json)
         stack_id = found["stack"] and found["stack"]["id"]
     body |= timeout_and_rollback(timeout, rollback)

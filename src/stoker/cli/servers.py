@@ -12,13 +12,13 @@ import click
 from stoker.cli.client import Client, with_client
 from stoker.cli.completion import resource_paths, stack_names
 from stoker.cli.event_stream import event_line, poll
-from stoker.cli.terminal import Failed
+from stoker.cli.terminal import Failed, TakesCommand
 from stoker.plugin import Cloud, CloudSettings, Failure
 from stoker.plugin.catalog import PluginError, cloud_class
 from stoker.plugin.machine import MachineCloud
 
 
-@click.command("exec")
+@click.command("exec", cls=TakesCommand)
 @click.argument("name", shell_complete=stack_names)
 @click.argument("server", shell_complete=resource_paths)
 @click.argument("command", nargs=-1)
@@ -37,7 +37,7 @@ def exec_command(client: Client, name: str, server: str, command: tuple[str, ...
         raise click.exceptions.Exit(cloud.run(server_id, command or ["bash", "-l"]))
 
 
-@click.command()
+@click.command(cls=TakesCommand)
 @click.argument("name", shell_complete=stack_names)
 @click.argument("server", shell_complete=resource_paths)
 @click.argument("command", nargs=-1)
@@ -113,5 +113,7 @@ def _ends_well(client: Client, accepted: dict[str, Any], path: str) -> bool:
             click.echo(event_line(event, accepted["name"]))
             if began and event["status"].endswith(("UPDATE_COMPLETE", "UPDATE_FAILED")):
                 return bool(event["status"] == "UPDATE_COMPLETE")
+            if not began and event["status"] == "SIGNAL_FAILED":  # it was refused, after a wait
+                return False
             began |= event["status"] == "UPDATE_IN_PROGRESS"
     return False

@@ -31,6 +31,17 @@ class Failed(click.ClickException):
             click.echo(f"{click.style('error:', 'red', bold=True)} {plain(self.message)}", err=True)
 
 
+class TakesCommand(click.Command):
+    """Its last argument is a command, whose own options must come after `--`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            hint = "If it is meant for the command, put -- before the command."
+            raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
+
+
 def plain(text: str) -> str:
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 

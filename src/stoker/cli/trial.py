@@ -21,17 +21,18 @@ from stoker.cli.client import Client, read_reports, with_client
 from stoker.cli.deploy import cloud_option, request_body, timeout_and_rollback, timeout_option
 from stoker.cli.event_stream import event_line, poll
 from stoker.cli.post_mortem import explain
-from stoker.cli.terminal import Failed, print_reports, say, value_text
+from stoker.cli.terminal import Failed, TakesCommand, print_reports, say, value_text
 from stoker.hot.diagnostics import Problems
 from stoker.hot.source import Source
 
 _OWN_ENVIRONMENT = "stoker-test.yaml"
 _SETTLING_SECONDS = 30
 _STOPPING_SECONDS = 5
+_UNWELL = ("failing", "degraded", "held", "contested", "drifted")
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-@click.command("test")
+@click.command("test", cls=TakesCommand)
 @click.argument("template", type=FILE)
 @click.argument("command", nargs=-1, required=True)
 @input_options
@@ -44,8 +45,8 @@ def trial(
     """Deploy a template under a throwaway name, run a command, and always delete the stack.
 
     COMMAND gets each output as OUTPUT_<KEY>, and the stack's name as STOKER_STACK. The exit status
-    is the command's, or 1 if the stack could not be made or deleted. After a failure, the events
-    and logs that explain it are printed.
+    is the command's, or 1 if the stack could not be made or deleted. After a failure, or if the
+    stack ends unhealthy, the events and logs that explain it are printed.
 
     \b
     Example:
@@ -68,7 +69,7 @@ def trial(
             if stack["status"] == "CREATE_COMPLETE":
                 status = _run(command, _variables(client, name))
                 say(f"The command exited with the status {status}.")
-            if status:
+            if status or client.call("GET", name, resources=False)["health"] in _UNWELL:
                 explain(client, name)
     finally:
         deleted = _delete(client, name)

@@ -19,6 +19,7 @@ from stoker.engine.service import history
 from stoker.engine.service.options import Options
 from stoker.engine.service.queries import find_stack, root_of
 from stoker.graph.model.blueprint import Bundle
+from stoker.status import RESTORE
 from stoker.store import records, revisions
 
 Change = Literal["added", "removed", "changed"]
@@ -142,6 +143,8 @@ def _read(call: Call, stack: records.Stack, sent: RevertRequest) -> tuple[int, B
 def _revision(stored: records.Revision, root: records.Root) -> Revision:
     changes = history.changes_of(stored)
     summary = str(changes) if changes else "the first revision"
+    if stored.action == RESTORE:
+        summary = "back to a snapshot" + f": {summary}" * (summary != "nothing")
     return Revision(
         revision=stored.number,
         status=f"{stored.action}_{stored.status}",

@@ -35,7 +35,7 @@ def resize(context: StackContext, facade: Instance, wish: Resize) -> tuple[int, 
     with _dismissing(context, facade):
         context.state.assign(facade, data=copied(dict(data)))
     cooldown = kind.cooldown(props) if wish.cooldown is None else wish.cooldown
-    _write(context.state, facade, cooldown_until=now + cooldown)
+    _write(context.state, facade, cooldown_until=max(facade.group.cooldown_until, now + cooldown))
     return old_size, size
 
 

@@ -37,6 +37,8 @@ from stoker.store.records import Message
 SIGNAL, WAKE, HOOK_SENT = "signal", "wake", "hook sent"
 SCALE, MARK, OBSERVE, ANSWER = "scale", "mark", "look", "answer"
 CHANGED, RESTART, DELETE_SNAPSHOT = "changed", "restart", "delete snapshot"
+ANSWER_SECONDS = 30.0
+"""How long a message's sender waits for the answer."""
 _DEFERRED_SIGNAL = "deferred signal"
 """Its body has the `details`, and says whom it is `to`, since that may be deleted meanwhile."""
 
@@ -70,10 +72,12 @@ class Inbox:
     def __init__(self, actions: Actions, stack: StackControl) -> None:
         self.actions, self.state, self._stack = actions, actions.state, stack
         self._taken: set[int | None] = set()
+        self._first_seen: dict[int | None, float] = {}
 
     def read(self, messages: Sequence[Message]) -> bool:
         """Take the unanswered messages, in order. True if any could be taken."""
         self._taken &= {message.id for message in messages}
+        self._first_seen = {m.id: self._first_seen.get(m.id) or clock.now() for m in messages}
         before = len(self._taken)
         for message in messages:
             instance = self._addressee(message)
@@ -86,7 +90,8 @@ class Inbox:
                 self._defer(message, instance)
             except (Failure, PluginError) as error:
                 refusal = self.state.safe(str(error), instance)
-                if message.deferred and instance:  # its sender is no longer there to be told
+                late = clock.now() > self._first_seen[message.id] + ANSWER_SECONDS / 2
+                if (message.deferred or late) and instance:  # its sender may not hear the answer
                     self.state.note(instance, refusal, Action.SIGNAL, FAILED)
                 elif instance is None and message.kind in (SIGNAL, _DEFERRED_SIGNAL, SCALE):
                     self._note_dropped(message)

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import threading
 
+from stoker.engine.reconcile.inbox import ANSWER_SECONDS
 from stoker.engine.runtime import clock, notifications
 from stoker.engine.runtime.errors import Refused
 from stoker.engine.workers.worker import Worker
 from stoker.store.errors import Outage
 from stoker.store.records import Message
 
-_ANSWER_SECONDS = 30.0
-
 
 def send(worker: Worker, message: Message) -> bool:
     """Leave a message. False if no answer comes in a while, though it is still delivered."""
     runtime = worker.runtime
-    notified, deadline = threading.Event(), clock.now() + _ANSWER_SECONDS
+    notified, deadline = threading.Event(), clock.now() + ANSWER_SECONDS
     with runtime.notifications.following(notifications.answered(message.root_id), notified.set):
         with runtime.database.writing(message.root_id) as tx:
             message_id = tx.insert_numbered(message)

@@ -42,7 +42,7 @@ class CloudConfig:
             merge += _merge_words(document.pop(key, None))
         for key, value in document.items():
             if key not in _KEYS:
-                self._warn(f'the local cloud ignores the cloud-config key "{str(key)[:60]}"')
+                self._warn(f'a sandbox ignores the cloud-config key "{str(key)[:60]}"')
             elif not isinstance(value, list | None):
                 self._warn(f"{key} in cloud-config is not a list, and is ignored")
             elif "prepend" in merge:
@@ -106,7 +106,7 @@ class CloudConfig:
         if not isinstance(entry, dict) or not isinstance(entry.get("path"), str):
             raise _Unusable("it has no path")
         for key in (key for key in entry if key not in _FILE_KEYS):
-            self._warn(f'the local cloud ignores "{str(key)[:60]}" in write_files')
+            self._warn(f'a sandbox ignores "{str(key)[:60]}" in write_files')
         owner = entry.get("owner") or "root:root"
         if not isinstance(owner, str | int):
             raise _Unusable("its owner is not text")
