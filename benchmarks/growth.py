@@ -99,12 +99,24 @@ def local_records(size):
         return made + seconds_for(engine, engine.requests.delete, engine.stack)
 
 
+def local_ports(size):
+    """Ports are made on one network of the local cloud, and deleted."""
+    network = {"network": {"get_resource": "net"}}
+    subnet = {"type": "OS::Neutron::Subnet", "properties": network | {"cidr": "10.0.0.0/16"}}
+    ports = group(size, {"type": "OS::Neutron::Port", "properties": network}, depends_on="subnet")
+    template = hot({"net": {"type": "OS::Neutron::Net"}, "subnet": subnet, "ports": ports})
+    with running() as engine:
+        made = seconds_for(engine, engine.begin, template)
+        return made + seconds_for(engine, engine.requests.delete, engine.stack)
+
+
 CASES = {
     wrong_references: (70, "s"),
     included_file: (10, "MB"),
     hooks: (100, "s"),
     joining_peers: (10, "s"),
     local_records: (100, "s"),
+    local_ports: (50, "s"),
 }
 
 

@@ -85,7 +85,8 @@ def test_a_snapshot_brings_back_the_template_and_its_values(http):
     assert before["kept"][0] not in json.dumps(stack.get("/snapshots"))
     stack.send("POST", f"/snapshots/{snapshot}/restore", status=202)
     assert stack.wait("RESTORE_COMPLETE") == before
-    restored = http.get(f"/stoker/v1/demo/stacks/{stack.name}/history").json()["revisions"][-1]
+    history = http.get(http.base_url.join(f"/stoker/v1/projects/default/stacks/{stack.id}/history"))
+    restored = history.json()["revisions"][-1]
     assert restored["summary"] == "back to a snapshot: the parameter word"
     stack.send("DELETE", f"/snapshots/{snapshot}", status=204)
     stack.send("GET", f"/snapshots/{snapshot}", status=404)

@@ -116,13 +116,16 @@ def test_resume_after_a_reboot_keeps_the_disk_and_runs_the_user_data_again(rig):
     assert server.out("cat /runs").split() == ["boot", "once", "boot", "once"]
 
 
-def test_a_delete_cut_short_after_the_records_is_finished_without_stoker(rig):
+def test_a_disk_without_a_record_is_kept_until_its_server_is_deleted(rig, caplog):
     server, keeper = rig.server(), rig.keeper_pid()
     with rig.cloud.change() as records:
         records.by_id.clear()
     eventually(lambda: not alive(keeper) and not alive(server["show"]["pid"]))
     rig.restart()
-    assert list(rig.settings.state_dir.glob("servers/*")) == []
+    (disk,) = rig.settings.state_dir.glob("servers/*")
+    assert f"{disk} is the disk of no known server" in caplog.text
+    server.do("delete")
+    assert not disk.exists()
 
 
 def test_removing_the_state_folder_ends_its_servers(tmp_path):

@@ -18,7 +18,7 @@ from stoker.store.transaction import Transaction
 logger = logging.getLogger(__name__)
 
 _TRUST, _SPENT = "trust", "spent trust"
-_RETRY_SECONDS = 60.0
+_RETRY_SECONDS, _PATIENCE_SECONDS = 60.0, 3600.0
 
 
 def credentials_of(tx: Transaction, stack: Stack) -> Credentials | None:
@@ -80,6 +80,9 @@ class Revoker:
         except Retry:
             return
         except Failure as error:
+            if clock.now() < spent.created_at + _PATIENCE_SECONDS:  # a refusal may pass too
+                logger.info("a trust or a stack user cannot be removed yet: %s", error)
+                return
             logger.warning("a trust or a stack user that is no longer used stays: %s", error)
         with self._runtime.database.writing(None) as tx:
             tx.delete(Document, [spent.id])

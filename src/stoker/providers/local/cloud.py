@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from stoker.providers.local.model.collection import Records
     from stoker.providers.local.model.ledger import Ledger
 
+logger = logging.getLogger(__name__)
+
 _TYPES = "stoker.providers.local.types"
 _BALANCING = {
     **dict.fromkeys(("LoadBalancer", "Listener", "Pool", "HealthMonitor"), "balancer"),
@@ -122,10 +124,11 @@ class LocalCloud(MachineCloud):
                 orphans = set(ids_on_disk(self.state_dir)) - records.by_id.keys()
             self.keeper.sync(start=records.need_keeper)
             thaw_all(self.state_dir, self.keeper)
-            for server_id in orphans:
-                Disk(self.state_dir, server_id).erase()
+            for server_id in sorted(orphans):  # its delete will erase it, or the records were lost
+                folder = Disk(self.state_dir, server_id).folder
+                logger.warning("%s is the disk of no known server, and is kept", folder)
         except (Failure, Retry, OSError) as error:  # stacks on other clouds must still work
-            logging.getLogger(__name__).warning("the local cloud did not start: %s", error)
+            logger.warning("the local cloud did not start: %s", error)
 
     def guest_url(self) -> str:
         """Each server has a listener at this address on its own loopback, which relays signals."""
