@@ -155,7 +155,7 @@ def test_cloudformations_formats_stacks_and_wait_conditions(http):
     assert stack.wait() == {"url": url, "data": '{"1": "d"}', "inner": "a-a"}
 
 
-def test_fault_5_a_hidden_value_shows_nowhere(served, http):
+def test_a_hidden_value_shows_nowhere(served, http):
     marker = "marker-7f3a9c"
     hidden = """
     parameters: {secret: {type: string, hidden: true}}

@@ -49,7 +49,7 @@ def crash_when_there_are(server, count):
     (server.folder / "hang").unlink()
 
 
-def test_fault_6_a_kill_before_the_id_is_stored_leaves_exactly_one(server):
+def test_a_kill_before_the_id_is_stored_leaves_exactly_one(server):
     (server.folder / "hang").touch()
     stack = HeatStack(server.http(), GROUP, "PROGRESS", parameters={"folder": str(server.folder)})
     crash_when_there_are(server, 1)
@@ -60,7 +60,7 @@ def test_fault_6_a_kill_before_the_id_is_stored_leaves_exactly_one(server):
     assert made(server) == []
 
 
-def test_fault_7_a_scale_out_finishes_after_a_kill_and_the_next_signal_works(server):
+def test_a_scale_out_finishes_after_a_kill_and_the_next_signal_works(server):
     stack = HeatStack(server.http(), GROUP, parameters={"folder": str(server.folder)})
     url = stack.wait()["url"]
     (server.folder / "hang").touch()

@@ -81,7 +81,7 @@ def test_it_covers_every_server_of_members_that_are_nested_stacks(engine, world)
     assert {each["server_id"] for each in engine.deployments()} == servers and len(servers) == 8
 
 
-def test_fault_9_a_silent_server_is_named_and_holds_up_no_other(engine, world):
+def test_a_silent_server_is_named_and_holds_up_no_other(engine, world):
     engine.begin(COVERED)
     answer(engine, "deploy.0")
     answer(engine, "deploy.2")
@@ -92,7 +92,7 @@ def test_fault_9_a_silent_server_is_named_and_holds_up_no_other(engine, world):
     assert engine.waits() == [f"deploy.1 (waiting for the server {silent} to run CREATE)"]
 
 
-def test_fault_10_nothing_waits_for_a_dead_server(engine, world):
+def test_nothing_waits_for_a_dead_server(engine, world):
     deploy(engine, actions=["CREATE", "DELETE"])
     del world.things[world.one("0")["id"]]
     world.one("1")["error"] = "stopped"

@@ -163,7 +163,7 @@ def test_a_count_that_shrinks_by_itself_deletes_no_member(engine, world):
     assert world.labels() == ["0", "1", "source"]
 
 
-def test_fault_11_a_paused_stack_is_watched_and_never_written(engine, world):
+def test_a_paused_stack_is_watched_and_never_written(engine, world):
     template = (
         WATCHED
         + """  group:
@@ -190,7 +190,7 @@ def test_fault_11_a_paused_stack_is_watched_and_never_written(engine, world):
     assert world.take_writes() == [("create", "m1"), ("delete", "m1")]
 
 
-def test_fault_12_a_contested_field_is_backed_off_from_and_ignore_ends_it(engine, world):
+def test_a_contested_field_is_backed_off_from_and_ignore_ends_it(engine, world):
     deploy(engine, drift="repair", interval=0.1)
 
     def fight():

@@ -57,7 +57,7 @@ def test_independent_resources_do_not_wait_for_each_other(engine, world):
     engine.wait()
 
 
-def test_fault_1_a_larger_count_touches_no_other_member(engine, world):
+def test_a_larger_count_touches_no_other_member(engine, world):
     engine.up(GROUP, files=MEMBER)
     world.take_writes()
     before = len(engine.events())
@@ -66,21 +66,21 @@ def test_fault_1_a_larger_count_touches_no_other_member(engine, world):
     assert {path.split(".")[1] for path, *_ in engine.events()[before:] if "." in path} == {"3"}
 
 
-def test_fault_2_the_original_comes_back_after_a_failed_replacement(engine, world):
+def test_the_original_comes_back_after_a_failed_replacement(engine, world):
     original = engine.up(CHAIN)["base"]
     failing = CHAIN.replace("{fixed: {get_param: fixed}}", "{fixed: two, fail: no room}")
     engine.up(failing, ends="UPDATE_FAILED")
     assert engine.up(CHAIN)["base"] == original == world.one("base")["id"]
 
 
-def test_fault_3_a_huge_error_is_shortened(engine, world):
+def test_a_huge_error_is_shortened(engine, world):
     engine.up(CHAIN, fail="x" * 100_000, ends="CREATE_FAILED")
     assert "characters left out" in engine.stack.reason and len(engine.stack.reason) < 5000
     engine.down()
     assert not world.things
 
 
-def test_fault_4_a_plan_is_what_happens(engine, world):
+def test_a_plan_is_what_happens(engine, world):
     engine.up(GROUP, files=MEMBER, count=2)
     assert engine.plan(GROUP, files=MEMBER, count=2) == {}
     planned = engine.plan(GROUP, files=MEMBER, count=2, fixed="two")

@@ -167,7 +167,7 @@ def test_only_an_update_brings_the_desired_capacity_back_and_its_plan_shows_it(e
     assert engine.up(SCALED, files=FILES)["size"] == 3
 
 
-def test_fault_8_the_failed_go_first_then_the_oldest_unless_a_user_names_one(engine, world):
+def test_the_failed_go_first_then_the_oldest_unless_a_user_names_one(engine, world):
     deploy(engine, desired=5)
     engine.scale("group", 4)
     assert engine.members("group") == ["m2", "m3", "m4", "m5"]
