@@ -317,3 +317,16 @@ def test_peers_outside_the_batch_follow_what_happens_meanwhile(engine, world, si
     world.faults.clear()
     engine.becomes()
     all_know_all(engine, size)
+
+
+def test_a_stuck_batch_learns_the_new_address_of_a_peer_that_was_up_to_date(engine, world):
+    engine.up(CLUSTER, files=FILES, policy=ONE_BY_ONE, count=6)
+    world.faults["update", "software2"] = "wait"
+    engine.scale("nodes", 7, then=None)
+    engine.until(lambda: engine.instance("nodes.2.software").status == "IN_PROGRESS")
+    world.one("port0")["address"] = "moved"
+    engine.skip(2)
+    engine.until(lambda: "moved" in engine.instance("nodes.2.software").applied.properties["value"])
+    world.faults.clear()
+    engine.becomes()
+    all_know_all(engine, 7)

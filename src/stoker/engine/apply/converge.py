@@ -129,8 +129,9 @@ class Converge:
 
     def reconsider(self, instance: Instance, trigger: Trigger) -> None:
         """Decide about a resource again, and then about all that depends on it."""
+        self.rollouts.look_again(instance)
         node = self.node_of(instance)
-        while node and node.target is None:  # a member that only its group knows of
+        while node and node.target is None:  # a member that is leaving, or outside the batch
             node = node.scope.facade_node
         if node:
             self.graph.flow.undo(node, trigger)

@@ -63,9 +63,9 @@ class Rollout:
     later: set[str] = field(default_factory=set)
     """Peers whose turn comes after this batch. They stay queued when the group is walked again."""
     up_to_date: set[str] = field(default_factory=set)
-    """Peers that were complete when the batch began, and stay so while `given` is the same."""
+    """Peers that were complete when the batch began. A change of `given` empties it."""
     given: list[Any] = field(default_factory=list)
-    """What the group then made its members from."""
+    """The group's properties and hooks when the batch began."""
     skipped: set[str] = field(default_factory=set)
     """Peers that are stuck, and must not keep others from leaving."""
     departures_queued: bool = False
@@ -78,20 +78,20 @@ class Rollout:
     unlinked: list[ResourceNode] = field(default_factory=list)
     """The members of the batch that the group's resting links have yet to follow."""
     followed: bool = False
-    """It waits for its links."""
+    """Links follow the group, so each batch waits for them."""
     software_waits: bool | None = None
     """More software for its servers cannot start until it is over. None until that is asked."""
 
 
 def _is_waiting(rollout: Rollout) -> bool:
-    """Not while one of its members is being decided again."""
+    """Whether it is between two batches, and none of its members is being decided again."""
     if rollout.phase is Phase.SETTLING and rollout.followed:
         return rollout.group.between_batches
     return rollout.phase in (Phase.SETTLING, Phase.PAUSING) and not rollout.scope.end.waiting
 
 
 def _after_next_batch(rollout: Rollout) -> set[str]:
-    """The queued members that the next batch has no room for. None, if it may go out of order."""
+    """The queued members that the next batch has no room for. Empty if the order is not known."""
     queue = rollout.to_create or rollout.to_change
     pace = rollout.expansion.joins if rollout.to_create else rollout.expansion.changes
     unusual = rollout.skipped or rollout.unverified or rollout.departures_queued
@@ -167,6 +167,12 @@ class Rollouts:
         if self.work.background:
             names = {n for n in names if not self._is_out_of_service(self._stored(scope, n))}
         return names if names & rollout.later else set()
+
+    def look_again(self, changed: Instance) -> None:
+        """Stop taking the peer that holds this instance for up to date."""
+        for holder in self.state.lineage(changed):
+            if rollout := self._rollouts.get(holder.stack_id):
+                rollout.up_to_date.discard(holder.name)
 
     def is_in_batch(self, node: ResourceNode) -> bool:
         return any(each.scope.identity.id in self._rollouts for each in node.lineage())
