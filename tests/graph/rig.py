@@ -12,8 +12,9 @@ from stoker.graph.evaluation.results import PlainResult
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import ResourceNode, ScopeEnd
 from stoker.graph.model.stored import Nothing, current_of
+from stoker.graph.planner.choice import choose
 from stoker.graph.planner.plan import plan
-from stoker.graph.planner.steps import Action, Occasion, choose
+from stoker.graph.planner.steps import Action, Occasion
 from stoker.hot.scrubber import StackScrubber
 from stoker.instance import Applied, Instance, Spec
 from stoker.plugin import Attribute, Change, CustomConstraint, ResourceType, Schema, prop

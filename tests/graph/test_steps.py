@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.target import Target
-from stoker.graph.planner.steps import Occasion, Repair, choose, harms
+from stoker.graph.planner.choice import choose
+from stoker.graph.planner.steps import Occasion, Repair, harms
 from stoker.hot.values import UNKNOWN, Unknown, conceal
 from stoker.instance import Applied, Drift, Execution, Observation, Spec
 from stoker.status import CHECK, CREATE, DELETE, FAILED, INIT, UPDATE

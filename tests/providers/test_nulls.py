@@ -4,7 +4,8 @@ import pytest
 
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.target import Target
-from stoker.graph.planner.steps import Occasion, choose
+from stoker.graph.planner.choice import choose
+from stoker.graph.planner.steps import Occasion
 from stoker.hot.properties import EMPTY, check_properties, fill_nulls
 from stoker.hot.values import conceal, reveal
 from stoker.instance import Applied

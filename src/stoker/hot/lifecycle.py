@@ -10,7 +10,8 @@ from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import UNKNOWN, marks, reveal, show
 
 KEYS = PROTECT, REPLACEMENT = "protect", "replacement"
-ORDERS = CREATE_FIRST, DELETE_FIRST = "create_first", "delete_first"
+DELETE_FIRST = "delete_first"
+ORDERS = "create_first", DELETE_FIRST
 
 
 class Lifecycle(NamedTuple):

@@ -12,7 +12,7 @@ from stoker.api.heat.views import stack_detail, timestamp
 from stoker.api.models import UpdateRequest
 from stoker.engine.apply.nested_stacks import describe
 from stoker.graph.model.nodes import ResourceNode, Scope
-from stoker.graph.planner.plan import Plan, Planned
+from stoker.graph.planner.planned import Plan, Planned
 from stoker.graph.planner.steps import Action
 from stoker.hot.diagnostics import render
 from stoker.hot.values import Unknown, map_leaves

@@ -16,7 +16,7 @@ from stoker.engine.service.queries import find_stack, root_of
 from stoker.graph.model.desired import RETAIN, SNAPSHOT
 from stoker.graph.model.protection import is_whole
 from stoker.graph.model.wrappers import FORWARDED
-from stoker.graph.planner.plan import Plan, Planned
+from stoker.graph.planner.planned import Plan, Planned
 from stoker.graph.planner.secret_inputs import Secrets
 from stoker.graph.planner.steps import Action
 from stoker.hot.values import mask

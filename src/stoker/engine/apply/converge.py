@@ -33,7 +33,9 @@ from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import OutputNode, ResourceNode, ScopeEnd
-from stoker.graph.planner.steps import Action, Occasion, Repair, Step, choose, stop_propagation
+from stoker.graph.model.stored import begun_of
+from stoker.graph.planner.choice import choose, stop_propagation
+from stoker.graph.planner.steps import Action, Occasion, Repair, Step
 from stoker.hot.diagnostics import Diagnostic, location, report
 from stoker.instance import Instance, Trigger, TriggerKind
 from stoker.status import ADOPT, COMPLETE, CREATE, DELETE, FAILED, INIT, UPDATE
@@ -167,7 +169,7 @@ class Converge:
         if wraps and instances and not work.background:
             wrapping.move(self.state, node.scope.identity.id, node.name, desired.target)
             instances = self.instances.of(node)
-        current = next((i for i in instances if i.current and i.action != INIT), None)
+        current = begun_of(instances)
         again = functools.partial(self.graph.flow.again, node)
         if current and work.background:
             if not desired.is_scope and (

@@ -14,8 +14,9 @@ from stoker.graph.builder.walk import Graph
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import never_lived, with_insides
+from stoker.graph.planner.choice import deletes_data
 from stoker.graph.planner.forecast import followers, in_scalable_group
-from stoker.graph.planner.steps import Action, Step, deletes_data, harms
+from stoker.graph.planner.steps import Action, Step, harms
 from stoker.instance import Hold, Instance, Trigger, TriggerKind, Wait
 from stoker.plugin.catalog import PluginError
 from stoker.status import FAILED

@@ -23,7 +23,8 @@ from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import ResourceNode
 from stoker.graph.model.stored import never_lived
 from stoker.graph.planner.moves import Layout, Move, may_apply
-from stoker.graph.planner.plan import Advice, Plan, plan
+from stoker.graph.planner.plan import Advice, plan
+from stoker.graph.planner.planned import Plan
 from stoker.graph.planner.steps import Action, Step
 from stoker.hot.diagnostics import Diagnostic, reports
 from stoker.hot.values import reveal
@@ -129,16 +130,16 @@ class Moves:
         """Outer places are filled first, so that what goes within one finds it there."""
         state, before = self.state, {i: self._path(i) for i in self.state.instances.values()}
         holders = {each.instance: list(state.lineage(each.instance))[1:] for each in moves}
-        moved, rests = list(moves), {}
+        moved, parked_as = list(moves), {}
         for move in moves:  # all leave before any arrives, since one may take another's place
-            rests[move] = self._set_aside(move.instance)
+            parked_as[move] = self._set_aside(move.instance)
         for move in sorted(moves, key=lambda move: len(move.node.path)):
             stack_id, name = self._stack_for(move.node), move.node.name
             occupant = state.current(stack_id, name)
             if occupant and not never_lived(occupant):
                 self._set_aside(occupant)
                 moved.append(Move(occupant, move.node))
-            move_all(state, move.instance.stack_id, rests[move], stack_id, name)
+            move_all(state, move.instance.stack_id, parked_as[move], stack_id, name)
         for instance, left in holders.items():
             instances.keep_edges(state, instance, left)
         for move in moved:

@@ -1,4 +1,4 @@
-"""Which of an operation's steps its plan must have shown. A request and the operation ask alike."""
+"""Which steps an operation's plan must have shown. It is asked at the request and at each step."""
 
 from __future__ import annotations
 

@@ -20,17 +20,10 @@ from stoker.graph.evaluation.results import BeforeAndAfterResult, PlainResult
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import ResourceNode, Result
 from stoker.graph.model.stored import is_dead
+from stoker.graph.planner.choice import choose, collides, mending_method
 from stoker.graph.planner.conflicts import Conflicts
 from stoker.graph.planner.secret_attributes import mark_attributes
-from stoker.graph.planner.steps import (
-    Action,
-    Occasion,
-    Step,
-    choose,
-    collides,
-    harms,
-    mending_method,
-)
+from stoker.graph.planner.steps import Action, Occasion, Step, harms
 from stoker.hot.values import paths_to_secrets, reveal
 from stoker.instance import Instance, Trigger, TriggerKind
 from stoker.plugin import Observed, ResourceType

@@ -29,14 +29,13 @@ from stoker.engine.runtime import clock
 from stoker.graph.builder import member_links
 from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.results import GroupResult
-from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.nodes import Node, ResourceNode, Scope
-from stoker.graph.model.stored import is_dead, with_insides
+from stoker.graph.model.stored import begun_of, is_dead, with_insides
 from stoker.hot.values import identical
 from stoker.instance import Instance
 from stoker.plugin import Expansion
-from stoker.status import CHECK, COMPLETE, INIT
+from stoker.status import CHECK, COMPLETE
 
 
 class Phase(enum.Enum):
@@ -336,19 +335,15 @@ class Rollouts:
         return any(each.current and is_dead(each) for each in inside)
 
     def _queue(self, rollout: Rollout, member: ResourceNode) -> bool:
-        queue = rollout.to_change if self._freeze(member) else rollout.to_create
+        self._freeze(member)
+        queue = rollout.to_change if member.instance_id else rollout.to_create
         queue[member.name] = None
         if member.name in rollout.unverified:
             queue.move_to_end(member.name, last=False)
         return False
 
-    def _freeze(self, member: ResourceNode) -> Instance | None:
-        stored = self._stored(member.scope, member.name)
-        member.instance_id = stored.id if stored else None
-        exists = stored and stored.reference is not None
-        result = StoredResult(stored, self.state, self.graph.catalog) if stored and exists else None
-        self.graph.freeze(member, result)
-        return stored
+    def _freeze(self, member: ResourceNode) -> None:
+        self.graph.freeze(member, self.graph.stored_result(member))
 
     def _end_batch(self, rollout: Rollout, facade: Instance) -> None:
         last, replaced = rollout.batch, self.deletions.within(self._changed(rollout))
@@ -438,5 +433,4 @@ class Rollouts:
         return acting or links.are_joining(self.work, [member])
 
     def _stored(self, scope: Scope, name: str) -> Instance | None:
-        found = self.state.current(scope.identity.id, name)
-        return found if found and found.action != INIT else None
+        return begun_of(self.state.members(scope.identity.id).get(name, ()))

@@ -158,7 +158,7 @@ class Snapshots:
             }
             if saved:
                 listed = ", ".join(f"{path}: {key}" for path, key in saved.items())
-                self._tell(f"The disks of the snapshot {snapshot_id} are left in place: {listed}")
+                self._note(f"The disks of the snapshot {snapshot_id} are left in place: {listed}")
 
     def next_due(self) -> float | None:
         return min((job.due for job in self._jobs.values() if self._may_call(job)), default=None)
@@ -366,7 +366,7 @@ class Snapshots:
             body["reason"] = (
                 f"The snapshot {body['snapshot']} could not be deleted: {named(failed)}"
             )
-            self._tell(body["reason"])
+            self._note(body["reason"])
         else:
             del self._manifests[body["snapshot"]]
             self.state.batch.documents |= {manifest.id: None, body["snapshot"]: None}
@@ -377,7 +377,7 @@ class Snapshots:
         ):
             self.state.batch.documents[manifest.id] = manifest
 
-    def _tell(self, text: str) -> None:
+    def _note(self, text: str) -> None:
         event = stack_event(self.state.root)
         event.reason = self.state.safe(text)
         self.state.batch.events.append(event)

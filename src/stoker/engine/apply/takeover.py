@@ -110,7 +110,7 @@ class Takeover:
         return dict(map_leaves(properties, lambda v: ids.get(v, v) if type(v) is str else v))
 
     def _ask(self, owner: Owner, again: Callable[[], None]) -> None:
-        """Its answer is the owner's record. It is asked again if it has been busy for long."""
+        """Ask the owner to hand it over, and poll the owner's record. A slow one is asked again."""
         root, theirs, now = self.state.root, owner.instance, clock.now()
         if now > self._asked.get(theirs.id, 0) + _ASK_AGAIN_SECONDS:
             self._asked[theirs.id], body = now, {"id": root.id, "name": root.name}

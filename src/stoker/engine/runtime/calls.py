@@ -211,11 +211,11 @@ def _timed_out(call: Call) -> Failure:
 
 
 @contextlib.contextmanager
-def _catching(into: Call | _Flight) -> Iterator[None]:
+def _catching(flight: _Flight) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        into.error = _as_outcome(error)
+        flight.error = _as_outcome(error)
 
 
 def _as_outcome(error: Exception | SystemExit) -> Exception:

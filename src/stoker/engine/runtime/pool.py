@@ -25,13 +25,13 @@ class FairPool:
         self._running: dict[Job, str] = {}
         self._counts: collections.Counter[str] = collections.Counter()
         self._recent: dict[Job, float] = {}
-        self._idle, self._rousing, self._closed = 0, False, False
+        self._idle, self._waking, self._closed = 0, False, False
 
     def submit(self, owner: str, job: Job) -> None:
         """The job must not raise."""
         with self._changed:
             self._waiting.setdefault(owner, collections.deque()).append(job)
-            self._rouse()
+            self._wake_one()
 
     def give_up(self, job: Job) -> None:
         """Stop counting a job that may never return. Its thread cannot be stopped."""
@@ -43,16 +43,16 @@ class FairPool:
         with self._changed:
             since = time.monotonic() - _SLOW_SECONDS
             self._recent = {job: began for job, began in self._recent.items() if began > since}
-            self._rouse()
+            self._wake_one()
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
 
-    def _rouse(self) -> None:
-        """One thread at a time, which rouses the next: quick jobs then need few switches."""
-        if self._rousing or self._next_owner() is None:
+    def _wake_one(self) -> None:
+        """Wake or start one thread, which wakes the next. Quick jobs then need few switches."""
+        if self._waking or self._next_owner() is None:
             return
         if self._idle:
             self._idle -= 1
@@ -62,7 +62,7 @@ class FairPool:
                 threading.Thread(target=self._serve, name="stoker-call", daemon=True).start()
             except RuntimeError:  # the system has no more threads, and the next tick tries again
                 return
-        self._rousing = True
+        self._waking = True
 
     def _next_owner(self) -> str | None:
         owners = self._waiting if len(self._recent) < _SHARED else ()
@@ -70,7 +70,7 @@ class FairPool:
 
     def _serve(self) -> None:
         with self._changed:
-            self._rousing = False
+            self._waking = False
             while not self._closed:
                 if (owner := self._next_owner()) is not None:
                     self._run_one_of(owner)
@@ -79,7 +79,7 @@ class FairPool:
                 else:
                     self._idle += 1
                     self._changed.wait()
-                    self._rousing = False
+                    self._waking = False
 
     def _run_one_of(self, owner: str) -> None:
         jobs = self._waiting.pop(owner)
@@ -88,7 +88,7 @@ class FairPool:
             self._waiting[owner] = jobs  # at the back of the queue
         self._running[job], self._recent[job] = owner, time.monotonic()
         self._counts[owner] += 1
-        self._rouse()
+        self._wake_one()
         self._changed.release()
         try:
             job()

@@ -12,7 +12,7 @@ from stoker.engine.runtime.errors import Forbidden, OverLimit, Refused, Unavaila
 from stoker.engine.runtime.process import Runtime
 from stoker.engine.service.options import FromHeat, Options
 from stoker.graph.planner.lookups import Ask
-from stoker.graph.planner.plan import Plan
+from stoker.graph.planner.planned import Plan
 from stoker.hot.convergence import DEFAULT
 from stoker.hot.diagnostics import Diagnostic, reports
 from stoker.plugin import Failure, Retry

@@ -26,8 +26,10 @@ from stoker.graph.model.restore import NO_RESTORE
 from stoker.graph.model.stored import Nothing
 from stoker.graph.planner import safeguards
 from stoker.graph.planner.harm import Harm
-from stoker.graph.planner.plan import Advise, Plan, Planned, plan, removals
+from stoker.graph.planner.plan import Advise, plan
+from stoker.graph.planner.planned import Plan, Planned
 from stoker.graph.planner.promise import Promise, promise_of
+from stoker.graph.planner.removals import removals
 from stoker.graph.planner.renames import suggest_moves
 from stoker.graph.planner.steps import Action, Step
 from stoker.hot.diagnostics import Invalid, reports

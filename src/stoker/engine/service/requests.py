@@ -40,7 +40,8 @@ from stoker.graph.model.blueprint import Blueprint, Bundle
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.stored import Nothing, Stored
 from stoker.graph.planner import lookups
-from stoker.graph.planner.plan import Plan, Planned, validate
+from stoker.graph.planner.plan import validate
+from stoker.graph.planner.planned import Plan, Planned
 from stoker.graph.planner.promise import Promise
 from stoker.graph.planner.safeguards import FORBIDDEN
 from stoker.hot.diagnostics import Report, reports

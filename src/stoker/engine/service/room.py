@@ -13,7 +13,7 @@ from stoker.engine.apply.batches import surge
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.model.desired import RETAIN
 from stoker.graph.model.nodes import Scope
-from stoker.graph.planner.plan import Plan, Planned
+from stoker.graph.planner.planned import Plan, Planned
 from stoker.graph.planner.steps import Action
 from stoker.hot.diagnostics import Diagnostic
 from stoker.plugin import Failure, ResourceType, Retry

@@ -44,11 +44,11 @@ class MoveLog:
         return self._numbers.get(revision_id or "", 0)
 
     def since(self, revision: int) -> list[Round]:
-        """Those made after that revision's own."""
-        return [each for each in self.rounds if each[:2] > (revision, False)]
+        """Those made by later revisions, or by the rollback of this one."""
+        return [r for r in self.rounds if (r.revision, r.in_rollback) > (revision, False)]
 
     def add(self, made: Round) -> None:
-        """What no kept revision precedes is dropped."""
+        """This also drops the rounds that no revert to a kept revision could undo."""
         self.rounds = [*self.since(min(self._numbers.values(), default=0)), made]
         root, body = self._state.root, {"rounds": [list(each) for each in self.rounds]}
         whose: dict[str, Any] = {"project": NO_PROJECT, "kind": MOVES, "subject": root.id}

@@ -58,7 +58,7 @@ def look(tx: Transaction, wish: Wish) -> tuple[Stack | None, Reading]:
         names = (each.name for each in stacks.search(tx, stacks.StackQuery(wish.project)))
         hint = did_you_mean(wish.source, names) or "create that one first"
         return None, Reading(None, f"there is no stack {wish.source} in this project", hint)
-    if cycle := _way(tx, wish.project, source.id, wish.root_id):
+    if cycle := _chain(tx, wish.project, source.id, wish.root_id):
         names = (stack.name for key in (wish.root_id, *cycle) if (stack := tx.get(Stack, key)))
         fault = f"stacks would read each other in a cycle: {' -> '.join(names)}"
         return None, Reading(None, fault, "put what they share in a third stack")
@@ -173,20 +173,20 @@ def _find(tx: Transaction, project: str, name_or_id: str) -> Stack | None:
     return None
 
 
-def _way(tx: Transaction, project: str, start: str, end: str) -> list[str]:
-    """The ids of the stacks by which one reads another, both included."""
+def _chain(tx: Transaction, project: str, start: str, end: str) -> list[str]:
+    """The ids of the stacks from `start` to `end`, each of which reads the next."""
     reads: dict[str, list[Document]] = {}
     for document in documents.search(tx, project, _KIND) if start != end else ():
         reads.setdefault(document.body["root"], []).append(document)
-    ways, seen = [[start]], {start}
-    for way in ways:  # it grows meanwhile
-        if way[-1] == end:
-            return way
-        for each in reads.get(way[-1], ()):
+    chains, seen = [[start]], {start}
+    for chain in chains:  # it grows meanwhile
+        if chain[-1] == end:
+            return chain
+        for each in reads.get(chain[-1], ()):
             is_living = tx.get(Instance, each.body["instance"]) is not None
             if is_living and each.subject not in seen:
                 seen.add(each.subject)
-                ways.append([*way, each.subject])
+                chains.append([*chain, each.subject])
     return []
 
 

@@ -40,7 +40,7 @@ from stoker.graph.model.nodes import (
     ScopeEnd,
 )
 from stoker.graph.model.restore import NO_RESTORE
-from stoker.graph.model.stored import Stored, current_of
+from stoker.graph.model.stored import Stored, begun_of
 from stoker.graph.relationships.ends import Ends
 from stoker.graph.relationships.links import add_links
 from stoker.hot import limits
@@ -54,7 +54,6 @@ from stoker.plugin import Expansion, Failure, GroupType, Member
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.schema import build
 from stoker.plugin.stack import StackType
-from stoker.status import INIT
 
 
 class Graph:
@@ -187,6 +186,13 @@ class Graph:
         self.shut(node)
         node.frozen = True
         self.settle(node, result)
+
+    def stored_result(self, node: ResourceNode) -> Result | None:
+        """Point a node at its stored instance. Returns what is read of that, if it exists."""
+        found = begun_of(self.stored.members(node.scope.identity.id).get(node.name, ()))
+        node.instance_id = found.id if found else None
+        exists = found and found.reference is not None
+        return StoredResult(found, self.stored, self.catalog) if found and exists else None
 
     def linger(self, scope: Scope, leavers: Mapping[str, tuple[str, Result]]) -> None:
         """Keep listing members that a group no longer wants, each given with its type."""
@@ -331,14 +337,10 @@ class Graph:
         return True
 
     def _as_stored(self, scope: Scope, member: Member) -> ResourceNode:
-        found = current_of(self.stored.members(scope.identity.id).get(member.name, ()))
-        made = found if found and found.action != INIT else None
-        exists = made and made.reference is not None
-        result = StoredResult(made, self.stored, self.catalog) if made and exists else None
         node = scope.resources.get(member.name)
         if not (node and node.frozen and not node.target and node.definition.type == member.type):
             node = _listed_only(scope, member.name, member.type, None)
-        node.result, node.instance_id = result, made.id if made else None
+        node.result = self.stored_result(node)
         node.dependents.clear()
         return node
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import yaml
 
 from stoker.graph.export.comparison import Inputs, compare, is_environment
-from stoker.graph.planner.plan import Plan
+from stoker.graph.planner.planned import Plan
 from stoker.graph.planner.secret_inputs import marked_secrets
 from stoker.hot.diagnostics import Problems
 from stoker.hot.scrubber import StackScrubber, secret_texts

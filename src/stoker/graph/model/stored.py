@@ -76,5 +76,10 @@ def never_lived(instance: Instance) -> bool:
     return instance.inner_id is None and (failed or instance.action in (INIT, DELETE))
 
 
+def begun_of(instances: Sequence[Instance]) -> Instance | None:
+    """The current instance, unless it is a placeholder on which no action has begun."""
+    return next((each for each in instances if each.current and each.action != INIT), None)
+
+
 def current_of(instances: Sequence[Instance]) -> Instance | None:
     return next((instance for instance in instances if instance.current), None)

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from stoker.graph.model.desired import Desired
+from stoker.graph.planner.choice import difference
 from stoker.graph.planner.drift import between
 from stoker.graph.planner.harm import Harm, harm_of
-from stoker.graph.planner.steps import Action, Step, difference
+from stoker.graph.planner.steps import Action, Step
 from stoker.hot.values import conceal, marks, reveal, show
 from stoker.instance import Applied, Execution, Instance, Observation, Spec
 from stoker.plugin import Change, Observed

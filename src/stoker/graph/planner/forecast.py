@@ -17,9 +17,10 @@ from stoker.graph.evaluation.stored_results import StoredResult
 from stoker.graph.model.desired import Desired
 from stoker.graph.model.identity import Identity
 from stoker.graph.model.nodes import ResourceNode, Result, Scope, ScopeEnd
-from stoker.graph.model.stored import never_lived
+from stoker.graph.model.stored import current_of, never_lived
+from stoker.graph.planner.choice import choose, stop_propagation
 from stoker.graph.planner.secret_attributes import mark_attributes
-from stoker.graph.planner.steps import Action, Occasion, Step, choose, stop_propagation
+from stoker.graph.planner.steps import Action, Occasion, Step
 from stoker.hot.scrubber import StackScrubber
 from stoker.hot.values import UNKNOWN, Unknown, marks, same
 from stoker.instance import Instance
@@ -117,7 +118,7 @@ def _can_resize(kind: ResourceType | None) -> bool:
 
 def decide(graph: Graph, node: ResourceNode, replaced: Instance | None = None) -> Forecast:
     instances = graph.stored.members(node.scope.identity.id).get(node.name, ())
-    current = next((each for each in instances if each.current), None)
+    current = current_of(instances)
     if (desired := node.desired) is None or desired.faulty:
         return Forecast(node, None, Step(Action.REFUSE, current))
     if replaced and replaced is current:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import Stored
-from stoker.graph.planner.plan import Plan, Planned
+from stoker.graph.planner.planned import Plan, Planned
 from stoker.graph.planner.steps import Action
 from stoker.hot.constraints import Constraint, CustomConstraint
 from stoker.hot.diagnostics import Diagnostic, Place, Report, reports

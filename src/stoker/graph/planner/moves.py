@@ -15,10 +15,11 @@ from stoker.graph.model.blueprint import Blueprint
 from stoker.graph.model.nodes import ResourceNode, Scope
 from stoker.graph.model.stored import Stored, current_of, never_lived
 from stoker.graph.model.wrappers import core_of
+from stoker.graph.planner.choice import choose
 from stoker.graph.planner.forecast import is_scalable
-from stoker.graph.planner.plan import Plan, Planned
+from stoker.graph.planner.planned import Plan, Planned
 from stoker.graph.planner.safeguards import MOVED
-from stoker.graph.planner.steps import Action, Occasion, choose
+from stoker.graph.planner.steps import Action, Occasion
 from stoker.hot.diagnostics import Diagnostic
 from stoker.hot.moved import SECTION, Moved
 from stoker.hot.suggestions import did_you_mean

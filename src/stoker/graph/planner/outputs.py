@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from stoker.graph.model.nodes import Scope
-from stoker.hot.values import Unknown, leaves, same
+from stoker.graph.planner.steps import surely_differs
+from stoker.hot.values import same
 
 
 class ChangedOutput(NamedTuple):
@@ -23,8 +24,7 @@ def changed_outputs(stored: Mapping[str, Any], root: Scope) -> list[ChangedOutpu
         if name not in stored:
             found.append(ChangedOutput(name, "create", after=node.value))
         elif not same(stored[name], node.value):
-            unknowns = {leaf for leaf in leaves(node.value) if type(leaf) is Unknown}
-            certain = not unknowns or Unknown.NEW_ID in unknowns
+            certain = surely_differs(node.value)
             found.append(ChangedOutput(name, "update", stored[name], node.value, certain))
     gone = (name for name in stored if name not in root.outputs)
     return found + [ChangedOutput(name, "delete", stored[name]) for name in gone]

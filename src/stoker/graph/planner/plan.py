@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from stoker.graph.builder import deadlock
@@ -12,21 +12,24 @@ from stoker.graph.builder.walk import Graph
 from stoker.graph.evaluation.checks import UNAVAILABLE, UNDEPLOYABLE
 from stoker.graph.evaluation.results import GroupResult, PlainResult, Unavailable
 from stoker.graph.model.blueprint import Blueprint
-from stoker.graph.model.desired import RETAIN, Desired
+from stoker.graph.model.desired import Desired
 from stoker.graph.model.identity import Identity
-from stoker.graph.model.nodes import OutputNode, ResourceNode, Scope, ScopeEnd
+from stoker.graph.model.nodes import OutputNode, ResourceNode, ScopeEnd
 from stoker.graph.model.restore import NO_RESTORE, Restore
-from stoker.graph.model.stored import Nothing, Stored, current_of
+from stoker.graph.model.stored import Nothing, Stored, begun_of
 from stoker.graph.model.target import Target
 from stoker.graph.planner import boot_configs, safeguards
-from stoker.graph.planner.conflicts import Conflicts, occupied, taken
+from stoker.graph.planner.choice import choose, collides
+from stoker.graph.planner.conflicts import Conflicts
 from stoker.graph.planner.delete_first import replaced_with
 from stoker.graph.planner.harm import Harm, harm_of
-from stoker.graph.planner.outputs import ChangedOutput, changed_outputs
+from stoker.graph.planner.outputs import changed_outputs
 from stoker.graph.planner.peer_warnings import PeerWarnings
+from stoker.graph.planner.planned import Plan, Planned
+from stoker.graph.planner.removals import removals, with_conflicts, with_reason
 from stoker.graph.planner.secret_attributes import mark_attributes
-from stoker.graph.planner.steps import Action, Cause, Occasion, Repair, Step, choose, collides
-from stoker.hot.diagnostics import Diagnostic, Invalid, Problems, Report, reports, soften
+from stoker.graph.planner.steps import Action, Occasion, Repair, Step
+from stoker.hot.diagnostics import Diagnostic, Problems, reports, soften
 from stoker.hot.scrubber import StackScrubber, secret_texts
 from stoker.hot.values import UNKNOWN, Unknown
 from stoker.instance import Instance
@@ -34,7 +37,7 @@ from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.catalog import Catalog
 from stoker.plugin.resource import overrides
 from stoker.plugin.schema import NotKnownYet, build
-from stoker.status import IN_PROGRESS, INIT
+from stoker.status import IN_PROGRESS
 
 _FOUND_LATE = ("value", "parameter", "member", "file")
 """In an output, Heat lets these kinds of error through, and shows them with the output."""
@@ -52,54 +55,6 @@ class Advice(NamedTuple):
 
 
 Advise = Callable[[ResourceNode, Desired, Step, Sequence[Instance]], Advice]
-
-
-@dataclass(frozen=True)
-class Planned:
-    path: tuple[str, ...]
-    type: str
-    action: Action
-    causes: tuple[Cause, ...] = ()
-    reason: str = ""
-    certain: bool = True
-    deletes_first: bool = False
-    is_scope: bool = False
-    instance: Instance | None = None
-    node: ResourceNode | None = None
-    desired: Desired | None = None
-    harm: Harm = Harm.NONE
-    """What it does, or may do, to the resource's current instance."""
-    members_unknown: bool = False
-    """It is a group or a nested stack that may turn out to lose anything that is in it."""
-    origin: tuple[str, ...] = ()
-    """The path that it has moved from."""
-
-
-@dataclass
-class Plan:
-    blueprint: Blueprint
-    root: Scope
-    resources: list[Planned] = field(default_factory=list)
-    """Every resource, those that are kept too."""
-    reports: list[Report] = field(default_factory=list)
-    outputs: list[ChangedOutput] = field(default_factory=list)
-    digest: str = ""
-    """What an update sends back, to be held to this plan."""
-    scrubber: StackScrubber = field(default_factory=StackScrubber)
-
-    def shown(self, value: Any) -> Any:
-        """One of its values, with secrets masked even where they have lost their mark."""
-        return self.scrubber.originals.mask(value)
-
-    @property
-    def changes(self) -> list[Planned]:
-        return [planned for planned in self.resources if planned.action is not Action.KEEP]
-
-    def checked(self) -> Plan:
-        """Raises Invalid if there is an error."""
-        if any(report.severity == "error" for report in self.reports):
-            raise Invalid(self.reports)
-        return self
 
 
 def validate(
@@ -149,120 +104,17 @@ def plan(
             going = {g.instance: g.path for g in gone if g.instance and g.action is Action.DELETE}
             kept = planner.kept | planner.safeguards.kept_by_revert(going)
             gone = removals(stored, identity.id, kept, planner.unopened)
-        gone = [_explained(each, result.root, stored) for each in gone]
+        gone = [with_reason(each, result.root, stored) for each in gone]
         result.resources += gone
-        result.resources = _with_conflicts(result.resources, planner)
+        result.resources = with_conflicts(
+            result.resources, planner.graph, planner.conflicts, planner.safeguards.problems
+        )
         for each in gone:
             if each.instance and each.action is Action.DELETE:
                 planner.safeguards.check_removal(each.path, each.instance, each.reason)
     result.reports += reports(planner.safeguards.problems, planner.graph.scrubber.scrub)
     result.resources.sort(key=lambda p: [(len(n), n) if n.isdecimal() else (99, n) for n in p.path])
     return result
-
-
-def _with_conflicts(resources: list[Planned], planner: _Planner) -> list[Planned]:
-    """Show what goes first to make way for another resource, and refuse what cannot."""
-
-    def refuse(step: Planned, message: str, hint: str, *, certain: bool) -> None:
-        place = step.node.definition.place.key() if step.node else None
-        refusal = Diagnostic(message, place, hint, within=step.path)
-        planner.safeguards.problems.add(refusal if certain else soften(refusal))
-
-    conflicts, stored, catalog = planner.conflicts, planner.graph.stored, planner.graph.catalog
-    leaving = (Action.DELETE, Action.REPLACE)
-    going = {each.instance: each for each in resources if each.instance and each.action in leaving}
-    staying = {each.instance: each for each in resources if each.instance not in going}
-    for new in resources:
-        changes = new.action in (Action.CREATE, Action.UPDATE, Action.REPLACE)
-        own = [new.instance] if new.instance else []
-        rivals = conflicts.rivals(new.desired, own) if changes and new.desired else []
-        for other in filter(None, map(staying.get, rivals)):
-            mine, theirs = new.desired, other.instance
-            if mine and theirs and conflicts.keeps_its_claim(theirs, other.desired, mine):
-                names = (".".join(each.path) for each in (new, other))
-                refuse(new, *taken(*names), certain=new.certain and other.certain)
-        for rival in (each for each in rivals if each in going):
-            why = [going[rival].reason, f"it makes way for {'.'.join(new.path)}"]
-            reason = "; ".join(filter(None, why))
-            deleted = not conflicts.releases(rival)
-            going[rival] = replace(
-                going[rival], deletes_first=deleted or going[rival].deletes_first, reason=reason
-            )
-            users = replaced_with(stored, catalog, rival) if deleted else ()
-            for user in filter(conflicts.holds_nothing, users):
-                if user in going:
-                    going[user] = replace(going[user], deletes_first=True)
-    first = {
-        old
-        for old, each in going.items()
-        if each.deletes_first or (each.action is Action.DELETE and conflicts.holds_nothing(old))
-    }
-    paths = {each.instance: ".".join(each.path) for each in resources}
-    for old, each in going.items():
-        if each.deletes_first and (inside := conflicts.occupants(old, first)):
-            names = (paths.get(i, i.name) for i in inside)
-            refuse(each, *occupied(paths[old], list(names)), certain=each.certain)
-    return [
-        going[each.instance] if each.instance and each.action in leaving else each
-        for each in resources
-    ]
-
-
-def _explained(gone: Planned, root: Scope, stored: Stored) -> Planned:
-    """Add the reason for a removal, unless it is only that the stack around it is removed."""
-    scope: Scope | None = root
-    for name in gone.path[:-1]:
-        node = scope.resources.get(name) if scope else None
-        scope = node.inner if node else None
-    if gone.reason or scope is None or gone.path[-1] in scope.resources:
-        return gone
-    if type(scope.identity.id) is not str:  # it is being replaced
-        return gone
-    if not isinstance(scope.result, GroupResult):
-        written = gone.path[-1] in scope.template.resources
-        return replace(
-            gone, reason="its condition is false" if written else "it is no longer in the template"
-        )
-    sizes = len(stored.members(scope.identity.id)), len(scope.resources)
-    change = f"goes from {sizes[0]} members to {sizes[1]}" if sizes[0] > sizes[1] else "drops it"
-    return replace(gone, reason=f"{'.'.join(scope.path)} {change}, as the template has it")
-
-
-def removals(
-    stored: Stored,
-    stack_id: str,
-    kept: Iterable[str] = (),
-    unopened: Iterable[str] = (),
-    path: tuple[str, ...] = (),
-    retained: bool = False,
-    left_over: bool = False,
-) -> list[Planned]:
-    """What the clean-up will do with the instances that are not kept."""
-    kept, unopened = frozenset(kept), frozenset(unopened)
-    found = []
-    for name, instances in stored.members(stack_id).items():
-        for instance in instances:
-            goes = instance.id not in kept
-            stays = retained or (
-                goes and (instance.spec.external or instance.spec.deletion_policy == RETAIN)
-            )
-            replaced = left_over or (goes and not instance.current)
-            if goes and instance.action != INIT:
-                found.append(
-                    Planned(
-                        (*path, name),
-                        instance.type,
-                        Action.RETAIN if stays else Action.DELETE,
-                        reason="" if len(instances) == 1 else "left over from an earlier update",
-                        is_scope=instance.inner_id is not None,
-                        instance=instance,
-                        harm=Harm.NONE if stays or replaced else Harm.DELETE,
-                    )
-                )
-            if instance.inner_id and instance.id not in unopened:
-                inner = (*path, name), stays, replaced
-                found += removals(stored, instance.inner_id, kept, unopened, *inner)
-    return found
 
 
 class _Planner:
@@ -333,7 +185,7 @@ class _Planner:
             step, foreseen, problems = self.advise(node, desired, step, instances)
             self.note(problems)
             self.graph.scrubber.originals.add(secret_texts(dict(foreseen or {})))
-        step = self.safeguards.check(node, desired, step, _current(instances))
+        step = self.safeguards.check(node, desired, step, begun_of(instances))
         if step.instance:
             self.kept.add(step.instance.id)
         opened = self.open(node, desired, step) if desired.is_scope else True
@@ -364,7 +216,7 @@ class _Planner:
         opened: bool,
     ) -> None:
         action, reason, certain = step.action, step.reason, step.certain
-        current, members_unknown = _current(instances), False
+        current, members_unknown = begun_of(instances), False
         harm, protect = harm_of(desired, step, current), desired.lifecycle.protect
         if not node.certain:
             action, harm = (Action.DELETE, Harm.DELETE) if step.instance else (action, harm)
@@ -432,11 +284,6 @@ class _Planner:
                 filter(self.conflicts.holds_nothing, users), step.certain
             )
         return step.instance in self.deleted_first or bool(colliding)
-
-
-def _current(instances: Sequence[Instance]) -> Instance | None:
-    current = current_of(instances)
-    return current if current and current.action != INIT else None
 
 
 def _predict(node: ResourceNode, kind: ResourceType, desired: Desired, step: Step) -> PlainResult:

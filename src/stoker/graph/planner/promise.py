@@ -11,7 +11,7 @@ from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.model.protection import is_whole
 from stoker.graph.model.stored import is_dead
 from stoker.graph.planner.harm import Harm
-from stoker.graph.planner.plan import Plan, Planned
+from stoker.graph.planner.planned import Plan, Planned
 from stoker.graph.planner.steps import Action
 
 _ANY = "/"

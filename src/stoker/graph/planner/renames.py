@@ -11,8 +11,9 @@ from dataclasses import replace
 from stoker.graph.evaluation.results import GroupResult
 from stoker.graph.model.nodes import Scope
 from stoker.graph.model.protection import can_be_lost
-from stoker.graph.planner.plan import Plan, Planned
-from stoker.graph.planner.steps import Action, Occasion, choose
+from stoker.graph.planner.choice import choose
+from stoker.graph.planner.planned import Plan, Planned
+from stoker.graph.planner.steps import Action, Occasion
 from stoker.hot.diagnostics import Diagnostic, reports
 from stoker.hot.values import marks
 from stoker.plugin import Change, GroupType

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from stoker.graph.planner.plan import Plan
+from stoker.graph.planner.planned import Plan
 from stoker.hot.diagnostics import Problems
 from stoker.hot.scrubber import Scrubber
 from stoker.hot.source import Source
