@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from stoker.engine.actions.mailboxes import StoredLeases
 from stoker.hot.values import Secret
-from stoker.store import events, scheduling, tables
+from stoker.store import events, keys, scheduling, tables
 from stoker.store.database import Database
 from stoker.store.encryption import Cipher
 from stoker.store.errors import Fenced, StoreError
@@ -141,3 +141,15 @@ def test_pages_of_events_follow_any_sort_keys(database, descending):
                 found += events.search(tx, "r", after=found[-1].id if found else None, **how)
             keys = [[getattr(each, key) for key in (*sort, "id")] for each in found]
             assert keys == sorted(keys, reverse=descending) and len(keys) == len(every)
+
+
+def test_a_rotated_key_that_cannot_be_renamed_is_named(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError("read-only")
+
+    key, following = tmp_path / "key", tmp_path / "key.next"
+    keys.write_new_key(key)
+    encrypted = Cipher(keys.first_key(following)).dump("x")
+    monkeypatch.setattr(type(key), "rename", refuse)
+    with pytest.raises(StoreError, match=r"key\.next is now the key: rename it"):
+        keys.cipher_for(encrypted, key)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 import itertools
 import os
 from pathlib import Path
@@ -23,8 +22,11 @@ def first_key(path: Path) -> bytes:
 
 def cipher_for(encrypted: bytes, path: Path) -> Cipher:
     """Find the key that decrypts the value. This finishes a rotation that was interrupted."""
-    with contextlib.suppress(StoreError):
+    try:
         (cipher := Cipher(read_key(next_key(path)))).load(encrypted)
+    except StoreError:
+        pass  # there is no next key, or nothing was encrypted with it
+    else:
         put_next_in_place(path)
         return cipher
     cipher = Cipher(read_key(path))
