@@ -228,3 +228,14 @@ def test_a_hidden_map_is_still_merged_key_by_key(engine):
     engine.up(template, p={"db": {"password": "hush-hush"}})
     value = engine.stack.outputs["it"]["value"]
     assert mask(value) == {"password": MASK, "open": 1} and reveal(value)["password"] == "hush-hush"
+
+
+def test_a_secret_that_holds_a_resources_own_secret_is_masked_whole(engine, world):
+    template = """
+    parameters: {own: {type: string, hidden: true}, other: {type: string, hidden: true}}
+    resources: {thing: {type: Thing, properties: {value: {get_param: own}}}}
+    """
+    world.faults["create", "thing"] = Failure("hunter2-for-admins is wrong")
+    engine.up(template, own="hunter2", other="hunter2-for-admins", ends="FAILED")
+    assert engine.stack.reason.endswith(f"{MASK} is wrong")
+    assert "for-admins" not in str(engine.events())

@@ -36,8 +36,10 @@ class Scrubber:
         self._lengths.update(map(len, texts))
         self._texts.update(texts)
 
-    def scrub(self, text: str) -> str:
-        for secret in sorted(self._found_in(text), key=len, reverse=True):
+    def scrub(self, text: str, also: Scrubber | None = None) -> str:
+        """The longest secret of either scrubber goes first, since it may hold a shorter one."""
+        found = self._found_in(text) | also._found_in(text) if also else self._found_in(text)
+        for secret in sorted(found, key=len, reverse=True):
             if len(secret) < SHORT:
                 text = re.sub(rf"(?<![\w.-]){re.escape(secret)}(?![\w-]|\.\w)", MASK, text)
             else:

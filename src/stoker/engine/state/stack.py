@@ -284,11 +284,11 @@ class State:
         self.batch.events.append(stack_event(stack))
 
     def masked(self, text: str, about: Instance | None = None) -> str:
-        if about is not None:
-            own = Scrubber()
-            own.learn([about.applied.properties, about.execution.previous, about.applied.metadata])
-            text = own.scrub(text)
-        return self.scrubber.scrub(text)
+        if about is None:
+            return self.scrubber.scrub(text)
+        own = Scrubber()
+        own.learn([about.applied.properties, about.execution.previous, about.applied.metadata])
+        return self.scrubber.scrub(text, own)
 
     def safe(self, text: str, about: Instance | None = None) -> str:
         """Make text from outside fit to store unencrypted: mask its secrets, and shorten it."""
