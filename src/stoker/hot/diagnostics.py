@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -198,3 +198,8 @@ def render(found: Report) -> str:
     elif found.hint:
         lines.append(f"{gutter} = {found.hint}")
     return "\n".join(lines)
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Names for a message, such as "a, b and 3 more"."""
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -31,7 +31,7 @@ class Displacement:
         self.work, self.state, self.instances = instances.work, instances.state, instances
         self._graph, self._conflicts, self._node_of = graph, conflicts, node_of
         self._waiting: dict[ResourceNode, list[Instance]] = {}
-        """Each with the rivals that may yet leave."""
+        """The nodes that wait, each with the rivals that may yet leave."""
         self._yielding: set[Instance] = set()
         """Expendable instances whose own change waits here. Two that swap would wait for ever."""
         self._released: set[ResourceNode] = set()

@@ -26,7 +26,7 @@ from stoker.store.records import Operation
 
 
 def survey(state: State, graph: Graph, revision_id: str) -> dict[str, Any]:
-    """What `Unfinished` is read from. `graph` has the blueprint of that revision."""
+    """Find what differs from the revision, whose blueprint `graph` has. `Unfinished` reads this."""
     stack = state.root
     root, steps = forecast.forecast(graph, Identity(stack.id, stack.name, stack.project_id))
     entries: set[str] = set()

@@ -20,7 +20,7 @@ class Overtaken:
 
     @classmethod
     def to_cancel(cls, work: Work) -> Overtaken:
-        """When a cancel has ended, no request is out that could still change something."""
+        """Wait for each call that could still change something, so that none outlasts a cancel."""
         actions = work.actions
         outstanding = list(filter(actions.is_uninterruptible, actions.pending()))
         for instance in outstanding:
@@ -30,7 +30,7 @@ class Overtaken:
 
     @classmethod
     def to_delete(cls, work: Work) -> Overtaken:
-        """An update that replaces its resource leaves one more thing to delete."""
+        """Wait for the updates that may replace a resource, and so leave one more to delete."""
         actions = work.actions
         updating = {i for i in actions.pending() if i.execution.method == Method.UPDATE}
         calls = actions.calls.pending.items()

@@ -8,10 +8,11 @@ from stoker.engine.state.stack import State
 from stoker.graph.model.desired import RETAIN
 from stoker.graph.model.protection import is_whole
 from stoker.graph.model.stored import TEMPLATE, instances_in
+from stoker.graph.planner.forecast import can_resize
 from stoker.graph.planner.harm import Harm
 from stoker.graph.planner.promise import Promise
 from stoker.instance import Instance
-from stoker.plugin import GroupType, ResourceType
+from stoker.plugin import ResourceType
 from stoker.plugin.catalog import Catalog, PluginError
 
 
@@ -56,8 +57,7 @@ def _follows_unasked(catalog: Catalog, instance: Instance) -> bool:
 
 def _is_scaled_member(state: State, catalog: Catalog, instance: Instance) -> bool:
     facade = state.facade_of(state.stacks[instance.stack_id])
-    kind = _kind(catalog, facade) if facade else None
-    return isinstance(kind, GroupType) and type(kind).resize is not GroupType.resize
+    return can_resize(_kind(catalog, facade) if facade else None)
 
 
 def _kind(catalog: Catalog, instance: Instance) -> ResourceType | None:

@@ -15,7 +15,7 @@ _DONE = {Harm.REBUILD: "rebuilt", Harm.REPLACE: "replaced"}
 
 
 def against(work: Work, desired: Desired, step: Step, current: Instance) -> str:
-    """Empty if it does not."""
+    """Why `protect` forbids the step. Empty if it allows it."""
     harm = harm_of(desired, step, current)
     hit = protected_from(harm, work.state, desired, current, work.actor)
     if hit is current and not (current.spec.protect or desired.lifecycle.protect):

@@ -35,7 +35,7 @@ class Refresh:
         self._graph, self._nested, self._node_of = graph, nested, node_of
         self._observing: set[Instance] = set()
         self._delayed: set[ResourceNode] = set()
-        self._served: set[ResourceNode] = set()
+        self._waited_once: set[ResourceNode] = set()
         """Readers that have waited once. More actions may end meanwhile, and need not hold them."""
         self._outputs: set[Scope] = set()
         """The scopes whose outputs may have read an attribute that has changed since."""
@@ -63,13 +63,13 @@ class Refresh:
         if reader in self._delayed:
             return True
         # A rollout takes a follower that is not waiting to have caught up with its batch.
-        if reader in self._served or reader.leaders or not self._effects.stale:
-            self._served.discard(reader)
+        if reader in self._waited_once or reader.leaders or not self._effects.stale:
+            self._waited_once.discard(reader)
             return False
 
         def go_on() -> None:
             self._delayed.discard(reader)
-            self._served.add(reader)
+            self._waited_once.add(reader)
             self._graph.flow.again(reader)
 
         waiting = {each for each in self._read_by(reader) if each in self._effects.stale}

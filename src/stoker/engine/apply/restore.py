@@ -14,6 +14,7 @@ from stoker.graph.builder.walk import Graph
 from stoker.graph.model.nodes import ResourceNode
 from stoker.graph.model.restore import NO_RESTORE, Restore, key_of
 from stoker.graph.planner.steps import Action, Step
+from stoker.hot.diagnostics import first_few
 from stoker.hot.values import reveal
 from stoker.instance import Instance
 from stoker.plugin.resource import overrides
@@ -64,10 +65,11 @@ class Restoring:
             elif keeps and key_of(path) not in (*missed, *self.restore.diskless):
                 unsaved.append(".".join(path))
         if lost := [".".join(json.loads(key)) for key, disk in missed.items() if disk["declared"]]:
-            self.work.failure = f"The saved disk of {_some(lost)} has not been brought back"
+            self.work.failure = f"The saved disk of {first_few(lost, 5)} has not been brought back"
         if not unsaved:
             return ""
-        return f". The snapshot holds no disk of {_some(unsaved)}, so that data is not restored"
+        names = first_few(unsaved, 5)
+        return f". The snapshot holds no disk of {names}, so that data is not restored"
 
     def _has_disk_in_snapshot(self, instance: Instance) -> bool:
         return bool(self.restore.source_for(self.state.path_of(instance), instance.implementation))
@@ -91,7 +93,3 @@ class Restoring:
                 if kind and kind.role == "server":
                     found.setdefault(end.id, set()).update(volumes)
         return found
-
-
-def _some(paths: list[str]) -> str:
-    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

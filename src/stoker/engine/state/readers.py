@@ -14,6 +14,7 @@ from stoker.engine.runtime import clock
 from stoker.engine.runtime.errors import Refused
 from stoker.engine.state.stack import State
 from stoker.graph.builder.outputs_read import EVERY
+from stoker.hot.diagnostics import first_few
 from stoker.hot.suggestions import did_you_mean
 from stoker.hot.values import reveal, unwrap
 from stoker.instance import Instance
@@ -192,8 +193,7 @@ def _chain(tx: Transaction, project: str, start: str, end: str) -> list[str]:
 
 def _named(readers: Sequence[Reader]) -> str:
     names = sorted({each.stack.name for each in readers})
-    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return f"the stack{'s' * (len(names) > 1)} {', '.join(names[:_MOST_NAMED])}{more}"
+    return f"the stack{'s' * (len(names) > 1)} {first_few(names, _MOST_NAMED)}"
 
 
 def _lock(project: str) -> str:

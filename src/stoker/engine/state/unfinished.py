@@ -10,7 +10,7 @@ from stoker.status import FAILED
 from stoker.store.records import Operation
 
 KEY = "unfinished"
-"""The option of an operation that holds this, with the revision that all else is kept to."""
+"""The operation's option that stores this, and the revision that background work follows."""
 
 
 def missing(stack_id: str, name: str) -> str:

@@ -337,6 +337,7 @@ class Graph:
         return True
 
     def _as_stored(self, scope: Scope, member: Member) -> ResourceNode:
+        """The frozen node of a member that a batch leaves alone. One from the last is reused."""
         node = scope.resources.get(member.name)
         if not (node and node.frozen and not node.target and node.definition.type == member.type):
             node = _listed_only(scope, member.name, member.type, None)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from stoker.graph.evaluation.parameters import bind_root
 from stoker.graph.model.blueprint import Blueprint
-from stoker.hot.diagnostics import Problems
+from stoker.hot.diagnostics import Problems, first_few
 from stoker.hot.environment import SECTIONS
 from stoker.hot.scrubber import StackScrubber
 from stoker.hot.source import OPERATORS, Source
@@ -105,6 +105,5 @@ def is_environment(name: str, content: Any) -> bool:
 
 
 def _named(noun: str, names: tuple[str, ...]) -> list[str]:
-    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
     plural = "s" * (len(names) > 1)
-    return [f"the {noun}{plural} {', '.join(names[:_MOST_NAMED])}{more}"] * bool(names)
+    return [f"the {noun}{plural} {first_few(names, _MOST_NAMED)}"] * bool(names)

@@ -10,6 +10,7 @@ from typing import Any
 
 from stoker.graph.model.desired import RETAIN, Desired
 from stoker.graph.model.stored import Stored, instances_in, with_insides
+from stoker.hot.diagnostics import first_few
 from stoker.hot.values import reveal
 from stoker.instance import Instance
 from stoker.plugin import ResourceType
@@ -109,11 +110,9 @@ class Conflicts:
 
 def occupied(path: str, occupants: Collection[str]) -> tuple[str, str]:
     """The message and the hint for a resource that must be deleted first, and cannot be."""
-    names = sorted(occupants)
-    more = f" and {len(names) - 3} more" * (len(names) > 3)
     return (
         f"{path} must be deleted before what takes its place is made, "
-        f"but it is in use by {', '.join(names[:3])}{more}",
+        f"but it is in use by {first_few(sorted(occupants), 3)}",
         "move or remove what uses it in an update of its own, or add a new one beside it",
     )
 

@@ -105,14 +105,14 @@ def result_as_left(graph: Graph, of: Forecast) -> Result:
 
 def is_scalable(scope: Scope) -> bool:
     """Whether it is a group of like members, unlike a chain or a group of links."""
-    return isinstance(scope.result, GroupResult) and _can_resize(scope.result.kind)
+    return isinstance(scope.result, GroupResult) and can_resize(scope.result.kind)
 
 
 def in_scalable_group(node: ResourceNode) -> bool:
     return any(is_scalable(each.scope) for each in node.lineage())
 
 
-def _can_resize(kind: ResourceType | None) -> bool:
+def can_resize(kind: ResourceType | None) -> bool:
     return isinstance(kind, GroupType) and type(kind).resize is not GroupType.resize
 
 
@@ -132,7 +132,7 @@ def decide(graph: Graph, node: ResourceNode, replaced: Instance | None = None) -
 
 def keep_size(desired: Desired, facade: Instance) -> None:
     """Give a group that can be resized the numbers that it was last given, such as its count."""
-    if _can_resize(desired.target.kind) and facade.implementation == desired.target.implementation:
+    if can_resize(desired.target.kind) and facade.implementation == desired.target.implementation:
         for name, value in facade.applied.properties.items():
             if int in (type(value), type(desired.properties.get(name))):
                 desired.properties[name] = value
