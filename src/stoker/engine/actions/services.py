@@ -328,7 +328,7 @@ def _masked_output(state: State, software: Instance, kind: ResourceType, text: s
     own, attributes = Scrubber(), software.attributes.items()
     own.learn([software.applied.properties, software.execution.previous])
     own.learn([value for name, value in attributes if name not in kind.attributes])
-    return state.scrubber.originals.scrub(own.scrub(text))
+    return state.scrubber.originals.scrub(text, own)
 
 
 def _users_of(state: State, used: Instance) -> Iterator[Instance]:

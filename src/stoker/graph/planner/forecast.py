@@ -22,7 +22,7 @@ from stoker.graph.planner.choice import choose, stop_propagation
 from stoker.graph.planner.secret_attributes import mark_attributes
 from stoker.graph.planner.steps import Action, Occasion, Step
 from stoker.hot.scrubber import StackScrubber
-from stoker.hot.values import UNKNOWN, Unknown, marks, same
+from stoker.hot.values import UNKNOWN, Unknown, marks, same, unwrap
 from stoker.instance import Instance
 from stoker.plugin import GroupType, ResourceType
 from stoker.plugin.resource import overrides
@@ -134,7 +134,7 @@ def keep_size(desired: Desired, facade: Instance) -> None:
     """Give a group that can be resized the numbers that it was last given, such as its count."""
     if can_resize(desired.target.kind) and facade.implementation == desired.target.implementation:
         for name, value in facade.applied.properties.items():
-            if int in (type(value), type(desired.properties.get(name))):
+            if int in (type(unwrap(value)), type(unwrap(desired.properties.get(name)))):
                 desired.properties[name] = value
 
 
