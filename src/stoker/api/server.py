@@ -142,7 +142,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         # What is imported by now lives for ever, and a pass makes few cycles: collect less often.
         # Only a full collection frees the graphs of old stacks, so that must not be much rarer.
         gc.freeze()
-        gc.set_threshold(20_000, 10, 2)
+        gc.set_threshold(100_000, 2, 2)
         # A small request gives up the interpreter hundreds of times, and waits this long for each.
         sys.setswitchinterval(0.001)
         on_ready(url)
