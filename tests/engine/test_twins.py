@@ -1,5 +1,8 @@
 """A create has no answer, and the cloud finishes it after Stoker has sent another."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from stoker.engine.runtime import repair_controls
@@ -58,6 +61,21 @@ def test_a_twin_is_deleted_even_after_a_restart(engine, world, late):
     engine.until(lambda: ids(world) == ours)
     engine.until(lambda: engine.events("it")[-1][1] == "DELETE_COMPLETE")
     assert engine.instance("it").physical_id == ours[0] and engine.becomes("converged") == {}
+
+
+def test_a_check_for_drift_waits_for_a_resource_whose_twins_are_being_sought(engine, world, late):
+    began, may_end = threading.Event(), threading.Event()
+    engine.up(STACK % "Delete")
+    late.find_twins = lambda *_: [began.set(), may_end.wait(30)][:0]
+    engine.skip(6)
+    assert began.wait(30)
+    for name in ("net", "it"):
+        world.one(name)["error"] = "broken"
+    with ThreadPoolExecutor() as pool:
+        seen = pool.submit(lambda: engine.requests.observe(engine.stack) or engine.findings())
+        engine.until(lambda: "net" in engine.findings())
+        may_end.set()
+    assert seen.result().keys() == {"net", "it"}
 
 
 def test_a_twin_that_find_cannot_see_goes_at_the_delete_before_what_it_uses(engine, world, late):

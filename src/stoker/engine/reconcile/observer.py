@@ -30,6 +30,8 @@ class Observer:
         self._observing: set[str] = set()
         self._outdated: set[str] = set()
         """Polls that began before a user asked for one, and so must be made again."""
+        self._busy: set[Instance] = set()
+        """Those that a user's poll must still ask, once another call of theirs has returned."""
         self._afterwards: list[Callable[[], None]] = []
         self._unheard: set[Instance] = set()
         """What is broken, and waits for the other answers of its poll, or for its own next one."""
@@ -89,13 +91,14 @@ class Observer:
         for instance in extra:
             del self._extra[instance]
         extra = [instance for instance in extra if instance.spec.poll_interval not in (None, *due)]
-        for instance in (*extra, *(i for i in instances if i.spec.poll_interval in due)):
-            if (
-                instance.id in state.instances
-                and drift.is_observable(instance)
-                and not self.actions.calling(instance)
-            ):
+        owed, self._busy = self._busy, set()
+        for instance in (*owed, *extra, *(i for i in instances if i.spec.poll_interval in due)):
+            if instance.id not in state.instances or not drift.is_observable(instance):
+                continue
+            if not self.actions.calling(instance):
                 self._observe(instance)
+            elif (then or instance in owed) and instance.id not in self._observing:
+                self._busy.add(instance)
         self._answer()
 
     def observe_one(self, instance: Instance, *, for_drift: bool) -> None:
@@ -127,7 +130,7 @@ class Observer:
             drift.set_error(self.state, instance, str(error))
 
     def _answer(self) -> None:
-        while self._afterwards and not self._observing:
+        while self._afterwards and not (self._observing or self._busy):
             self._afterwards.pop()()
 
     def _record(self, instance: Instance, call: Call) -> None:
