@@ -36,6 +36,9 @@ def test_it_is_imported_with_an_empty_plan_and_then_changed_and_deleted(server, 
     try:
         heat = InHeat(cloud, stack.name, template=case.template(stack.name, changed=False))
         heat.wait("CREATE_COMPLETE")
+        if "WebImage" in case.type:  # Heat sets these during the download, which may undo them
+            extra = yaml.safe_load(case.properties)["extra_properties"]
+            cloud.connection.image.update_image(dict(heat.resources())["it"], **extra)
         report = imports(server, cloud, stack.name)[stack.name]
         assert report["changes"] == report["drifted"] == report["left_out"] == []
         stack.id = heat.id
