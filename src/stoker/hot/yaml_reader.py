@@ -55,7 +55,7 @@ class _Open:
     items_before: int
     characters_before: int
     key: Any = _NO_KEY
-    merged: tuple[Any, ...] = ()
+    merged: list[Any] = field(default_factory=list)
     all_text: bool = True
     """Every key so far is text."""
     height: int = 1
@@ -260,7 +260,8 @@ class _Builder:
             parts = value if type(value) is list else [value]
             if not all(type(part) is dict for part in parts):
                 raise Unreadable('"<<" takes a map or a list of maps', span_of(event))
-            parent.merged, parent.key = (*parent.merged, *reversed(parts)), _NO_KEY
+            parent.merged.extend(reversed(parts))
+            parent.key = _NO_KEY
         else:
             parent.value[key], parent.key = "<<" if value is _MERGE else value, _NO_KEY
             if self.positions:
